@@ -1,0 +1,90 @@
+"""Write a tool once, publish it as a package, and hand it to any language model."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
+    from toolcrib._context import ToolContext
+    from toolcrib._errors import DuplicateToolError, ToolcribError, ToolError, UnknownToolError
+    from toolcrib._events import (
+        ToolCallCompleted,
+        ToolCallFailed,
+        ToolCallProgress,
+        ToolCallStarting,
+    )
+    from toolcrib._executor.executor import Executor
+    from toolcrib._permissions import Answer, Permission, PermissionRequest, Permissions
+    from toolcrib._plugins.api import discover, load
+    from toolcrib._plugins.hooks import hookimpl
+    from toolcrib._registry import ToolRegistry
+    from toolcrib._runtime.background import run_sync
+    from toolcrib._tools.base import Tool
+    from toolcrib._tools.descriptor import ToolDescriptor
+    from toolcrib._tools.function import tool
+    from toolcrib._tools.lazy import lazy
+    from toolcrib._tools.parameters import ParameterType, ToolParameter
+    from toolcrib._tools.toolset import ToolSet
+
+__all__ = [
+    "Answer",
+    "Attachment",
+    "DuplicateToolError",
+    "ErrorKind",
+    "Executor",
+    "ParameterType",
+    "Permission",
+    "PermissionRequest",
+    "Permissions",
+    "Tool",
+    "ToolCall",
+    "ToolCallCompleted",
+    "ToolCallFailed",
+    "ToolCallProgress",
+    "ToolCallStarting",
+    "ToolContext",
+    "ToolDescriptor",
+    "ToolError",
+    "ToolParameter",
+    "ToolRegistry",
+    "ToolResult",
+    "ToolSet",
+    "ToolcribError",
+    "UnknownToolError",
+    "discover",
+    "hookimpl",
+    "lazy",
+    "load",
+    "run_sync",
+    "tool",
+]
+
+# Each name is imported when it is first used, so a program pays only for what it needs.
+_EXPORTS = {
+    "_calls": ["Attachment", "ErrorKind", "ToolCall", "ToolResult"],
+    "_context": ["ToolContext"],
+    "_errors": ["DuplicateToolError", "ToolError", "ToolcribError", "UnknownToolError"],
+    "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
+    "_executor.executor": ["Executor"],
+    "_permissions": ["Answer", "Permission", "PermissionRequest", "Permissions"],
+    "_plugins.api": ["discover", "load"],
+    "_plugins.hooks": ["hookimpl"],
+    "_registry": ["ToolRegistry"],
+    "_runtime.background": ["run_sync"],
+    "_tools.base": ["Tool"],
+    "_tools.descriptor": ["ToolDescriptor"],
+    "_tools.function": ["tool"],
+    "_tools.lazy": ["lazy"],
+    "_tools.parameters": ["ParameterType", "ToolParameter"],
+    "_tools.toolset": ["ToolSet"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                globals()[name] = getattr(__import__(f"toolcrib.{module}", fromlist=[name]), name)
+                return globals()[name]
+        raise AttributeError(f"module 'toolcrib' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

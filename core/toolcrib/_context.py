@@ -1,0 +1,63 @@
+"""What a tool can know beyond its arguments."""
+
+from collections.abc import Callable, Mapping, MutableSequence
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from toolcrib._calls import ToolCall
+    from toolcrib._executor.executor import Executor
+    from toolcrib._permissions import Decider
+
+    Deps = typing_extensions.TypeVar("Deps", default=Any)
+else:
+    Deps = TypeVar("Deps")
+
+EventHandler = Callable[[Any], object]
+
+
+class ToolContext(Generic[Deps]):
+    """The state of one request or run. A tool gets it by annotating a parameter with this type.
+
+    Args:
+        deps: The application's own object, which the model never sees.
+        permissions: Replaces the executor's permissions.
+        on_event: Is told of events, as well as the executor's handler.
+        messages: The chat so far.
+        config: The application's configuration.
+    """
+
+    # The executor sets these on the copy that it gives to each call. Elsewhere they are None.
+    call: "ToolCall" = cast(Any, None)
+    executor: "Executor" = cast(Any, None)
+    _on_progress: Callable[[float, float | None, str | None], None] | None = None
+
+    def __init__(
+        self,
+        deps: Deps = cast(Any, None),  # noqa: B008
+        *,
+        permissions: "Decider | None" = None,
+        on_event: EventHandler | None = None,
+        messages: MutableSequence[Any] | None = None,
+        config: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.deps = deps
+        self.permissions = permissions
+        self.on_event = on_event
+        self.messages = [] if messages is None else messages
+        self.config = {} if config is None else config
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Tell the event handlers how far the call has come. Safe from any thread."""
+        if self._on_progress:
+            self._on_progress(done, total, message)
+
+    def add_message(self, text: str) -> None:
+        """Add a user message to the chat."""
+        self.messages.append({"role": "user", "content": text})
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin

@@ -1,0 +1,89 @@
+"""Reading values from text: a model's JSON, and what people type."""
+
+import json
+import math
+from typing import Any
+
+from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema.encoding import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, to_json
+from toolcrib._text import shorten
+
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "off", "0"), False)
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{shorten(text)} is not a finite number")
+    return number
+
+
+_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+
+
+def parse_arguments(arguments: Any) -> Any:
+    """A call's arguments as fresh JSON values. The ValueError's text is meant for the model."""
+    if not isinstance(arguments, str):
+        return (
+            parse_json(arguments.decode()) if isinstance(arguments, bytes) else to_json(arguments)
+        )
+    return parse_json(arguments)
+
+
+def parse_json(text: str) -> Any:
+    is_long = len(text) > 2 * MAX_DEPTH  # short text can break neither limit
+    if is_long and (len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES):
+        raise ValueError(TOO_LARGE)
+    try:
+        value = _decode(text)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        near = text[max(0, error.pos - 20) : error.pos + 20]
+        where = f"{error.msg.removesuffix(' at')} at character {error.pos}, near {near!r}"
+        raise ValueError(f"they are not valid JSON ({where})") from None
+    if is_long and text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(value):
+        raise ValueError(TOO_DEEP)
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+    return bool(level)
+
+
+def read_typed(text: str, schema: Any, root: Schema) -> Any:
+    """Read text from a command line or a variable as the type that a schema asks for.
+
+    Text that does not fit is returned as it is, for validation to explain.
+    """
+    schema = expand(schema, root)
+    options = [expand(arm, root) for arm in arms(schema)] or [schema]
+    kinds = {option.get("type") for option in options if not isinstance(option.get("type"), list)}
+    if text == "null" and "null" in kinds:
+        return None
+    for option in options:
+        if text in option["enum"] if "enum" in option else option.get("type") == "string":
+            return text
+    if (
+        "boolean" in kinds
+        and text.lower() in _BOOLEANS
+        and not (text.isdigit() and kinds - {"boolean", "null"})
+    ):
+        return _BOOLEANS[text.lower()]
+    try:
+        value = parse_json(text)
+    except ValueError:
+        value = text
+    listed = next((option for option in options if option.get("type") == "array"), None)
+    if listed and kinds <= {"array", "null"} and not text.lstrip().startswith("["):
+        parts = [part.strip() for part in text.split(",") if part.strip()]
+        return [read_typed(part, listed.get("items"), root) for part in parts]
+    return value

@@ -1,0 +1,111 @@
+"""Reading annotations: postponed ones, qualifiers, aliases and type variables."""
+
+import inspect
+import sys
+import types
+import typing
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+from toolcrib._errors import ToolcribError
+from toolcrib._text import describe_exception
+
+# By name, because typing_extensions has its own copies of them.
+_QUALIFIERS = {"Required", "NotRequired", "ReadOnly", "Final"}
+
+
+class UnresolvedNameError(ToolcribError):
+    """An annotation names something that is not defined, or not yet."""
+
+
+def resolve(annotation: Any, owner: Any) -> Any:
+    """The type behind an annotation that the function or class `owner` carries."""
+    if annotation is inspect.Parameter.empty:
+        return Any
+    if type(annotation) is type:
+        return annotation
+    module = sys.modules.get(getattr(owner, "__module__", None) or "")
+    namespace = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
+    if isinstance(annotation, typing.ForwardRef):  # as a TypedDict keeps them, inherited ones too
+        namespace = getattr(
+            sys.modules.get(annotation.__forward_module__ or ""), "__dict__", namespace
+        )
+        annotation = annotation.__forward_arg__
+    local = {parameter.__name__: parameter for parameter in getattr(owner, "__type_params__", ())}
+    try:
+        try:
+            return _evaluate(annotation, namespace, local)
+        except NameError:
+            return _evaluate(annotation, namespace, _enclosing_names(owner, namespace) | local)
+    except NameError as error:
+        raise UnresolvedNameError(
+            f"the annotation {annotation!r} cannot be resolved ({error}). "
+            "Import or define that name at run time, not only under TYPE_CHECKING."
+        ) from None
+    except Exception as error:
+        cause = describe_exception(error)
+        raise ToolcribError(f"the annotation {annotation!r} is not a type ({cause}).") from None
+
+
+def _evaluate(annotation: Any, namespace: dict[str, Any], local: dict[str, Any]) -> Any:
+    if isinstance(annotation, str):
+        annotation = eval(annotation, namespace, local)  # get_type_hints refuses "Final[int]"
+    holder = types.SimpleNamespace(__annotations__={"hint": annotation})
+    return typing.get_type_hints(holder, namespace, local, include_extras=True)["hint"]
+
+
+def _enclosing_names(owner: Any, namespace: dict[str, Any]) -> dict[str, Any]:
+    """The names of the classes around `owner`, and of the functions around it that still run."""
+    qualname = getattr(owner, "__qualname__", "")
+    names: dict[str, Any] = {}
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_globals is namespace and qualname.startswith(frame.f_code.co_qualname + "."):
+            names = dict(frame.f_locals) | names
+        frame = frame.f_back
+    for part in qualname.split(".")[:-1]:
+        if isinstance(outer := names.get(part, namespace.get(part)), type):
+            names |= vars(outer)
+    return names | {owner.__name__: owner} | dict(vars(owner)) if isinstance(owner, type) else names
+
+
+def split(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The bare type, and the `Annotated` metadata and qualifiers that were around it."""
+    extras: tuple[Any, ...] = ()
+    while type(hint) is not type:
+        origin = get_origin(hint)
+        if origin is Annotated:
+            hint, extras = hint.__origin__, hint.__metadata__ + extras
+        elif getattr(origin, "_name", None) in _QUALIFIERS:
+            hint, extras = get_args(hint)[0], (origin, *extras)
+        elif isinstance(hint, typing.NewType):
+            hint = hint.__supertype__
+        elif isinstance(hint, TypeVar):
+            hint = hint.__bound__ or Any
+        else:
+            break
+    return types.NoneType if hint is None else hint, extras
+
+
+def is_union(hint: Any) -> bool:
+    return get_origin(hint) in (typing.Union, types.UnionType)
+
+
+def is_alias(hint: Any) -> bool:
+    return type(get_origin(hint) or hint).__name__ == "TypeAliasType"
+
+
+def alias_value(hint: Any) -> Any:
+    """What a `type X = ...` alias stands for."""
+    alias = get_origin(hint) or hint
+    variables = dict(zip(alias.__type_params__, get_args(hint), strict=False))
+    return substitute(resolve(alias.__value__, alias), variables)
+
+
+def substitute(hint: Any, variables: Mapping[Any, Any]) -> Any:
+    """Put the arguments of a generic class in the place of its type variables."""
+    if isinstance(hint, TypeVar):
+        return variables.get(hint, hint)
+    if variables and get_origin(hint) and (free := getattr(hint, "__parameters__", ())):
+        return hint[tuple(variables.get(variable, variable) for variable in free)]
+    return hint

@@ -1,0 +1,173 @@
+"""Checking a value against a schema, and finding the faults of one that fails.
+
+jsonschema-rs gives every verdict. Its own error lists are not used: it builds them whole, which
+takes exponential time on recursive unions and most of a minute on a long list of wrong items.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import jsonschema_rs
+
+from toolcrib._errors import ToolcribError
+from toolcrib._schema import Schema, expand, follow
+from toolcrib._schema.encoding import dumps
+from toolcrib._schema.wording import Fault, InvalidValueError, Path, expected
+from toolcrib._text import shorten, suggest
+
+MAX_FAULTS = 50
+
+_OPTIONS: dict[str, Any] = {"offline": True, "validate_formats": False}  # never fetch a $ref
+# The keywords that look at a value alone, and that `expected` puts into words.
+_OWN_KEYWORDS = frozenset({
+    "type", "enum", "const", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum",
+    "multipleOf", "minLength", "maxLength", "pattern", "minItems", "maxItems", "uniqueItems",
+    "minProperties", "maxProperties",
+})  # fmt: skip
+
+
+class Validator:
+    def __init__(self, schema: Schema) -> None:
+        self._root = schema
+        try:
+            self.is_valid = jsonschema_rs.validator_for(schema, **_OPTIONS).is_valid
+        except ValueError as error:
+            place = "/".join(["#", *map(str, getattr(error, "instance_path", ()))])
+            cause = getattr(error, "message", error)
+            raise ToolcribError(f"its schema cannot be used: {cause} (at {place}).") from None
+
+    def check(self, value: Any) -> None:
+        """Raise InvalidValueError, with all of the faults, unless the value is valid."""
+        try:
+            if self.is_valid(value):
+                return
+            faults = list(itertools.islice(self._faults("#", value, ()), MAX_FAULTS + 1))
+        except UnicodeError:
+            faults = [Fault((), "a string holds half of a surrogate pair; send valid Unicode")]
+        if len(faults) > MAX_FAULTS:
+            faults[-1] = Fault((), "and more faults, not listed")
+        raise InvalidValueError(faults)
+
+    @functools.cached_property
+    def _subvalidators(self) -> jsonschema_rs.ValidatorMap:
+        return jsonschema_rs.validator_map_for(self._root, **_OPTIONS)
+
+    def _accepts(self, pointer: str, value: Any) -> bool:
+        validator = self._subvalidators.get(pointer)
+        return validator is None or validator.is_valid(value)
+
+    def _faults(self, pointer: str, value: Any, path: Path, seen: Path = ()) -> Iterator[Fault]:
+        """At least one fault, unless the subschema at `pointer` accepts the value."""
+        if pointer in seen or self._accepts(pointer, value):
+            return
+        schema = follow(self._root, pointer)
+        if not isinstance(schema, dict):
+            yield Fault(path, "no value is allowed here")
+            return
+        faults = self._explain(schema, pointer, value, path, (*seen, pointer))
+        rest = {k: v for k, v in schema.items() if k not in ("properties", "$defs", "description")}
+        yield next(faults, None) or Fault(
+            path, f"expected to satisfy {shorten(dumps(rest), 300)}", value
+        )
+        yield from faults
+
+    def _explain(
+        self, schema: Schema, pointer: str, value: Any, path: Path, seen: Path
+    ) -> Iterator[Fault]:
+        if not self._fits(schema, value, _OWN_KEYWORDS):
+            yield Fault(path, f"expected {expected(schema, self._root)}", value)
+        if isinstance(value, dict):
+            yield from self._object_faults(schema, pointer, value, path)
+        elif isinstance(value, list):
+            yield from self._array_faults(schema, pointer, value, path)
+        if "$ref" in schema:
+            yield from self._faults(schema["$ref"], value, path, seen)
+        for index in range(len(schema.get("allOf", ()))):
+            yield from self._faults(f"{pointer}/allOf/{index}", value, path, seen)
+        for keyword in ("anyOf", "oneOf"):
+            options = [f"{pointer}/{keyword}/{i}" for i in range(len(schema.get(keyword, ())))]
+            if options and not any(self._accepts(option, value) for option in options):
+                yield from self._union_faults(options, value, path, seen)
+
+    def _object_faults(
+        self, schema: Schema, pointer: str, value: dict[str, Any], path: Path
+    ) -> Iterator[Fault]:
+        properties, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+        for name in schema.get("required", ()):
+            if name not in value:
+                wanted = expected(properties.get(name), self._root)
+                yield Fault((*path, name), f"required but missing, expected {wanted}")
+        for name, item in value.items():
+            places = [f"properties/{_escape(name)}"] if name in properties else []
+            places += [
+                f"patternProperties/{_escape(pattern)}"
+                for pattern in patterns
+                if jsonschema_rs.is_valid({"pattern": pattern}, name)
+            ]
+            if not places and schema.get("additionalProperties") is False:
+                yield Fault(
+                    (*path, name), f"unknown key. {suggest(name, properties, 'valid keys')}"
+                )
+                continue
+            if not self._accepts(f"{pointer}/propertyNames", name):
+                wanted = expected(schema["propertyNames"], self._root)
+                yield Fault(path, f"expected each key to be {wanted}", name)
+            for place in places or ["additionalProperties"]:
+                yield from self._faults(f"{pointer}/{place}", item, (*path, name))
+
+    def _array_faults(
+        self, schema: Schema, pointer: str, value: list[Any], path: Path
+    ) -> Iterator[Fault]:
+        is_draft_7 = isinstance(schema.get("items"), list)
+        first, rest = ("items", "additionalItems") if is_draft_7 else ("prefixItems", "items")
+        fixed = len(schema.get(first, ()))
+        for index, item in enumerate(value):
+            place = f"{pointer}/{first}/{index}" if index < fixed else f"{pointer}/{rest}"
+            if not self._accepts(place, item):
+                yield from self._faults(place, item, (*path, index))
+
+    def _union_faults(
+        self, options: list[str], value: Any, path: Path, seen: Path
+    ) -> Iterator[Fault]:
+        """The faults against the alternative that was plainly meant, else the alternatives."""
+        schemas = {option: expand(follow(self._root, option), self._root) for option in options}
+        scores = {
+            option: self._likeness(option, schema, value)
+            for option, schema in schemas.items()
+            if isinstance(value, dict | list) and self._fits(schema, value, {"type"})
+        }
+        best = [option for option, score in scores.items() if score == max(scores.values())]
+        if len(best) == 1:
+            yield from self._faults(best[0], value, path, seen)
+        elif any(map(_OWN_KEYWORDS.intersection, schemas.values())):
+            wanted = expected({"anyOf": list(schemas.values())}, self._root)
+            yield Fault(path, f"expected {wanted}{self._tags(list(schemas.values()))}", value)
+
+    def _likeness(self, option: str, schema: Schema, value: Any) -> int:
+        if not isinstance(value, dict):
+            return 0
+        where = schema.get("$ref", option)
+        shared = value.keys() & schema.get("properties", {}).keys()
+        fitting = (self._accepts(f"{where}/properties/{_escape(k)}", value[k]) for k in shared)
+        return len(shared) + sum(fitting)
+
+    def _tags(self, schemas: list[Schema]) -> str:
+        """The values of the key that tells the objects of a tagged union apart."""
+        shapes = [schema["properties"] for schema in schemas if "properties" in schema]
+        for key in shapes[0] if len(shapes) > 1 else ():
+            tags = [expand(shape.get(key), self._root) for shape in shapes]
+            if all(tag.keys() & {"enum", "const"} for tag in tags):
+                return f" with {key} {expected({'anyOf': tags}, self._root)}"
+        return ""
+
+    def _fits(self, schema: Schema, value: Any, keywords: frozenset[str] | set[str]) -> bool:
+        part = {keyword: schema[keyword] for keyword in schema.keys() & keywords}
+        if "$schema" in self._root:
+            part["$schema"] = self._root["$schema"]
+        return jsonschema_rs.is_valid(part, value, **_OPTIONS)
+
+
+def _escape(key: str) -> str:
+    return key.replace("~", "~0").replace("/", "~1")

@@ -1,0 +1,98 @@
+"""Schemas, values and faults in words, for models and for people."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema.encoding import dumps, render
+from toolcrib._text import shorten
+
+Path = tuple[str | int, ...]
+
+_LIMITS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
+    "multipleOf": "a multiple of {}",
+    "minLength": "length at least {}",
+    "maxLength": "length at most {}",
+    "pattern": "matching {}",
+    "contentEncoding": "in {}",
+    "minItems": "at least {} items",
+    "maxItems": "at most {} items",
+    "uniqueItems": "no repeats",
+    "minProperties": "at least {} keys",
+    "maxProperties": "at most {} keys",
+}
+_FORMATS = {
+    "date": "a date such as 2030-01-31",
+    "date-time": "a date and time such as 2030-01-31T09:30:00Z",
+    "time": "a time such as 09:30:00",
+    "duration": "a duration such as P1DT2H30M",
+    "uuid": "a UUID",
+    "path": "a path",
+}
+_KINDS = {
+    str: "a string",
+    bool: "a boolean",
+    int: "an integer",
+    float: "a number",
+    list: "an array",
+    dict: "an object",
+}
+
+
+class Fault(NamedTuple):
+    """One thing that is wrong with a value, and where in it."""
+
+    path: Path
+    problem: str
+    got: Any = ...  # kept apart from the problem, since settings must not show their values
+
+    def describe(self, *, show_value: bool = True) -> str:
+        where = "".join(f"[{s}]" if isinstance(s, int) else f".{shorten(s)}" for s in self.path)
+        text = f"{where.removeprefix('.')}: {self.problem}" if where else self.problem
+        if self.got is ...:
+            return text
+        return (
+            f"{text}, got {_show(self.got) if show_value else _KINDS.get(type(self.got), 'null')}"
+        )
+
+
+class InvalidValueError(ValueError):
+    """A value that does not fit its schema or its type."""
+
+    def __init__(self, faults: Sequence[Fault]) -> None:
+        super().__init__("\n".join(f"- {fault.describe()}" for fault in faults))
+        self.faults = faults
+
+
+def expected(schema: Any, root: Schema, depth: int = 3) -> str:
+    """What a schema asks for, in a few words: `array of integer (at most 14)`."""
+    if schema is False:
+        return "nothing"
+    schema = expand(schema, root)
+    if "enum" in schema or "const" in schema:
+        values = schema["enum"] if "enum" in schema else [schema["const"]]
+        return shorten(("one of " if len(values) > 1 else "") + ", ".join(map(dumps, values)), 600)
+    if (options := arms(schema)) and depth:
+        return " or ".join(dict.fromkeys(expected(arm, root, depth - 1) for arm in options))
+    text = str(schema.get("type", "any value"))
+    if text == "array" and depth and schema.get("prefixItems"):
+        text += f" [{', '.join(expected(item, root, depth - 1) for item in schema['prefixItems'])}]"
+    elif text == "array" and depth and schema.get("items"):
+        text += f" of {expected(schema['items'], root, depth - 1)}"
+    elif text == "object" and schema.get("properties"):
+        text += f" {{{shorten(', '.join(schema['properties']), 200)}}}"
+    notes = [_FORMATS.get(schema["format"], schema["format"])] if "format" in schema else []
+    notes += [
+        say.format(schema[k]) for k, say in _LIMITS.items() if schema.get(k, False) is not False
+    ]
+    return f"{text} ({', '.join(notes)})" if notes else text
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, str):
+        return render(dumps(shorten(value)), None)
+    return render(value, 120)

@@ -1,0 +1,55 @@
+"""Small helpers for the wording of messages."""
+
+from collections.abc import Iterable
+
+_MOST_NAMES_LISTED = 40
+_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
+
+
+def clip(text: str, limit: int | None) -> str:
+    """Keep the head and the tail of a long text, and say how much was cut."""
+    if limit is None or len(text) <= limit:
+        return text
+    half = max(limit - 40, limit // 2) // 2  # the notice takes about 40 characters
+    cut = len(text) - 2 * half
+    return f"{text[:half]}\n[... {cut:,} characters cut ...]\n{text[half + cut :]}"
+
+
+def shorten(text: str, limit: int = 80) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***").replace(repr(secret)[1:-1], "***")
+    return text
+
+
+def close_names(name: str, names: Iterable[str]) -> list[str]:
+    import difflib
+
+    by_lower = {known.lower(): known for known in names}
+    return [by_lower[match] for match in difflib.get_close_matches(name[:200].lower(), by_lower)]
+
+
+def suggest(name: str, names: Iterable[str], label: str) -> str:
+    """Sentences that offer the names close to a wrong one, then all of them if they are few."""
+    known = list(names)
+    close = " or ".join(f'"{match}"' for match in close_names(name, known))
+    hint = f"Did you mean {close}? " if close else ""
+    if len(known) > _MOST_NAMES_LISTED:
+        return hint.strip() or f"None of the {len(known):,} {label} has a name like it."
+    return f"{hint}{label.capitalize()}: {', '.join(known) or 'none'}."
+
+
+def describe_exception(exception: BaseException) -> str:
+    """The exception's type and message, even if its own `__str__` is broken."""
+    try:
+        message = str(exception)
+        if isinstance(exception, BaseExceptionGroup):
+            message = "; ".join(map(describe_exception, exception.exceptions))
+    except Exception:
+        message = ""
+    name = type(exception).__name__
+    return f"{name}: {message}" if message else name

@@ -1,0 +1,1 @@
+"""Every way of defining a tool."""

@@ -1,0 +1,51 @@
+"""The options of a tool, however it is defined."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+from toolcrib._errors import ToolcribError
+from toolcrib._text import suggest
+
+
+class _Unset:
+    def __repr__(self) -> str:
+        return "<the executor's>"
+
+
+UNSET: Any = _Unset()
+
+
+class Options(TypedDict, total=False):
+    name: str
+    description: str
+    timeout: float | None
+    max_output: int | None
+    read_only: bool
+    sequential: bool
+    inline: bool
+    hidden: bool
+    permissions: Callable[..., Any] | None
+    approval: bool | Callable[..., Any]
+
+
+class Changes(Options, total=False):
+    handler: Callable[..., Any]
+
+
+OPTION_NAMES = tuple(Options.__annotations__)
+
+
+def check_names(given: Mapping[str, Any], allowed: Any) -> None:
+    for name in given.keys() - allowed.__annotations__.keys():
+        hint = suggest(name, allowed.__annotations__, "options")
+        raise ToolcribError(f'there is no option "{name}". {hint}')
+
+
+def check_limit(name: str, value: Any, *, whole: bool = False) -> None:
+    if value is None or value is UNSET:
+        return
+    if type(value) is bool or not isinstance(value, int if whole else int | float) or not value > 0:
+        number = "whole number" if whole else "number"
+        raise ToolcribError(
+            f"{name} must be a {number} above 0, or None for no limit; got {value!r}."
+        )
