@@ -1,0 +1,61 @@
+"""Running the calls of one turn together, around those that must keep their place."""
+
+import asyncio
+import collections
+from collections.abc import Iterator
+
+from toolcrib._calls import ErrorKind, ToolResult
+from toolcrib._executor.gate import Questions
+from toolcrib._executor.run import Run
+
+
+async def run_batch(runs: list[Run], max_concurrency: int | None) -> list[ToolResult]:
+    if len(runs) == 1:
+        return [await runs[0].result()]
+    questions: Questions = collections.defaultdict(asyncio.Lock)
+    for run in runs:
+        run.questions = questions
+    results: list[ToolResult] = []
+    is_held = False
+    try:
+        for group in _groups(runs):
+            if is_held:
+                results += [await run.hold() for run in group]
+            else:
+                ended = await _together(group, max_concurrency)
+                is_held = any(result.error is ErrorKind.PENDING for result in ended)
+                results += ended
+    except asyncio.CancelledError:
+        for run in runs:
+            await run.interrupt()
+        raise
+    return results
+
+
+def _groups(runs: list[Run]) -> Iterator[list[Run]]:
+    """Stretches of calls that may overlap. A sequential call is a stretch of its own."""
+    group: list[Run] = []
+    for run in runs:
+        if run.tool is not None and run.tool.sequential:
+            yield from filter(None, (group, [run]))
+            group = []
+        else:
+            group.append(run)
+    if group:
+        yield group
+
+
+async def _together(group: list[Run], limit: int | None) -> list[ToolResult]:
+    slots = asyncio.Semaphore(limit) if limit and len(group) > limit else None
+
+    async def in_turn(run: Run, slots: asyncio.Semaphore) -> ToolResult:
+        async with slots:
+            return await run.result()
+
+    # On cancellation, this gather cancels every call and waits for all of them to end.
+    calls = (in_turn(run, slots) if slots else run.result() for run in group)
+    ended = await asyncio.gather(*calls, return_exceptions=True)
+    return [
+        result if isinstance(result, ToolResult) else await run.interrupt()
+        for run, result in zip(group, ended, strict=True)
+    ]

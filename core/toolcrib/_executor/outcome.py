@@ -1,0 +1,63 @@
+"""Results from what a tool returned or raised."""
+
+import logging
+import traceback
+from typing import Any
+
+from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
+from toolcrib._errors import ToolError
+from toolcrib._permissions import PermissionRequest
+from toolcrib._runtime.invoke import EscapedError
+from toolcrib._schema.encoding import render
+from toolcrib._text import describe_exception, redact
+
+_log = logging.getLogger("toolcrib")
+
+
+class Refusal(Exception):
+    """Ends a call with an error that is the executor's own verdict."""
+
+    def __init__(
+        self, kind: ErrorKind, message: str, requests: tuple[PermissionRequest, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.requests = kind, requests
+
+
+def from_value(call: ToolCall, limit: int | None, value: Any) -> ToolResult:
+    if isinstance(value, Attachment):
+        value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
+    if not isinstance(value, ToolResult):
+        return ToolResult(render(value, limit), value=value, call=call)
+    attachments = tuple(value.attachments)
+    if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
+        raise TypeError("attachments must be Attachment objects that hold bytes")
+    return value.replace(
+        content=render(value.content, limit),
+        value=value.content if value.value is None and value.call is None else value.value,
+        error=value.error and ErrorKind(value.error),
+        attachments=attachments,
+        call=call,
+    )
+
+
+def from_error(
+    call: ToolCall, limit: int | None, error: BaseException, secrets: tuple[str, ...], *, mask: bool
+) -> ToolResult:
+    if isinstance(error, Refusal):
+        content = render(str(error), limit)
+        return ToolResult(content, error=error.kind, requests=error.requests, call=call)
+    while isinstance(error, EscapedError) and error.__cause__ is not None:
+        error = error.__cause__
+    if isinstance(error, ToolError):
+        content = describe_exception(error).partition(": ")[2] or f"{call.name} failed."
+    else:
+        if secrets:  # a logging handler would format the exception with the secrets in it
+            trace = redact("".join(traceback.format_exception(error)), secrets)
+            _log.error('Tool "%s" failed\n%s', call.name, trace)
+        else:
+            _log.error('Tool "%s" failed', call.name, exc_info=error)
+        cause = "an internal error" if mask else describe_exception(error)
+        content = f"{call.name} failed with {cause}"
+    content = render(redact(content, secrets), limit)
+    return ToolResult(content, error=ErrorKind.FAILED, exception=error, call=call)

@@ -1,0 +1,175 @@
+"""Deciding whether a call may do what its tool says it will."""
+
+import enum
+import fnmatch
+import glob
+import logging
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Protocol, Self
+
+import attrs
+
+from toolcrib._calls import ToolCall
+from toolcrib._context import ToolContext
+from toolcrib._errors import ToolcribError
+
+_OPERATIONS = ("read", "write", "execute")
+_log = logging.getLogger("toolcrib")
+
+
+def _canonical(target: str) -> str:
+    """With `..` and links resolved, a file's path cannot slip past a rule."""
+    kind, colon, place = target.partition(":")
+    if not kind or not colon:
+        raise ToolcribError(
+            f"A permission's target is KIND:PLACE, such as file:/a; got {target!r}."
+        )
+    return f"file:{os.path.realpath(place)}" if kind == "file" else target
+
+
+@attrs.frozen
+class Permission:
+    """An operation (`read`, `write` or `execute`) on a target such as `file:/abs/path`."""
+
+    operation: str = attrs.field()
+    target: str = attrs.field(converter=_canonical)
+
+    @operation.validator
+    def _is_known(self, _: object, operation: str) -> None:
+        if operation not in _OPERATIONS:
+            raise ToolcribError(f"An operation is read, write or execute; got {operation!r}.")
+
+    def __str__(self) -> str:
+        return f"{self.operation}:{self.target}"
+
+
+@attrs.frozen
+class PermissionRequest:
+    """One question about one call.
+
+    Attributes:
+        conditional: It comes from an `approval` function, so it holds for these arguments alone.
+        approved: The call was deferred earlier, and has now been approved through `decisions`.
+    """
+
+    permission: Permission
+    call: ToolCall
+    context: ToolContext = attrs.field(repr=False, eq=False)
+    conditional: bool = attrs.field(default=False, kw_only=True)
+    approved: bool = attrs.field(default=False, kw_only=True)
+
+
+class Answer(enum.StrEnum):
+    """What `ask` may say: yes or no, for one call or for longer, or not yet."""
+
+    ALLOW = "allow"
+    DENY = "deny"
+    ALLOW_SESSION = "allow_session"
+    DENY_SESSION = "deny_session"
+    ALLOW_ALWAYS = "allow_always"
+    DENY_ALWAYS = "deny_always"
+    DEFER = "defer"
+
+
+GRANTING = (Answer.ALLOW, Answer.ALLOW_SESSION, Answer.ALLOW_ALWAYS)
+_FOR_ONE_CALL = (Answer.ALLOW, Answer.DENY, Answer.DEFER)
+
+
+class Decider(Protocol):
+    async def decide(self, request: PermissionRequest, /) -> Answer: ...
+
+
+class Permissions:
+    """Rules, and someone to ask where they are silent.
+
+    Args:
+        allow: Globs on `OPERATION:TARGET`, such as `write:file:out/*`.
+        deny: Globs like those. They win over everything else.
+        ask: A sync or async function from a `PermissionRequest` to an `Answer`.
+    """
+
+    def __init__(
+        self,
+        allow: Iterable[str] = (),
+        deny: Iterable[str] = (),
+        ask: Callable[[PermissionRequest], Answer | Awaitable[Answer]] | None = None,
+    ) -> None:
+        self._allow = [resolve_rule(rule, os.curdir, denies=False) for rule in _listed(allow)]
+        self._deny = [resolve_rule(rule, os.curdir, denies=True) for rule in _listed(deny)]
+        self._ask = ask
+        self._remembered: dict[tuple[str, Permission], Answer] = {}
+
+    @classmethod
+    def allow_all(cls) -> Self:
+        """Permissions that grant everything."""
+        return cls(allow=["*"])
+
+    async def decide(self, request: PermissionRequest) -> Answer:
+        """Deny rules, then allow rules, remembered answers, `read`, `ask`, and else a denial."""
+        permission = request.permission
+        key = request.call.name, permission
+        if _matches(self._deny, permission):
+            return Answer.DENY
+        if request.approved or _matches(self._allow, permission):
+            return Answer.ALLOW
+        if key in self._remembered and not request.conditional:
+            return self._remembered[key]
+        if permission.operation == "read":
+            return Answer.ALLOW
+        answer = await self._answer(request)
+        if answer not in _FOR_ONE_CALL and not request.conditional:
+            self._remembered[key] = answer
+        return answer
+
+    async def _answer(self, request: PermissionRequest) -> Answer:
+        from toolcrib._runtime.invoke import invoke, mode_of
+
+        if (ask := self._ask) is None:
+            return Answer.DENY
+        try:
+            return await invoke(lambda: ask(request), mode_of(ask), None, Answer)
+        except Exception:
+            _log.exception("ask gave no Answer, so %s is denied", request.permission)
+            return Answer.DENY
+
+
+def explain_denial(decider: Decider, permission: Permission) -> str:
+    if isinstance(decider, Permissions):
+        if _matches(decider._deny, permission):
+            return f"{permission} is forbidden by a deny rule. Do not try it again."
+        if decider._ask is None:
+            return (
+                f"{permission} has not been granted. To grant it, the user can add the rule "
+                f'"{glob.escape(str(permission))}" to Permissions(allow=[...]) or to allow under '
+                "[permissions] in toolcrib.toml, or pass --yes on the command line."
+            )
+    return f"{permission} was refused."
+
+
+def resolve_rule(rule: str, folder: str | os.PathLike[str], *, denies: bool) -> str:
+    """Check a rule, and make the path of a `file:` rule as canonical as a target's."""
+    operation, colon, target = rule.partition(":")
+    has_kind = ":" in target or "*" in (target if colon else operation)
+    if not has_kind or not fnmatch.filter(_OPERATIONS, operation):
+        raise ToolcribError(
+            f'The rule "{rule}" can never match. A rule is OPERATION:KIND:PLACE, such as '
+            '"write:file:out/*", where the operation is read, write, execute or *.'
+        )
+    path = target.removeprefix("file:")
+    if path == target or path == "*" or (denies and path.startswith("*")):
+        return rule
+    fixed = re.split(r"[*?[]", path)[0]
+    fixed = path if fixed == path else os.path.dirname(fixed)
+    start = glob.escape(os.path.realpath(os.path.join(folder, os.path.expanduser(fixed))))
+    rest = path[len(fixed) :].lstrip("/" + os.sep)
+    return f"{operation}:file:{os.path.join(start, rest) if rest else start}"
+
+
+def _listed(rules: Iterable[str]) -> Iterable[str]:
+    return [rules] if isinstance(rules, str) else rules
+
+
+def _matches(rules: list[str], permission: Permission) -> bool:
+    return any(fnmatch.fnmatch(str(permission), rule) for rule in rules)
