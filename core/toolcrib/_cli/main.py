@@ -1,0 +1,111 @@
+"""The root command: finding subcommands, and turning failures into one clear line."""
+
+import functools
+import importlib.metadata
+import io
+import logging
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from toolcrib._cli.call_command import call
+from toolcrib._cli.inspect_commands import list_plugins, list_tools, show
+from toolcrib._cli.options import debug_option, stdout_to_stderr
+from toolcrib._cli.terminal import echo
+from toolcrib._errors import ToolcribError
+from toolcrib._text import describe_exception, suggest
+
+_log = logging.getLogger("toolcrib")
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if _log.isEnabledFor(logging.DEBUG):
+            echo(self.format(record), err=True)
+        elif record.levelno >= logging.ERROR:
+            summary = record.getMessage().partition("\n")[0]
+            echo(f"{summary}. --debug shows the traceback.", err=True, dim=True)
+        else:
+            echo(f"Warning: {record.getMessage()}", err=True, fg="yellow")
+
+
+class _Root(click.Group):
+    """A plugin's command is listed from its metadata, and imported only when it is run."""
+
+    @functools.cached_property
+    def _entries(self) -> dict[str, importlib.metadata.EntryPoint]:
+        entries = importlib.metadata.entry_points(group="toolcrib.commands")
+        return {
+            e.name: e for e in sorted(entries, key=lambda e: e.value) if e.name not in self.commands
+        }
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.commands, *sorted(self._entries)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands or cmd_name not in self._entries:
+            return self.commands.get(cmd_name)
+        source = self._entries[cmd_name].dist
+        about = [*source.metadata.get_all("Summary", []), f"({source.name})"] if source else []
+        return click.Command(cmd_name, short_help=" ".join(about))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if (
+            name in self.commands
+            or name.startswith("-")
+            or (ctx.resilient_parsing and name not in self._entries)
+        ):
+            return super().resolve_command(ctx, args)
+        if name not in self._entries:
+            hint = suggest(name, self.list_commands(ctx), "commands")
+            ctx.fail(f"No such command {name!r}. {hint} Others, such as run, come with plugins.")
+        try:
+            with stdout_to_stderr():
+                command = self._entries[name].load()
+            if not isinstance(command, click.Command):
+                raise TypeError("its entry point is not a click command")
+        except (Exception, SystemExit) as error:
+            cause = describe_exception(error)
+            raise ToolcribError(f'The command "{name}" failed to load: {cause}') from error
+        return name, command, args[1:]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        handler = _StderrHandler()
+        _log.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+        except Exception as error:
+            if _log.isEnabledFor(logging.DEBUG):
+                traceback.print_exc()
+            is_ours = isinstance(error, ToolcribError)
+            echo(f"Error: {error if is_ours else describe_exception(error)}", err=True, fg="red")
+            ctx.exit(2 if is_ours else 1)
+        finally:
+            _log.removeHandler(handler)
+
+
+@click.group(
+    "toolcrib",
+    cls=_Root,
+    commands=[list_tools, list_plugins, show, call],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="\b\nShell completion (or zsh_source, or fish_source):\n"
+    'eval "$(_TOOLCRIB_COMPLETE=bash_source toolcrib)"',
+)
+@click.version_option(package_name="toolcrib", message="%(prog)s %(version)s")
+@debug_option
+def main() -> None:
+    """List, inspect and call the tools that installed plugins give to language models."""

@@ -1,0 +1,125 @@
+"""The options of every command that assembles tools."""
+
+import contextlib
+import functools
+import logging
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from toolcrib._plugins.config import Config
+
+Command = Callable[..., Any]
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _plugin_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from toolcrib._plugins.plugin import Plugin
+
+    return [plugin.name for plugin in Plugin.installed() if plugin.name.startswith(typed)]
+
+
+def _debug(context: click.Context, parameter: click.Parameter, is_set: bool) -> None:
+    if is_set:
+        logging.getLogger("toolcrib").setLevel(logging.DEBUG)
+
+
+debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_debug,
+    help="Show tracebacks.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("--yes", is_flag=True, help="Grant whatever no deny rule forbids.")
+
+_PATTERNS: dict[str, Any] = {
+    "multiple": True,
+    "metavar": "PATTERN",
+    "shell_complete": _plugin_names,
+}
+_COMMON = {
+    "allow": click.option(
+        "--allow",
+        help="PLUGIN or PLUGIN:TOOL, with globs and commas. Replaces the file's list.",
+        **_PATTERNS,
+    ),
+    "deny": click.option(
+        "--deny", help="Like --allow, but adds to the file's list, and wins.", **_PATTERNS
+    ),
+    "read_only": click.option("--read-only", is_flag=True, help="Only tools that change nothing."),
+    "load": click.option(
+        "--load", type=_FILE, multiple=True, help="Add the tools of a Python file."
+    ),
+    "config": click.option(
+        "--config", type=_FILE, help="Use this file, not the nearest toolcrib.toml."
+    ),
+    "profile": click.option(
+        "--profile", metavar="NAME", help="Apply a profile of the configuration."
+    ),
+}
+
+
+def read_flags(flags: dict[str, Any]) -> "Config":
+    """The configuration, overridden by the common options, which are taken out of `flags`."""
+    from toolcrib._plugins.config import load_config
+
+    allow, deny, read_only, scripts, file, profile = (flags.pop(name, None) for name in _COMMON)
+    config = load_config(file, profile, os.environ)
+    return config._replace(
+        allow=_split(allow) if allow else config.allow,
+        deny=[*config.deny, *_split(deny or ())],
+        read_only=read_only or config.read_only,
+        scripts=scripts or (),
+    )
+
+
+def pass_config(command: Command) -> Command:
+    @functools.wraps(command)
+    def with_config(**flags: Any) -> Any:
+        config = read_flags(flags)
+        return command(config, **flags)
+
+    for option in reversed([*_COMMON.values(), debug_option]):
+        with_config = option(with_config)
+    return with_config
+
+
+def pass_executor(command: Command) -> Command:
+    """Give a click command the common options and `--yes`, and an `Executor` as first argument.
+
+    The executor is closed when the command returns.
+    """
+
+    @pass_config
+    @yes_option
+    @functools.wraps(command)
+    def with_executor(config: "Config", /, *, yes: bool, **flags: Any) -> Any:
+        from toolcrib._plugins.api import make_executor
+
+        with stdout_to_stderr():
+            executor = make_executor(config, yes=yes)
+        try:
+            return command(executor, **flags)
+        finally:
+            with stdout_to_stderr():
+                executor.__exit__()
+
+    return with_executor
+
+
+def stdout_to_stderr() -> contextlib.AbstractContextManager[Any]:
+    """What plugins print must not end up among the results."""
+    return contextlib.redirect_stdout(sys.stderr)
+
+
+def _split(patterns: tuple[str, ...]) -> list[str]:
+    return [part.strip() for text in patterns for part in text.split(",") if part.strip()]

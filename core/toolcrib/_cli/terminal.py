@@ -1,0 +1,75 @@
+"""Writing other people's text to a terminal, safely and in tables."""
+
+import os
+import re
+import shutil
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+# Control characters but for tab and newline, and the marks that reorder text.
+_HARMFUL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_GAP = "  "
+
+
+def printable(text: str) -> str:
+    """Text with everything that could steer a terminal written as an escape, such as `\\x1b`."""
+    return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def echo(text: str, *, err: bool = False, **style: Any) -> None:
+    """Print a line. On a terminal it is made printable and styled as by `click.style`.
+
+    A result that goes to a pipe or a file is written as it is.
+    """
+    stream = sys.stderr if err else sys.stdout
+    if err or stream.isatty():
+        text = printable(text)
+    if style and stream.isatty() and not os.environ.get("NO_COLOR"):
+        text = click.style(text, **style)
+    click.echo(text, err=err, color=True)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Aligned columns. Cells are wrapped to fit a terminal; in a pipe each row is one line."""
+    table = [[" ".join(printable(cell).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    if columns := shutil.get_terminal_size((0, 0)).columns:
+        widths = _narrowed(widths, columns - len(_GAP) * (len(widths) - 1))
+    for number, row in enumerate(table):
+        cells = [list(_wrap(cell, width)) for cell, width in zip(row, widths, strict=True)]
+        for line in range(max(map(len, cells))):
+            parts = [cell[line] if line < len(cell) else "" for cell in cells]
+            padded = (p + " " * (w - _width(p)) for p, w in zip(parts, widths, strict=True))
+            style: Any = {} if number else {"bold": True, "fg": "cyan"}
+            echo(_GAP.join(padded).rstrip(), **style)
+
+
+def _narrowed(widths: list[int], room: int) -> list[int]:
+    """Take from the last column, which is prose, and then from whichever is widest."""
+    widths = [min(width, room) for width in widths]
+    widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), room // 3))
+    while sum(widths) > room and max(widths) > 2:
+        widths[widths.index(max(widths))] -= 1
+    return widths
+
+
+def _wrap(text: str, width: int) -> Iterator[str]:
+    while _width(text[: 2 * width + 1]) > width:
+        end = max(1, min(width, len(text)))
+        while end > 1 and _width(text[:end]) > width:
+            end -= 1
+        end = max(text.rfind(" ", 0, end + 1), 0) or end
+        yield text[:end]
+        text = text[end:].lstrip()
+    yield text
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    visible = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)

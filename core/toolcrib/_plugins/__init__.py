@@ -1,0 +1,1 @@
+"""Plugins and configuration: from what is installed and allowed to a registry."""

@@ -1,0 +1,41 @@
+"""The whole contract between the core and a plugin. A hook may leave out any argument."""
+
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    from toolcrib._registry import ToolRegistry
+
+hookspec = pluggy.HookspecMarker("toolcrib")
+hookimpl = pluggy.HookimplMarker("toolcrib")
+
+
+@hookspec
+def toolcrib_settings() -> Any:
+    """The attrs class of this plugin's settings."""
+
+
+@hookspec
+def toolcrib_tools(settings: Any) -> Any:
+    """Tools, fresh at each call."""
+
+
+@hookspec
+def toolcrib_toolsets(settings: Any) -> Any:
+    """Toolsets, fresh at each call."""
+
+
+@hookspec
+def toolcrib_registry(registry: "ToolRegistry", settings: Any) -> Any:
+    """A changed registry or None, after all plugins have given their tools."""
+
+
+@hookspec
+def toolcrib_middleware(settings: Any) -> Any:
+    """Functions `async (call, next) -> ToolResult` that wrap every call."""
+
+
+@hookspec
+def toolcrib_listeners(settings: Any) -> Any:
+    """Functions that are told of every event."""

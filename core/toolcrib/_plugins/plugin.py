@@ -1,0 +1,88 @@
+"""One plugin: importing it and calling its hooks."""
+
+import functools
+import importlib.metadata
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pluggy
+
+from toolcrib._errors import ToolcribError
+from toolcrib._plugins import hooks
+from toolcrib._plugins.config import Config
+from toolcrib._plugins.settings import build_settings, secrets_of
+from toolcrib._registry import ToolRegistry
+from toolcrib._text import suggest
+from toolcrib._tools.base import Provenance
+
+_HOOKS = [name for name in vars(hooks) if name.startswith("toolcrib_")]
+
+
+class Plugin:
+    """`state` is "loaded", "not allowed", "needs settings" or "failed"; `detail` says more."""
+
+    def __init__(
+        self, name: str, load: Callable[[], object], source: importlib.metadata.Distribution | None
+    ) -> None:
+        self.name, self._load, self._source = name, load, source
+        self.state, self.detail = "not allowed", ""
+        self.provenance = Provenance()
+        self.offer = ToolRegistry()  # its tools, middleware and listeners, before any list applies
+        self.settings: Any = None
+
+    @classmethod
+    def installed(cls) -> list["Plugin"]:
+        """Every installed plugin by name, from metadata alone: none is imported."""
+        entries = importlib.metadata.entry_points(group="toolcrib.plugins")
+        in_order = sorted(entries, key=lambda entry: (entry.name, entry.value))
+        return [cls(entry.name, entry.load, entry.dist) for entry in in_order]
+
+    @property
+    def is_script(self) -> bool:
+        return self._source is None
+
+    @functools.cached_property
+    def release(self) -> tuple[str | None, str | None]:
+        """The distribution's name and version."""
+        metadata = self._source and self._source.metadata
+        return (metadata["Name"], metadata["Version"]) if metadata else (None, None)
+
+    def start(self, config: Config) -> None:
+        """Import the plugin, read its settings, and take what it offers."""
+        self._manager = pluggy.PluginManager("toolcrib")
+        self._manager.add_hookspecs(hooks)
+        self._manager.register(self._load(), self.name)
+        self._check_hooks()
+        cls = next(iter(self.call("toolcrib_settings")), None)
+        given = config.plugins.get(self.name, {})
+        self.settings = build_settings(self.name, cls, given, config.env, config.file)
+        self.provenance = Provenance(self.name, self.release[1], tuple(secrets_of(self.settings)))
+        self.offer = ToolRegistry([self.call("toolcrib_tools"), self.call("toolcrib_toolsets")])
+        self.offer._middleware = self._functions("toolcrib_middleware")
+        self.offer._listeners = self._functions("toolcrib_listeners")
+
+    def implements(self, hook: str) -> bool:
+        return bool(getattr(self._manager.hook, hook).get_hookimpls())
+
+    def call(self, hook: str, **arguments: Any) -> list[Any]:
+        """What each implementation of a hook returned, in the order pluggy found them."""
+        return list(
+            reversed(getattr(self._manager.hook, hook)(settings=self.settings, **arguments))
+        )
+
+    def _functions(self, hook: str) -> tuple[Any, ...]:
+        found = [f for r in self.call(hook) for f in (r if isinstance(r, Iterable) else [r])]
+        if not all(map(callable, found)):
+            raise ToolcribError(f"{hook} must return functions.")
+        return tuple(found)
+
+    def _check_hooks(self) -> None:
+        for name, caller in vars(self._manager.hook).items():
+            for implementation in caller.get_hookimpls():
+                if name not in _HOOKS and not implementation.optionalhook:
+                    raise ToolcribError(
+                        f'There is no hook "{name}". {suggest(name, _HOOKS, "hooks")}'
+                    )
+                if inspect.iscoroutinefunction(implementation.function):
+                    raise ToolcribError(f"The hook {name} is async. Hooks are plain functions.")
