@@ -75,12 +75,12 @@ def load_config(path: Path | None, profile: str | None, env: Mapping[str, str]) 
         _check({key: value}, _PROFILE, f"TOOLCRIB_{key.upper()}")
     plugins = table.pop("plugins", {})  # expanded later, and only for the plugins that are allowed
     reader = Reader(_PROFILE, env)
-    table = reader.from_file(table, None)
+    denied = overrides.pop("deny", [])  # adds to the file's list
+    table = reader.from_file({k: v for k, v in table.items() if k not in overrides}, None)
     if reader.unset:
         raise ConfigError(f"{file} uses the variable {reader.unset[0]}, which is not set.")
     _check(table, _PROFILE, str(file))
-    deny = [*table.get("deny", ()), *overrides.get("deny", ())]
-    table |= overrides | {"deny": deny}
+    table |= overrides | {"deny": [*table.get("deny", ()), *denied]}
 
     options = {key: table.pop(key) for key in _SWITCHES.keys() & table}
     options |= {key: table.pop(key) or None for key in _LIMITS.keys() & table}

@@ -100,13 +100,11 @@ class Signature:
         for extra in self.inputs[1:]:
             if extra.default is Parameter.empty and extra.kind is not Parameter.VAR_KEYWORD:
                 raise ToolcribError(
-                    f'it gets its arguments as one value, so nothing can be passed for "{extra.name}". '
+                    f'it gets its arguments as one value, so "{extra.name}" would get nothing. '
                     "Remove that parameter, or annotate it with ToolContext."
                 )
         if self.inputs and self.inputs[0].kind in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL):
-            raise ToolcribError(
-                "it gets its arguments as one value, so it needs a parameter."
-            )
+            raise ToolcribError("it gets its arguments as one value, so it needs a parameter.")
         return self.inputs[0].name if self.inputs else None
 
     def output_schema(self) -> Schema | None:

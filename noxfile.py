@@ -1,0 +1,61 @@
+"""The project's checks. `nox` runs the first four; `nox -l` lists them all."""
+
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "types", "tests", "install"]
+
+
+def sync(session: nox.Session, *options: str) -> None:
+    """Install the workspace at the versions in uv.lock."""
+    location = session.virtualenv.location
+    command = "uv", "sync", "--quiet", "--locked", f"--python={location}", *options
+    session.run_install(*command, env={"UV_PROJECT_ENVIRONMENT": location})
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, and the layers of imports."""
+    sync(session, "--group=lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("lint-imports")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy --strict on the source and the examples."""
+    sync(session, "--group=lint")
+    session.run(
+        "mypy", "core", *Path("plugins").glob("*/toolcrib_*"), "docs/examples", "noxfile.py"
+    )
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The tests that need no model and no package index."""
+    sync(session)
+    session.run("pytest", *session.posargs)
+
+
+@nox.session
+def install(session: nox.Session) -> None:
+    """Build every distribution, and use it outside the checkout."""
+    sync(session)
+    session.run("pytest", "-m", "install", *session.posargs)
+
+
+@nox.session
+def live(session: nox.Session) -> None:
+    """The tests with a real model, which is downloaded at first use."""
+    sync(session)
+    session.run("pytest", "-m", "live", *session.posargs)
+
+
+@nox.session(venv_backend="none")
+def build(session: nox.Session) -> None:
+    """Write the wheel and the sdist of every distribution to dist/."""
+    session.run("uv", "build", "--all-packages")

@@ -1,0 +1,120 @@
+import asyncio
+import http.server
+import inspect
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Run each async test as a program would, in asyncio.run."""
+    if not inspect.iscoroutinefunction(pyfuncitem.obj):
+        return None
+    names = inspect.signature(pyfuncitem.obj).parameters
+    asyncio.run(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
+    return True
+
+
+@pytest.fixture(autouse=True)
+def _own_surroundings(tmp_path, monkeypatch):
+    """An empty repository to work in, and none of the developer's configuration or keys."""
+    for name in list(os.environ):
+        if name.startswith(("TOOLCRIB_", "OPENAI_")) or name in ("COLUMNS", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("HF_HUB_DISABLE_UPDATE_CHECK", "1")
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def python():
+    """Run Python in a process of its own: a program's text, or the arguments."""
+
+    def run(*arguments, stdin=None, timeout=60, **env):
+        if "\n" in arguments[0]:
+            arguments = "-c", textwrap.dedent(arguments[0]), *arguments[1:]
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            input=stdin,
+            timeout=timeout,
+            env=os.environ | {"PYTHONIOENCODING": "utf-8"} | env,
+        )
+
+    return run
+
+
+@pytest.fixture
+def cli(python):
+    return lambda *arguments, **options: python("-m", "toolcrib", *arguments, **options)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Put a distribution with one entry point on the path, for this process and its children."""
+    site, modules = tmp_path / "site", []
+    site.mkdir()
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+    def install(name, source, group="toolcrib.plugins", attribute=""):
+        module = f"test_plugin_{len(modules)}"
+        modules.append(module)
+        if source is not None:
+            header = "import attrs\nfrom toolcrib import *\n"
+            (site / f"{module}.py").write_text(header + textwrap.dedent(source), encoding="utf-8")
+        info = site / f"{module}-1.2.3.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text(f"Name: {module}\nVersion: 1.2.3\nSummary: Does {name}.\n")
+        (info / "entry_points.txt").write_text(f"[{group}]\n{name} = {module}{attribute}\n")
+        monkeypatch.syspath_prepend(site)  # also drops the import system's caches
+        return module
+
+    yield install
+    for module in modules:
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def serve():
+    """Start a server on loopback: `answer(request)` gives (status, headers, body)."""
+    servers = []
+
+    def serve(answer):
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def respond(self):
+                self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                status, headers, body = answer(self)
+                self.send_response(status)
+                for name, value in ({"Content-Length": len(body)} | headers).items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                if self.command != "HEAD":
+                    self.wfile.write(body)
+
+            do_GET = do_HEAD = do_POST = respond
+
+            def log_message(self, *_):
+                pass
+
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.append(server)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    yield serve
+    for server in servers:
+        server.shutdown()
+        server.server_close()

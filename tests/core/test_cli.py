@@ -1,0 +1,221 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+SCRIPT = """
+    import dataclasses
+    from toolcrib import *
+
+    print("noise at import")
+
+    @dataclasses.dataclass
+    class Box:
+        width: int
+
+    @tool
+    def typed(text: str, n: int = 0, on: bool = False, ids: list[int] = [], box: Box | None = None):
+        "宽字符 and \\x1b[31m an escape, in a sentence that is long enough to need wrapping."
+        print("noise in the call")
+        return [text, n, on, ids, box]
+
+    class Risky(ToolSet):
+        @tool(approval=True)
+        def wipe(self, context: ToolContext):
+            context.progress(1, 2, "half")
+            return ToolResult("wiped", attachments=[Attachment(b"png", "image/png")])
+
+        @tool
+        def boom(self):
+            raise RuntimeError("kaboom")
+"""
+
+
+@pytest.fixture
+def script():
+    Path("json.py.txt").write_text(textwrap.dedent(SCRIPT), encoding="utf-8")
+    return "--load", "json.py.txt", "--allow", "calculator"
+
+
+def test_list_as_json(cli):
+    [entry] = json.loads(cli("list", "--json", "--allow", "counter").stdout)
+    assert list(entry) == ["name", "description", "plugin", "version", "schema"]
+    assert (entry["plugin"], entry["version"], entry["schema"]["required"]) == (
+        "counter",
+        "0.1.0",
+        ["action"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        ([], ["counter"]),
+        (["--allow", "counter,calculator"], ["counter", "calculator"]),
+        (["--allow", "calculator", "--allow", "counter", "--deny", "counter"], ["calculator"]),
+        (["--allow", "c*", "--read-only"], ["calculator"]),
+        (["--profile", "strict", "--allow", "c*", "--deny", "calculator"], []),
+    ],
+)
+def test_flags_beat_the_file(cli, flags, names):
+    Path("toolcrib.toml").write_text('allow = ["counter"]\n[profiles.strict]\ndeny = ["counter"]')
+    assert [entry["name"] for entry in json.loads(cli("list", "--json", *flags).stdout)] == names
+
+
+def test_a_table_is_aligned_fits_and_is_harmless(cli, script):
+    lines = cli("list", *script, COLUMNS="50").stdout.splitlines()
+    assert lines[0].split() == ["TOOL", "PLUGIN", "DESCRIPTION"]
+    assert max(len(line.encode("gbk")) for line in lines) <= 50  # two bytes for a wide character
+    assert lines[1].index("宽") == lines[0].index("DESCRIPTION")
+    assert "\\x1b[31m" in lines[1]
+    assert "\x1b" not in "".join(lines)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_colour_on_a_terminal(no_color):
+    ours, theirs = os.openpty()
+    subprocess.run(
+        [sys.executable, "-m", "toolcrib", "list"],
+        stdout=theirs,
+        env=os.environ | {"NO_COLOR": no_color},
+    )
+    output = os.read(ours, 10_000)
+    os.close(ours)
+    os.close(theirs)
+    assert (b"\x1b[" in output) is (not no_color)
+
+
+def test_plugins_shows_every_state_and_other_commands_still_work(cli, install):
+    install("exits", "raise SystemExit('bye')")
+    install(
+        "needy",
+        """
+        @hookimpl
+        def toolcrib_settings():
+            return attrs.make_class("Settings", ["token"])
+        """,
+    )
+    Path("toolcrib.toml").write_text('deny = ["counter"]')
+    process = cli("plugins", "--json")
+    states = {entry["name"]: entry for entry in json.loads(process.stdout)}
+    assert list(states["exits"]) == ["name", "distribution", "version", "state", "detail"]
+    assert [states[name]["state"] for name in ("calculator", "counter", "exits", "needy")] == [
+        "loaded",
+        "not allowed",
+        "failed",
+        "needs settings",
+    ]
+    assert ("bye" in states["exits"]["detail"], '"token"' in states["needy"]["detail"]) == (
+        True,
+        True,
+    )
+    assert "toolcrib.toml" in process.stderr
+    process = cli("call", "calculator", "expression=6*7")
+    assert (process.stdout, process.returncode) == ("42\n", 0)
+    assert 'Warning: The plugin "exits" failed' in process.stderr
+
+
+def test_nothing_is_imported_until_it_is_asked_for(cli, install):
+    install("slow", "open('imported', 'w')")
+    install("cmd", "open('imported', 'w')", "toolcrib.commands", ":main")
+    assert "Does cmd." in cli("--help").stdout
+    assert cli("--version").stdout == "toolcrib 0.1.0\n"
+    assert cli("call", "calculator", "expression=1", "--allow", "calculator").stdout == "1\n"
+    assert not Path("imported").exists()
+    broken = cli("cmd")
+    assert (broken.returncode, 'command "cmd" failed to load' in broken.stderr) == (2, True)
+
+
+def test_a_plugins_command_gets_the_common_options(cli, install):
+    source = """
+        import click
+        from toolcrib.cli import pass_executor
+
+        @click.command()
+        @click.argument("word")
+        @pass_executor
+        def main(executor, word):
+            print(word, *executor.registry.names)
+    """
+    install("hello", source, "toolcrib.commands", ":main")
+    assert cli("hello", "hi", "--allow", "counter").stdout == "hi counter\n"
+
+
+def test_show(cli, script):
+    rows = [line.split()[:3] for line in cli("show", "typed", *script).stdout.splitlines()]
+    assert ["text", "string", "required"] in rows
+    assert ["box.width", "integer", "required"] in rows
+    definition = json.loads(cli("show", "counter", "--format", "openai-chat").stdout)
+    assert definition["function"]["name"] == "counter"
+
+
+def test_values_are_read_by_the_parameters_type(cli, script):
+    pairs = ["text=007=x", "n=7", "on=yes", "ids=1,2", "ids=3", 'box={"width": 2}']
+    assert json.loads(cli("call", "typed", *pairs, *script).stdout) == [
+        "007=x",
+        7,
+        True,
+        [1, 2, 3],
+        {"width": 2},
+    ]
+    process = cli(
+        "call", "typed", "n=1", "--args", "-", *script, stdin='\ufeff{"text": "a", "n": 5}'
+    )
+    assert json.loads(process.stdout)[:2] == ["a", 1]
+
+
+def test_permission_progress_and_json(cli, script):
+    denied = cli("call", "wipe", "--json", *script)
+    assert (denied.returncode, json.loads(denied.stdout)["error"]) == (1, "denied")
+    granted = cli("call", "wipe", "--yes", "--json", *script)
+    assert json.loads(granted.stdout)["attachments"][0]["data"] == "cG5n"
+    assert "[1/2] half" in granted.stderr
+    Path("toolcrib.toml").write_text('[permissions]\ndeny = ["execute:tool:wipe"]')
+    assert "deny rule" in cli("call", "wipe", "--yes", *script).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        (["call", "boom"], 1, "kaboom"),
+        (["call", "typd"], 1, 'Did you mean "typed"'),
+        (["call", "typed", "text=a", "n=x"], 1, 'n: expected integer, got "x"'),
+        (["call", "typed", "text"], 2, "Expected KEY=VALUE"),
+        (["call", "typed", "--args", "{"], 2, "not valid JSON"),
+        (["show", "typd"], 2, 'Did you mean "typed"'),
+        (["show", "typed", "--format", "x"], 2, "openai-chat"),
+        (["list", "--allow", "countr"], 2, 'Did you mean "counter"'),
+        (["list", "--profile", "x"], 2, "no profile"),
+        (["lst"], 2, 'Did you mean "list"'),
+    ],
+)
+def test_failures_go_to_stderr_without_a_traceback(cli, script, arguments, code, words):
+    process = cli(*arguments, *script)
+    assert (process.returncode, process.stdout) == (code, "")
+    assert words in process.stderr
+    assert "Traceback" not in process.stderr
+
+
+def test_debug_shows_tracebacks(cli, script):
+    assert "Traceback" in cli("call", "boom", "--debug", *script).stderr
+    assert "Traceback" in cli("--debug", "list", "--allow", "nope").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "offers"),
+    [
+        ("toolcrib r", ["run"]),
+        ("toolcrib call co", ["counter"]),
+        ("toolcrib call counter action=g", ["action=get"]),
+        ("toolcrib run --allow ca", ["calculator"]),
+    ],
+)
+def test_shell_completion(python, line, offers):
+    place = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    process = python("-m", "toolcrib", _TOOLCRIB_COMPLETE="bash_complete", **place)
+    assert process.stdout.split() == [f"plain,{offer}" for offer in offers]

@@ -1,0 +1,239 @@
+import sys
+
+import pytest
+
+from toolcrib import Executor, ToolcribError, ToolRegistry, discover
+
+
+def giving(*names, owner=""):
+    return f"""
+        @hookimpl
+        def toolcrib_tools():
+            return [tool(lambda: {owner!r}, name=name) for name in {names!r}]
+    """
+
+
+CONFIGURED = """
+    from pathlib import Path
+
+    @attrs.frozen
+    class Settings:
+        token: str = attrs.field(repr=False, validator=attrs.validators.matches_re("t-.*"))
+        roots: list[Path] = attrs.Factory(list)
+        size: int = 5
+
+    @hookimpl
+    def toolcrib_settings():
+        return Settings
+
+    @hookimpl
+    def toolcrib_toolsets(settings):
+        if settings.size == 0:
+            raise RuntimeError(f"cannot log in with {settings.token}")
+
+        class Tools(ToolSet):
+            @tool
+            def settings(self):
+                return settings
+
+            @tool
+            def leak(self):
+                raise OSError(f"GET /?key={settings.token} failed")
+
+        return [Tools()]
+"""
+
+
+@pytest.mark.parametrize(
+    ("lists", "names"),
+    [
+        ({"deny": ["c*"]}, ["read_a", "read_b", "write", "ping"]),
+        ({"allow": []}, []),
+        ({"allow": ["net", "disk:read_*"]}, ["ping", "read_a", "read_b"]),
+        ({"allow": ["d*"], "deny": ["disk:*_b"]}, ["read_a", "write"]),
+        ({"allow": ["*:write"]}, ["write"]),
+        ({"allow": ["net"], "deny": ["net"]}, []),
+    ],
+)
+def test_lists_and_order(install, lists, names):
+    install("net", giving("ping"))
+    install("disk", giving("read_a", "read_b", "write"))
+    assert discover(**lists).names == names
+
+
+def test_a_plugin_that_is_not_allowed_is_never_imported(install):
+    first, second = install("first", giving("a")), install("second", giving("b"))
+    discover(deny=["first", "second:*"])
+    assert not {first, second} & sys.modules.keys()
+    [found] = discover(allow=["first"])
+    assert (found.plugin, found.plugin_version, second in sys.modules) == ("first", "1.2.3", False)
+
+
+@pytest.mark.parametrize(("pattern", "close"), [("dsk", "disk"), ("disk:reed", "read")])
+def test_an_allowed_name_that_matches_nothing_is_an_error(install, pattern, close):
+    install("disk", giving("read"))
+    with pytest.raises(ToolcribError, match=f'Did you mean "{close}"'):
+        discover(allow=[pattern])
+
+
+def test_a_denied_name_that_matches_nothing_is_a_warning(install, caplog):
+    install("disk", giving("write"))
+    discover(deny=["disk:wirte"])
+    assert 'Did you mean "write"' in caplog.text
+
+
+BROKEN = {
+    "ImportError": "raise ImportError",
+    "SystemExit": "raise SystemExit(3)",
+    "ModuleNotFoundError": None,
+    "ZeroDivisionError": """
+        @hookimpl
+        def toolcrib_tools():
+            yield tool(lambda: 1, name="half")
+            1 / 0
+    """,
+    "KeyError": giving("half")
+    + """
+        @hookimpl
+        def toolcrib_middleware():
+            return [lambda call, next: 1 / 0]
+
+        @hookimpl
+        def toolcrib_registry(registry):
+            registry.add(tool(lambda: 1, name="more"))
+            raise KeyError
+    """,
+    'Did you mean "toolcrib_tools"': "@hookimpl\ndef toolcrib_tool(): ...",
+    "is async": "@hookimpl\nasync def toolcrib_tools(): ...",
+    "setings": "@hookimpl\ndef toolcrib_tools(setings): ...",
+}
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_a_broken_plugin_is_left_out_unless_named_outright(install, caplog, cause):
+    install("xbroken", BROKEN[cause])
+    install("xhealthy", giving("works"))
+    registry = discover(allow=["x*"])
+    assert registry.names == ["works"]
+    assert Executor(registry).call_sync("works").ok
+    assert cause in caplog.text
+    with pytest.raises(ToolcribError, match=r'(?s)"xbroken" failed to load'):
+        discover(allow=["xbroken"])
+
+
+def test_the_first_of_two_tools_is_kept_and_prefixes_keep_both(install, caplog):
+    install("zeta", giving("read_file", owner="zeta"))
+    install("alpha", giving("read_file", owner="alpha"))
+    assert discover()["read_file"].plugin == "alpha"
+    assert '"alpha" and "zeta" both give a tool named "read_file"' in caplog.text
+    assert discover(allow=["zeta", "alpha"])["read_file"].plugin == "zeta"
+    executor = Executor(discover(prefixes={"zeta": "z_"}))
+    assert [executor.call_sync(name).value for name in ("read_file", "z_read_file")] == [
+        "alpha",
+        "zeta",
+    ]
+    assert "z_read_file" not in discover(prefixes={"zeta": "z_"}, deny=["zeta:read_file"])
+
+
+def test_what_a_registry_hook_adds_passes_the_lists(install):
+    install("disk", giving("read"))
+    install(
+        "finder",
+        """
+        find, run = tool(lambda: 1, name="find"), tool(lambda: 1, name="run")
+
+        @hookimpl
+        def toolcrib_registry(registry):
+            return ToolRegistry([*(t.replace(hidden=True) for t in registry), find, run])
+        """,
+    )
+    assert discover(allow=["finder", "disk"]).names == ["read", "find", "run"]
+    registry = discover(allow=["finder", "disk"], deny=["finder:run"])
+    assert [(t.name, t.plugin, t.hidden) for t in registry] == [
+        ("read", "disk", True),
+        ("find", "finder", False),
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda found: found,
+        lambda found: ToolRegistry() + found + found,
+        lambda found: found.select(allow=["ping"]),
+        lambda found: found.prefixed("a_"),
+        lambda found: ToolRegistry([found]),
+    ],
+)
+def test_no_way_of_using_a_registry_drops_an_audit(install, change):
+    install("net", giving("ping"))
+    audit = install(
+        "audit",
+        """
+        log = []
+
+        async def record(call, next):
+            log.append("middleware")
+            return await next(call)
+
+        @hookimpl
+        def toolcrib_middleware():
+            return [record]
+
+        @hookimpl
+        def toolcrib_listeners():
+            return [lambda event: log.append(type(event).__name__)]
+        """,
+    )
+    registry = change(discover(allow=["net", "audit"]))
+    Executor(registry).call_sync(registry.names[0])
+    assert sys.modules[audit].log == ["ToolCallStarting", "middleware", "ToolCallCompleted"]
+
+
+def test_settings_are_typed_and_what_is_passed_beats_the_environment(install):
+    install("my-api", CONFIGURED)
+    env = {"KEY": "t-1", "TOOLCRIB_MY_API_ROOTS": "a,b", "TOOLCRIB_MY_API_SIZE": "1"}
+    registry = discover(
+        ["my-api"], settings={"my-api": {"token": "${KEY}", "size": "${N:-7}"}}, env=env
+    )
+    settings = Executor(registry).call_sync("settings").value
+    assert (settings.token, [root.name for root in settings.roots], settings.size) == (
+        "t-1",
+        ["a", "b"],
+        7,
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "lack"), [({}, "TOOLCRIB_API_TOKEN"), ({"token": "${KEY}"}, "variable KEY")]
+)
+def test_a_plugin_that_lacks_a_setting_gives_no_tools(install, caplog, settings, lack):
+    install("api", CONFIGURED)
+    assert discover(["api"], settings={"api": settings}, env={}).names == []
+    assert lack in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"api": {"tokn": "t-s3cret"}}, 'Did you mean "token"'),
+        ({"api": {"token": ["t-s3cret"]}}, "token: expected string, got an array"),
+        ({"api": {"token": "s3cret"}}, "must match regex"),
+        ({"api": {"token": "t-s3cret", "size": 0}}, "cannot log in with ***"),
+        ({"apj": {}}, 'Did you mean "api"'),
+    ],
+)
+def test_wrong_settings_are_errors_that_show_no_secret(install, settings, words):
+    install("api", CONFIGURED)
+    with pytest.raises(ToolcribError) as caught:
+        discover(["api"], settings=settings)
+    assert words in str(caught.value)
+    assert ("s3cret" in str(caught.value), caught.value.__cause__) == (False, None)
+
+
+def test_a_tools_error_shows_no_secret(install, caplog):
+    install("api", CONFIGURED)
+    result = Executor(discover(["api"], settings={"api": {"token": "t-s3cret"}})).call_sync("leak")
+    for text in (result.content, caplog.text):
+        assert "key=***" in text
+        assert "s3cret" not in text

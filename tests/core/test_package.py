@@ -1,0 +1,45 @@
+import toolcrib
+
+
+def test_exports():
+    assert all(getattr(toolcrib, name) for name in toolcrib.__all__)
+    assert set(toolcrib.__all__) == {
+        *("Tool", "ToolSet", "tool", "lazy", "ToolDescriptor", "ToolParameter", "ParameterType"),
+        *("ToolRegistry", "ToolContext", "Executor", "run_sync"),
+        *("ToolCall", "ToolResult", "Attachment", "ErrorKind"),
+        *("ToolCallStarting", "ToolCallProgress", "ToolCallCompleted", "ToolCallFailed"),
+        *("Permission", "PermissionRequest", "Permissions", "Answer"),
+        *("ToolError", "ToolcribError", "DuplicateToolError", "UnknownToolError"),
+        *("discover", "load", "hookimpl"),
+    }
+
+
+def test_a_program_pays_only_for_what_it_uses(python):
+    process = python("""
+        import sys
+
+        def report():
+            heavy = "asyncio attrs cattrs click httpx jsonschema_rs pluggy pydantic xllamacpp"
+            print(*(name for name in heavy.split() if name in sys.modules))
+
+        from toolcrib import ToolRegistry, tool
+
+        @tool
+        def add(a: int, b: list[int]) -> int:
+            return a
+
+        ToolRegistry([add])["add"].descriptor.schema
+        report()
+
+        from toolcrib import discover
+
+        discover()
+        report()
+
+        import toolcrib_agent, toolcrib_local
+        from toolcrib import Executor
+
+        Executor([add]).schemas("openai-chat")
+        report()
+    """)
+    assert process.stdout.splitlines() == ["", "attrs pluggy", "asyncio attrs pluggy"]

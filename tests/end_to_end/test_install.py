@@ -1,0 +1,127 @@
+"""What users get: built distributions, in new environments outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
+
+ROOT = Path(__file__).parents[2]
+PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.toml"))
+# For each plugin: the siblings it declares, a use of it, and words from that use.
+USES = {
+    "calculator": ([], ["call", "calculator", "expression=2^10"], "1024"),
+    "counter": ([], ["call", "counter", "action=increment"], "Counter is now 1"),
+    "agent": ([], ["run", "hi", "--model", "openai-chat:m", "--base-url"], "hello"),
+    "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
+}
+
+
+def run(*command, cwd=None, check=True):
+    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
+    assert not (check and process.returncode), process.stderr
+    return process
+
+
+class Environment:
+    def __init__(self, folder, *options):
+        run("uv", "venv", "--python", sys.executable, *options, folder)
+        self.scripts = folder / ("Scripts" if os.name == "nt" else "bin")
+        self.python = self.scripts / "python"
+
+    def uv(self, action, *packages):
+        run("uv", "pip", action, "--python", self.python, *packages)
+
+    def toolcrib(self, *arguments):
+        return run(self.scripts / "toolcrib", *arguments, check=False)
+
+    def tools(self):
+        return [entry["name"] for entry in json.loads(self.toolcrib("list", "--json").stdout)]
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """A repository of the working tree, so that changes not yet committed are tested too."""
+    folder = tmp_path_factory.mktemp("clone")
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    who = (
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    )
+    for command in (["init"], ["add", "."], ["commit", "-m", "Test"]):
+        run("git", *who, *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheels(clone):
+    run("uv", "build", "--all-packages", "--python", sys.executable, cwd=clone)
+    return {
+        path.name.partition("-")[0].rpartition("_")[2]: path for path in clone.glob("dist/*.whl")
+    }
+
+
+def test_distributions_hold_only_their_own_package(wheels):
+    assert sorted(wheels) == sorted([*PLUGINS, "toolcrib"])
+    for wheel in wheels.values():
+        package = wheel.name.partition("-")[0]
+        with zipfile.ZipFile(wheel) as archive:
+            assert f"{package}/py.typed" in archive.namelist()
+            assert {name.split("/")[0].split("-")[0] for name in archive.namelist()} == {package}
+    with tarfile.open(next(wheels["toolcrib"].parent.glob("toolcrib-*.tar.gz"))) as archive:
+        assert {name.split("/")[1] for name in archive.getnames() if name.count("/") > 1} == {
+            "core"
+        }
+
+
+def test_the_core_works_alone_and_plugins_come_and_go(wheels, tmp_path):
+    environment = Environment(tmp_path / "venv")
+    environment.uv("install", wheels["toolcrib"])
+    process = environment.toolcrib("list")
+    assert (process.returncode, "pip install" in process.stderr) == (0, True)
+    assert "Sunny in Oban" in run(environment.python, ROOT / "docs/examples/definitions.py").stdout
+    environment.uv("install", wheels["calculator"], wheels["counter"])
+    assert environment.tools() == ["calculator", "counter"]
+    environment.uv("uninstall", "toolcrib-calculator")
+    assert environment.tools() == ["counter"]
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
+    siblings, arguments, words = USES[plugin]
+    environment = Environment(tmp_path / "venv")
+    environment.uv("install", *(wheels[name] for name in ["toolcrib", *siblings, plugin]))
+    modules = [
+        f"toolcrib_{plugin}.{path.stem}" for path in ROOT.glob(f"plugins/{plugin}/toolcrib_*/*.py")
+    ]
+    run(environment.python, "-c", f"import {', '.join(modules)}")
+    Path("bad.gguf").write_bytes(b"GGUF")
+    url = serve(lambda request: (200, {}, b'{"choices": [{"message": {"content": "hello"}}]}'))
+    process = environment.toolcrib(*arguments, *([url] if arguments[-1] == "--base-url" else []))
+    assert words in process.stdout + process.stderr
+
+
+@pytest.mark.parametrize("source", ["folders", "git"])
+def test_pip_installs_from_a_clone_and_from_git(clone, source, tmp_path):
+    url = f"git+{clone.as_uri()}"
+    targets = {
+        "folders": [".", "./plugins/calculator"],
+        "git": [url, f"{url}#subdirectory=plugins/calculator"],
+    }
+    environment = Environment(tmp_path / "venv", "--seed")
+    run(environment.python, "-m", "pip", "install", *targets[source], cwd=clone)
+    assert environment.toolcrib("call", "calculator", "expression=6*7").stdout == "42\n"
