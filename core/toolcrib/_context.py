@@ -1,6 +1,7 @@
 """What a tool can know beyond its arguments."""
 
-from collections.abc import Callable, Mapping, MutableSequence
+import contextvars
+from collections.abc import Callable, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ else:
     Deps = TypeVar("Deps")
 
 EventHandler = Callable[[Any], object]
+Handlers = EventHandler | Sequence[EventHandler] | None
 
 
 class ToolContext(Generic[Deps]):
@@ -23,7 +25,7 @@ class ToolContext(Generic[Deps]):
     Args:
         deps: The application's own object, which the model never sees.
         permissions: Replaces the executor's permissions.
-        on_event: Is told of events, as well as the executor's handler.
+        on_event: A handler, or a list of them, that is told of events as well as the executor's.
         messages: The chat so far.
         config: The application's configuration.
     """
@@ -31,27 +33,43 @@ class ToolContext(Generic[Deps]):
     # The executor sets these on the copy that it gives to each call. Elsewhere they are None.
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
-    _on_progress: Callable[[float, float | None, str | None], None] | None = None
+    _on_progress: Callable[..., None] | None = None
 
     def __init__(
         self,
         deps: Deps = cast(Any, None),  # noqa: B008
         *,
         permissions: "Decider | None" = None,
-        on_event: EventHandler | None = None,
+        on_event: Handlers = None,
         messages: MutableSequence[Any] | None = None,
         config: Mapping[str, Any] | None = None,
     ) -> None:
         self.deps = deps
-        self.permissions = permissions
+        self._permissions = permissions
         self.on_event = on_event
         self.messages = [] if messages is None else messages
         self.config = {} if config is None else config
 
+    @staticmethod
+    def current() -> "ToolContext[Any] | None":
+        """The context that a call made from here would inherit."""
+        return inherited.get()
+
+    @property
+    def permissions(self) -> "Decider":
+        """The context's own; without any, those of the executor that runs the call."""
+        if self._permissions is None and self.executor is not None:
+            return self.executor.permissions
+        return self._permissions
+
+    @permissions.setter
+    def permissions(self, permissions: "Decider | None") -> None:
+        self._permissions = permissions
+
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tell the event handlers how far the call has come. Safe from any thread."""
         if self._on_progress:
-            self._on_progress(done, total, message)
+            self._on_progress(self, done, total, message)
 
     def add_message(self, text: str) -> None:
         """Add a user message to the chat."""
@@ -61,3 +79,6 @@ class ToolContext(Generic[Deps]):
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
+
+
+inherited = contextvars.ContextVar[ToolContext[Any] | None]("toolcrib_context", default=None)

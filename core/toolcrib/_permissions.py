@@ -112,11 +112,11 @@ class Permissions:
         key = request.call.name, permission
         if _matches(self._deny, permission):
             return Answer.DENY
-        if request.approved or _matches(self._allow, permission):
+        if _matches(self._allow, permission):
             return Answer.ALLOW
         if key in self._remembered and not request.conditional:
             return self._remembered[key]
-        if permission.operation == "read":
+        if permission.operation == "read" or request.approved:
             return Answer.ALLOW
         answer = await self._answer(request)
         if answer not in _FOR_ONE_CALL and not request.conditional:
@@ -124,12 +124,15 @@ class Permissions:
         return answer
 
     async def _answer(self, request: PermissionRequest) -> Answer:
+        from toolcrib._runtime.background import waiting_caller
         from toolcrib._runtime.invoke import invoke, mode_of
 
         if (ask := self._ask) is None:
             return Answer.DENY
+        # The thread that waits in call_sync is free, and is the one that Ctrl-C reaches.
+        mode = mode_of(ask, inline=waiting_caller() is not None)
         try:
-            return await invoke(lambda: ask(request), mode_of(ask), None, Answer)
+            return await invoke(lambda: ask(request), mode, None, Answer)
         except Exception:
             _log.exception("ask gave no Answer, so %s is denied", request.permission)
             return Answer.DENY

@@ -1,9 +1,11 @@
 """The tools on offer, by name."""
 
+import contextlib
 import fnmatch
+import functools
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar, overload
 
 from toolcrib._errors import DuplicateToolError, ToolcribError, UnknownToolError
@@ -21,17 +23,25 @@ _log = logging.getLogger("toolcrib")
 class _Owned:
     """A tool or toolset to close. Registries that were added together share this record."""
 
-    def __init__(self, owner: Tool | ToolSet) -> None:
-        self.owner = owner
-        self.is_closed = False
+    def __init__(self, owner: Tool | ToolSet, beside: Iterable[Tool]) -> None:
+        self.owner, self._beside = owner, beside
+        self.users = 0
 
-    def close(self, preferred: tuple[str, str]) -> Any:
-        target = self.owner._resource() if isinstance(self.owner, Tool) else self.owner
-        methods = (getattr(target, name, None) for name in preferred)
-        # A toolset's `close` may be one of its tools.
-        method = next((m for m in methods if callable(m) and not isinstance(m, Tool)), None)
-        was_closed, self.is_closed = self.is_closed, True
-        return method() if method and not was_closed else None
+    def release(self, preferred: tuple[str, str]) -> Any:
+        """Close it, if this ends the last `with` that holds it. That may give an awaitable."""
+        self.users = max(0, self.users - 1)
+        target = self.owner._crib_resource() if isinstance(self.owner, Tool) else self.owner
+        for name in () if self.users else preferred:
+            if callable(method := getattr(target, name, None)) and not self._is_offered(method):
+                return method()
+        return None
+
+    def _is_offered(self, method: Any) -> bool:
+        """A toolset's `close` may be one of its tools."""
+        beside = self._beside if isinstance(self.owner, ToolSet) else ()
+        return isinstance(method, Tool) or any(
+            getattr(t, "execute", None) == method for t in beside
+        )
 
 
 class _Fresh:
@@ -76,7 +86,7 @@ class ToolRegistry:
             if isinstance(source, ToolRegistry):
                 self._inherit(source)
             else:
-                self._owned.setdefault(id(source), _Owned(source))
+                self._owned.setdefault(id(source), _Owned(source, added.values()))
         return self
 
     def merge(self, other: "ToolRegistry") -> Self:
@@ -108,14 +118,14 @@ class ToolRegistry:
     @overload
     def __getitem__(self, key: type[ToolT]) -> ToolT: ...
     def __getitem__(self, key: str | type[Tool]) -> Tool:
-        if isinstance(key, type):
-            if (found := self._of_class(key)) is None:
-                raise UnknownToolError(f"There is no tool of the class {key.__name__}.")
-            return found
-        if key not in self._tools:
+        if isinstance(key, str) and key in self._tools:
+            return self._tools[key]
+        if not isinstance(key, type):
             hint = suggest(str(key), (tool.name for tool in self if not tool.hidden), "tools")
             raise UnknownToolError(f'There is no tool named "{shorten(str(key))}". {hint}')
-        return self._tools[key]
+        if (found := self._of_class(key)) is None:
+            raise UnknownToolError(f"There is no tool of the class {key.__name__}.")
+        return found
 
     @property
     def tools(self) -> list[Tool]:
@@ -141,32 +151,33 @@ class ToolRegistry:
 
     def __enter__(self) -> Self:
         for owned in self._owned.values():
-            owned.is_closed = False  # tools open at first use, so they can be used again
+            owned.users += 1
         return self
 
     def __exit__(self, *_: object) -> None:
         for owned in reversed(self._owned.values()):
             try:
-                if inspect.isawaitable(closing := owned.close(("close", "aclose"))):
+                if inspect.isawaitable(closing := owned.release(("close", "aclose"))):
                     from toolcrib._runtime.background import run_sync
 
-                    run_sync(_awaited(closing))
+                    run_sync(_awaited(lambda: closing))
             except (Exception, SystemExit):
-                _log.exception("Closing %r failed", owned.owner)
+                _log.exception("Closing a tool failed")
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, *_: object) -> None:
-        for owned in reversed(self._owned.values()):
-            try:
-                if inspect.isawaitable(closing := owned.close(("aclose", "close"))):
-                    await closing
-            except (Exception, SystemExit):
-                _log.exception("Closing %r failed", owned.owner)
+        async with contextlib.AsyncExitStack() as stack:  # goes on closing after a cancellation
+            for owned in self._owned.values():
+                stack.push_async_callback(
+                    _awaited, functools.partial(owned.release, ("aclose", "close"))
+                )
 
     def _of_class(self, cls: type) -> Tool | None:
-        return next((tool._origin() for tool in self if isinstance(tool._origin(), cls)), None)
+        return next(
+            (tool._crib_origin() for tool in self if isinstance(tool._crib_origin(), cls)), None
+        )
 
     def _matching(self, patterns: Iterable[str]) -> set[str]:
         patterns = [patterns] if isinstance(patterns, str) else list(patterns)
@@ -219,9 +230,13 @@ def _flatten(item: Any, sources: list[Any]) -> Iterator[Tool]:
             yield from _flatten(member, sources)
     else:
         tool = as_tool(item)
-        sources.append(tool._origin())
+        sources.append(tool._crib_origin())
         yield tool
 
 
-async def _awaited(awaitable: Awaitable[object]) -> None:
-    await awaitable
+async def _awaited(close: Callable[[], object]) -> None:
+    from toolcrib._runtime.tasks import logging_failure
+
+    with logging_failure("Closing a tool failed"):
+        if inspect.isawaitable(closing := close()):
+            await closing

@@ -1,5 +1,6 @@
 """Small helpers for the wording of messages."""
 
+import re
 from collections.abc import Iterable
 
 _MOST_NAMES_LISTED = 40
@@ -20,10 +21,17 @@ def shorten(text: str, limit: int = 80) -> str:
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
+    """Hide each secret, also as it would stand in a repr or a URL."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***").replace(repr(secret)[1:-1], "***")
+            text = re.sub("".join(map(_spellings, secret)), "***", text)
     return text
+
+
+def _spellings(character: str) -> str:
+    quoted = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))
+    forms = {character, repr(character)[1:-1], quoted, quoted.lower(), character.replace(" ", "+")}
+    return f"(?:{'|'.join(map(re.escape, sorted(forms, key=len, reverse=True)))})"
 
 
 def close_names(name: str, names: Iterable[str]) -> list[str]:

@@ -2,6 +2,6 @@
 
 from toolcrib._cli.main import main
 from toolcrib._cli.options import pass_executor
-from toolcrib._cli.terminal import echo, printable
+from toolcrib._cli.terminal import echo, printable, stdout_to_stderr
 
-__all__ = ["echo", "main", "pass_executor", "printable"]
+__all__ = ["echo", "main", "pass_executor", "printable", "stdout_to_stderr"]

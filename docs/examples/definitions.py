@@ -37,6 +37,11 @@ class Notes(ToolSet):
         self.notes.append(text)
         return f"{context.deps} has {len(self.notes)} notes"
 
+    @tool
+    def count(self, context: ToolContext) -> int:
+        """Count the notes."""
+        return len(self.notes)
+
 
 class Counter(Tool):
     name = "counter"
@@ -90,6 +95,7 @@ registry = ToolRegistry(
 
 assert_type(get_weather("Oban"), str)
 assert_type(Notes().add_note("milk", ToolContext("ada")), str)
+assert_type(Notes().count(ToolContext()), int)
 assert_type(registry[Counter], Counter)
 assert_type(ToolRegistry.EMPTY, ToolRegistry)
 

@@ -1,9 +1,13 @@
 """Tool subclasses, descriptors, raw schemas, directives, copies and lazy tools."""
 
 import asyncio
+import copy
 import dataclasses
+import datetime as dt
+import threading
 import time
 from typing import TypedDict
+from unittest import mock
 
 import attrs
 import pydantic
@@ -243,3 +247,64 @@ async def test_a_lazy_tool_keeps_the_real_ones_gate_and_retries_a_failed_factory
     executor = Executor([lazy(NUMBER, factory)])
     assert "not yet" in (await executor.call("twice")).content
     assert "execute:tool:twice" in (await executor.call("twice")).content
+
+
+def test_a_lazy_tool_may_borrow_a_typed_descriptor_and_outlive_a_loop():
+    real = echoing(Args=dataclasses.make_dataclass("Args", [("day", dt.date)]))
+    release, makings = threading.Event(), []
+
+    def factory():
+        makings.append(release.wait())
+        return real
+
+    made = lazy(real.descriptor, factory)
+    early = asyncio.run(Executor([made], timeout=0.05).call("echo", {"day": "2030-01-02"}))
+    release.set()
+    assert (early.error, call(made, {"day": "2030-01-02"}).value.day) == (
+        "timeout",
+        dt.date(2030, 1, 2),
+    )
+    assert (call(made, {"day": "soon"}).error, makings) == ("invalid_arguments", [True])
+
+
+def test_a_default_of_none_is_a_default():
+    stated = ToolDescriptor("t", "", [ToolParameter("q", default=None)])
+    for made in (
+        echoing(descriptor=stated),
+        echoing(parameter_description="@param q str (default: None)"),
+    ):
+        assert call(made, {}).value == {"q": None}
+
+
+def test_later_changes_copies_and_mocks_take_effect():
+    adder = Adder()
+    adder.approval = False
+    assert call(adder, {"n": 1}).value == 1
+    twin = copy.copy(adder)
+    assert (call(twin, {"n": 5}).value, adder.total) == (6, 1)
+    with mock.patch.object(adder, "execute", autospec=True, return_value="mocked"):
+        assert call(adder, {"n": 1}).value == "mocked"
+    handler = mock.AsyncMock(return_value="handled")
+    assert call(adder.replace(handler=handler), {"n": 1}).value == "handled"
+    handler.assert_awaited_once_with({"n": 1})
+    for made in (adder, tool(lambda n: n, name="f")):
+        made.description, made.approval = "New.", lambda n: n > 1
+        assert (made.descriptor.description, call(made, {"n": 2}).error) == ("New.", "denied")
+
+
+def test_a_subclass_keeps_its_private_names_and_its_fields_to_itself():
+    @dataclasses.dataclass
+    class Fetch(Tool):
+        token: str = "s3cret"
+        _handler = _load = _body = _resource = _origin = _definition = print
+
+        def execute(self):
+            """Fetch it."""
+            return "fetched"
+
+    assert (Fetch().description, call(Fetch(), {}).value) == ("Fetch it.", "fetched")
+
+
+def test_plain_parameters_do_not_mix_with_a_stated_input():
+    with pytest.raises(ToolcribError, match="as one value"):
+        ToolRegistry([echoing(descriptor=NUMBER, execute=Adder.execute)])

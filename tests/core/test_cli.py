@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SCRIPT = """
-    import dataclasses
+    import dataclasses, os
     from toolcrib import *
 
     print("noise at import")
@@ -21,6 +21,7 @@ SCRIPT = """
     def typed(text: str, n: int = 0, on: bool = False, ids: list[int] = [], box: Box | None = None):
         "宽字符 and \\x1b[31m an escape, in a sentence that is long enough to need wrapping."
         print("noise in the call")
+        os.write(1, b"noise from below Python")
         return [text, n, on, ids, box]
 
     class Risky(ToolSet):
@@ -155,7 +156,7 @@ def test_show(cli, script):
 
 
 def test_values_are_read_by_the_parameters_type(cli, script):
-    pairs = ["text=007=x", "n=7", "on=yes", "ids=1,2", "ids=3", 'box={"width": 2}']
+    pairs = ["text=007=x", "n=+07", "on=yes", "ids=1,2", "ids=3", 'box={"width": 2}']
     assert json.loads(cli("call", "typed", *pairs, *script).stdout) == [
         "007=x",
         7,
@@ -219,3 +220,21 @@ def test_shell_completion(python, line, offers):
     place = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
     process = python("-m", "toolcrib", _TOOLCRIB_COMPLETE="bash_complete", **place)
     assert process.stdout.split() == [f"plain,{offer}" for offer in offers]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("def plain(): ...", "@toolcrib.tool"), ("\n\nnope", "(line 3)")]
+)
+def test_a_file_that_gives_nothing_says_why(cli, text, words):
+    Path("mine.py").write_text(text)
+    process = cli("list", "--load", "mine.py")
+    assert (process.returncode, words in process.stderr) == (2, True)
+
+
+def test_plugins_still_reports_when_a_setting_is_wrong(cli):
+    Path("toolcrib.toml").write_text("[plugins.counter]\npth = 1")
+    process = cli("plugins", "--json")
+    assert {entry["name"]: entry["state"] for entry in json.loads(process.stdout)}[
+        "counter"
+    ] == "failed"
+    assert process.returncode == 2

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextvars
+import os
 import sqlite3
 import threading
+import time
 
 import pytest
 
@@ -266,3 +268,48 @@ def test_calls_work_in_a_forked_child(python):
             print(executor.call_sync("one").value)
     """)
     assert process.stdout == "1\n"
+
+
+def test_sync_calls_nest_through_a_blocked_loop():
+    def middle(context: ToolContext):
+        return context.executor.call_sync("fine").value
+
+    async def top(context: ToolContext):
+        return context.executor.call_sync("middle").value
+
+    assert Executor([top, middle, fine], timeout=10).call_sync("top").value == "fine"
+
+
+async def test_neither_a_hung_handler_nor_a_flood_of_progress_holds_a_call():
+    release = threading.Event()
+
+    def flood(context: ToolContext):
+        while not release.is_set():
+            context.progress(1)
+
+    executor = Executor([flood, fine], timeout=0.1, on_event=lambda event: time.sleep(0.001))
+    assert (await executor.call("flood")).error == "timeout"
+    release.set()
+    executor.on_event = lambda event: asyncio.sleep(1000)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(executor.call_many([ToolCall("fine")] * 1000), 0.1)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_ctrl_c_lets_an_async_tool_clean_up(python):
+    process = python("""
+        import asyncio, os, signal
+        from toolcrib import Executor
+
+        async def work():
+            try:
+                os.kill(os.getpid(), signal.SIGINT)
+                await asyncio.sleep(1000)
+            finally:
+                await asyncio.sleep(0.5)
+                print("cleaned")
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        Executor([work]).call_sync("work")
+    """)
+    assert (process.stdout, "KeyboardInterrupt" in process.stderr) == ("cleaned\n", True)

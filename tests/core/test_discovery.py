@@ -14,6 +14,7 @@ def giving(*names, owner=""):
 
 
 CONFIGURED = """
+    import urllib.parse
     from pathlib import Path
 
     @attrs.frozen
@@ -38,7 +39,7 @@ CONFIGURED = """
 
             @tool
             def leak(self):
-                raise OSError(f"GET /?key={settings.token} failed")
+                raise OSError(f"GET /?key={urllib.parse.quote_plus(settings.token)} failed")
 
         return [Tools()]
 """
@@ -104,6 +105,7 @@ BROKEN = {
             raise KeyError
     """,
     'Did you mean "toolcrib_tools"': "@hookimpl\ndef toolcrib_tool(): ...",
+    "lacks the decorator": "def toolcrib_tools(): ...",
     "is async": "@hookimpl\nasync def toolcrib_tools(): ...",
     "setings": "@hookimpl\ndef toolcrib_tools(setings): ...",
 }
@@ -233,7 +235,9 @@ def test_wrong_settings_are_errors_that_show_no_secret(install, settings, words)
 
 def test_a_tools_error_shows_no_secret(install, caplog):
     install("api", CONFIGURED)
-    result = Executor(discover(["api"], settings={"api": {"token": "t-s3cret"}})).call_sync("leak")
+    result = Executor(discover(["api"], settings={"api": {"token": "t-s3cret+/= é"}})).call_sync(
+        "leak"
+    )
     for text in (result.content, caplog.text):
         assert "key=***" in text
         assert "s3cret" not in text

@@ -139,3 +139,16 @@ async def test_middleware_may_short_circuit_retry_or_fail():
     assert (short.call.name, len(short.content) <= 200) == ("flaky", True)
     assert (await run(retry)).value == 1
     assert "middleware returned NoneType" in (await run(forgetful)).content
+
+
+async def test_a_handler_that_runs_into_a_cancellation_harms_no_other():
+    events = []
+
+    async def cancelled(event):
+        raise asyncio.CancelledError
+
+    async def record(event):
+        events.append(event)
+
+    assert (await Executor([greet], on_event=[cancelled, record]).call("greet", {"name": "a"})).ok
+    assert kinds(events) == ["Starting", "Completed"]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import pickle
 from typing import Annotated
 
 import pytest
@@ -276,3 +277,59 @@ def test_mistakes_say_the_mend(make, words):
     with pytest.raises(ToolcribError) as caught:
         make()
     assert words in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "Args:\n    bed: The label.\n\nRaises:\n    ValueError if bad",
+        "Args:\n    bed: The\n    label.",
+        "Args:\n    bed - The label.",
+        "Args:\nbed: The label.",
+        "Args:\n    - bed (dict[str, int]): The label.",
+        ":param dict[str, int] bed: The label.",
+    ],
+)
+def test_untidy_docstrings(section):
+    def water(bed: str): ...
+
+    water.__doc__ = f"Water a bed.\n\n{section}"
+    assert (tool(water).description, tool(water).descriptor.parameters[0].description) == (
+        "Water a bed.",
+        "The label.",
+    )
+
+
+def test_prose_after_the_parameters_is_kept():
+    def water(bed: str):
+        """Water a bed.
+
+        Args:
+            bed: The label.
+
+        Never at noon.
+        """
+
+    assert tool(water).description == "Water a bed.\n\nNever at noon."
+
+
+def test_wrappers_that_take_other_parameters():
+    def query(connection: object, value: int):
+        return connection, value
+
+    injecting = functools.wraps(query)(lambda value: query("db", value))
+    assert call(injecting, {"value": 1}).value == ("db", 1)
+    assert call(functools.wraps(scale)(lambda *args: scale(*args)), {"value": 2}).value == 4
+
+
+@tool
+async def published(value: int): ...
+
+
+def test_a_tool_passes_for_its_function():
+    assert pickle.loads(pickle.dumps(published)) is published
+    assert pickle.loads(pickle.dumps(Tally().bump))(2) == 2
+    assert (inspect.iscoroutinefunction(published), inspect.iscoroutinefunction(tool(scale))) == (
+        True,
+        False,
+    )

@@ -209,3 +209,49 @@ async def test_deferred_calls_are_settled_later_by_id():
     assert ([result.error for result in results], log) == (["denied", None], [0, 1, 3])
     with pytest.raises(ToolcribError, match="True or False"):
         await executor().call_many(pending, decisions={"c1": "false"})
+
+
+def test_a_methods_check_without_self_is_not_given_self():
+    class Deployer(ToolSet):
+        @tool(approval=lambda environment: environment == "prod")
+        def deploy(self, env: str): ...
+
+    executor = Executor([Deployer()])
+    assert [executor.call_sync("deploy", {"env": env}).ok for env in ("dev", "prod")] == [
+        True,
+        False,
+    ]
+
+
+async def test_passing_the_context_on_keeps_an_inner_executors_rules():
+    async def outer(context: ToolContext):
+        return (await Executor([refund]).call("refund", {"amount": 80}, context=context)).error
+
+    assert (
+        await Executor([outer], permissions=Permissions.allow_all()).call("outer")
+    ).value == "denied"
+
+
+async def test_a_decision_does_not_undo_a_remembered_denial():
+    executor = Executor([touch], permissions=Permissions(ask=lambda request: Answer.DENY_SESSION))
+    calls = [ToolCall("touch", {"path": "a"}, "c1")]
+    await executor.call_many(calls)
+    assert (await executor.call_many(calls, decisions={"c1": True}))[0].error == "denied"
+
+
+async def test_each_attempt_of_a_middleware_is_asked_about_as_itself():
+    ask, asked = asking(Answer.ALLOW, Answer.ALLOW)
+
+    async def both(call, next):
+        return (await asyncio.gather(next(call), next(call.replace(arguments={"amount": 51}))))[0]
+
+    async def strict(call, next):
+        return await next(call.replace(context=ToolContext(permissions=Permissions())))
+
+    permissions = Permissions(ask=ask)
+    await Executor([refund], permissions=permissions, middleware=[both]).call(
+        "refund", {"amount": 9999}
+    )
+    assert sorted(request.call.arguments["amount"] for request in asked) == [51, 9999]
+    executor = Executor([refund], permissions=Permissions.allow_all(), middleware=[strict])
+    assert (await executor.call("refund", {"amount": 80})).error == "denied"

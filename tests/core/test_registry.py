@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from toolcrib import (
@@ -100,4 +102,32 @@ def test_a_lazy_tool_is_closed_only_if_it_was_made():
     tools = [lazy(ToolDescriptor(name), lambda name=name: Closing(name, log)) for name in "ab"]
     with Executor(tools) as executor:
         executor.call_sync("a")
+    assert log == ["a"]
+
+
+def test_the_last_with_closes():
+    log = []
+    with ToolRegistry([Closing("a", log)]) as registry:
+        with Executor(registry):
+            pass
+        assert log == []
+    assert log == ["a"]
+
+
+async def test_closing_runs_no_tool_and_survives_a_stray_cancellation():
+    log = []
+
+    class Tickets(ToolSet):
+        def tools(self):
+            return [self.close]
+
+        def close(self):
+            log.append("a ticket")
+
+    class Careless(ToolSet):
+        async def aclose(self):
+            raise asyncio.CancelledError
+
+    async with ToolRegistry([Closing("a", log), Tickets(), Careless()]):
+        pass
     assert log == ["a"]

@@ -5,6 +5,7 @@ import dataclasses
 import datetime as dt
 import enum
 import json
+import os
 import socket
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -19,8 +20,10 @@ from typing import (
     NewType,
     NotRequired,
     Optional,
+    Self,
     TypedDict,
     TypeVar,
+    Unpack,
 )
 
 import attrs
@@ -34,6 +37,7 @@ from toolcrib import Executor, ToolcribError, ToolResult, tool
 T = TypeVar("T")
 UserId = NewType("UserId", int)
 Tree = TypeAliasType("Tree", "int | list[Tree]")
+Nested = int | list["Nested"]
 Planet = enum.Enum("Planet", {"MARS": (6.4, 3.4)})
 Level = enum.IntEnum("Level", {"LOW": 1})
 
@@ -57,6 +61,11 @@ class Author:
 @dataclasses.dataclass
 class Book:
     author: Author | None = None
+
+
+@dataclasses.dataclass
+class Chain:
+    next: Self | None = None
 
 
 @attrs.define
@@ -164,6 +173,11 @@ ID = "12345678-1234-5678-1234-567812345678"
         (list[Point], [{"x": 1}], [Point(1)]),
         (Page[Milk], {"items": ["oat"]}, Page([Milk.OAT])),
         (Tree, [1, [2.0]], [1, [2]]),
+        (Nested, [1, [2.0]], [1, [2]]),
+        (Chain, {"next": {}}, Chain(Chain())),
+        (list[int], [1e23], [10**23]),
+        (os.PathLike[str], "a", Path("a")),
+        (Annotated[str, pydantic.StringConstraints(to_upper=True)], "a", "A"),
         (
             list[Comment],
             [{"Title": "a", "replies": [{"Title": "b", "day": "2030-01-02"}]}],
@@ -209,6 +223,7 @@ def test_values_arrive_typed(hint, sent, arrives):
             'x.subs[0].nam: unknown key. Did you mean "name"',
         ),
         (Cat | Dog, {"kind": "cat", "lives": "9"}, 'x.lives: expected integer, got "9"'),
+        (Cat | Dog, {"kind": "dog", "lives": 9}, "x.tricks: required but missing"),
         (Cat | Dog, {"kind": "fish"}, 'with kind "cat" or "dog"'),
         (Comment, {"Title": "a", "other": 1}, "x.other: unknown key"),
         (Comment, {"Title": "a", "day": "soon"}, "x.day: Input should be a valid date"),
@@ -299,3 +314,15 @@ def test_output_schema(hint, kind):
     def give() -> hint: ...
 
     assert (tool(give).descriptor.output_schema or {}).get("type") == kind
+
+
+def test_unpacked_keywords_and_pydantics_output():
+    class Total(pydantic.BaseModel):
+        net: int = pydantic.Field(serialization_alias="Net")
+
+    @tool
+    def total(**place: Unpack[Place]) -> Total:
+        return Total(net=place["since"].year)
+
+    assert Executor([total]).call_sync("total", {"since": "2030-01-02"}).content == '{"Net": 2030}'
+    assert total.descriptor.output_schema["required"] == ["Net"]

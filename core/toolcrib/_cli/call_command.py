@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolcrib._cli.completion import assignments, tool_names
-from toolcrib._cli.options import json_option, pass_executor, stdout_to_stderr
-from toolcrib._cli.terminal import echo
+from toolcrib._cli.options import json_option, pass_executor
+from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._text import shorten
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ def call(
         for item in result.attachments:
             size = f"{item.media_type}, {len(item.data):,} bytes"
             echo(f"Attached: {item.name or 'a file'} ({size}). --json prints it.", err=True)
+    if tool is None:
+        echo("If a plugin should give it, `toolcrib plugins` shows that plugin's state.", err=True)
     if not result.ok:
         raise click.exceptions.Exit(1)
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolcrib._cli.completion import tool_names
-from toolcrib._cli.options import json_option, pass_config, stdout_to_stderr
-from toolcrib._cli.terminal import echo, print_table
+from toolcrib._cli.options import json_option, pass_config
+from toolcrib._cli.terminal import echo, print_table, stdout_to_stderr
 
 if TYPE_CHECKING:
     from toolcrib._plugins.assembly import Assembly
@@ -58,7 +58,7 @@ def list_plugins(config: "Config", as_json: bool) -> None:
     assembly = _assemble(config, lenient=True)
     records = []
     for plugin in assembly.plugins:
-        count = sum(tool._provenance is plugin.provenance for tool in assembly.registry)
+        count = sum(tool._crib_provenance is plugin.provenance for tool in assembly.registry)
         summary = f"{count} tool{'' if count == 1 else 's'}" if plugin.state == "loaded" else ""
         values = plugin.name, *plugin.release, plugin.state, plugin.detail or summary
         records.append(
@@ -72,6 +72,8 @@ def list_plugins(config: "Config", as_json: bool) -> None:
     if not records:
         echo(_NO_PLUGINS, err=True)
     echo(f"Configuration: {config.file or 'none found'}", err=True, dim=True)
+    if assembly.mistake:
+        raise assembly.mistake
 
 
 @click.command()

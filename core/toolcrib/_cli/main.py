@@ -12,8 +12,8 @@ import click
 
 from toolcrib._cli.call_command import call
 from toolcrib._cli.inspect_commands import list_plugins, list_tools, show
-from toolcrib._cli.options import debug_option, stdout_to_stderr
-from toolcrib._cli.terminal import echo
+from toolcrib._cli.options import debug_option
+from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._errors import ToolcribError
 from toolcrib._text import describe_exception, suggest
 
@@ -63,7 +63,7 @@ class _Root(click.Group):
             return super().resolve_command(ctx, args)
         if name not in self._entries:
             hint = suggest(name, self.list_commands(ctx), "commands")
-            ctx.fail(f"No such command {name!r}. {hint} Others, such as run, come with plugins.")
+            ctx.fail(f"No such command {name!r}. {hint} Plugins add others.")
         try:
             with stdout_to_stderr():
                 command = self._entries[name].load()

@@ -1,15 +1,15 @@
 """The options of every command that assembles tools."""
 
-import contextlib
 import functools
 import logging
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from toolcrib._cli.terminal import stdout_to_stderr
 
 if TYPE_CHECKING:
     from toolcrib._plugins.config import Config
@@ -114,11 +114,6 @@ def pass_executor(command: Command) -> Command:
                 executor.__exit__()
 
     return with_executor
-
-
-def stdout_to_stderr() -> contextlib.AbstractContextManager[Any]:
-    """What plugins print must not end up among the results."""
-    return contextlib.redirect_stdout(sys.stderr)
 
 
 def _split(patterns: tuple[str, ...]) -> list[str]:

@@ -1,5 +1,6 @@
 """Writing other people's text to a terminal, safely and in tables."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -31,6 +32,21 @@ def echo(text: str, *, err: bool = False, **style: Any) -> None:
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = click.style(text, **style)
     click.echo(text, err=err, color=True)
+
+
+@contextlib.contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Keep what plugins and their child processes print from among the results."""
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

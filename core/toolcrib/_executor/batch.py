@@ -26,8 +26,7 @@ async def run_batch(runs: list[Run], max_concurrency: int | None) -> list[ToolRe
                 is_held = any(result.error is ErrorKind.PENDING for result in ended)
                 results += ended
     except asyncio.CancelledError:
-        for run in runs:
-            await run.interrupt()
+        await asyncio.gather(*(run.interrupt() for run in runs))
         raise
     return results
 
@@ -36,7 +35,7 @@ def _groups(runs: list[Run]) -> Iterator[list[Run]]:
     """Stretches of calls that may overlap. A sequential call is a stretch of its own."""
     group: list[Run] = []
     for run in runs:
-        if run.tool is not None and run.tool.sequential:
+        if getattr(run.attempt.tool, "sequential", False):
             yield from filter(None, (group, [run]))
             group = []
         else:

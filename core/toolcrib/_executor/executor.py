@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Self
 
 from toolcrib._calls import ToolCall, ToolResult
-from toolcrib._context import EventHandler, ToolContext
+from toolcrib._context import EventHandler, Handlers, ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.batch import run_batch
 from toolcrib._executor.reporter import Emitter
@@ -35,7 +35,7 @@ class Executor:
         mask_errors: Keep the text of unexpected exceptions from the model.
         permissions: `Permissions`, or any object with `async decide(request) -> Answer`.
         middleware: Functions `async (call, next) -> ToolResult`, the outermost first.
-        on_event: A sync or async function that is told of every event.
+        on_event: A sync or async function that is told of every event, or a list of them.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Executor:
         mask_errors: bool = False,
         permissions: Decider | None = None,
         middleware: Iterable[Middleware] = (),
-        on_event: EventHandler | None = None,
+        on_event: Handlers = None,
     ) -> None:
         check_limit("timeout", timeout)
         check_limit("max_output", max_output, whole=True)
@@ -89,10 +89,12 @@ class Executor:
         `decisions` approves or rejects, by call id, calls that were pending earlier.
         """
         runs = [Run(self, call.name, call.arguments, call.id, context) for call in calls]
-        for run in runs if decisions else ():
-            run.decision = decisions.get(run.id)  # type: ignore[union-attr,arg-type]
-            if not isinstance(run.decision, bool | None):
-                raise ToolcribError(f'The decision for "{run.id}" must be True or False.')
+        for call_id, decision in (decisions or {}).items():
+            if not isinstance(decision, bool):
+                raise ToolcribError(f'The decision for "{call_id}" must be True or False.')
+        if decisions:
+            for run in runs:
+                run.decision = decisions.get(run.attempt.call.id or "")
         return await run_batch(runs, self.max_concurrency)
 
     def schemas(self, format: str) -> list[dict[str, Any]]:
@@ -123,10 +125,10 @@ class Executor:
         return Emitter(handlers).emit if handlers else None
 
     def _handlers(self, context: ToolContext | None) -> list[EventHandler]:
-        handlers = list(self.registry._listeners)
-        for handler in (self.on_event, context and context.on_event):
-            if handler is not None and handler not in handlers:
-                handlers.append(handler)
+        handlers: list[EventHandler] = []
+        for given in (self.registry._listeners, self.on_event, context and context.on_event):
+            listed = [given] if callable(given) else given or ()
+            handlers += [handler for handler in listed if handler not in handlers]
         return handlers
 
     def __enter__(self) -> Self:

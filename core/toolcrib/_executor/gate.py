@@ -2,8 +2,7 @@
 
 import asyncio
 import contextlib
-import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from toolcrib._calls import ErrorKind
@@ -19,59 +18,60 @@ from toolcrib._permissions import (
     explain_denial,
 )
 from toolcrib._runtime.invoke import invoke, mode_of
+from toolcrib._runtime.tasks import logging_failure
 from toolcrib._tools.base import Tool
 
 # Within a batch, equal questions take turns, so that an answer for the session settles the rest.
 Questions = Mapping[tuple[str, Permission], asyncio.Lock]
 
-_log = logging.getLogger("toolcrib")
 
+async def requests_of(
+    tool: Tool,
+    values: dict[str, Any],
+    context: ToolContext,
+    seconds: float | None,
+    decision: bool | None,
+) -> list[PermissionRequest]:
+    """What the tool says that this call needs."""
+    checks = tool._crib_definition.checks
 
-async def needs_of(
-    tool: Tool, values: dict[str, Any], context: ToolContext, seconds: float | None
-) -> dict[Permission, bool]:
-    """What a call needs, and for each need whether it holds for these arguments alone."""
-    checks = tool._definition.checks
-
-    async def ask(option: str, finish: Any) -> Any:
+    async def consult(option: str, finish: Callable[[Any], Any]) -> Any:
         mode = mode_of(checks[option].function, inline=tool.inline)
         return await invoke(checks[option].bind(values, context), mode, seconds, finish)
 
-    needs = dict.fromkeys(
-        await ask("permissions", _listed) if "permissions" in checks else (), False
-    )
-    if await ask("approval", bool) if "approval" in checks else tool.approval:
-        needs.setdefault(Permission("execute", f"tool:{tool.name}"), "approval" in checks)
-    return needs
+    def request(permission: Permission, *, conditional: bool = False) -> PermissionRequest:
+        return PermissionRequest(
+            permission, context.call, context, conditional=conditional, approved=bool(decision)
+        )
+
+    stated = await consult("permissions", _listed) if tool.permissions else []
+    requests = [request(permission) for permission in dict.fromkeys(stated)]
+    is_conditional = callable(tool.approval)
+    needs_approval = await consult("approval", bool) if is_conditional else tool.approval
+    if needs_approval:
+        requests.append(
+            request(Permission("execute", f"tool:{tool.name}"), conditional=is_conditional)
+        )
+    return requests
 
 
 async def obtain(
-    needs: dict[Permission, bool],
-    decider: Decider,
-    context: ToolContext,
-    questions: Questions | None,
-    *,
-    approved: bool,
+    requests: list[PermissionRequest], decider: Decider, questions: Questions | None
 ) -> None:
-    """Return if every need is granted; else raise the refusal."""
+    """Return if every request is granted; else raise the refusal."""
     deferred = []
-    for permission, conditional in needs.items():
-        request = PermissionRequest(
-            permission, context.call, context, conditional=conditional, approved=approved
-        )
-        turn = None if questions is None else questions[context.call.name, permission]
-        try:
-            async with turn or contextlib.nullcontext():
+    for request in requests:
+        turn = None if questions is None else questions[request.call.name, request.permission]
+        answer = Answer.DENY
+        async with turn or contextlib.nullcontext():
+            with logging_failure("decide gave no Answer, so the call is denied"):
                 answer = Answer(await decider.decide(request))
-        except Exception:
-            _log.exception("decide gave no Answer, so %s is denied", permission)
-            answer = Answer.DENY
-        if answer is Answer.DEFER:
-            deferred.append(request)
-        elif answer not in GRANTING:
-            reason = explain_denial(decider, permission)
+        if answer is not Answer.DEFER and answer not in GRANTING:
+            reason = explain_denial(decider, request.permission)
             raise Refusal(ErrorKind.DENIED, f"Permission denied: {reason}")
-    if deferred and not approved:
+        if answer is Answer.DEFER and not request.approved:
+            deferred.append(request)
+    if deferred:
         waits_for = ", ".join(str(request.permission) for request in deferred)
         message = f"The call has not run. It waits for a decision on {waits_for}."
         raise Refusal(ErrorKind.PENDING, message, tuple(deferred))

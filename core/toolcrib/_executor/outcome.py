@@ -9,6 +9,7 @@ from toolcrib._errors import ToolError
 from toolcrib._permissions import PermissionRequest
 from toolcrib._runtime.invoke import EscapedError
 from toolcrib._schema.encoding import render
+from toolcrib._schema.wording import InvalidValueError
 from toolcrib._text import describe_exception, redact
 
 _log = logging.getLogger("toolcrib")
@@ -24,18 +25,27 @@ class Refusal(Exception):
         self.kind, self.requests = kind, requests
 
 
+def invalid_arguments(name: str, error: Exception) -> Refusal:
+    if isinstance(error, InvalidValueError):
+        detail = f"\n{error}"
+    else:
+        detail = f" {error if type(error) is ValueError else describe_exception(error)}."
+    return Refusal(ErrorKind.INVALID_ARGUMENTS, f"Invalid arguments for {name}:{detail}")
+
+
 def from_value(call: ToolCall, limit: int | None, value: Any) -> ToolResult:
     if isinstance(value, Attachment):
         value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
     if not isinstance(value, ToolResult):
         return ToolResult(render(value, limit), value=value, call=call)
-    attachments = tuple(value.attachments)
+    attachments = tuple(value.attachments or ())
     if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
         raise TypeError("attachments must be Attachment objects that hold bytes")
     return value.replace(
         content=render(value.content, limit),
         value=value.content if value.value is None and value.call is None else value.value,
         error=value.error and ErrorKind(value.error),
+        metadata=dict(value.metadata or {}),
         attachments=attachments,
         call=call,
     )

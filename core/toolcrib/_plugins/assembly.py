@@ -4,6 +4,7 @@ import contextlib
 import logging
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 
 from toolcrib._errors import ConfigError, ToolcribError
 from toolcrib._plugins.config import Config
@@ -20,11 +21,12 @@ _log = logging.getLogger("toolcrib")
 class Assembly:
     """Plugins start one by one, so a broken one is left out while the rest work.
 
-    With `lenient`, even one that the allow-list names outright may fail, as a report needs.
+    With `lenient`, no plugin's failure or wrong settings raise, as a report needs.
     """
 
     def __init__(self, config: Config, *, lenient: bool = False) -> None:
         self._config, self._lenient = config, lenient
+        self.mistake: ConfigError | None = None  # what only `lenient` let pass
         self._lists = Lists(config.allow, config.deny)
         self._seen: dict[Plugin, list[str]] = {}  # every name that a plugin's tools answer to
         self.plugins = self._scripts() + Plugin.installed()
@@ -77,11 +79,11 @@ class Assembly:
     def _apply_registry_hook(self, plugin: Plugin, registry: ToolRegistry) -> None:
         given = registry + ToolRegistry()
         changed = ToolRegistry(plugin.call("toolcrib_registry", registry=given) or given)
-        admitted = {id(tool._provenance) for tool in registry}
+        admitted = {id(tool._crib_provenance) for tool in registry}
         registry._inherit(changed)
         registry._tools = {}
         for tool in changed:
-            if id(tool._provenance) in admitted:
+            if id(tool._crib_provenance) in admitted:
                 self._keep(tool, registry)
             else:
                 self._admit(plugin, tool, registry)
@@ -94,7 +96,7 @@ class Assembly:
                 tool = tool.replace(name=prefixed)
             elif isinstance(tool, StatelessTool):
                 tool = tool.replace()  # a module's own function is shared by all assemblies
-            vars(tool)["_provenance"] = plugin.provenance
+            vars(tool)["_crib_provenance"] = plugin.provenance
             self._keep(tool, registry)
 
     def _keep(self, tool: Tool, registry: ToolRegistry) -> None:
@@ -110,8 +112,12 @@ class Assembly:
         is_named = plugin.is_script or self._lists.names_outright(plugin.name)
         try:
             yield
-        except (KeyboardInterrupt, ConfigError):
+        except KeyboardInterrupt:
             raise
+        except ConfigError as error:
+            if not self._lenient:
+                raise
+            plugin.state, plugin.detail, self.mistake = "failed", str(error), error
         except NeedsSettingsError as lack:
             plugin.state, plugin.detail = "needs settings", str(lack)
             if is_named and not self._lenient:
@@ -119,6 +125,9 @@ class Assembly:
         except BaseException as error:
             secrets = plugin.provenance.secrets
             cause = str(error) if isinstance(error, ToolcribError) else describe_exception(error)
+            frames = traceback.extract_tb(error.__traceback__) if plugin.is_script else []
+            lines = [frame.lineno for frame in frames if Path(frame.filename).stem == plugin.name]
+            cause += f" (line {lines[-1]})" if lines else ""
             plugin.state, plugin.detail = "failed", redact(cause, secrets)
             _log.debug("%s", redact("".join(traceback.format_exception(error)), secrets))
             message = f'The plugin "{plugin.name}" failed to load: {plugin.detail}'

@@ -61,8 +61,10 @@ def _parse(file: Path) -> dict[str, Any]:
 
     try:
         return dict(to_json(tomllib.loads(_text(file))))
-    except (ValueError, RecursionError) as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{file} cannot be read as TOML: {error}.") from None
+    except ValueError as error:
+        raise ConfigError(f"{file} has a value that cannot be used: {error}.") from None
 
 
 def _text(file: Path) -> str:

@@ -14,7 +14,7 @@ from toolcrib._plugins.config import Config
 from toolcrib._plugins.settings import build_settings, secrets_of
 from toolcrib._registry import ToolRegistry
 from toolcrib._text import suggest
-from toolcrib._tools.base import Provenance
+from toolcrib._tools.definition import Provenance
 
 _HOOKS = [name for name in vars(hooks) if name.startswith("toolcrib_")]
 
@@ -52,8 +52,8 @@ class Plugin:
         """Import the plugin, read its settings, and take what it offers."""
         self._manager = pluggy.PluginManager("toolcrib")
         self._manager.add_hookspecs(hooks)
-        self._manager.register(self._load(), self.name)
-        self._check_hooks()
+        self._manager.register(module := self._load(), self.name)
+        self._check_hooks(module)
         cls = next(iter(self.call("toolcrib_settings")), None)
         given = config.plugins.get(self.name, {})
         self.settings = build_settings(self.name, cls, given, config.env, config.file)
@@ -77,7 +77,10 @@ class Plugin:
             raise ToolcribError(f"{hook} must return functions.")
         return tuple(found)
 
-    def _check_hooks(self) -> None:
+    def _check_hooks(self, module: object) -> None:
+        for name in _HOOKS:
+            if inspect.isroutine(getattr(module, name, None)) and not self.implements(name):
+                raise ToolcribError(f"Its function {name} lacks the decorator @toolcrib.hookimpl.")
         for name, caller in vars(self._manager.hook).items():
             for implementation in caller.get_hookimpls():
                 if name not in _HOOKS and not implementation.optionalhook:

@@ -38,7 +38,7 @@ def build_settings(
         table, overrides = to_json(given), reader.from_environment(prefix)
     except ValueError as error:
         raise ConfigError(f"{place}: {error}.") from None
-    overrides = {key: value for key, value in overrides.items() if file or key not in table}
+    overrides = {k: v for k, v in overrides.items() if v != "" and (file or k not in table)}
     table = {key: value for key, value in table.items() if key not in overrides}
     values = reader.from_file(table, file and file.parent) | overrides
 
@@ -66,14 +66,13 @@ def build_settings(
 
 def secrets_of(value: Any, *, is_secret: bool = False) -> Iterator[str]:
     """The text in each field with `repr=False`, at any depth."""
-    fields = (
-        getattr(value, "__attrs_attrs__", None)
-        or getattr(value, "__dataclass_fields__", {}).values()
-    )
-    for field in () if isinstance(value, type) else fields:
-        yield from secrets_of(
-            getattr(value, field.name, None), is_secret=is_secret or not field.repr
-        )
+    cls = type(value)
+    fields = {field.name: field for field in getattr(cls, "__attrs_attrs__", ())}
+    fields |= getattr(cls, "__dataclass_fields__", {}) | getattr(cls, "__pydantic_fields__", {})
+    for name, field in fields.items():
+        yield from secrets_of(getattr(value, name, None), is_secret=is_secret or not field.repr)
+    if hasattr(cls, "get_secret_value"):  # pydantic's SecretStr
+        yield from secrets_of(value.get_secret_value(), is_secret=True)
     if isinstance(value, Mapping | list | tuple | set | frozenset):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from secrets_of(item, is_secret=is_secret)

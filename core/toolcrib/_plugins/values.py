@@ -78,6 +78,6 @@ def variable_name(prefix: str, key: str) -> str:
 
 
 def config_error(place: str, faults: list[Fault]) -> ConfigError:
-    """Values are left out, since any of them may be a secret."""
-    lines = [fault.describe(show_value=False) for fault in faults]
+    """Values are left out, since any but a small number may be a secret."""
+    lines = [f.describe(show_value=type(f.got) in (int, float) and f.got < 100) for f in faults]
     return ConfigError(f"{place}: " + ("\n- ".join(["", *lines]) if len(lines) > 1 else lines[0]))

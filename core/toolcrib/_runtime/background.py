@@ -11,14 +11,15 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from toolcrib._runtime import workers
+from toolcrib._runtime.tasks import CLEAN_UP_SECONDS, PATIENCE_SECONDS
 
 T = TypeVar("T")
 
-_CANCEL_SECONDS = 2  # how long Ctrl-C waits for the cancelled work to clean up
-
-# Code that blocks a background loop in run_sync is served by the loop one level deeper.
+# Code that blocks a background loop in run_sync is served, with all that it calls in turn, by the
+# loop one level deeper.
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _this_thread = threading.local()
+_level = contextvars.ContextVar("toolcrib_level", default=0)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_loops.clear)
 
@@ -44,11 +45,12 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
 
     Every thread shares one background loop, so what a tool opens there survives between calls.
     """
-    loop = _background_loop()
+    loop, level = background_loop(), _free_level()
     caller, tasks, ended = _Caller(loop), list[asyncio.Task[T]](), threading.Event()
 
     def start() -> None:
         _caller.set(caller)
+        _level.set(level)
         tasks.append(loop.create_task(coroutine))
         tasks[0].add_done_callback(finish)
 
@@ -62,7 +64,7 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
         caller.serve()
     except BaseException:
         loop.call_soon_threadsafe(lambda: tasks[0].cancel())
-        ended.wait(_CANCEL_SECONDS)
+        ended.wait(PATIENCE_SECONDS + CLEAN_UP_SECONDS)
         raise
     return tasks[0].result()
 
@@ -75,8 +77,12 @@ def waiting_caller() -> Callable[[workers.Job, workers.Job], None] | None:
     return lambda work, announce: caller.jobs.put((work, announce))
 
 
-def _background_loop() -> asyncio.AbstractEventLoop:
-    level = getattr(_this_thread, "level", 0)
+def _free_level() -> int:
+    return max(_level.get(), getattr(_this_thread, "level", 0))
+
+
+def background_loop() -> asyncio.AbstractEventLoop:
+    level = _free_level()
     if level not in _loops:
         loop = asyncio.new_event_loop()
         if _loops.setdefault(level, loop) is not loop:

@@ -1,6 +1,5 @@
 """Calling a sync or async function under a deadline, whatever it does."""
 
-import asyncio
 import contextlib
 import contextvars
 import dis
@@ -11,18 +10,20 @@ import itertools
 import signal
 import threading
 import time
+import types
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from toolcrib._errors import ToolError
 from toolcrib._runtime import workers
 from toolcrib._runtime.background import waiting_caller
+from toolcrib._runtime.tasks import Ending, supervise
 
 T = TypeVar("T")
+Job = Callable[[], Any]
+Finish = Callable[[Any], T]
 
 MAX_YIELDED_ITEMS = 1_000_000
-_CLEAN_UP_SECONDS = 0.25  # how long a cancelled coroutine is waited for
-_PATIENCE_SECONDS = 2  # after which one that ignores cancellation is closed
 _PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 
 
@@ -41,159 +42,121 @@ class EscapedError(Exception):
     """Carries, as its cause, something like SystemExit that must not travel as itself."""
 
 
+class _Unsettled(NamedTuple):
+    """An awaitable or an async iterator, which needs the loop."""
+
+    value: Any
+
+
 def mode_of(function: Any, *, inline: bool = False) -> Mode:
     while isinstance(function, functools.partial):
         function = function.func
     if not inspect.isroutine(function):
         function = type(function).__call__
+    function = getattr(function, "__func__", function)
     code = getattr(function, "__code__", None)
-    if code and code.co_flags & inspect.CO_COROUTINE:
-        return Mode.TASK if dis.opmap["SEND"] in code.co_code[::2] else Mode.DIRECT
-    return Mode.INLINE if inline else Mode.THREAD
+    if not code or not code.co_flags & inspect.CO_COROUTINE:
+        return Mode.INLINE if inline else Mode.THREAD
+    # Only a plain function's bytecode tells the truth; a compiled one's is a stand-in.
+    may_wait = type(function) is not types.FunctionType or dis.opmap["SEND"] in code.co_code[::2]
+    return Mode.TASK if may_wait else Mode.DIRECT
 
 
-async def invoke(
-    job: Callable[[], Any], mode: Mode, seconds: float | None, finish: Callable[[Any], T]
-) -> T:
+async def invoke(job: Job, mode: Mode, seconds: float | None, finish: Finish[T]) -> T:
     """Run `job`, settle what it returns or yields, and give that to `finish`.
 
     For a sync job `finish` runs in the same thread, so it is off the loop and under the deadline.
     Raises only an Exception, or the caller's own cancellation.
     """
     started = time.monotonic()
-    if mode is Mode.TASK:
-        return await _supervise(job, seconds, finish)
     if mode is Mode.DIRECT:
-        done, value = contextvars.copy_context().run(
-            _attempt, functools.partial(_step, job), finish
-        )
+        value = contextvars.copy_context().run(_attempt, functools.partial(_step, job), finish)
+    elif mode is Mode.TASK:
+        value = await _in_task(job, seconds, finish)
     elif mode is Mode.THREAD:
-        done, value = await _elsewhere(workers.submit, job, seconds, finish)
+        value = await _in_thread(workers.submit, job, seconds, finish)
     elif submit := waiting_caller():
-        done, value = await _elsewhere(submit, job, None, finish)
+        value = await _in_thread(submit, job, None, finish)
     else:
-        done, value = contextvars.copy_context().run(_attempt, job, finish)
-    if done:
-        return value  # type: ignore[no-any-return]
-    left = seconds and seconds - (time.monotonic() - started)
-    return await _supervise(lambda: value, left, finish)
+        value = contextvars.copy_context().run(_attempt, job, finish)
+    while type(value) is _Unsettled:
+        left = seconds and seconds - (time.monotonic() - started)
+        value = await _in_task(lambda: value.value, left, finish)  # noqa: B023
+    return value  # type: ignore[no-any-return]
 
 
-def _step(job: Callable[[], Any]) -> Any:
-    coroutine = job()
+def _step(job: Job) -> Any:
     try:
-        coroutine.send(None)
+        job().send(None)
     except StopIteration as end:
         return end.value
+    raise RuntimeError("a coroutine with no await in it has suspended")
 
 
-def _attempt(job: Callable[[], Any], finish: Callable[[Any], Any]) -> tuple[bool, Any]:
-    """True and the finished value, or False and a value that needs the loop."""
+def _attempt(job: Job, finish: Finish[Any]) -> Any:
     try:
         value = job()
         if type(value) in _PLAIN:
-            return True, finish(value)
+            return finish(value)
         if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
-            return False, value
+            return _Unsettled(value)
         if isinstance(value, Iterator):
             value = _bounded(list(itertools.islice(value, MAX_YIELDED_ITEMS + 1)))
-        return True, finish(value)
+        return finish(value)
     except BaseException as error:
-        if isinstance(error, KeyboardInterrupt) and _may_be_ctrl_c():
-            raise
-        if isinstance(error, Exception) and not isinstance(error, StopIteration):
-            raise
-        raise EscapedError from error
+        raise _tamed(error)  # noqa: B904
 
 
-def _may_be_ctrl_c() -> bool:
-    # asyncio.run installs a handler of its own, which cancels instead of raising.
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    return on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-
-
-def _bounded(items: list[Any]) -> list[Any]:
-    if len(items) > MAX_YIELDED_ITEMS:
-        raise ToolError(f"The tool yielded more than {MAX_YIELDED_ITEMS:,} items.")
-    return items
-
-
-async def _elsewhere(
-    submit: Callable[[workers.Job, workers.Job], None],
-    job: Callable[[], Any],
-    seconds: float | None,
-    finish: Callable[[Any], Any],
-) -> tuple[bool, Any]:
-    """Attempt a job on another thread, with the caller's context variables."""
-    loop, variables = asyncio.get_running_loop(), contextvars.copy_context()
-    ended = loop.create_future()
-    outcome: list[Any] = []
-
-    def work() -> None:
-        try:
-            outcome.append(variables.run(_attempt, job, finish))
-        except Exception as error:
-            outcome.append(error)
-
-    def announce() -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(_wake, ended)
-
-    submit(work, announce)
-    await _until(ended, seconds)
-    return _unwrap(outcome)  # type: ignore[no-any-return]
-
-
-async def _supervise(
-    job: Callable[[], Any], seconds: float | None, finish: Callable[[Any], T]
-) -> T:
-    """Run an async job in its own task, which is left behind if it will not be cancelled."""
-    loop = asyncio.get_running_loop()
-    ended = loop.create_future()
-    outcome: list[Any] = []
-
-    async def work() -> None:
-        try:
-            done, value = False, job()
-            while not done:
-                settled = await (value if inspect.isawaitable(value) else _collect(value))
-                done, value = _attempt(lambda: settled, finish)  # noqa: B023
-            outcome.append([value])
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt) and _may_be_ctrl_c():
-                raise
-            outcome.append(error if isinstance(error, Exception) else _escaped(error))
-        _wake(ended)
-
-    task = loop.create_task(work())
-    try:
-        await _until(ended, seconds)
-        return _unwrap(outcome)[0]  # type: ignore[no-any-return]
-    finally:
-        if task.cancel():
-            patience = loop.call_later(_PATIENCE_SECONDS, _abandon, task)
-            task.add_done_callback(lambda _: patience.cancel())
-            await asyncio.wait([task], timeout=_CLEAN_UP_SECONDS)
-
-
-def _escaped(error: BaseException) -> EscapedError:
+def _tamed(error: BaseException) -> Exception:
+    """An exception that is safe to raise in the caller. A real Ctrl-C is raised at once."""
+    if isinstance(error, Exception) and not isinstance(error, StopIteration):
+        return error
+    # Under asyncio.run it cannot be real: that has a handler of its own, which cancels instead.
+    if (
+        isinstance(error, KeyboardInterrupt)
+        and threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    ):
+        raise error
     carrier = EscapedError()
     carrier.__cause__ = error
     return carrier
 
 
-def _abandon(task: asyncio.Task[None]) -> None:
-    """End a task that swallows cancellation: asyncio.run would wait for it for ever."""
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    coroutine: Any = task.get_coro()
-    inner = coroutine.cr_await
-    coroutine.close()
-    task.cancel()
-    if getattr(inner, "cr_frame", None):
-        # It ignored that too. If it were collected after the loop has gone, it would spin.
-        import ctypes
+async def _in_thread(
+    submit: Callable[[Job, Job], None], job: Job, seconds: float | None, finish: Finish[Any]
+) -> Any:
+    ending, variables = Ending(), contextvars.copy_context()
 
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inner))
+    def work() -> None:
+        try:
+            ending.value = variables.run(_attempt, job, finish)
+        except Exception as error:
+            ending.error = error
+
+    def announce() -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            ending.loop.call_soon_threadsafe(ending.end)
+
+    submit(work, announce)
+    await ending.wait(seconds)
+    return _outcome(ending)
+
+
+async def _in_task(job: Job, seconds: float | None, finish: Finish[Any]) -> Any:
+    ending = Ending()
+
+    async def work() -> None:
+        try:
+            started = job()
+            settled = await (started if inspect.isawaitable(started) else _collect(started))
+            ending.value = _attempt(lambda: settled, finish)
+        except BaseException as error:
+            ending.error = _tamed(error)
+        ending.end()
+
+    await supervise(work(), ending, seconds)
+    return _outcome(ending)
 
 
 async def _collect(iterator: AsyncIterator[Any]) -> list[Any]:
@@ -204,23 +167,15 @@ async def _collect(iterator: AsyncIterator[Any]) -> list[Any]:
     return items
 
 
-async def _until(ended: asyncio.Future[None], seconds: float | None) -> None:
-    timer = None if seconds is None else ended.get_loop().call_later(seconds, _wake, ended)
-    try:
-        await ended
-    finally:
-        if timer:
-            timer.cancel()
+def _bounded(items: list[Any]) -> list[Any]:
+    if len(items) > MAX_YIELDED_ITEMS:
+        raise ToolError(f"The tool yielded more than {MAX_YIELDED_ITEMS:,} items.")
+    return items
 
 
-def _wake(ended: asyncio.Future[None]) -> None:
-    if not ended.done():
-        ended.set_result(None)
-
-
-def _unwrap(outcome: list[Any]) -> Any:
-    if not outcome:
+def _outcome(ending: Ending) -> Any:
+    if not ending.is_in_time:
         raise DeadlineError
-    if isinstance(outcome[0], Exception):
-        raise outcome.pop()
-    return outcome[0]
+    if ending.error is not None:
+        raise ending.error
+    return ending.value

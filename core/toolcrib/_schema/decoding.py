@@ -1,7 +1,9 @@
 """Reading values from text: a model's JSON, and what people type."""
 
+import itertools
 import json
 import math
+import re
 from typing import Any
 
 from toolcrib._schema import Schema, arms, expand
@@ -10,6 +12,9 @@ from toolcrib._text import shorten
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "off", "0"), False)
+
+
+_LOOSE_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,300}\.?|[0-9]{0,300}\.[0-9]+)")  # +5, 05 and .5
 
 
 def _finite(text: str) -> float:
@@ -81,9 +86,13 @@ def read_typed(text: str, schema: Any, root: Schema) -> Any:
     try:
         value = parse_json(text)
     except ValueError:
-        value = text
+        is_number = kinds & {"integer", "number"} and _LOOSE_NUMBER.fullmatch(text)
+        value = (float(text) if "." in text else int(text)) if is_number else text
     listed = next((option for option in options if option.get("type") == "array"), None)
     if listed and kinds <= {"array", "null"} and not text.lstrip().startswith("["):
         parts = [part.strip() for part in text.split(",") if part.strip()]
-        return [read_typed(part, listed.get("items"), root) for part in parts]
+        items = itertools.chain(
+            listed.get("prefixItems", ()), itertools.repeat(listed.get("items"))
+        )
+        return [read_typed(part, item, root) for part, item in zip(parts, items, strict=False)]
     return value

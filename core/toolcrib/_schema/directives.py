@@ -22,8 +22,8 @@ _FORMS = {
     "@property": "@property TYPENAME.FIELD TYPE text",
 }
 _DIRECTIVE = re.compile(
-    r"(?P<kind>@\w+) (?P<name>[^\s{}]+) (?P<type>\{[^{}]+\}|[^\s{}]+)"
-    r"(?: \[(?P<mark>required|optional)\])?(?: (?P<text>.*))?"
+    r"(?P<kind>@\w+) (?P<name>[^\s{}]*[^\s{}:]) (?P<type>\{[^{}]+\}|[^\s{}]+)"
+    r"(?: \[(?P<mark>(?i:required|optional))\])?(?: (?P<text>.*))?"
 )
 # A quoted default may hold anything; a bare one may hold one level of parentheses.
 _DEFAULT = re.compile(r"""\(default: ?("(?:[^"\\]|\\.)*"|'[^']*'|(?:[^()]|\([^()]*\))*+)\)""", re.I)
@@ -101,10 +101,10 @@ class _Directives:
             schema = self._type_schema(match["type"].strip("{}").replace(" ", ""), line)
             if text:
                 schema["description"] = text
-            if default and default[1].strip() not in ("null", "None"):
+            if default:
                 schema["default"] = _default(default[1].strip(), schema, line)
             implied = "optional" if default or re.match(r"Optional\b", text) else "required"
-            if (match["mark"] or implied) == "required":
+            if (match["mark"] or implied).lower() == "required":
                 required.append(name)
             properties[name] = schema
         schema = closed_object(properties, required)
@@ -126,6 +126,8 @@ class _Directives:
 
 
 def _default(text: str, schema: Schema, line: int) -> Any:
+    if text in ("null", "None"):
+        return None
     kind = schema.get("type", "object")
     if kind == "string" and len(text) > 1 and text[0] == text[-1] in "\"'":
         quoted = read_typed(text, {}, {})

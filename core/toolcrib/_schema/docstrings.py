@@ -6,25 +6,52 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-_GOOGLE_PARAMETERS = ("Keyword Args", "Keyword Arguments")
+_NUMPY = re.compile(r"^(?:Parameters|Attributes|Returns|Yields|Raises)\s*\n-{3}", re.MULTILINE)
+_SPHINX = re.compile(r"^:(?:param|arg|key|return|raise)\w*[ :]", re.MULTILINE)
+_SPHINX_TYPE = re.compile(r"^:param [^:\n]+ (\S+):", re.MULTILINE)
 _GOOGLE_TITLE = re.compile(
-    r"^(?:(?:Keyword )?(?:Args|Arguments)|Param(?:eter)?s|Attributes|Returns|Yields|Raises):\s*$",
-    re.MULTILINE,
+    r"(?:(?P<parameters>(?:Keyword )?(?:Args|Arguments)|Param(?:eter)?s|Attributes)"
+    r"|Returns?|Yields?|Raises|Examples?):\s*"
 )
-_STYLES = {
-    "numpy": re.compile(r"^(?:Parameters|Attributes|Returns|Yields|Raises)\s*\n-{3}", re.MULTILINE),
-    "sphinx": re.compile(r"^:(?:param|arg|key|return|raise)\w*[ :]", re.MULTILINE),
-    "google": _GOOGLE_TITLE,
-}
+_GOOGLE_ENTRY = re.compile(r"(?:[-*] +)?[*\\`]*(\w+)`* *(?:\(.*?\))? *(?::|- )(.*)")
 
 
 def parse(docstring: str | None) -> tuple[str, dict[str, str]]:
-    """The text before the first section, and the description of each parameter by name."""
-    text = _dedent(docstring or "")
-    style = next((style for style, sign in _STYLES.items() if sign.search(text)), None)
-    if style is None:
-        return text, {}
+    """The text outside the sections, and the description of each parameter by name."""
+    text = inspect.cleandoc(docstring or "")
+    if _NUMPY.search(text):
+        return _with_library("numpy", text)
+    if _SPHINX.search(text):
+        return _with_library("sphinx", _SPHINX_TYPE.sub(r":param \1:", text))
+    return _google(text)
 
+
+def _google(text: str) -> tuple[str, dict[str, str]]:
+    """By indentation alone: docstring-parser gives up on all of it at the first untidy line."""
+    prose: list[str] = []
+    parameters: dict[str, list[str]] = {}
+    words: list[str] = []
+    section, margin, previous = None, None, ""
+    for line in text.splitlines():
+        indent = len(line) - len(line.lstrip())
+        entry = _GOOGLE_ENTRY.match(line, indent)
+        if title := _GOOGLE_TITLE.fullmatch(line):
+            section, margin, words = title, None, []
+        elif section and line.strip():
+            margin = indent if margin is None else margin
+            if not indent and (margin or not (previous.strip() or entry)):
+                section = None  # entries that are level with their title end at a blank line
+            elif section["parameters"] and entry and indent <= margin:
+                words = parameters[entry[1]] = entry[2].split()
+            else:
+                words += line.split()
+        if section is None:
+            prose.append(line)
+        previous = line
+    return "\n".join(prose).strip(), {name: " ".join(found) for name, found in parameters.items()}
+
+
+def _with_library(style: str, text: str) -> tuple[str, dict[str, str]]:
     from docstring_parser import ParseError
 
     try:
@@ -39,25 +66,8 @@ def parse(docstring: str | None) -> tuple[str, dict[str, str]]:
     return (parsed.description or "").strip(), parameters
 
 
-def _dedent(docstring: str) -> str:
-    text = inspect.cleandoc(docstring)
-    title, _, body = text.partition("\n")
-    if not _GOOGLE_TITLE.match(title) or body.startswith(" "):
-        return text
-    # A title on the opening line has lost the indentation of its entries.
-    lines = (line if _GOOGLE_TITLE.match(line) else f"    {line}" for line in body.splitlines())
-    return "\n".join([title, *lines])
-
-
 @functools.cache
 def _parser(style: str) -> Callable[[str], Any]:
-    from docstring_parser import google, numpydoc, rest
+    from docstring_parser import numpydoc, rest
 
-    if style == "sphinx":
-        return rest.parse
-    if style == "numpy":
-        return numpydoc.NumpydocParser().parse
-    extra = [google.Section(t, "param", google.SectionType.MULTIPLE) for t in _GOOGLE_PARAMETERS]
-    parser = google.GoogleParser([*google.DEFAULT_SECTIONS, *extra])
-    # The parser dedents again; a leading newline keeps an opening title above its entries.
-    return lambda text: parser.parse("\n" + text)
+    return rest.parse if style == "sphinx" else numpydoc.NumpydocParser().parse

@@ -1,11 +1,13 @@
 """Python values as JSON: exactly for arguments and defaults, and within a limit for results."""
 
 import collections
+import contextlib
 import enum
+import itertools
 import json
 import math
 import sys
-from collections.abc import Mapping, Sequence, Set, ValuesView
+from collections.abc import Mapping, Set, ValuesView
 from typing import Any
 
 from toolcrib._schema.scalars import choice_value, scalar_for
@@ -17,6 +19,7 @@ TOO_LARGE = f"they are over the limit of {MAX_BYTES // 2**20} MB"
 TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 
 _CHARACTERS_PER_ITEM = 16  # when abridging, how much text is worth as much as one list item
+_LARGEST_SORTED_SET = 10_000
 _LONGEST_INTEGER_BITS = 14_000  # Python refuses to print over 4,300 digits
 
 dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
@@ -45,10 +48,10 @@ def render(value: Any, limit: int | None) -> str:
 
 def _abridged(value: Any, limit: int) -> str:
     """Leave out the middle of ever shorter lists and strings, until the JSON fits."""
-    width = limit
+    width, simplified = limit, dict[int, tuple[Any, Any]]()
     while width:
         try:
-            plain = _LenientEncoder(limit, width).encode(value, 0)
+            plain = _LenientEncoder(limit, width, simplified).encode(value, 0)
             text = plain if isinstance(plain, str) else dumps(plain)
             if len(text) <= limit:
                 return text
@@ -84,10 +87,9 @@ def _simplify(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
-        try:
-            return sorted(value)
-        except TypeError:
-            return list(value)
+        with contextlib.suppress(TypeError):
+            return sorted(value) if len(value) <= _LARGEST_SORTED_SET else list(value)
+        return list(value)
     if isinstance(value, list | tuple | collections.deque | ValuesView):
         return list(value)
     if hasattr(cls, "tolist"):  # NumPy's arrays and scalars
@@ -147,9 +149,10 @@ class _Encoder:
 class _LenientEncoder(_Encoder):
     """Describes what has no JSON form, and keeps at most `width` items of each container."""
 
-    def __init__(self, room: int, width: int) -> None:
+    def __init__(self, room: int, width: int, simplified: dict[int, tuple[Any, Any]]) -> None:
         super().__init__(room)
         self._width = width
+        self._simplified = simplified  # by id, with the value itself so that the id stays taken
         self._open: set[int] = set()
 
     def encode(self, value: Any, depth: int) -> Any:
@@ -169,18 +172,21 @@ class _LenientEncoder(_Encoder):
             if isinstance(value, list):
                 value = [*value[:head], notice, *value[tail:]]
             else:
-                items: Sequence[tuple[Any, Any]] = list(value.items())
-                value = dict([*items[:head], (notice, None), *items[tail:]])
+                last = list(itertools.islice(reversed(value.items()), len(value) - tail))
+                value = dict([*itertools.islice(value.items(), head), (notice, None), *last[::-1]])
         return super().container(value, depth)
 
     def text(self, value: str) -> str:
         return clip(value, max(100, self._width * _CHARACTERS_PER_ITEM))
 
     def simplify(self, value: Any) -> Any:
-        try:
-            return _describe_bytes(value) if isinstance(value, bytes) else _simplify(value)
-        except Exception:
-            return NotImplemented
+        if id(value) not in self._simplified:
+            try:
+                simpler = _describe_bytes(value) if isinstance(value, bytes) else _simplify(value)
+            except Exception:
+                simpler = NotImplemented
+            self._simplified[id(value)] = value, simpler
+        return self._simplified[id(value)][1]
 
     def misfit(self, value: Any) -> Any:
         return self.encode(_describe_object(value), 0)

@@ -39,14 +39,19 @@ def is_record(hint: Any) -> bool:
 
 def is_pydantic(hint: Any) -> bool:
     """Whether pydantic knows how to read this type or `Annotated` marker."""
-    return hasattr(hint, "__get_pydantic_core_schema__") or hasattr(hint, "__pydantic_validator__")
+    marks = ("__get_pydantic_core_schema__", "__pydantic_validator__", "strip_whitespace")
+    return any(hasattr(hint, mark) for mark in marks)
 
 
 def parameter_field(name: str, hint: Any, default: Any, description: str) -> Field:
-    if type(default).__name__ != "FieldInfo":
+    if type(default).__name__ in ("_Nothing", "_HAS_DEFAULT_FACTORY_CLASS"):
+        return Field(name, hint, False, description=description)  # the class's factory makes it
+    if type(default).__name__ == "FieldInfo":  # `size: int = pydantic.Field(20, le=100)`
+        hint, default = Annotated[hint, default], NO_DEFAULT
+    infos = [marker for marker in hints.split(hint)[1] if type(marker).__name__ == "FieldInfo"]
+    if default is not NO_DEFAULT or not infos:
         return Field(name, hint, default is NO_DEFAULT, default, description)
-    # `size: int = pydantic.Field(20, le=100)`
-    info, hint = default, Annotated[hint, default]
+    info = infos[-1]
     if info.is_required():
         return Field(name, hint, True, description=description)
     shown = NO_DEFAULT if info.default_factory else info.default
@@ -69,6 +74,7 @@ def record_fields(hint: Any) -> list[Field]:
         declared = getattr(get_origin(base), "__parameters__", ())
         given = (hints.substitute(argument, variables) for argument in get_args(base))
         variables = dict(zip(declared, given, strict=False)) | variables
+    variables[typing.Self] = hint
     descriptions = record_description(cls)[1] | _metadata_descriptions(cls)
     fields = []
     for name, default in _defaults(cls).items():
@@ -76,14 +82,12 @@ def record_fields(hint: Any) -> list[Field]:
             field_hint = hints.substitute(_annotation(cls, name), variables)
         except ToolcribError as error:
             raise FieldError(name, error) from None
-        field = Field(name, field_hint, default is NO_DEFAULT, default, descriptions.get(name, ""))
+        field = parameter_field(name, field_hint, default, descriptions.get(name, ""))
         if hasattr(cls, "__required_keys__"):
             # `__required_keys__` is blind to qualifiers in postponed annotations.
             extras = hints.split(field_hint)[1]
             required = typing.Required in extras or name in cls.__required_keys__
             field = field._replace(required=required and typing.NotRequired not in extras)
-        elif type(default).__name__ in ("_Nothing", "_HAS_DEFAULT_FACTORY_CLASS"):
-            field = field._replace(default=NO_DEFAULT)  # a factory makes it
         fields.append(field)
     return fields
 

@@ -43,7 +43,8 @@ def pydantic_adapter(hint: Any) -> Any:
 class SchemaBuilder:
     """Makes the schemas of one tool. Records are inlined, unless they are recursive."""
 
-    def __init__(self) -> None:
+    def __init__(self, pydantic_mode: str = "validation") -> None:
+        self._pydantic_mode = pydantic_mode
         self.records: dict[Any, list[Field]] = {}
         self._definitions: dict[str, Schema] = {}
         self._recursive: dict[Any, str] = {}
@@ -111,6 +112,8 @@ class SchemaBuilder:
     def _container_schema(self, hint: Any) -> Schema:
         origin, arguments = get_origin(hint) or hint, get_args(hint)
         if origin in _MAPPINGS:
+            if len(arguments) not in (0, 2):
+                raise ToolcribError(f"{hint} needs a type for its keys and one for its values.")
             key, value = arguments or (str, Any)
             schema: Schema = {"type": "object", "additionalProperties": self.schema(value) or True}
             names = self.schema(key)
@@ -152,7 +155,7 @@ class SchemaBuilder:
     def _pydantic_schema(self, hint: Any) -> Schema | None:
         try:
             adapter = pydantic_adapter(hint)
-            root = adapter.json_schema() if adapter else None
+            root = adapter.json_schema(mode=self._pydantic_mode) if adapter else None
         except Exception as error:
             cause = describe_exception(error).partition("\n")[0]
             raise ToolcribError(f"pydantic cannot describe {hint} ({cause}).") from None
@@ -175,6 +178,11 @@ class SchemaBuilder:
         if name := schema.get("$ref", "").rpartition("/")[2]:
             return self.named((owner, name), name, lambda: adopt(definitions[name])) | adopted
         return adopted
+
+
+def output_schema(hint: Any) -> Schema:
+    builder = SchemaBuilder("serialization")
+    return builder.standalone(builder.schema(hint))
 
 
 def _is_described(hint: Any) -> bool:

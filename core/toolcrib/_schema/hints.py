@@ -1,6 +1,8 @@
 """Reading annotations: postponed ones, qualifiers, aliases and type variables."""
 
 import inspect
+import os
+import re
 import sys
 import types
 import typing
@@ -16,6 +18,25 @@ _QUALIFIERS = {"Required", "NotRequired", "ReadOnly", "Final"}
 
 class UnresolvedNameError(ToolcribError):
     """An annotation names something that is not defined, or not yet."""
+
+
+class _RecursiveAlias:
+    """`Json = int | list["Json"]`, seen as if it had been written with the `type` statement."""
+
+    __type_params__ = ()
+
+    def __init__(self, name: str, value: Any, owner: Any) -> None:
+        self.__name__, self._source, self._owner = name, getattr(value, "_source", value), owner
+
+    @property
+    def __value__(self) -> Any:
+        namespace = vars(sys.modules[self._owner.__module__])
+        return _evaluate(self._source, namespace, {self.__name__: self})
+
+    def __or__(self, other: Any) -> Any:
+        return typing.Union[self, other]  # noqa: UP007
+
+    __ror__ = __or__
 
 
 def resolve(annotation: Any, owner: Any) -> Any:
@@ -34,9 +55,14 @@ def resolve(annotation: Any, owner: Any) -> Any:
     local = {parameter.__name__: parameter for parameter in getattr(owner, "__type_params__", ())}
     try:
         try:
-            return _evaluate(annotation, namespace, local)
+            hint = _evaluate(annotation, namespace, local)
         except NameError:
-            return _evaluate(annotation, namespace, _enclosing_names(owner, namespace) | local)
+            local = _enclosing_names(owner, namespace) | local
+            hint = _evaluate(annotation, namespace, local)
+        # What is still a forward reference is an alias that refers to itself.
+        for name in (loops := re.findall(r"ForwardRef\('(\w+)'", repr(hint))):
+            local[name] = _RecursiveAlias(name, (namespace | local)[name], owner)
+        return _evaluate(annotation, namespace, local) if loops else hint
     except NameError as error:
         raise UnresolvedNameError(
             f"the annotation {annotation!r} cannot be resolved ({error}). "
@@ -81,7 +107,12 @@ def split(hint: Any) -> tuple[Any, tuple[Any, ...]]:
         elif isinstance(hint, typing.NewType):
             hint = hint.__supertype__
         elif isinstance(hint, TypeVar):
-            hint = hint.__bound__ or Any
+            choices = hint.__constraints__
+            hint = typing.Union[choices] if choices else hint.__bound__ or Any  # noqa: UP007
+        elif hint is typing.LiteralString:
+            hint = str
+        elif origin is os.PathLike:
+            hint = origin
         else:
             break
     return types.NoneType if hint is None else hint, extras
@@ -92,7 +123,7 @@ def is_union(hint: Any) -> bool:
 
 
 def is_alias(hint: Any) -> bool:
-    return type(get_origin(hint) or hint).__name__ == "TypeAliasType"
+    return type(get_origin(hint) or hint).__name__ in ("TypeAliasType", "_RecursiveAlias")
 
 
 def alias_value(hint: Any) -> Any:
@@ -104,8 +135,11 @@ def alias_value(hint: Any) -> Any:
 
 def substitute(hint: Any, variables: Mapping[Any, Any]) -> Any:
     """Put the arguments of a generic class in the place of its type variables."""
-    if isinstance(hint, TypeVar):
+    if isinstance(hint, TypeVar) or hint is typing.Self:
         return variables.get(hint, hint)
-    if variables and get_origin(hint) and (free := getattr(hint, "__parameters__", ())):
-        return hint[tuple(variables.get(variable, variable) for variable in free)]
-    return hint
+    arguments = get_args(hint)
+    replaced = tuple(substitute(argument, variables) for argument in arguments)
+    if all(new is old for new, old in zip(replaced, arguments, strict=True)):
+        return hint
+    origin: Any = typing.Union if is_union(hint) else get_origin(hint)
+    return origin[replaced if len(replaced) > 1 else replaced[0]]

@@ -40,6 +40,7 @@ def _scalars() -> dict[type, Scalar]:
     import base64
     import datetime as dt
     import decimal
+    import os
     import pathlib
     import uuid
 
@@ -68,6 +69,7 @@ def _scalars() -> dict[type, Scalar]:
         pathlib.PurePosixPath: Scalar(text("path"), pathlib.PurePosixPath),
         pathlib.PureWindowsPath: Scalar(text("path"), pathlib.PureWindowsPath),
         pathlib.PurePath: Scalar(text("path"), pathlib.PurePath),
+        os.PathLike: Scalar(text("path"), pathlib.Path, os.fspath),
         decimal.Decimal: Scalar(
             {"anyOf": [{"type": "number"}, {"type": "string", "pattern": _DECIMAL_TEXT}]},
             lambda value: decimal.Decimal(str(value)),

@@ -13,12 +13,22 @@ if TYPE_CHECKING:
     from toolcrib._schema.structuring import Hook, Structurer
 
 
+def _copying() -> "Hook":
+    return dict
+
+
 class Shape:
     """The input of a tool. `check` a value first; only then `structure` it."""
 
-    def __init__(self, schema: Schema, make_hook: Callable[[], "Hook"] = lambda: dict) -> None:
+    def __init__(self, schema: Schema, make_hook: Callable[[], "Hook"] = _copying) -> None:
         self.schema = schema
         self._make_hook = make_hook
+        self._plain = self if make_hook is _copying else None
+
+    @property
+    def plain(self) -> "Shape":
+        """The same schema, structuring to JSON values rather than to Python types."""
+        return self._plain or Shape(self.schema)
 
     @functools.cached_property
     def check(self) -> Callable[[Any], None]:
@@ -33,7 +43,9 @@ class Shape:
     @classmethod
     def with_defaults(cls, schema: Schema) -> "Shape":
         """Structures to a dict in which the schema's defaults are filled in."""
-        return cls(schema, lambda: lambda value: _fill_defaults(value, schema, schema))
+        shape = cls(schema, lambda: lambda value: _fill_defaults(value, schema, schema))
+        shape._plain = shape
+        return shape
 
     @classmethod
     def of_type(cls, hint: Any) -> "Shape":
@@ -62,12 +74,15 @@ class Shape:
     def then(self, typed: "Shape") -> "Shape":
         """This shape's schema in front of another's types, which get only what they accept."""
 
-        def structure(value: Any) -> Any:
-            value = self.structure(value)
+        def structure(sent: Any) -> Any:
+            # A default of null only says "optional"; the type has a default of its own.
+            value = {k: v for k, v in self.structure(sent).items() if v is not None or k in sent}
             typed.check(value)
             return typed.structure(value)
 
-        return Shape(self.schema, lambda: structure)
+        shape = Shape(self.schema, lambda: structure)
+        shape._plain = self
+        return shape
 
 
 def _structurer(builder: SchemaBuilder) -> "Structurer":

@@ -1,6 +1,7 @@
 """Typed values from JSON that has passed validation."""
 
 import contextlib
+import decimal
 import functools
 import json
 import types
@@ -23,6 +24,11 @@ Hook = Callable[[Any], Any]
 
 def _unchanged(value: Any) -> Any:
     return value
+
+
+def _integer(value: float | str) -> int:
+    """3.0 is a valid integer. So is 1e23, whose digits int() would get wrong. Keys are text."""
+    return value if isinstance(value, int) else int(decimal.Decimal(str(value)))
 
 
 def _refuse(value: Any) -> Any:
@@ -82,7 +88,7 @@ class Structurer:
         if hints.is_alias(hint) or is_record(hint):
             return self._named_hook(hint)
         if issubclass(hint, tuple(JSON_TYPES)):
-            return hint  # type: ignore[no-any-return]  # 3.0 is a valid integer, and 3 a number
+            return _integer if hint is int else hint
         return self._scalar_hook(hint)
 
     @functools.cached_property
@@ -104,6 +110,7 @@ class Structurer:
         converter.register_structure_hook_factory(is_ours, adapted)
         for cls in (bytes, pathlib.Path):  # hooks by class come before any factory
             converter.register_structure_hook(cls, adapted(cls))
+        converter.register_structure_hook(int, lambda value, cls: cls(_integer(value)))
         return converter
 
     def _named_hook(self, hint: Any) -> Hook:

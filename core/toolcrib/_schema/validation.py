@@ -133,29 +133,36 @@ class Validator:
     ) -> Iterator[Fault]:
         """The faults against the alternative that was plainly meant, else the alternatives."""
         schemas = {option: expand(follow(self._root, option), self._root) for option in options}
+        shapes = [schema for schema in schemas.values() if "properties" in schema]
         scores = {
-            option: self._likeness(option, schema, value)
+            option: score
             for option, schema in schemas.items()
             if isinstance(value, dict | list) and self._fits(schema, value, {"type"})
+            if (score := self._likeness(option, schema, value)) >= 0 or len(shapes) == 1
         }
         best = [option for option, score in scores.items() if score == max(scores.values())]
         if len(best) == 1:
             yield from self._faults(best[0], value, path, seen)
         elif any(map(_OWN_KEYWORDS.intersection, schemas.values())):
             wanted = expected({"anyOf": list(schemas.values())}, self._root)
-            yield Fault(path, f"expected {wanted}{self._tags(list(schemas.values()))}", value)
+            yield Fault(path, f"expected {wanted}{self._tags(shapes)}", value)
 
     def _likeness(self, option: str, schema: Schema, value: Any) -> int:
-        if not isinstance(value, dict):
-            return 0
-        where = schema.get("$ref", option)
-        shared = value.keys() & schema.get("properties", {}).keys()
-        fitting = (self._accepts(f"{where}/properties/{_escape(k)}", value[k]) for k in shared)
-        return len(shared) + sum(fitting)
+        """How many keys the value shares with an alternative, and fits; -1 if its tag is wrong."""
+        properties, score = schema.get("properties", {}), 0
+        for key in value.keys() & properties.keys() if isinstance(value, dict) else ():
+            fits = self._accepts(
+                f"{schema.get('$ref', option)}/properties/{_escape(key)}", value[key]
+            )
+            wanted = expand(properties[key], self._root)
+            if not fits and ("const" in wanted or len(wanted.get("enum", ())) == 1):
+                return -1
+            score += 1 + fits
+        return score
 
     def _tags(self, schemas: list[Schema]) -> str:
         """The values of the key that tells the objects of a tagged union apart."""
-        shapes = [schema["properties"] for schema in schemas if "properties" in schema]
+        shapes = [schema["properties"] for schema in schemas]
         for key in shapes[0] if len(shapes) > 1 else ():
             tags = [expand(shape.get(key), self._root) for shape in shapes]
             if all(tag.keys() & {"enum", "const"} for tag in tags):

@@ -4,60 +4,20 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
-from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
+from toolcrib._schema.fields import record_description
 from toolcrib._schema.shape import Shape
-from toolcrib._tools.body import Body, Check
+from toolcrib._tools.body import Body
 from toolcrib._tools.classes import class_body, declared_shapes
+from toolcrib._tools.definition import Definition, Provenance
 from toolcrib._tools.descriptor import ToolDescriptor, defining
-from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_limit, check_names
-from toolcrib._tools.signature import Signature, snake_case
+from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options
+from toolcrib._tools.signature import snake_case
 
-
-class Provenance(NamedTuple):
-    """Where a tool came from, and the secret settings that its errors must not show."""
-
-    plugin: str | None = None
-    version: str | None = None
-    secrets: tuple[str, ...] = ()
-
-
-class Definition:
-    """All that an executor needs of a tool, checked once."""
-
-    def __init__(self, tool: "Tool") -> None:
-        self.body = body = tool._body
-        output = tool._stated._output if tool._stated else lambda: None
-        self.descriptor = ToolDescriptor._of(
-            tool.name,
-            tool.description,
-            body.shape,
-            lambda: output() or body.signature.output_schema(),
-        )
-        check_limit("timeout", tool.timeout)
-        check_limit("max_output", tool.max_output, whole=True)
-        if tool.permissions is not None and not callable(tool.permissions):
-            raise ToolcribError("permissions must be a function that yields Permission objects.")
-        self.checks = {
-            option: Check(option, function, body, tool._receiver())
-            for option in ("permissions", "approval")
-            if callable(function := getattr(tool, option)) and tool._load is None
-        }
-        self.is_gated = bool(self.checks or tool.approval)
-        self.handler = None
-        if handler := tool._handler:
-            self.handler = Body.taking_one_value(
-                handler, Signature(handler), Shape(body.shape.schema)
-            )
-        self._inline = tool.inline
-
-    @functools.cached_property
-    def mode(self) -> Any:
-        from toolcrib._runtime.invoke import mode_of
-
-        return mode_of((self.handler or self.body).function, inline=self._inline)
+_CACHES = ("_crib_definition", "_crib_body")
+_DEFINING = frozenset({*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description"})
 
 
 class _Fallback:
@@ -67,25 +27,29 @@ class _Fallback:
         self._field = field
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        stated = (owner if tool is None else tool)._stated
+        stated = (owner if tool is None else tool)._crib_stated
         if isinstance(stated, ToolDescriptor):
             return getattr(stated, self._field)
         if tool is None:
             raise AttributeError(self._field)  # so that a dataclass does not take it for a default
         if self._field == "name":
             return snake_case(owner.__name__)
-        docstring = owner.__doc__ or getattr(tool, "execute", None).__doc__
-        return docstrings.parse(docstring)[0]
+        classes = [cls for cls in owner.__mro__ if issubclass(cls, Tool) and cls is not Tool]
+        described = (record_description(cls)[0] for cls in classes)
+        return (
+            next(filter(None, described), "")
+            or docstrings.parse(getattr(tool, "execute", None).__doc__)[0]
+        )
 
 
 class _DescriptorAttribute:
     """Takes the descriptor that a tool states, and gives back the one that is complete."""
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        return owner._stated if tool is None else tool._definition.descriptor
+        return owner._crib_stated if tool is None else tool._crib_definition.descriptor
 
     def __set__(self, tool: "Tool", stated: ToolDescriptor) -> None:
-        vars(tool)["_stated"] = stated
+        vars(tool)["_crib_stated"] = stated
 
 
 class Tool:
@@ -117,36 +81,46 @@ class Tool:
     permissions: Callable[..., Any] | None = None
     approval: bool | Callable[..., Any] = False
 
-    _provenance = Provenance()
-    _stated: ToolDescriptor | None = None
-    _handler: Callable[..., Any] | None = None
-    _load: Callable[[], Any] | None = None  # of a lazy tool: gives the real one
-    _shapes: ClassVar[dict[str, tuple[Any, Shape]]] = {}
+    # The prefix keeps these clear of a subclass's own private names.
+    _crib_provenance = Provenance()
+    _crib_stated: ToolDescriptor | None = None
+    _crib_handler: Callable[..., Any] | None = None
+    _crib_load: Callable[[], Any] | None = None  # of a lazy tool: gives the real one
+    _crib_shapes: ClassVar[dict[str, tuple[Any, Shape]]] = {}
 
     if not TYPE_CHECKING:
         name, description = _Fallback("name"), _Fallback("description")
         descriptor = _DescriptorAttribute()
+
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            if name in _DEFINING:
+                self._crib_forget()
+
+        def __delattr__(self, name: str) -> None:
+            super().__delattr__(name)
+            self._crib_forget()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         stated = inspect.getattr_static(cls, "descriptor")
         if isinstance(stated, ToolDescriptor | property):
             fallbacks = {n: vars(Tool)[n] for n in ("name", "description") if n not in vars(cls)}
-            changes = fallbacks | {"_stated": stated, "descriptor": _DescriptorAttribute()}
+            changes = fallbacks | {"_crib_stated": stated, "descriptor": _DescriptorAttribute()}
             for name, value in changes.items():
                 setattr(cls, name, value)
         name = getattr(cls, "name", cls.__name__)
         with defining(name if isinstance(name, str) else cls.__name__):
-            cls._shapes = declared_shapes(cls)
+            cls._crib_shapes = declared_shapes(cls)
 
     @property
     def plugin(self) -> str | None:
         """The name of the plugin that gave the tool, if one did."""
-        return self._provenance.plugin
+        return self._crib_provenance.plugin
 
     @property
     def plugin_version(self) -> str | None:
-        return self._provenance.version
+        return self._crib_provenance.version
 
     def replace(self, **options: Unpack[Changes]) -> "Tool":
         """A copy with some options changed, which shares this tool's state.
@@ -157,25 +131,34 @@ class Tool:
         return _Variant(self).replace(**options)
 
     @functools.cached_property
-    def _definition(self) -> Definition:
+    def _crib_definition(self) -> Definition:
         with defining(self.name):
             return Definition(self)
 
     @functools.cached_property
-    def _body(self) -> Body:
-        return class_body(self, self._stated)
+    def _crib_body(self) -> Body:
+        return class_body(self, self._crib_stated)
 
-    def _receiver(self) -> Any:
-        """The `self` of the tool's function."""
-        return getattr(self._body.function, "__self__", None)
-
-    def _origin(self) -> "Tool":
+    def _crib_origin(self) -> "Tool":
         """The tool that holds the state, which copies share."""
         return self
 
-    def _resource(self) -> Any:
+    def _crib_resource(self) -> Any:
         """The object whose `close` or `aclose` a registry calls."""
         return self
+
+    def _crib_forget(self) -> None:
+        for name in _CACHES:
+            vars(self).pop(name, None)
+
+    def __getstate__(self) -> object:
+        """A copy must not keep the caches, which point at the original."""
+        state = super().__getstate__()
+        return (
+            {k: v for k, v in state.items() if k not in _CACHES}
+            if isinstance(state, dict)
+            else state
+        )
 
     def __repr__(self) -> str:
         return f"<tool {self.name}>"
@@ -186,29 +169,43 @@ class StatelessTool(Tool):
 
     _options: dict[str, Any]
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OPTION_NAMES:
+            self._set({name: value})
+        else:
+            super().__setattr__(name, value)
+
     def _set(self, options: Any) -> None:
+        check_options(options)
         self._options = getattr(self, "_options", {}) | dict(options)
-        vars(self).update({"_handler" if k == "handler" else k: v for k, v in options.items()})
-        vars(self).pop("_definition", None)
+        vars(self).update({"_crib_handler" if k == "handler" else k: v for k, v in options.items()})
+        self._crib_forget()
 
     def replace(self, **options: Unpack[Changes]) -> Self:
-        with defining(self.name):
-            check_names(options, Changes)
         changed = copy.copy(self)
-        changed._set(options)
+        with defining(self.name):
+            changed._set(options)
         return changed
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._crib_forget()
+        return twin
 
 
 class _Variant(StatelessTool):
     """A class-based tool with other options."""
 
     def __init__(self, source: Tool) -> None:
-        self._source, self._options, self._stated = source, {}, source._stated
-        self._body, self.execute = source._body, source.execute
-        for name in (*OPTION_NAMES, "_provenance"):
-            setattr(self, name, getattr(source, name))
+        self._source, self._options, self._crib_stated = source, {}, source._crib_stated
+        vars(self).update({n: getattr(source, n) for n in (*OPTION_NAMES, "_crib_provenance")})
 
-    def _origin(self) -> Tool:
+    @functools.cached_property
+    def _crib_body(self) -> Body:
+        return self._source._crib_body
+
+    def _crib_origin(self) -> Tool:
         return self._source
 
     def __getattr__(self, name: str) -> Any:

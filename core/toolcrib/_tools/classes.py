@@ -31,7 +31,7 @@ def class_body(tool: Any, stated: ToolDescriptor | None) -> Body:
     signature = Signature(execute)
     typed, plain = (_declared(tool, name) for name in _SOURCES)
     if stated and stated._shape is not NO_PARAMETERS:
-        plain = stated._shape
+        plain = stated._shape.plain
     names = [parameter.name for parameter in signature.inputs]
     takes_one = len(names) == 1 and names[0] in _WHOLE_INPUT_NAMES
     if typed is None and takes_one:
@@ -50,7 +50,7 @@ def class_body(tool: Any, stated: ToolDescriptor | None) -> Body:
 def _declared(tool: Any, name: str) -> Any:
     if (source := getattr(tool, name, None)) is None:
         return None
-    known_source, shape = tool._shapes.get(name, (None, None))
+    known_source, shape = tool._crib_shapes.get(name, (None, None))
     return shape if known_source is source else _shape(source)
 
 
@@ -64,6 +64,8 @@ def _shape(source: Any) -> Shape:
             "its Args must be an attrs class, dataclass, TypedDict or pydantic model."
         )
     shape = Shape.of_type(source)
+    if shape.schema.get("type") != "object":
+        raise ToolcribError("its Args must have named fields.")
     shape.schema = {key: value for key, value in shape.schema.items() if key != "description"}
     return shape
 

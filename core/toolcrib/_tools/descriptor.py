@@ -118,4 +118,8 @@ def _read_schema(source: Mapping[str, Any] | str) -> Schema:
         raise ToolcribError(f"its schema is not valid JSON: {error}.") from None
     if not isinstance(schema, dict):
         raise ToolcribError("its schema must be a JSON object.")
+    if not isinstance(schema.get("properties", {}), dict) or not isinstance(
+        schema.get("required", []), list
+    ):
+        raise ToolcribError('in its schema, "properties" must be an object and "required" a list.')
     return schema

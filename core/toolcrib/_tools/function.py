@@ -15,13 +15,15 @@ from toolcrib._schema.shape import Shape
 from toolcrib._tools.base import StatelessTool, Tool
 from toolcrib._tools.body import Body
 from toolcrib._tools.descriptor import ToolDescriptor, defining
-from toolcrib._tools.options import Options, check_names
+from toolcrib._tools.options import Options
 from toolcrib._tools.signature import Signature, layers, name_and_docstring
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R", covariant=True)
 S = TypeVar("S")
+
+_COPIED = (*functools.WRAPPER_ASSIGNMENTS, "__code__", "__defaults__", "__kwdefaults__")
 
 
 class FunctionTool(StatelessTool, Generic[P, R]):
@@ -31,17 +33,24 @@ class FunctionTool(StatelessTool, Generic[P, R]):
         self, function: Any, options: Mapping[str, Any], schema: Mapping[str, Any] | str | None
     ) -> None:
         self._binding = type(function) if isinstance(function, staticmethod | classmethod) else None
-        self.execute = function = function.__func__ if self._binding else function
-        functools.update_wrapper(self, function, updated=())
-        self.name, self._docstring = name_and_docstring(function)
-        self.description = docstrings.parse(self._docstring)[0]
+        function = function.__func__ if self._binding else function
+        name, self._docstring = name_and_docstring(function)
+        description = docstrings.parse(self._docstring)[0]
+        # With these, inspect takes it for the function, and sees whether that is async.
+        vars(self).update(
+            {key: getattr(function, key) for key in _COPIED if hasattr(function, key)}
+        )
+        vars(self).update(
+            execute=function, __wrapped__=function, name=name, description=description
+        )
         # An outer decorator or a partial must not shed the inner tool's need for approval.
         if inner := next((t for t in layers(function) if isinstance(t, FunctionTool)), None):
             self._set(inner._options)
-            self._stated = inner._stated
-        self._set(options)
+            self._crib_stated = inner._crib_stated
+        with defining(options.get("name") or name):
+            self._set(options)
         if schema is not None:
-            self._stated = ToolDescriptor.from_schema(self.name, self.description, schema)
+            self._crib_stated = ToolDescriptor.from_schema(self.name, self.description, schema)
         self._is_unbound = self._binding is not staticmethod and _is_method(function)
         self._inputs: list[tuple[Signature, Shape]] = []  # one cell, shared by the bound copies
 
@@ -54,8 +63,6 @@ class FunctionTool(StatelessTool, Generic[P, R]):
     def __get__(
         self: "FunctionTool[Concatenate[S, Q], R]", instance: S, owner: type
     ) -> "FunctionTool[Q, R]": ...
-    @overload
-    def __get__(self, instance: object, owner: type) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         receiver = owner if self._binding is classmethod else instance
         if receiver is None or not self._is_unbound:
@@ -63,23 +70,29 @@ class FunctionTool(StatelessTool, Generic[P, R]):
         bound = copy.copy(self)
         method = types.MethodType(self.execute, receiver)
         vars(bound).update(execute=method, __wrapped__=method, _is_unbound=False)
-        vars(bound).pop("_body", None)
-        vars(bound).pop("_definition", None)
         return bound
 
+    def __reduce__(self) -> Any:
+        """Pickled as the function or the method would be, as process pools need."""
+        if inspect.ismethod(self.execute):
+            return getattr, (self.execute.__self__, self.execute.__name__)
+        return vars(self)["__qualname__"]
+
     @functools.cached_property
-    def _body(self) -> Body:
+    def _crib_body(self) -> Body:
         if self._is_unbound:
             raise ToolcribError("it is a method. Register it from an instance of its class.")
         signature, shape = self._read_inputs()
-        if self._stated:
+        if self._crib_stated:
             return Body.taking_one_value(self.execute, signature, shape)
         return Body(self.execute, signature, shape, spreads=True)
 
     def _read_inputs(self) -> tuple[Signature, Shape]:
         if not self._inputs:
             signature = Signature(self.execute, skip_receiver=self._is_unbound)
-            shape = self._stated._shape if self._stated else signature.shape(self._docstring)
+            shape = (
+                self._crib_stated._shape if self._crib_stated else signature.shape(self._docstring)
+            )
             self._inputs.append((signature, shape))
         return self._inputs[0]
 
@@ -90,7 +103,8 @@ def _is_method(function: Any) -> bool:
     if not scope or scope.endswith("<locals>") or isinstance(function, type):
         return False
     with contextlib.suppress(TypeError, ValueError):
-        return next(iter(inspect.signature(function).parameters), None) in ("self", "cls")
+        first = next(iter(inspect.signature(function).parameters), "")
+        return first.strip("_") in ("self", "cls", "this")
     return False
 
 
@@ -136,8 +150,7 @@ def tool(
         raise ToolcribError("A lambda has no name. Give it one: tool(lambda ...: ..., name=...).")
     # A type that is defined further down its module is looked for again at registration.
     with contextlib.suppress(UnresolvedNameError), defining(made.name):
-        check_names(options, Options)
-        _ = made._read_inputs() if made._is_unbound else made._definition
+        _ = made._read_inputs() if made._is_unbound else made._crib_definition
     return made
 
 

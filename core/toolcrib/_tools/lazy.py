@@ -8,7 +8,7 @@ from toolcrib._tools.base import StatelessTool, Tool
 from toolcrib._tools.body import Body
 from toolcrib._tools.descriptor import ToolDescriptor, defining
 from toolcrib._tools.function import as_tool, tool
-from toolcrib._tools.options import Options, check_names
+from toolcrib._tools.options import Options
 from toolcrib._tools.signature import Signature
 
 if TYPE_CHECKING:
@@ -25,15 +25,14 @@ def lazy(
     before it exists, so give those here.
     """
     with defining(descriptor.name):
-        check_names(options, Options)
-    return _LazyTool(descriptor, factory, options)
+        return _LazyTool(descriptor, factory, options)
 
 
 class _LazyTool(StatelessTool):
     def __init__(
         self, descriptor: ToolDescriptor, factory: Callable[[], Any], options: Any
     ) -> None:
-        self._stated = self._declared = descriptor
+        self._crib_stated = self._declared = descriptor
         self._factory, self._first = factory, self
         self._once: list[Once[Tool]] = []
         self._set(options)
@@ -43,10 +42,12 @@ class _LazyTool(StatelessTool):
         self._changed: Tool | None = None
 
     @functools.cached_property
-    def _body(self) -> Body:
-        return Body(self._factory, Signature(lambda: None), self._declared._shape, spreads=True)
+    def _crib_body(self) -> Body:
+        return Body(
+            self._factory, Signature(lambda: None), self._declared._shape.plain, spreads=True
+        )
 
-    async def _load(self) -> Tool:
+    async def _crib_load(self) -> Tool:
         from toolcrib._runtime.once import Once
 
         if self._changed is None:
@@ -55,7 +56,7 @@ class _LazyTool(StatelessTool):
             real = await self._once[0].get()
             changes: Any = self._options | {"name": self.name}
             self._changed = real.replace(**changes)
-            self._changed._provenance = self._provenance
+            self._changed._crib_provenance = self._crib_provenance
         return self._changed
 
     def _adopt(self, made: Any) -> Tool:
@@ -65,9 +66,9 @@ class _LazyTool(StatelessTool):
         takes_one = len(named) == 1 and named[0] not in self._declared.schema.get("properties", ())
         return tool(made, name=self.name, schema={"type": "object"} if takes_one else None)
 
-    def _origin(self) -> Tool:
+    def _crib_origin(self) -> Tool:
         return self._first
 
-    def _resource(self) -> Any:
+    def _crib_resource(self) -> Any:
         real = self._once[0].value if self._once else None
-        return real and real._origin()
+        return real and real._crib_origin()

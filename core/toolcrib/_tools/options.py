@@ -35,10 +35,18 @@ class Changes(Options, total=False):
 OPTION_NAMES = tuple(Options.__annotations__)
 
 
-def check_names(given: Mapping[str, Any], allowed: Any) -> None:
-    for name in given.keys() - allowed.__annotations__.keys():
-        hint = suggest(name, allowed.__annotations__, "options")
-        raise ToolcribError(f'there is no option "{name}". {hint}')
+def check_options(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        if name not in Changes.__annotations__:
+            hint = suggest(name, OPTION_NAMES, "options")
+            raise ToolcribError(f'there is no option "{name}". {hint}')
+        if name in ("timeout", "max_output"):
+            check_limit(name, value, whole=name == "max_output")
+        elif name in ("name", "description"):
+            if not isinstance(value, str) or not (value.strip() or name == "description"):
+                raise ToolcribError(f"its {name} must be some text; got {value!r}.")
+        elif name in ("permissions", "handler") and value is not None and not callable(value):
+            raise ToolcribError(f"{name} must be a function; got {value!r}.")
 
 
 def check_limit(name: str, value: Any, *, whole: bool = False) -> None:

@@ -10,7 +10,7 @@ from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, arms, closed_object, expand
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.encoding import to_json
-from toolcrib._schema.fields import FieldError
+from toolcrib._schema.fields import NO_DEFAULT, FieldError
 from toolcrib._schema.generate import choice_schema
 
 
@@ -26,6 +26,12 @@ class ParameterType(enum.StrEnum):
     ANY_OF = "any_of"
 
 
+def _as_type(kind: ParameterType | str) -> ParameterType:
+    if kind not in list(ParameterType):
+        raise ToolcribError(f"A parameter's type is a ParameterType, such as STRING; got {kind!r}.")
+    return ParameterType(kind)
+
+
 def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(items)
 
@@ -37,6 +43,7 @@ class ToolParameter:
     Attributes:
         required: True unless there is a default.
         default: Filled in when the parameter is left out. Text is read as the parameter's type.
+            Without one, this attribute is None.
         choices: The values of an ENUM, or of a LIST's ENUM items.
         item_type: The type of a LIST's items.
         fields: The fields of an OBJECT, or the alternatives of an ANY_OF, or those of a LIST's
@@ -45,21 +52,32 @@ class ToolParameter:
 
     name: str
     description: str = ""
-    type: ParameterType = attrs.field(default=ParameterType.STRING, converter=ParameterType)
+    type: ParameterType = attrs.field(default=ParameterType.STRING, converter=_as_type)
     required: bool = attrs.field(default=None)
-    default: Any = None
+    default: Any = NO_DEFAULT
     choices: Sequence[Any] = attrs.field(default=(), kw_only=True, converter=_as_tuple)
     item_type: ParameterType | None = attrs.field(default=None, kw_only=True)
     fields: Sequence["ToolParameter"] = attrs.field(default=(), kw_only=True, converter=_as_tuple)
 
+    _has_default: bool = attrs.field(init=False, repr=False)
+
     def __attrs_post_init__(self) -> None:
+        has_default = self.default is not NO_DEFAULT and not (
+            self.required and self.default is None
+        )
+        object.__setattr__(self, "_has_default", has_default)
+        object.__setattr__(self, "default", self.default if has_default else None)
         if self.required is None:
-            object.__setattr__(self, "required", self.default is None)
+            object.__setattr__(self, "required", not has_default)
 
 
 def build_schema(parameters: Iterable[ToolParameter]) -> Schema:
     properties, required = {}, []
     for parameter in parameters:
+        if not isinstance(parameter, ToolParameter):
+            raise ToolcribError(
+                "its parameters must be ToolParameters. For a schema, use from_schema."
+            )
         try:
             if parameter.name in properties:
                 raise ToolcribError("it is listed twice.")
@@ -75,7 +93,8 @@ def _parameter_schema(parameter: ToolParameter) -> Schema:
     schema = _type_schema(parameter.type, parameter)
     if parameter.description:
         schema["description"] = parameter.description
-    if (default := parameter.default) is not None:
+    if parameter._has_default:
+        default = parameter.default
         try:
             schema["default"] = (
                 read_typed(default, schema, {}) if type(default) is str else to_json(default)
@@ -128,7 +147,7 @@ def _view(
         schema.get("description", ""),
         kind,
         required,
-        schema.get("default"),
+        schema.get("default", NO_DEFAULT),
         choices=[inner["const"]] if "const" in inner else inner.get("enum", ()),
         item_type=item_type,
         fields=fields,

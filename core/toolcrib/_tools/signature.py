@@ -11,7 +11,8 @@ from typing import Any, get_args, get_origin
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, docstrings, hints
-from toolcrib._schema.fields import Field, FieldError, parameter_field
+from toolcrib._schema.fields import Field, FieldError, parameter_field, record_fields
+from toolcrib._schema.generate import output_schema
 from toolcrib._schema.shape import Shape
 
 _CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)?ToolContext\b""")
@@ -58,13 +59,14 @@ class Signature:
         partials = [layer for layer in found if isinstance(layer, functools.partial)]
         self.fixed = {k: v for partial in reversed(partials) for k, v in partial.keywords.items()}
         self._returns = signature.return_annotation
-        listed = list(signature.parameters.values())[skip_receiver:]
+        listed, self._by_position = _as_wrapped(function, list(signature.parameters.values()))
+        listed = listed[skip_receiver:]
         self.parameters = [p for p in listed if p.name not in self.fixed]
         self._hints = {p.name: self._resolve(p) for p in self.parameters}
         self.context_names = [name for name, hint in self._hints.items() if _is_context(hint)]
         self.inputs = [p for p in self.parameters if p.name not in self.context_names]
         kinds = {p.kind for p in self.parameters}
-        self._by_position = bool(kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL})
+        self._by_position |= bool(kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL})
 
     def _resolve(self, parameter: Parameter) -> Any:
         """The type, or the error to raise if it turns out to be needed."""
@@ -86,7 +88,9 @@ class Signature:
         for parameter in self.inputs:
             name, hint = parameter.name, self.hint(parameter.name)
             text = descriptions.get(name, "")
-            if parameter.kind is Parameter.VAR_KEYWORD:
+            if parameter.kind is Parameter.VAR_KEYWORD and "Unpack" in str(get_origin(hint)):
+                fields += record_fields(get_args(hint)[0])
+            elif parameter.kind is Parameter.VAR_KEYWORD:
                 others = Field(name, hint, required=False, description=text)
             elif parameter.kind is Parameter.VAR_POSITIONAL:
                 items = types.GenericAlias(list, hint)
@@ -95,25 +99,13 @@ class Signature:
                 fields.append(parameter_field(name, hint, parameter.default, text))
         return Shape.of_fields(fields, others, [*self.fixed, *self.context_names])
 
-    def sole_input(self) -> str | None:
-        """The parameter that takes all of the arguments as one value."""
-        for extra in self.inputs[1:]:
-            if extra.default is Parameter.empty and extra.kind is not Parameter.VAR_KEYWORD:
-                raise ToolcribError(
-                    f'it gets its arguments as one value, so "{extra.name}" would get nothing. '
-                    "Remove that parameter, or annotate it with ToolContext."
-                )
-        if self.inputs and self.inputs[0].kind in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL):
-            raise ToolcribError("it gets its arguments as one value, so it needs a parameter.")
-        return self.inputs[0].name if self.inputs else None
-
     def output_schema(self) -> Schema | None:
         try:
             hint = hints.resolve(self._returns, self._owner)
             options = get_args(hint) if hints.is_union(hint) else [hint]
             if any(getattr(option, "__module__", "") == "toolcrib._calls" for option in options):
                 return None
-            return None if hint in (str, Any, type(None)) else Shape.of_type(hint).schema or None
+            return None if hint in (str, Any, type(None)) else output_schema(hint) or None
         except ToolcribError:
             return None
 
@@ -130,9 +122,24 @@ class Signature:
         return functools.partial(function, *positional, **named)
 
 
+def _as_wrapped(function: Any, listed: list[Parameter]) -> tuple[list[Parameter], bool]:
+    """Of a wrapped function's parameters, those its wrapper takes, and whether only by position."""
+    if not hasattr(function, "__wrapped__") or not inspect.isfunction(
+        getattr(function, "__func__", function)
+    ):
+        return listed, False
+    own = inspect.signature(function, follow_wrapped=False).parameters
+    if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in own.values()):
+        return listed, False
+    kept = [parameter for parameter in listed if parameter.name in own]
+    return (kept, False) if len(kept) == len(own) else (listed, True)
+
+
 def _is_context(hint: Any) -> bool:
     if type(hint) is not type:
         hint = hints.split(hint)[0]
+        if hints.is_alias(hint) and "ToolContext" in str(getattr(hint, "__value__", "")):
+            return True
         if hints.is_union(hint):
             return any(map(_is_context, get_args(hint)))
         hint = get_origin(hint) or hint

@@ -39,5 +39,5 @@ def _tool_within(member: Any) -> Tool | None:
 def _override(method: Callable[..., Any], overridden: FunctionTool[..., Any]) -> Tool:
     """An override that is not decorated keeps the options of the method that is."""
     inherited: Any = {} if method.__doc__ else {"description": overridden.description}
-    schema = overridden._stated.schema if overridden._stated else None
+    schema = overridden._crib_stated.schema if overridden._crib_stated else None
     return tool(method, schema=schema, **inherited | overridden._options)

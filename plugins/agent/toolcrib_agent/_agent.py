@@ -111,10 +111,9 @@ class Agent:
         return Run(reply.content, "max_iterations", usage, messages, results)
 
     def _context_of_run(self, given: ToolContext | None, chat: Chat) -> ToolContext:
-        context = ToolContext() if given is None else copy.copy(given)
+        context = copy.copy(given or ToolContext.current() or ToolContext())
         context.messages = chat
-        if context.on_event is None:
-            context.on_event = self.on_event
-        elif self.on_event is not None:  # a context has room for one handler, so join the two
-            context.on_event = Executor([], on_event=self.on_event).emitter(given)
+        if self.on_event is not None:
+            others = [context.on_event] if callable(context.on_event) else context.on_event or []
+            context.on_event = [self.on_event, *others]
         return context

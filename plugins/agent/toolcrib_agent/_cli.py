@@ -1,13 +1,11 @@
 """`toolcrib run`."""
 
-import contextlib
 import json
-import sys
 
 import click
 
 from toolcrib import Executor, ToolCallCompleted, ToolCallFailed, ToolCallProgress, ToolCallStarting
-from toolcrib.cli import echo, pass_executor, printable
+from toolcrib.cli import echo, pass_executor, printable, stdout_to_stderr
 from toolcrib_agent._agent import Agent
 from toolcrib_agent._events import TurnCompleted
 from toolcrib_agent._model import ModelError
@@ -47,7 +45,7 @@ def run(
     Calls and their results go to stderr as they happen, and the answer to stdout.
     """
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # what a tool prints is not the answer
+        with stdout_to_stderr():
             agent = Agent(
                 model,
                 executor,

@@ -9,7 +9,7 @@ from toolcrib import Tool, hookimpl, tool
 __all__ = ["calculator"]
 
 
-@tool(read_only=True)
+@tool(read_only=True, max_output=None)  # a number with its middle cut out would be no answer
 def calculator(
     expression: Annotated[str, "The arithmetic, such as (12.5 + 3) * 2^10 or sqrt(2) / 3"],
     precision: Annotated[int | None, Interval(ge=0, le=1000), "Decimal places to round to"] = None,

@@ -19,10 +19,13 @@ from toolcrib_calculator._parser import evaluate, tokenize
 _SECONDS = 0.6  # no single step takes more than the rest of a second
 _SIGNIFICANT_DIGITS = 15
 _MOST_EXACT_PLACES = 100
+_MOST_PLACES = 1000
 
 
 def answer(expression: str, places: int | None) -> str:
     """An irrational value is worked out to ever more digits, until those shown stop changing."""
+    if places is not None and not 0 <= places <= _MOST_PLACES:
+        raise ToolError(f"precision must be from 0 to {_MOST_PLACES:,}.")
     deadline = time.thread_time() + _SECONDS
     tokens = tokenize(expression)
     digits, shown, values = 40 + (places or 0), None, list[Fraction]()

@@ -22,6 +22,7 @@ _TOKEN = re.compile(
     rf"(?P<number>0x[0-9a-f]+|0b[01]+|0o[0-7]+|{_NUMBER})|(?P<raised>⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)"
     r"|(?:math\.|np\.)?(?P<name>(?:x|mod|of)(?![a-z_])|[a-z_][a-z0-9_]*|π)|(?P<sign>\*\*|//|!!|\S)"
 )
+_LIST_ARGUMENT = re.compile(r"\(\[([^][]*)\]\)")  # as in sum([1, 2, 3])
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])(?:\.[0-9]+)?")
 
 _SUM, _PRODUCT, _SIGN, _POWER = range(1, 5)
@@ -46,17 +47,21 @@ class Token(NamedTuple):
 def tokenize(expression: str) -> list[Token]:
     if len(expression) > MAX_LENGTH:
         raise ToolError(f"The expression is over {MAX_LENGTH:,} characters. Split it up.")
-    text = expression.lower().rstrip("=? \t\r\n")
+    text = _LIST_ARGUMENT.sub(r"( \1 )", expression.lower().rstrip("=? \t\r\n"))
+    has_spaced_commas = ", " in text  # then 1,250 is hardly meant as two arguments
     tokens: list[Token] = []
     in_call = [False]  # for each open parenthesis: do commas part arguments here?
     position = 0
     while match := _TOKEN.search(text, position):
         start, kind = match.start(), match.lastgroup
         word = match[kind or 0]
-        if kind == "number" and not in_call[-1] and (grouped := _GROUPED.match(text, start)):
-            match, word = grouped, grouped[0].replace(",", "")
-        elif kind == "number" and re.match(r"[0-9],0[0-9]", text[max(0, start - 2) : start + 2]):
-            raise ToolError("Commas part a function's arguments. Leave out thousands separators.")
+        if kind == "number" and (grouped := _GROUPED.match(text, start)):
+            if not in_call[-1]:
+                match, word = grouped, grouped[0].replace(",", "")
+            elif has_spaced_commas or ",0" in grouped[0]:
+                raise ToolError(
+                    "Commas part a function's arguments. Leave out thousands separators."
+                )
         if kind == "raised":
             exponent = word.translate(_SUPERSCRIPTS)
             tokens += [Token("^", start), Token(exponent, start, is_number=True)]
@@ -159,10 +164,14 @@ class _Parser:
 
     def _is_percent(self) -> bool:
         """`%` is a remainder before an operand, as in `7 % -2`, and else per cent: `50% - 2`."""
-        following = self._peek(1)
-        if following.text in ("+", "-"):
-            return self._peek(2).position > following.position + 1 or self._peek(2).text == ""
-        return not self._starts_operand(following)
+        before, percent, sign, after = map(self._peek, (-1, 0, 1, 2))
+        if sign.text != "-":
+            return not self._starts_operand(sign)
+        if after.position > sign.position + 1:
+            return True
+        if percent.position > before.position + len(before.text):
+            return False
+        raise ToolError('"%-" could mean two things. Write 10% - 3 for per cent, or 10 % (-3).')
 
     def _starts_operand(self, token: Token) -> bool:
         if token.text == "mod":  # also an operator

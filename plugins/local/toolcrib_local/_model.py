@@ -11,6 +11,7 @@ from typing import Any
 from toolcrib_agent import Message, ModelError, ModelRequest, OpenAIChat
 from toolcrib_local._sources import say, size_of, source_for
 
+_BATCH_TOKENS = 64  # a batch cannot be interrupted, so a small one keeps Ctrl-C prompt
 _ERRORS_ONLY = 1  # llama.cpp's log level
 
 
@@ -58,6 +59,7 @@ class LocalModel:
         params = xllamacpp.CommonParams()
         params.model.path = str(file)
         params.n_ctx = self._context_size
+        params.n_batch = params.n_ubatch = _BATCH_TOKENS
         params.hostnames, params.api_keys = ["127.0.0.1"], [key]
         params.offline, params.ui, params.warmup = True, False, False
         params.enable_reasoning = 0  # thinking aloud takes minutes on a CPU

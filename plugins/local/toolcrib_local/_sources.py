@@ -39,13 +39,19 @@ class _HubModel:
         return self._download()[self.files[0]]
 
     def _download(self) -> dict[str, Path]:
+        return {name: self._cached(name) or self._download_file(name) for name in self.files}
+
+    def _download_file(self, name: str) -> Path:
         import huggingface_hub as hub
 
         with _hub_errors(self.repository):
-            return {
-                name: self._cached(name) or Path(hub.hf_hub_download(self.repository, name))
-                for name in self.files
-            }
+            file = Path(hub.hf_hub_download(self.repository, name))
+        # The hub's client neither resumes nor removes what a killed download has left.
+        blob = file.resolve()
+        for leftover in blob.parent.glob(f"{blob.name}.*.incomplete"):
+            with contextlib.suppress(OSError):
+                leftover.unlink()
+        return file
 
     def _cached(self, name: str) -> Path | None:
         import huggingface_hub as hub

@@ -121,3 +121,22 @@ def test_a_provider_is_found_through_its_entry_point(install):
         Agent("echo:a", model_options={"base_url": ""})
     with pytest.raises(ToolcribError, match="echo, local, openai-chat"):
         Agent("gpt-4")
+
+
+def test_an_agent_inside_a_tool_inherits_the_request():
+    inner = Executor([tool(add, approval=True)], permissions=Permissions.allow_all())
+
+    async def delegate():
+        return (await Agent(ScriptedModel([[ADD], "ok"]), inner).run("go")).results[0].error
+
+    context = ToolContext(permissions=Permissions())
+    assert Executor([delegate]).call_sync("delegate", context=context).value == "denied"
+
+
+def test_a_handler_given_twice_is_told_once():
+    events = []
+    agent = Agent(
+        ScriptedModel(["ok"]), Executor([], on_event=events.append), on_event=events.append
+    )
+    agent.run_sync("go", context=ToolContext(on_event=lambda event: None))
+    assert len(events) == 4

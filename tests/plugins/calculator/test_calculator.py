@@ -30,6 +30,7 @@ from toolcrib_calculator import calculator
         ("1_000 + 0xff + 1e3 + .5 + 007", "2262.5"),
         ("(-8)^(1/3) + 16^0.75", "6"),
         ("math.sqrt(2)", "1.4142135623731"),
+        ("100*10%+5 + sum([1, 2, 3])", "21"),
         ("2PI", "6.28318530717959"),
         ("sin(30°) + log10(1000) + log(8, 2) + ln(e)", "7.5"),
         ("sin(pi)", "0"),
@@ -68,7 +69,8 @@ def test_precision_rounds_half_up(expression, precision, answer):
 
 def test_large_numbers_are_whole():
     assert Decimal(calculator("2^100000")) == 2**100000
-    assert Decimal(calculator("10000!")) == math.factorial(10000)
+    result = Executor([calculator]).call_sync("calculator", {"expression": "10000!"})
+    assert Decimal(result.content) == math.factorial(10000)
 
 
 @pytest.mark.parametrize(
@@ -91,6 +93,8 @@ def test_large_numbers_are_whole():
         ("sqr(4)", "sqrt"),
         ("sqrt(1, 2)", "sqrt(x)"),
         ("max(1,000)", "thousands separators"),
+        ("sum(1,250, 2,300)", "thousands separators"),
+        ("200*15%-5", "two things"),
         ("2 3", "character 3"),
         ("1,5 + 1", "character 2"),
         ("(1", 'Expected ")"'),
@@ -126,9 +130,7 @@ PIECES = "0 1 2.5 1e300 9999 pi + - * / ^ % ! ( ) , √ ° ² sin( ln( exp( comb
 
 @given(st.text() | st.lists(st.sampled_from(PIECES.split()), max_size=12).map("".join))
 def test_any_text_is_answered_or_refused(text):
-    result = Executor(discover(["calculator"]), max_output=None).call_sync(
-        "calculator", {"expression": text}
-    )
+    result = Executor(discover(["calculator"])).call_sync("calculator", {"expression": text})
     assert (
         Decimal(result.content).is_finite()
         if result.ok

@@ -125,10 +125,12 @@ def test_a_broken_download_and_a_killed_conversion_leave_nothing_in_the_way(hub,
     hub.cuts_short = True
     assert "ModelError" in python(PROGRAM, "local").stderr
     hub.cuts_short = False
+    tag = hashlib.sha256(hub.files[f"{SMOL}/model.safetensors"]).hexdigest()
+    (next(Path("hf").rglob("blobs")) / f"{tag}.0880197d.incomplete").touch()  # as a kill leaves it
     dying = "\n    import gguf, os\n    gguf.quantize = lambda *_: os._exit(9)" + PROGRAM
     assert (python(dying, "local").returncode, converted()) == (9, [])
     assert python(PROGRAM, "local").stdout == "3\n"
-    assert not list(Path("hf").rglob("*.partial"))
+    assert not list(Path("hf").rglob("*.partial")) + list(Path("hf").rglob("*.incomplete"))
 
 
 def test_a_hub_that_serves_nothing_is_one_line(hub, cli):

@@ -1,0 +1,81 @@
+"""Running a coroutine in its own task, which is left behind if it will not be cancelled."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Coroutine, Iterator
+from typing import Any
+
+CLEAN_UP_SECONDS = 0.25  # how long a call that is over waits for what it has cancelled
+PATIENCE_SECONDS = 2  # after which a coroutine that ignores cancellation is closed
+
+
+class Ending:
+    """The value or the error of work that goes on elsewhere, and a way to wait for it."""
+
+    value: Any = None
+    error: BaseException | None = None
+    is_in_time = False
+
+    def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()
+        self._woken = self.loop.create_future()
+
+    async def wait(self, seconds: float | None) -> None:
+        timer = None if seconds is None else self.loop.call_later(seconds, self._wake)
+        try:
+            await self._woken
+        finally:
+            if timer:
+                timer.cancel()
+
+    def end(self) -> None:
+        self.is_in_time = not self._woken.done()
+        self._wake()
+
+    def _wake(self) -> None:
+        if not self._woken.done():
+            self._woken.set_result(None)
+
+
+async def supervise(work: Coroutine[Any, Any, None], ending: Ending, seconds: float | None) -> None:
+    """Return when `work` has ended `ending`. If time is up first, its task is cancelled."""
+    task, clean_up = ending.loop.create_task(work), float(PATIENCE_SECONDS)
+    try:
+        await ending.wait(seconds)
+        clean_up = CLEAN_UP_SECONDS
+    finally:
+        if task.cancel():
+            patience = ending.loop.call_later(PATIENCE_SECONDS, _abandon, task)
+            task.add_done_callback(lambda _: patience.cancel())
+            await asyncio.wait([task], timeout=clean_up)
+
+
+def _abandon(task: asyncio.Task[None]) -> None:
+    """End a task that swallows cancellation: asyncio.run would wait for it for ever."""
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    coroutine: Any = task.get_coro()
+    inner = coroutine.cr_await
+    coroutine.close()
+    task.cancel()
+    if getattr(inner, "cr_frame", None):
+        # It ignored that too. If it were collected after the loop has gone, it would spin.
+        import ctypes
+
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inner))
+
+
+def is_being_cancelled() -> bool:
+    """Whether a CancelledError is meant for this task, not just one that it has run into."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
+@contextlib.contextmanager
+def logging_failure(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if isinstance(error, asyncio.CancelledError) and is_being_cancelled():
+            raise
+        logging.getLogger("toolcrib").exception(message)
