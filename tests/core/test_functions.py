@@ -329,6 +329,8 @@ async def published(value: int): ...
 def test_a_tool_passes_for_its_function():
     assert pickle.loads(pickle.dumps(published)) is published
     assert pickle.loads(pickle.dumps(Tally().bump))(2) == 2
+    with pytest.raises(TypeError, match="lose its options"):
+        pickle.dumps(Tally().bump.replace(approval=True))
     assert (inspect.iscoroutinefunction(published), inspect.iscoroutinefunction(tool(scale))) == (
         True,
         False,

@@ -40,7 +40,7 @@ class ToolDescriptor:
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ToolcribError(f"A tool's name must be some text; got {name!r}.")
-        self._name, self._description = name, description
+        self._name, self._description = name, description or ""
         self._shape = NO_PARAMETERS
         self._output: Callable[[], Schema | None] = lambda: None
         if parameters := tuple(parameters):

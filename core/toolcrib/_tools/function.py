@@ -74,9 +74,15 @@ class FunctionTool(StatelessTool, Generic[P, R]):
 
     def __reduce__(self) -> Any:
         """Pickled as the function or the method would be, as process pools need."""
-        if inspect.ismethod(self.execute):
-            return getattr, (self.execute.__self__, self.execute.__name__)
-        return vars(self)["__qualname__"]
+        if not inspect.ismethod(self.execute):
+            return vars(self)["__qualname__"]
+        place = self.execute.__self__, self.execute.__name__
+        if getattr(getattr(*place), "_options", None) != self._options:
+            raise TypeError(f"{self!r} cannot be pickled: it would lose its options")
+        return getattr, place
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     @functools.cached_property
     def _crib_body(self) -> Body:

@@ -138,11 +138,13 @@ def _exact_root(value: Fraction, degree: int) -> Fraction | None:
 
 
 def _integer_root(number: int, degree: int) -> int:
-    """Newton's method, from a float's estimate that is just too high."""
+    """Newton's method, from an estimate that is just too high and has half of the digits right."""
     if degree == 2:
         return math.isqrt(number)
-    shift = max(0, number.bit_length() // degree - 40)
-    root = (int(2 ** (math.log2(number) / degree - shift) * (1 + 1e-9)) + 1) << shift
+    if (half := number.bit_length() // degree // 2) > 20:
+        root = (_integer_root(number >> degree * half, degree) + 1) << half
+    else:
+        root = int(2 ** (math.log2(number) / degree) * (1 + 1e-9)) + 1
     while (better := ((degree - 1) * root + number // root ** (degree - 1)) // degree) < root:
         root = better
     return root
