@@ -212,7 +212,6 @@ def test_debug_shows_tracebacks(cli, script):
     [
         ("toolcrib r", ["run"]),
         ("toolcrib call co", ["counter"]),
-        ("toolcrib call counter action=g", ["action=get"]),
         ("toolcrib run --allow ca", ["calculator"]),
     ],
 )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from toolcrib._cli.completion import assignments, tool_names
+from toolcrib._cli.completion import tool_names
 from toolcrib._cli.options import json_option, pass_executor
 from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._text import shorten
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name", metavar="TOOL", shell_complete=tool_names)
-@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1, shell_complete=assignments)
+@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
 @click.option(
     "--args", "json_text", metavar="JSON", help="The arguments as one object; - reads stdin."
 )
