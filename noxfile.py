@@ -49,6 +49,13 @@ def install(session: nox.Session) -> None:
 
 
 @nox.session
+def services(session: nox.Session) -> None:
+    """The tests that start searx and PostgreSQL, which must be installed."""
+    sync(session)
+    session.run("pytest", "-m", "services", *session.posargs)
+
+
+@nox.session
 def live(session: nox.Session) -> None:
     """The tests with a real model, which is downloaded at first use."""
     sync(session)

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import http.server
 import inspect
 import os
@@ -89,30 +90,45 @@ def install(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve():
-    """Start a server on loopback: `answer(request)` gives (status, headers, body)."""
+    """Start a server on loopback: `answer(request)` gives (status, headers, body).
+
+    The body is bytes, or an iterator of bytes that is sent as it comes.
+    """
     servers = []
 
-    def serve(answer):
+    def serve(answer, tls=None):
         class Handler(http.server.BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def handle(self):
+                with contextlib.suppress(OSError):  # the client may hang up
+                    super().handle()
+
             def respond(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 status, headers, body = answer(self)
+                is_whole = isinstance(body, bytes)
+                framing = {"Content-Length": len(body)} if is_whole else {"Connection": "close"}
                 self.send_response(status)
-                for name, value in ({"Content-Length": len(body)} | headers).items():
+                for name, value in (framing | headers).items():
                     self.send_header(name, str(value))
                 self.end_headers()
-                if self.command != "HEAD":
-                    self.wfile.write(body)
+                self.close_connection |= "Content-Length" in headers  # it may promise too much
+                for chunk in () if self.command == "HEAD" else [body] if is_whole else body:
+                    self.wfile.write(chunk)
 
-            do_GET = do_HEAD = do_POST = respond
+            do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = respond
 
             def log_message(self, *_):
                 pass
 
         server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         servers.append(server)
-        return f"http://127.0.0.1:{server.server_port}"
+        return f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
 
     yield serve
     for server in servers:

@@ -4,7 +4,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
     from toolcrib._context import ToolContext
-    from toolcrib._errors import DuplicateToolError, ToolcribError, ToolError, UnknownToolError
+    from toolcrib._errors import (
+        DuplicateToolError,
+        NeedsSettingsError,
+        ToolcribError,
+        ToolError,
+        UnknownToolError,
+    )
     from toolcrib._events import (
         ToolCallCompleted,
         ToolCallFailed,
@@ -30,6 +36,7 @@ __all__ = [
     "DuplicateToolError",
     "ErrorKind",
     "Executor",
+    "NeedsSettingsError",
     "ParameterType",
     "Permission",
     "PermissionRequest",
@@ -61,7 +68,13 @@ __all__ = [
 _EXPORTS = {
     "_calls": ["Attachment", "ErrorKind", "ToolCall", "ToolResult"],
     "_context": ["ToolContext"],
-    "_errors": ["DuplicateToolError", "ToolError", "ToolcribError", "UnknownToolError"],
+    "_errors": [
+        "DuplicateToolError",
+        "NeedsSettingsError",
+        "ToolError",
+        "ToolcribError",
+        "UnknownToolError",
+    ],
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
     "_executor.executor": ["Executor"],
     "_permissions": ["Answer", "Permission", "PermissionRequest", "Permissions"],

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     from toolcrib._calls import ToolCall
     from toolcrib._executor.executor import Executor
-    from toolcrib._permissions import Decider
+    from toolcrib._permissions import Decider, Permission
 
     Deps = typing_extensions.TypeVar("Deps", default=Any)
 else:
@@ -33,6 +33,7 @@ class ToolContext(Generic[Deps]):
     # The executor sets these on the copy that it gives to each call. Elsewhere they are None.
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
+    max_output: int | None = None  # the call's limit, for a tool that cuts its own pages
     _on_progress: Callable[..., None] | None = None
 
     def __init__(
@@ -65,6 +66,15 @@ class ToolContext(Generic[Deps]):
     @permissions.setter
     def permissions(self, permissions: "Decider | None") -> None:
         self._permissions = permissions
+
+    async def permits(self, permission: "Permission") -> bool:
+        """Decide a need that turns up while the call runs. It cannot be deferred any more."""
+        from toolcrib._calls import ToolCall
+        from toolcrib._permissions import GRANTING, PermissionRequest, Permissions, consult
+
+        request = PermissionRequest(permission, self.call or ToolCall(""), self)
+        decider = Permissions() if self.permissions is None else self.permissions
+        return (await consult(decider, request))[0] in GRANTING
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tell the event handlers how far the call has come. Safe from any thread."""

@@ -9,6 +9,10 @@ class ConfigError(ToolcribError):
     """A mistake in the configuration, as against a fault of a plugin."""
 
 
+class NeedsSettingsError(ToolcribError):
+    """A plugin cannot work until it is configured. The message starts "needs" and says what."""
+
+
 class DuplicateToolError(ToolcribError, ValueError):
     """Two tools of one name were added to a registry."""
 

@@ -7,13 +7,16 @@ import logging
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import attrs
 
 from toolcrib._calls import ToolCall
-from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
+from toolcrib._grants import GrantStore, Question
+
+if TYPE_CHECKING:
+    from toolcrib._context import ToolContext
 
 _OPERATIONS = ("read", "write", "execute")
 _log = logging.getLogger("toolcrib")
@@ -56,7 +59,7 @@ class PermissionRequest:
 
     permission: Permission
     call: ToolCall
-    context: ToolContext = attrs.field(repr=False, eq=False)
+    context: "ToolContext" = attrs.field(repr=False, eq=False)
     conditional: bool = attrs.field(default=False, kw_only=True)
     approved: bool = attrs.field(default=False, kw_only=True)
 
@@ -75,10 +78,14 @@ class Answer(enum.StrEnum):
 
 GRANTING = (Answer.ALLOW, Answer.ALLOW_SESSION, Answer.ALLOW_ALWAYS)
 _FOR_ONE_CALL = (Answer.ALLOW, Answer.DENY, Answer.DEFER)
+_STORED = {"allow": Answer.ALLOW_ALWAYS, "deny": Answer.DENY_ALWAYS}
 
 
 class Decider(Protocol):
     async def decide(self, request: PermissionRequest, /) -> Answer: ...
+
+
+Ask = Callable[[PermissionRequest], Answer | Awaitable[Answer]]
 
 
 class Permissions:
@@ -88,18 +95,25 @@ class Permissions:
         allow: Globs on `OPERATION:TARGET`, such as `write:file:out/*`.
         deny: Globs like those. They win over everything else.
         ask: A sync or async function from a `PermissionRequest` to an `Answer`.
+        store: The JSON file that keeps the ALWAYS answers. No tool may write to it.
     """
 
     def __init__(
         self,
         allow: Iterable[str] = (),
         deny: Iterable[str] = (),
-        ask: Callable[[PermissionRequest], Answer | Awaitable[Answer]] | None = None,
+        ask: Ask | None = None,
+        store: str | os.PathLike[str] | None = None,
     ) -> None:
         self._allow = [resolve_rule(rule, os.curdir, denies=False) for rule in _listed(allow)]
         self._deny = [resolve_rule(rule, os.curdir, denies=True) for rule in _listed(deny)]
         self._ask = ask
-        self._remembered: dict[tuple[str, Permission], Answer] = {}
+        self._session: dict[Question, Answer] = {}
+        self._store = None if store is None else GrantStore(store)
+        if self._store:
+            self._deny += [
+                never_written(f"{self._store.path}{end}") for end in ("", ".lock", ".tmp")
+            ]
 
     @classmethod
     def allow_all(cls) -> Self:
@@ -109,19 +123,35 @@ class Permissions:
     async def decide(self, request: PermissionRequest) -> Answer:
         """Deny rules, then allow rules, remembered answers, `read`, `ask`, and else a denial."""
         permission = request.permission
-        key = request.call.name, permission
         if _matches(self._deny, permission):
             return Answer.DENY
         if _matches(self._allow, permission):
             return Answer.ALLOW
-        if key in self._remembered and not request.conditional:
-            return self._remembered[key]
+        question = Question(request.call.name, permission.operation, permission.target)
+        if not request.conditional and (remembered := self._recall(question)):
+            return remembered
         if permission.operation == "read" or request.approved:
             return Answer.ALLOW
         answer = await self._answer(request)
         if answer not in _FOR_ONE_CALL and not request.conditional:
-            self._remembered[key] = answer
+            await self._remember(question, answer)
         return answer
+
+    def _recall(self, question: Question) -> Answer | None:
+        stored = self._store and self._store.read().get(question)
+        return _STORED[stored] if stored else self._session.get(question)
+
+    async def _remember(self, question: Question, answer: Answer) -> None:
+        import asyncio
+
+        if self._store and answer in _STORED.values():
+            added = {question: answer.removesuffix("_always")}
+            try:
+                await asyncio.to_thread(self._store.change, lambda grants: grants | added)
+                return
+            except ToolcribError as error:
+                _log.warning("%s The answer holds for this session only.", error)
+        self._session[question] = answer
 
     async def _answer(self, request: PermissionRequest) -> Answer:
         from toolcrib._runtime.background import waiting_caller
@@ -138,10 +168,26 @@ class Permissions:
             return Answer.DENY
 
 
-def explain_denial(decider: Decider, permission: Permission) -> str:
+async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer, str]:
+    """The answer, and what to tell the model if it is a no. A decider that fails has denied."""
+    from toolcrib._runtime.deadlines import off_the_clock
+    from toolcrib._runtime.tasks import logging_failure
+
+    answer = Answer.DENY
+    with off_the_clock(), logging_failure("decide gave no Answer, so the call is denied"):
+        try:
+            answer = Answer(await decider.decide(request))
+        except ToolcribError as error:
+            return Answer.DENY, str(error)
+    return answer, "" if answer in GRANTING else _explain(decider, request.permission, answer)
+
+
+def _explain(decider: Decider, permission: Permission, answer: Answer) -> str:
     if isinstance(decider, Permissions):
         if _matches(decider._deny, permission):
             return f"{permission} is forbidden by a deny rule. Do not try it again."
+        if decider._store and answer is Answer.DENY_ALWAYS:
+            return f"{permission} was refused for always. The user can revoke that stored answer."
         if decider._ask is None:
             return (
                 f"{permission} has not been granted. To grant it, the user can add the rule "
@@ -149,6 +195,11 @@ def explain_denial(decider: Decider, permission: Permission) -> str:
                 "[permissions] in toolcrib.toml, or pass --yes on the command line."
             )
     return f"{permission} was refused."
+
+
+def never_written(file: str | os.PathLike[str]) -> str:
+    """The deny rule that protects one file."""
+    return f"write:file:{glob.escape(os.path.realpath(file))}"
 
 
 def resolve_rule(rule: str, folder: str | os.PathLike[str], *, denies: bool) -> str:

@@ -48,7 +48,10 @@ CONFIGURED = """
 @pytest.mark.parametrize(
     ("lists", "names"),
     [
-        ({"deny": ["c*"]}, ["read_a", "read_b", "write", "ping"]),
+        (
+            {"deny": ["c*", "database", "files", "http", "websearch"]},
+            ["read_a", "read_b", "write", "ping"],
+        ),
         ({"allow": []}, []),
         ({"allow": ["net", "disk:read_*"]}, ["ping", "read_a", "read_b"]),
         ({"allow": ["d*"], "deny": ["disk:*_b"]}, ["read_a", "write"]),

@@ -10,7 +10,7 @@ def test_exports():
         *("ToolCallStarting", "ToolCallProgress", "ToolCallCompleted", "ToolCallFailed"),
         *("Permission", "PermissionRequest", "Permissions", "Answer"),
         *("ToolError", "ToolcribError", "DuplicateToolError", "UnknownToolError"),
-        *("discover", "load", "hookimpl"),
+        *("NeedsSettingsError", "discover", "load", "hookimpl"),
     }
 
 
@@ -43,3 +43,13 @@ def test_a_program_pays_only_for_what_it_uses(python):
         report()
     """)
     assert process.stdout.splitlines() == ["", "attrs pluggy", "asyncio attrs pluggy"]
+
+
+def test_listing_every_plugin_imports_no_client(python):
+    databases = '{"a": "a.db", "b": "postgresql://127.0.0.1/b"}'
+    process = python(
+        *("-X", "importtime", "-m", "toolcrib", "list"), TOOLCRIB_DATABASE_DATABASES=databases
+    )
+    assert {"read_file", "http_request", "web_search", "database_query"} < {*process.stdout.split()}
+    imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
+    assert imported & {"click", "httpx", "httpcore", "psycopg", "sqlite3", "asyncio"} == {"click"}

@@ -19,7 +19,11 @@ PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.tom
 USES = {
     "calculator": ([], ["call", "calculator", "expression=2^10"], "1024"),
     "counter": ([], ["call", "counter", "action=increment"], "Counter is now 1"),
-    "agent": ([], ["run", "hi", "--model", "openai-chat:m", "--base-url"], "hello"),
+    "files": ([], ["call", "read_file", "path=bad.gguf"], "GGUF"),
+    "http": ([], ["call", "http_request", "method=GET", "url={url}"], "Status: 200"),
+    "websearch": ([], ["call", "web_search", "query=a"], "Title: hello"),
+    "database": ([], ["call", "database_query", "query=SELECT 6*7", "database=d"], "[42]"),
+    "agent": ([], ["run", "hi", "--model", "openai-chat:m", "--base-url", "{url}"], "hello"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 
@@ -106,12 +110,27 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     environment = Environment(tmp_path / "venv")
     environment.uv("install", *(wheels[name] for name in ["toolcrib", *siblings, plugin]))
     modules = [
-        f"toolcrib_{plugin}.{path.stem}" for path in ROOT.glob(f"plugins/{plugin}/toolcrib_*/*.py")
+        f"toolcrib_{plugin}.{path.stem}"
+        for path in ROOT.glob(f"plugins/{plugin}/toolcrib_*/*.py")
+        if path.stem != "_postgres"  # it needs an extra
     ]
     run(environment.python, "-c", f"import {', '.join(modules)}")
     Path("bad.gguf").write_bytes(b"GGUF")
-    url = serve(lambda request: (200, {}, b'{"choices": [{"message": {"content": "hello"}}]}'))
-    process = environment.toolcrib(*arguments, *([url] if arguments[-1] == "--base-url" else []))
+    Path("d.db").touch()
+    reply = {
+        "choices": [{"message": {"content": "hello"}}],
+        "results": [{"title": "hello", "url": "u"}],
+    }
+    url = serve(lambda request: (200, {}, json.dumps(reply).encode()))
+    settings = {
+        "http": 'hosts = ["127.0.0.1"]',
+        "websearch": f'url = "{url}"',
+        "database": 'databases = {d = "d.db"}',
+    }
+    Path("toolcrib.toml").write_text(
+        f"[plugins.{plugin}]\n{settings[plugin]}" if plugin in settings else ""
+    )
+    process = environment.toolcrib(*(argument.format(url=url) for argument in arguments))
     assert words in process.stdout + process.stderr
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from toolcrib._cli.call_command import call
+from toolcrib._cli.grants_command import grants
 from toolcrib._cli.inspect_commands import list_plugins, list_tools, show
 from toolcrib._cli.options import debug_option
 from toolcrib._cli.terminal import echo, stdout_to_stderr
@@ -100,7 +101,7 @@ class _Root(click.Group):
 @click.group(
     "toolcrib",
     cls=_Root,
-    commands=[list_tools, list_plugins, show, call],
+    commands=[list_tools, list_plugins, show, call, grants],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nShell completion (or zsh_source, or fish_source):\n"
     'eval "$(_TOOLCRIB_COMPLETE=bash_source toolcrib)"',

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -96,17 +97,19 @@ def pass_config(command: Command) -> Command:
 def pass_executor(command: Command) -> Command:
     """Give a click command the common options and `--yes`, and an `Executor` as first argument.
 
-    The executor is closed when the command returns.
+    On a terminal the executor asks for permissions. It is closed when the command returns.
     """
 
     @pass_config
     @yes_option
     @functools.wraps(command)
     def with_executor(config: "Config", /, *, yes: bool, **flags: Any) -> Any:
+        from toolcrib._cli.prompt import ask_at_terminal
         from toolcrib._plugins.api import make_executor
 
+        has_person = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
         with stdout_to_stderr():
-            executor = make_executor(config, yes=yes)
+            executor = make_executor(config, ask_at_terminal if has_person else None, yes=yes)
         try:
             return command(executor, **flags)
         finally:

@@ -1,12 +1,14 @@
 """Writing other people's text to a terminal, safely and in tables."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import sys
+import threading
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -15,23 +17,58 @@ import click
 _HARMFUL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _GAP = "  "
 
+_floor = threading.Lock()  # held by whoever is asking a question
+_waiting: list[Callable[[], None]] = []
+
 
 def printable(text: str) -> str:
     """Text with everything that could steer a terminal written as an escape, such as `\\x1b`."""
     return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def visible(text: str) -> str:
+    """One line in which nothing hides: line ends and invisible characters are escapes too."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def echo(text: str, *, err: bool = False, **style: Any) -> None:
     """Print a line. On a terminal it is made printable and styled as by `click.style`.
 
-    A result that goes to a pipe or a file is written as it is.
+    A result that goes to a pipe or a file is written as it is. While a permission question is
+    open, lines wait, so that none can hide it or pass for a part of it.
     """
+    if _floor.locked():
+        _waiting.append(functools.partial(_write, text, err=err, **style))
+    else:
+        _catch_up()
+        _write(text, err=err, **style)
+
+
+@contextlib.contextmanager
+def conversation() -> Iterator[Callable[..., None]]:
+    """The terminal for one question at a time, with a function that prints on it."""
+    try:
+        with _floor:
+            _catch_up()
+            yield functools.partial(_write, err=True)
+    finally:
+        if not _floor.locked():
+            _catch_up()
+
+
+def _catch_up() -> None:
+    with contextlib.suppress(IndexError):  # another thread may take the last one
+        while _waiting:
+            _waiting.pop(0)()
+
+
+def _write(text: str, *, err: bool, nl: bool = True, **style: Any) -> None:
     stream = sys.stderr if err else sys.stdout
     if err or stream.isatty():
         text = printable(text)
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = click.style(text, **style)
-    click.echo(text, err=err, color=True)
+    click.echo(text, err=err, nl=nl, color=True)
 
 
 @contextlib.contextmanager

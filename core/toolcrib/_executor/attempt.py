@@ -60,7 +60,7 @@ class Attempt:
             )
             name, arguments, call_id = self.call.name, self.call.arguments, self.call.id
             context.call = ToolCall(name, arguments, call_id, tool=self.tool, context=context)
-            context.executor = self._executor
+            context.executor, context.max_output = self._executor, self.limit("max_output")
             context._on_progress = self.reporter.progress if self.reporter else None
         return context
 

@@ -15,10 +15,9 @@ from toolcrib._permissions import (
     Decider,
     Permission,
     PermissionRequest,
-    explain_denial,
+    consult,
 )
 from toolcrib._runtime.invoke import invoke, mode_of
-from toolcrib._runtime.tasks import logging_failure
 from toolcrib._tools.base import Tool
 
 # Within a batch, equal questions take turns, so that an answer for the session settles the rest.
@@ -35,7 +34,7 @@ async def requests_of(
     """What the tool says that this call needs."""
     checks = tool._crib_definition.checks
 
-    async def consult(option: str, finish: Callable[[Any], Any]) -> Any:
+    async def run(option: str, finish: Callable[[Any], Any]) -> Any:
         mode = mode_of(checks[option].function, inline=tool.inline)
         return await invoke(checks[option].bind(values, context), mode, seconds, finish)
 
@@ -44,10 +43,10 @@ async def requests_of(
             permission, context.call, context, conditional=conditional, approved=bool(decision)
         )
 
-    stated = await consult("permissions", _listed) if tool.permissions else []
+    stated = await run("permissions", _listed) if tool.permissions else []
     requests = [request(permission) for permission in dict.fromkeys(stated)]
     is_conditional = callable(tool.approval)
-    needs_approval = await consult("approval", bool) if is_conditional else tool.approval
+    needs_approval = await run("approval", bool) if is_conditional else tool.approval
     if needs_approval:
         requests.append(
             request(Permission("execute", f"tool:{tool.name}"), conditional=is_conditional)
@@ -62,12 +61,9 @@ async def obtain(
     deferred = []
     for request in requests:
         turn = None if questions is None else questions[request.call.name, request.permission]
-        answer = Answer.DENY
         async with turn or contextlib.nullcontext():
-            with logging_failure("decide gave no Answer, so the call is denied"):
-                answer = Answer(await decider.decide(request))
+            answer, reason = await consult(decider, request)
         if answer is not Answer.DEFER and answer not in GRANTING:
-            reason = explain_denial(decider, request.permission)
             raise Refusal(ErrorKind.DENIED, f"Permission denied: {reason}")
         if answer is Answer.DEFER and not request.approved:
             deferred.append(request)

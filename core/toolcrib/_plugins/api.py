@@ -11,6 +11,7 @@ from toolcrib._registry import ToolRegistry
 
 if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
+    from toolcrib._permissions import Ask
 
 
 def discover(
@@ -46,18 +47,24 @@ def load(
     profile: str | None = None,
     *,
     env: Mapping[str, str] | None = None,
+    ask: "Ask | None" = None,
 ) -> "Executor":
-    """An executor with everything from `toolcrib.toml`, as the command line would make it."""
+    """An executor with everything from `toolcrib.toml`, as the command line would make it.
+
+    It has the user's stored answers. `ask` decides where they and the rules are silent.
+    """
     file = None if path is None else Path(path)
-    return make_executor(load_config(file, profile, os.environ if env is None else env))
+    return make_executor(load_config(file, profile, os.environ if env is None else env), ask)
 
 
-def make_executor(config: Config, *, yes: bool = False) -> "Executor":
+def make_executor(config: Config, ask: "Ask | None", *, yes: bool = False) -> "Executor":
     """With `yes`, whatever no deny rule forbids is granted."""
     from toolcrib._executor.executor import Executor
-    from toolcrib._permissions import Permissions
+    from toolcrib._grants import user_store
+    from toolcrib._permissions import Permissions, never_written
 
     allow = ["*"] if yes else config.permissions.get("allow", [])
     deny = [*config.permissions.get("deny", []), *(["write:*"] if config.read_only else [])]
-    permissions = Permissions(allow, deny)
+    deny += [never_written(config.file)] if config.file else []
+    permissions = Permissions(allow, deny, ask, user_store(config.env))
     return Executor(Assembly(config).registry, permissions=permissions, **config.executor_options)

@@ -6,11 +6,10 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import Lists, Pattern
 from toolcrib._plugins.plugin import Plugin
-from toolcrib._plugins.settings import NeedsSettingsError
 from toolcrib._registry import ToolRegistry
 from toolcrib._text import close_names, describe_exception, redact, suggest
 from toolcrib._tools.base import StatelessTool, Tool

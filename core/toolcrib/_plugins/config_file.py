@@ -1,6 +1,5 @@
 """Finding and reading the configuration file."""
 
-import codecs
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,12 +8,7 @@ from typing import Any
 from toolcrib._errors import ConfigError
 from toolcrib._schema import follow
 from toolcrib._schema.encoding import to_json
-
-# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
-}
+from toolcrib._storage import decode, user_folder
 
 
 def find_config(path: Path | None, env: Mapping[str, str]) -> Path | None:
@@ -29,8 +23,7 @@ def find_config(path: Path | None, env: Mapping[str, str]) -> Path | None:
                 if root is None and folder != folders[0]:
                     _check_owner(file)
                 return file
-    home = env.get("XDG_CONFIG_HOME") or env.get("APPDATA") or os.path.expanduser("~/.config")
-    file = Path(home, "toolcrib", "toolcrib.toml")
+    file = user_folder(env) / "toolcrib.toml"
     return file if os.path.isfile(file) else None
 
 
@@ -69,13 +62,8 @@ def _parse(file: Path) -> dict[str, Any]:
 
 def _text(file: Path) -> str:
     try:
-        data = file.read_bytes()
+        return decode(file.read_bytes())
     except OSError as error:
         raise ConfigError(f"The configuration {file} cannot be read: {error.strerror}.") from None
-    marked = [encoding for marks, encoding in _MARKS.items() if data.startswith(marks)]
-    for encoding in marked or ("utf-8-sig", "cp1252"):
-        try:
-            return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-        except UnicodeDecodeError:
-            continue
-    raise ConfigError(f"{file} is not text in a known encoding. Save it as UTF-8.")
+    except ValueError:
+        raise ConfigError(f"{file} is not text in a known encoding. Save it as UTF-8.") from None

@@ -4,17 +4,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.values import Reader, config_error, variable_name
 from toolcrib._schema.encoding import to_json
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import Fault
 from toolcrib._text import redact
-
-
-class NeedsSettingsError(Exception):
-    """A plugin cannot work until it is configured. That is no fault of it."""
 
 
 def build_settings(

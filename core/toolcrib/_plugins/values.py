@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ class Reader:
             else "string"
         )
         options = (expand(arm, self._root) for arm in arms(schema))
-        schema = next((option for option in options if option.get("type") == kind), schema)
+        schema = next((o for o in options if o.get("type") == kind and _has_form(value, o)), schema)
         if isinstance(value, dict):
             properties, rest = schema.get("properties", {}), schema.get("additionalProperties")
             return {
@@ -59,6 +60,8 @@ class Reader:
                 self._read(item, schema.get("items"), folder, expands=expands) for item in value
             ]
         if isinstance(value, str) and value and schema.get("format") == "path":
+            if sys.getfilesystemencoding() == "ascii":  # the C locale, where names are still UTF-8
+                value = os.fsdecode(value.encode(errors="surrogateescape"))
             return os.path.join(folder or "", os.path.expanduser(value))
         return value
 
@@ -71,6 +74,11 @@ class Reader:
         if name not in self._env and name not in self.unset:
             self.unset.append(name)
         return self._env.get(name, "")
+
+
+def _has_form(value: Any, schema: Schema) -> bool:
+    """In a union, a pattern tells a URL from a path."""
+    return not isinstance(value, str) or re.search(schema.get("pattern", ""), value) is not None
 
 
 def variable_name(prefix: str, key: str) -> str:

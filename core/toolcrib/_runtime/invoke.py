@@ -17,7 +17,8 @@ from typing import Any, NamedTuple, TypeVar
 from toolcrib._errors import ToolError
 from toolcrib._runtime import workers
 from toolcrib._runtime.background import waiting_caller
-from toolcrib._runtime.tasks import Ending, supervise
+from toolcrib._runtime.deadlines import Ending, current_ending
+from toolcrib._runtime.tasks import supervise
 
 T = TypeVar("T")
 Job = Callable[[], Any]
@@ -129,6 +130,7 @@ async def _in_thread(
     ending, variables = Ending(), contextvars.copy_context()
 
     def work() -> None:
+        variables.run(current_ending.set, ending)
         try:
             ending.value = variables.run(_attempt, job, finish)
         except Exception as error:
@@ -147,6 +149,7 @@ async def _in_task(job: Job, seconds: float | None, finish: Finish[Any]) -> Any:
     ending = Ending()
 
     async def work() -> None:
+        current_ending.set(ending)
         try:
             started = job()
             settled = await (started if inspect.isawaitable(started) else _collect(started))

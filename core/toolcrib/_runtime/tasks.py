@@ -6,36 +6,10 @@ import logging
 from collections.abc import Coroutine, Iterator
 from typing import Any
 
+from toolcrib._runtime.deadlines import Ending
+
 CLEAN_UP_SECONDS = 0.25  # how long a call that is over waits for what it has cancelled
 PATIENCE_SECONDS = 2  # after which a coroutine that ignores cancellation is closed
-
-
-class Ending:
-    """The value or the error of work that goes on elsewhere, and a way to wait for it."""
-
-    value: Any = None
-    error: BaseException | None = None
-    is_in_time = False
-
-    def __init__(self) -> None:
-        self.loop = asyncio.get_running_loop()
-        self._woken = self.loop.create_future()
-
-    async def wait(self, seconds: float | None) -> None:
-        timer = None if seconds is None else self.loop.call_later(seconds, self._wake)
-        try:
-            await self._woken
-        finally:
-            if timer:
-                timer.cancel()
-
-    def end(self) -> None:
-        self.is_in_time = not self._woken.done()
-        self._wake()
-
-    def _wake(self) -> None:
-        if not self._woken.done():
-            self._woken.set_result(None)
 
 
 async def supervise(work: Coroutine[Any, Any, None], ending: Ending, seconds: float | None) -> None:

@@ -1,0 +1,40 @@
+"""Asking the person at the terminal for permission."""
+
+import json
+import sys
+
+from toolcrib._cli.terminal import conversation, visible
+from toolcrib._permissions import Answer, PermissionRequest
+from toolcrib._text import shorten
+
+_ONCE = {"[y]es": Answer.ALLOW, "[n]o": Answer.DENY}
+_LASTING = {
+    "this [s]ession": Answer.ALLOW_SESSION,
+    "[a]lways": Answer.ALLOW_ALWAYS,
+    "ne[v]er": Answer.DENY_ALWAYS,
+}
+_MOST_ARGUMENTS = 20
+
+
+def ask_at_terminal(request: PermissionRequest) -> Answer:
+    """Enter alone, or the end of input, is a no."""
+    choices = _ONCE if request.conditional else _ONCE | _LASTING
+    answers = {"": Answer.DENY}
+    for label, answer in choices.items():
+        letter, word = label.partition("[")[2][0], label.replace("[", "").replace("]", "")
+        answers |= dict.fromkeys((letter, word, word.split()[-1]), answer)
+
+    call, permission = request.call, request.permission
+    with conversation() as say:
+        say(visible(f"{call.name} asks to {permission.operation} {permission.target}"), bold=True)
+        for key, value in list(call.arguments.items())[:_MOST_ARGUMENTS]:
+            shown = shorten(json.dumps(value, ensure_ascii=False, default=str), 300)
+            say(visible(f"  {shorten(key)} = {shown}"))
+        if len(call.arguments) > _MOST_ARGUMENTS:
+            say(f"  and {len(call.arguments) - _MOST_ARGUMENTS} more arguments")
+        while True:
+            say(f"Allow? {', '.join(choices)}: ", nl=False)
+            if not (line := sys.stdin.readline()):
+                say("")
+            if (word := line.strip().lower()) in answers:
+                return answers[word]

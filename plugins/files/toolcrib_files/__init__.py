@@ -1,0 +1,17 @@
+"""Files within chosen folders, for a model to read, write, edit, list and search."""
+
+from toolcrib import hookimpl
+from toolcrib_files._settings import Settings
+from toolcrib_files._tools import Files
+
+__all__ = ["Files", "Settings"]
+
+
+@hookimpl
+def toolcrib_settings() -> type[Settings]:
+    return Settings
+
+
+@hookimpl
+def toolcrib_toolsets(settings: Settings) -> list[Files]:
+    return [Files(settings)]

@@ -1,0 +1,89 @@
+"""One request, and the one that a redirect makes of it."""
+
+import base64
+import json
+import re
+from typing import Any, NamedTuple
+
+import httpx
+
+from toolcrib import Permission, ToolError
+from toolcrib_http._hosts import address_of
+
+_HOST = re.compile(rb"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*:[0-9a-fA-F:.]+")
+_PORTS = {"http": 80, "https": 443}
+# Any other header might be a credential, whatever its name.
+_HARMLESS = ("accept", "accept-language", "content-type", "range", "user-agent")
+
+
+class Request(NamedTuple):
+    method: str
+    url: httpx.URL
+    headers: dict[str, str]
+    body: bytes | None
+
+    @classmethod
+    def of(cls, method: str, url: str, headers: dict[str, str], body: Any) -> "Request":
+        method, target = method.upper(), _checked(url.strip())
+        if target.userinfo:
+            pair = base64.b64encode(f"{target.username}:{target.password}".encode()).decode()
+            headers = {"authorization": f"Basic {pair}"} | headers
+        if body is None or body == "" or (not body and method in ("GET", "HEAD")):
+            data = None if method in ("GET", "HEAD", "DELETE") else b""
+        else:
+            text = body if isinstance(body, str) else json.dumps(body)
+            kind = "application/json" if _is_json(text) else "text/plain; charset=utf-8"
+            headers, data = {"content-type": kind} | headers, text.encode(errors="replace")
+        return cls(method, target.copy_with(userinfo=b"", fragment=None), headers, data)
+
+    @property
+    def host(self) -> str:
+        """In one spelling, so that no other one slips past a rule."""
+        host = self.url.raw_host.decode().lower().rstrip(".")
+        return str(address_of(host) or host)
+
+    @property
+    def port(self) -> int:
+        return self.url.port or _PORTS[self.url.scheme]
+
+    @property
+    def origin(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        port = "" if self.port == _PORTS[self.url.scheme] else f":{self.port}"
+        return f"{self.url.scheme}://{host}{port}"
+
+    @property
+    def permission(self) -> Permission:
+        operation = "read" if self.method in ("GET", "HEAD") else "write"
+        return Permission(operation, f"http:{self.origin}")
+
+    def redirected(self, status: int, location: str) -> "Request":
+        moved = self._replace(
+            url=_checked(location, self.url).copy_with(userinfo=b"", fragment=None)
+        )
+        if (status == 303 and self.method != "HEAD") or (status < 303 and self.method == "POST"):
+            kept = {k: v for k, v in self.headers.items() if not k.startswith("content-")}
+            moved = moved._replace(method="GET", headers=kept, body=None)
+        if moved.origin != self.origin:
+            moved = moved._replace(
+                headers={k: v for k, v in moved.headers.items() if k in _HARMLESS}
+            )
+        return moved
+
+
+def _checked(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    try:
+        url = httpx.URL(text) if base is None else base.join(text)
+        port = _PORTS.get(url.scheme, 0) if url.port is None else url.port
+        if url.scheme in _PORTS and _HOST.fullmatch(url.raw_host) and 0 < port < 2**16:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise ToolError(f"{text[:200]!r} is not an HTTP URL. Use one such as https://example.com/page.")
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False

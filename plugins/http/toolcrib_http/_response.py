@@ -1,0 +1,120 @@
+"""A response as text for a model."""
+
+import email.message
+import re
+import zlib
+from collections.abc import Callable
+
+import attrs
+import httpx
+import webencodings
+
+from toolcrib import ToolResult
+from toolcrib_http._html import readable
+from toolcrib_http._request import Request
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_WORTH_SHOWING = ("location", "link", "retry-after", "allow", "content-range")
+_MOST_LAYERS = 4
+_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip)")
+_DECLARED = re.compile(
+    rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w.:-]+)""", re.I
+)
+
+
+@attrs.define
+class Response:
+    status: int
+    headers: httpx.Headers
+    limit: int
+    raw: bytearray = attrs.Factory(bytearray)
+    cut: str = ""  # why the body is not whole
+
+    @property
+    def location(self) -> str | None:
+        """Where a redirect leads."""
+        return self.headers.get("location") if self.status in _REDIRECTS else None
+
+
+def present(
+    response: Response, request: Request, was_moved: bool, hide: Callable[[str], str]
+) -> ToolResult:
+    headers = {name: hide(v) for name, v in response.headers.items() if name != "set-cookie"}
+    url, body = hide(str(request.url)), hide(_body(response, request, hide))
+    lines = [f"Status: {response.status}", *[f"URL: {url}"] * was_moved]
+    shown = [name for name in headers if request.method == "HEAD" or name in _WORTH_SHOWING]
+    lines += [f"{name.title()}: {headers[name]}" for name in shown]
+    if response.cut:
+        lines.append(f"Truncated: {response.cut}. For more, try a Range header or a narrower URL.")
+    facts = {"status": response.status, "url": url, "truncated": bool(response.cut)}
+    return ToolResult(
+        "\n".join([*lines, "", body] if body else lines),
+        value=facts | {"headers": headers, "body": body},
+        metadata=facts,
+    )
+
+
+def _body(response: Response, request: Request, hide: Callable[[str], str]) -> str:
+    if not response.raw:
+        return ""
+    try:
+        data = _decompressed(response)
+    except (zlib.error, ValueError):
+        return f"[A body that cannot be unpacked as {response.headers['content-encoding']:.80}.]"
+    header = email.message.Message()
+    header["content-type"] = response.headers.get("content-type", "application/octet-stream")
+    kind, charset = header.get_content_type(), header.get_content_charset("")
+    is_wide = data.startswith(_MARKS) or charset.startswith("utf-16")
+    if _BINARY.match(kind) or (not is_wide and re.search(rb"[\0-\6]", data[:1024])):
+        return f"[Binary content: {kind}, {'over ' * bool(response.cut)}{len(data):,} bytes.]"
+    is_unstated = "content-type" not in response.headers
+    is_html = kind in ("text/html", "application/xhtml+xml") or (
+        is_unstated and re.match(rb"\s*<(!doctype html|html)", data[:1024], re.IGNORECASE)
+    )
+    declared = _DECLARED.search(data[:4096]) if is_html or kind.endswith("xml") else None
+    # What declares itself in ASCII cannot be UTF-16, whatever it says.
+    inner = declared[1].decode().lower().replace("utf-16", "utf-8") if declared else ""
+    text = hide(_text(data, charset, inner))
+    # Some APIs send JSON as text/html, and markup in its strings is not the page's.
+    is_json = text.lstrip()[:2] in ('{"', "[{", '["')
+    return readable(text, str(request.url), response.limit) if is_html and not is_json else text
+
+
+def _text(data: bytes, *labels: str) -> str:
+    """By the mark, else by the first label that browsers know, else UTF-8 or Windows-1252."""
+    encoding = next(filter(None, map(webencodings.lookup, labels)), None)
+    if encoding is None:
+        guess = data.decode(errors="replace")
+        wide = len(guess) - len(guess.encode("ascii", "ignore"))
+        encoding = "windows-1252" if guess.count("\ufffd") * 2 > wide else "utf-8"
+    return str(webencodings.decode(data, encoding)[0])
+
+
+def _decompressed(response: Response) -> bytes:
+    """Each layer is held to the limit, so that a small body cannot grow past it."""
+    codings = response.headers.get_list("content-encoding", split_commas=True)
+    codings = [coding.lower() for coding in codings if coding.lower() not in ("", "identity")]
+    if len(codings) > _MOST_LAYERS or {*codings} - {"gzip", "x-gzip", "deflate"}:
+        raise ValueError
+    data, limit = bytes(response.raw), response.limit
+    for coding in [*reversed(codings), None]:
+        if len(data) > limit:
+            data, response.cut = data[:limit], f"the body is over the limit of {limit:,} bytes"
+        if coding:
+            data, is_whole = _inflated(data, coding, limit + 1)
+            response.cut = response.cut or ("" if is_whole else "the body ends too early")
+    return data
+
+
+def _inflated(data: bytes, coding: str, room: int) -> tuple[bytes, bool]:
+    # Servers send deflate both with and without zlib's header.
+    is_bare = coding == "deflate" and (int.from_bytes(data[:2]) % 31 or data[:1] > b"\x78")
+    plain = b""
+    for _ in range(1000):  # gzip may have several members
+        inflater = zlib.decompressobj(-15 if is_bare else 32 + 15)
+        plain += inflater.decompress(data, room - len(plain))
+        data = inflater.unused_data
+        if len(plain) >= room or not data.startswith(b"\x1f\x8b"):
+            return plain, inflater.eof
+    return plain, False

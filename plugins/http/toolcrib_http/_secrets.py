@@ -1,0 +1,58 @@
+"""Headers that go to their own hosts, and never to the model."""
+
+import re
+from collections.abc import Mapping
+
+from toolcrib_http._hosts import HostPattern, address_of
+from toolcrib_http._request import Request
+
+_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
+
+
+class Secrets:
+    def __init__(self, headers: Mapping[str, Mapping[str, str]]) -> None:
+        self._headers = [
+            (HostPattern.parse(host), {name.lower(): v.strip() for name, v in table.items()})
+            for host, table in headers.items()
+        ]
+        values = {value for _, table in self._headers for value in table.values()}
+        # A server may echo just the token of "Bearer TOKEN", or the value of one cookie.
+        values |= {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
+        longest_first = sorted(values, key=len, reverse=True)
+        forms = ["".join(map(_spellings, v)) for v in longest_first if len(v) >= _SHORTEST_SECRET]
+        self._echo = re.compile("|".join(forms)) if forms else None
+
+    def headers(self, request: Request, first: Request) -> dict[str, str]:
+        """Those for this hop. What was for the first origin goes to no other."""
+        found: dict[str, str] = {}
+        for pattern, table in self._headers:
+            followed = request.origin != first.origin and pattern.matches(first.host, first.port)
+            if pattern.matches(request.host, request.port) and not followed:
+                found |= table if _is_safe(request, pattern) else {}
+        return found
+
+    def hide(self, text: str) -> str:
+        return self._echo.sub("***", text) if self._echo else text
+
+
+def _is_safe(request: Request, pattern: HostPattern) -> bool:
+    """A model must not be able to send a secret in the clear, just by writing http://."""
+    if request.url.scheme == "https" or (pattern.port.isdigit() and pattern.port != "443"):
+        return True
+    address = address_of(request.host)
+    return address.is_loopback if address else request.host == "localhost"
+
+
+def _spellings(character: str) -> str:
+    """As it is, and as JSON or a URL may write it."""
+    if character.isascii() and character.isalnum():
+        return character
+    quoted = "".join(f"%{byte:02x}" for byte in character.encode())
+    forms = (
+        character,
+        f"\\{character}",
+        f"\\u{ord(character):04x}",
+        quoted,
+        character.replace(" ", "+"),
+    )
+    return f"(?i:{'|'.join(map(re.escape, forms))})"

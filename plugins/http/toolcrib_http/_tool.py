@@ -1,0 +1,66 @@
+"""The tool as a model sees it."""
+
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import attrs
+
+from toolcrib import Permission, Tool, ToolContext, ToolResult
+from toolcrib_http._headers import read_headers
+from toolcrib_http._settings import Settings
+
+if TYPE_CHECKING:
+    from toolcrib_http._client import Client
+
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+
+
+class HttpRequest(Tool):
+    """`http_request`, for the hosts of its settings."""
+
+    name = "http_request"
+    description = (
+        "Make an HTTP request. Use it to read a web page whose URL you have, or to call an API. "
+        "It gives the status and then the body, with HTML as plain text and links."
+    )
+
+    @attrs.frozen
+    class Args:
+        method: Annotated[str, f"One of {', '.join(_METHODS)}"]
+        url: Annotated[str, "The whole URL, with https:// or http://"]
+        headers: Annotated[dict[str, str] | str | None, "An object of names and values"] = None
+        body: Annotated[str | dict[str, Any] | list[Any] | None, "Text, or JSON"] = None
+
+        def __attrs_post_init__(self) -> None:
+            if self.method.upper() not in _METHODS:
+                raise ValueError(f"method must be one of {', '.join(_METHODS)}")
+            read_headers(self.headers)
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
+        if self._settings.hosts is not None and "*" not in self._settings.hosts:
+            self.description += f" Only these hosts: {', '.join(self._settings.hosts) or 'none'}."
+
+    def permissions(self, args: Args) -> Iterator[Permission]:
+        from toolcrib_http._request import Request
+
+        request = Request.of(args.method, args.url, {}, None)
+        self._client.policy.check_host(request.host, request.port)  # before anyone is asked
+        yield request.permission
+
+    async def execute(self, args: Args, context: ToolContext | None = None) -> ToolResult:
+        from toolcrib_http._request import Request
+
+        request = Request.of(args.method, args.url, read_headers(args.headers), args.body)
+        return await self._client.fetch(request, context or ToolContext())
+
+    async def aclose(self) -> None:
+        if "_client" in vars(self):
+            await self._client.pools.close()
+
+    @functools.cached_property
+    def _client(self) -> "Client":
+        from toolcrib_http._client import Client
+
+        return Client(self._settings)

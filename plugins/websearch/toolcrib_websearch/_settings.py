@@ -1,0 +1,27 @@
+"""What an operator can choose."""
+
+import re
+from typing import Annotated, Literal
+
+import attrs
+from annotated_types import Gt
+
+Name = Literal["searxng", "brave", "tavily", "wikipedia", "duckduckgo"]
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    backend: Annotated[Name | None, "Unset, it is searxng with a url, and else wikipedia"] = None
+    url: Annotated[str | None, "The back end's base URL"] = attrs.field(default=None, repr=False)
+    api_key: Annotated[str | None, "For brave or tavily"] = attrs.field(default=None, repr=False)
+    contact: Annotated[str | None, "A URL or an email address for the User-Agent header"] = None
+    timeout: Annotated[float, Gt(0), "Seconds for one search, with its pages and retries"] = 20
+
+    def __attrs_post_init__(self) -> None:
+        if self.url and not re.match(r"https?://[^/?#\s]+[^?#\s]*$", self.url):
+            raise ValueError("url must start with http:// or https://, and have no query")
+        if self.api_key and self.backend is None:
+            raise ValueError("api_key is set, so set backend too, to brave or tavily")
+        for name in ("api_key", "contact"):
+            if not re.fullmatch(r"[ -~]*", (getattr(self, name) or "").strip()):
+                raise ValueError(f"{name} has a character that cannot be sent in a header")

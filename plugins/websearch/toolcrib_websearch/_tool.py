@@ -1,0 +1,67 @@
+"""The tool as a model sees it."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated
+
+import attrs
+from annotated_types import Ge, Le, Len
+
+from toolcrib import Permission, Tool, ToolError, ToolResult
+from toolcrib_websearch._backend import Backend, Query
+from toolcrib_websearch._services import Brave, Searxng, Tavily, Wikipedia
+from toolcrib_websearch._settings import Settings
+
+
+class WebSearch(Tool):
+    """`web_search`, on the back end of its settings. A result's value is its `SearchResult`s."""
+
+    name = "web_search"
+    read_only = True
+
+    @attrs.frozen
+    class Args:
+        query: Annotated[str, Len(1, 2000), "What to search for, in a few words"]
+        max_results: Annotated[int, Ge(1), Le(50), "How many results at most"] = 5
+        language: Annotated[str, "A language code, such as en, es or pt-BR"] = "en"
+
+        def __attrs_post_init__(self) -> None:
+            if not self.query.strip():
+                raise ValueError("query must hold a word")
+            # It may become part of a host's name.
+            if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2}", self.language):
+                raise ValueError("language must be a code such as en, es or pt-BR")
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
+        self._backend = _backend(self._settings)
+        self.description = f"{self._backend.scope} It gives each result's title, URL and a snippet."
+
+    def permissions(self, args: Args) -> Iterator[Permission]:
+        yield Permission("read", f"http:{self._backend.origin(_query(args).language)}")
+
+    async def execute(self, args: Args) -> ToolResult:
+        from toolcrib_websearch._search import search
+
+        results, problem = await search(self._backend, self._settings, _query(args))
+        if problem and not results:
+            raise ToolError(problem)
+        blocks = [f"Title: {r.title}\nURL: {r.url}\nSnippet: {r.snippet}" for r in results]
+        blocks += [f"[There may be more, but {problem}]"] if problem else []
+        nothing = f"No results from {self._backend.name}. Try fewer or other words."
+        return ToolResult("\n\n".join(blocks) or nothing, value=results)
+
+
+def _query(args: WebSearch.Args) -> Query:
+    text = " ".join(args.query.encode(errors="replace").decode().split())
+    return Query(text, args.max_results, args.language.lower().replace("_", "-"))
+
+
+def _backend(settings: Settings) -> Backend:
+    name = settings.backend or ("searxng" if settings.url else "wikipedia")
+    if name == "duckduckgo":
+        from toolcrib_websearch._duckduckgo import DuckDuckGo
+
+        return DuckDuckGo(settings)
+    services = {"searxng": Searxng, "brave": Brave, "tavily": Tavily, "wikipedia": Wikipedia}
+    return services[name](settings)
