@@ -2,14 +2,18 @@ import asyncio
 import contextlib
 import http.server
 import inspect
+import json
 import os
 import subprocess
 import sys
 import textwrap
 import threading
+from pathlib import Path
 
 import hypothesis
 import pytest
+
+CORPORA = os.environ.get("TOOLCRIB_CORPORA")  # read before each test's environment is cleaned
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -36,6 +40,15 @@ def _own_surroundings(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_DISABLE_UPDATE_CHECK", "1")
     (tmp_path / ".git").mkdir()
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The rows of a public data set."""
+    if not CORPORA:
+        pytest.skip("TOOLCRIB_CORPORA does not name the folder of the public data sets")
+    folder = Path(__file__).parents[1] / CORPORA
+    return lambda name: [*map(json.loads, (folder / f"{name}.jsonl").read_bytes().splitlines())]
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """Small helpers for the wording of messages."""
 
+import functools
 import re
 from collections.abc import Iterable
 
 _MOST_NAMES_LISTED = 40
+_LONGEST_NAME = 1000
 _SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
 
 
@@ -32,6 +34,27 @@ def _spellings(character: str) -> str:
     quoted = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))
     forms = {character, repr(character)[1:-1], quoted, quoted.lower(), character.replace(" ", "+")}
     return f"(?:{'|'.join(map(re.escape, sorted(forms, key=len, reverse=True)))})"
+
+
+@functools.lru_cache(maxsize=4096)
+def _without_style(name: str) -> str:
+    """What `max_results`, `maxResults` and `Max Results` share. `A-` is not `A`, nor `1.5` `15`."""
+
+    def between_words(gap: re.Match[str]) -> str:
+        before, after = gap.string[gap.start() - 1], gap.string[gap.end()]
+        return gap[0].replace("_", "-") if before.isdigit() and after.isdigit() else ""
+
+    gaps = r"(?<=[^\W_])(?:_+|[ .-])(?=[^\W_])"
+    return re.sub(gaps, between_words, name.strip()).casefold()
+
+
+def same_but_for_style(name: str, names: Iterable[str]) -> str | None:
+    """The one of the names that differs only in case or style, if there is just one."""
+    if len(name) > _LONGEST_NAME:
+        return None
+    plain = _without_style(name)
+    matches = {known for known in names if _without_style(known) == plain}
+    return matches.pop() if len(matches) == 1 else None
 
 
 def close_names(name: str, names: Iterable[str]) -> list[str]:

@@ -57,7 +57,7 @@ def call(item, arguments):
 )
 def test_each_kind_of_args(args):
     assert call(echoing(Args=args), {"n": 1.0}).value == args(n=1)
-    assert call(echoing(Args=args), {"n": "1"}).error == "invalid_arguments"
+    assert call(echoing(Args=args), {"n": "one"}).error == "invalid_arguments"
 
 
 def test_a_class_may_be_frozen_and_take_plain_parameters_and_the_context():
@@ -133,15 +133,15 @@ def test_a_raw_schema_is_kept_and_its_handler_gets_what_was_sent():
     made = tool(lambda sent: sent, name="trips", description="", schema=schema)
     assert made.descriptor.schema == schema
     assert call(made, {"self": "a", "from": 1}).value == {"self": "a", "from": 1}
-    assert "self: expected string, got 1" in call(made, {"self": 1}).content
+    assert "self: expected string, got true" in call(made, {"self": True}).content
 
 
 def test_a_reference_is_never_fetched(serve):
     requests = []
     url = serve(lambda request: requests.append(request) or (200, {}, b"{}"))
-    result = call(tool(lambda sent: sent, name="t", schema={"$ref": f"{url}/schema.json"}), {})
-    assert (result.error, requests) == ("failed", [])
-    assert "schema cannot be used" in result.content
+    with pytest.raises(ToolcribError, match="nothing is fetched"):
+        tool(lambda sent: sent, name="t", schema={"$ref": f"{url}/schema.json"})
+    assert requests == []
 
 
 def test_directives():

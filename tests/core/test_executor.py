@@ -137,7 +137,7 @@ def test_faults_are_found_in_deep_unions_and_long_lists():
         ({"properties": {"a/b~": False}}, {"a/b~": 1}, "a/b~: no value is allowed here"),
         ({"patternProperties": {"^n": {"type": "integer"}}}, {"n1": "x"}, "n1: expected integer"),
         ({"properties": {"a": {"not": {"const": 1}}}}, {"a": 1}, 'a: expected to satisfy {"not"'),
-        ({"properties": {"a": {"type": ["string", "null"]}}}, {"a": 1}, "expected string or null"),
+        ({"properties": {"a": {"type": ["string", "null"]}}}, {"a": []}, "expected string or null"),
         ({"properties": {"a": {"pattern": "x+y"}}}, '{"a": "\\ud800"}', "surrogate"),
     ],
 )

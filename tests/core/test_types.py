@@ -116,7 +116,7 @@ def taking(hint):
 
 
 def send(hint, value):
-    return Executor([taking(hint)]).call_sync("take", json.dumps({"x": value}))
+    return Executor([taking(hint)], repair=False).call_sync("take", json.dumps({"x": value}))
 
 
 ID = "12345678-1234-5678-1234-567812345678"

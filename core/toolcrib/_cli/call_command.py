@@ -39,7 +39,7 @@ def call(
 
     tool = executor.registry.get(name)
     arguments = _from_json(json_text) | _from_pairs(
-        pairs, {} if tool is None else tool.descriptor.schema
+        pairs, {} if tool is None else tool.descriptor._shape.schema
     )
     with stdout_to_stderr():
         result = executor.call_sync(name, arguments, context=ToolContext(on_event=_show_progress))
@@ -50,7 +50,7 @@ def call(
         for item in result.attachments:
             size = f"{item.media_type}, {len(item.data):,} bytes"
             echo(f"Attached: {item.name or 'a file'} ({size}). --json prints it.", err=True)
-    if tool is None:
+    if result.error == "unknown_tool":
         echo("If a plugin should give it, `toolcrib plugins` shows that plugin's state.", err=True)
     if not result.ok:
         raise click.exceptions.Exit(1)

@@ -82,11 +82,12 @@ def list_plugins(config: "Config", as_json: bool) -> None:
 @pass_config
 def show(config: "Config", name: str, format_name: str | None) -> None:
     """Show a tool's description and parameters."""
-    from toolcrib._formats import get_format
+    from toolcrib._formats import Wire
 
-    tool = _assemble(config).registry[name]
+    registry = _assemble(config).registry
+    tool = registry[name]
     if format_name:
-        _print_json(get_format(format_name).definition(tool.descriptor))
+        _print_json(Wire(format_name, registry).definitions([tool])[0])
         return
     notes = [" ".join(filter(None, (tool.plugin, tool.plugin_version)))]
     notes += [
@@ -95,7 +96,8 @@ def show(config: "Config", name: str, format_name: str | None) -> None:
     notes += ["needs permission"] if tool.approval or tool.permissions else []
     echo(f"{tool.name} ({', '.join(notes)})", bold=True)
     echo(f"{tool.description}\n" if tool.description else "")
-    if rows := list(_parameter_rows(tool.descriptor.schema, tool.descriptor.schema, "", ())):
+    schema = tool.descriptor._shape.schema
+    if rows := list(_parameter_rows(schema, schema, "", ())):
         print_table(("PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION"), rows)
     else:
         echo("It lists no parameters.")

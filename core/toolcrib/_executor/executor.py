@@ -9,7 +9,7 @@ from toolcrib._errors import ToolcribError
 from toolcrib._executor.batch import run_batch
 from toolcrib._executor.reporter import Emitter
 from toolcrib._executor.run import Run
-from toolcrib._formats import get_format
+from toolcrib._formats import Wire
 from toolcrib._permissions import Decider, Permissions
 from toolcrib._registry import Item, ToolRegistry
 from toolcrib._runtime.background import run_sync
@@ -31,7 +31,7 @@ class Executor:
         timeout: Seconds for each call, unless its tool has a limit of its own. None is no limit.
         max_output: About how many characters of a result the model gets. None is no limit.
         max_concurrency: How many calls of one batch run at once. None is no limit.
-        repair: Read empty or null arguments as `{}`.
+        repair: Mend a call that fails as sent, where its schema leaves no doubt what was meant.
         mask_errors: Keep the text of unexpected exceptions from the model.
         permissions: `Permissions`, or any object with `async decide(request) -> Answer`.
         middleware: Functions `async (call, next) -> ToolResult`, the outermost first.
@@ -97,18 +97,22 @@ class Executor:
                 run.decision = decisions.get(run.attempt.call.id or "")
         return await run_batch(runs, self.max_concurrency)
 
-    def schemas(self, format: str) -> list[dict[str, Any]]:
-        """The tools that are not hidden, ready for the provider's `tools` field."""
-        definition = get_format(format).definition
-        return [definition(tool.descriptor) for tool in self.registry if not tool.hidden]
+    def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
+        """The tools that are not hidden, ready for the provider's `tools` field.
+
+        `strict` asks for strict mode on each tool where that keeps its meaning.
+        """
+        offered = [tool for tool in self.registry if not tool.hidden]
+        wire = Wire(format, self.registry)
+        return wire.definitions(offered, strict=strict, drops_nulls=self.repair)
 
     def parse_calls(self, reply: Any, format: str) -> list[ToolCall]:
-        """The calls in an assistant message, which is a dict or the provider SDK's own object."""
-        return get_format(format).parse_calls(reply)
+        """The calls in an assistant message, or in a whole response: a dict or an SDK's object."""
+        return Wire(format, self.registry).parse_calls(reply)
 
     def render_results(self, results: Iterable[ToolResult], format: str) -> list[dict[str, Any]]:
         """The messages that carry results back to the provider."""
-        return get_format(format).render_results(results)
+        return Wire(format, self.registry).render_results(results)
 
     async def respond(
         self, reply: Any, format: str, *, context: ToolContext | None = None

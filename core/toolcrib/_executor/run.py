@@ -1,6 +1,7 @@
 """One call from its arrival to its result: its events, and the middleware around its attempts."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
@@ -22,7 +23,7 @@ class Run:
     _reporter: Reporter | None = None
     _result: ToolResult | None = None
     _has_started = False
-    _repairs: tuple[str, ...] = ()
+    _repairs: Sequence[str] = ()
 
     def __init__(
         self,
@@ -32,11 +33,17 @@ class Run:
         call_id: str | None,
         context: ToolContext | None,
     ) -> None:
-        if executor.repair and _is_blank(arguments):
-            arguments, self._repairs = {}, ("read empty arguments as {}",)
         self._executor = executor
         self._given = inherited.get() if context is None else context
         self.attempt = Attempt(executor, name, arguments, call_id, self._given)
+        self._name = name
+        if self.attempt.refusal and executor.repair:
+            from toolcrib._executor.second_look import repaired
+
+            name, arguments, self._repairs, refusal = repaired(executor.registry, name, arguments)
+            if self._repairs:
+                self.attempt = Attempt(executor, name, arguments, call_id, self._given)
+            self.attempt.refusal = refusal or self.attempt.refusal
 
     async def result(self, verdict: Refusal | None = None) -> ToolResult:
         """Take the call all the way, or only through its events if it has a `verdict` already."""
@@ -57,8 +64,8 @@ class Run:
         finally:
             if token:
                 inherited.reset(token)
-        if self._repairs:
-            result = result.replace(metadata={**result.metadata, "repairs": list(self._repairs)})
+        if self._repairs or self.attempt is not attempt:
+            result = self._with_notes(result)
         self._result = result
         if reporter:
             reporter.end(result, self.attempt.context)
@@ -76,11 +83,19 @@ class Run:
             if not self._has_started:
                 message = "The call was interrupted before it started."
                 self._start()
-            self._result = self.attempt.failure(Refusal(ErrorKind.INTERRUPTED, message))
+            self._result = self._with_notes(
+                self.attempt.failure(Refusal(ErrorKind.INTERRUPTED, message))
+            )
             if self._reporter:
                 self._reporter.end(self._result, self.attempt.context)
                 await self._reporter.flush(CLEAN_UP_SECONDS)
         return self._result
+
+    def _with_notes(self, result: ToolResult) -> ToolResult:
+        notes: dict[str, Any] = {"repairs": list(self._repairs)} if self._repairs else {}
+        if result.call.name != self._name:  # some providers pair a result with its call by name
+            notes["called_as"] = self._name
+        return result.replace(metadata={**result.metadata, **notes}) if notes else result
 
     def _start(self) -> Reporter | None:
         executor, given = self._executor, self._given
@@ -121,9 +136,3 @@ class Run:
             return await attempt.result(self.decision, self.questions)
         finally:
             inherited.reset(token)
-
-
-def _is_blank(arguments: Any) -> bool:
-    if type(arguments) is not str:
-        return arguments is None
-    return not arguments.startswith("{") and arguments.strip() in ("", "null")

@@ -1,62 +1,107 @@
-"""OpenAI's Chat Completions format, which most compatible servers speak too."""
+"""OpenAI's Chat Completions, which most compatible servers speak too."""
 
-import base64
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from toolcrib._calls import Attachment, ToolCall, ToolResult
-from toolcrib._errors import ToolcribError
-from toolcrib._schema.encoding import to_json
-from toolcrib._tools.descriptor import ToolDescriptor
+from toolcrib._formats.common import (
+    Answered,
+    Offer,
+    check_reply,
+    cut_off,
+    data_url,
+    field,
+    items,
+    label,
+)
+from toolcrib._formats.fitting import Fitter, Rules, UnfitError, add_note
+from toolcrib._formats.restating import restated
+from toolcrib._formats.strict import closed, is_common, takes_null
+from toolcrib._schema import Schema
 
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_ALSO_STRICT = (*_BOUNDS, "minItems", "maxItems", "default")  # the last only until _all_required
+_LIMITS = {
+    "properties": 5000,
+    "levels": 10,
+    "choices": 1000,
+    "characters": 120_000,
+    "long_enum": 15_000,
+}
 
 
-def definition(descriptor: ToolDescriptor) -> dict[str, Any]:
-    parameters = {"type": "object", "properties": {}} | to_json(descriptor.schema)
-    function = {"name": descriptor.name, "description": descriptor.description}
-    return {"type": "function", "function": function | {"parameters": parameters}}
+def _all_required(schema: Schema, fitter: Fitter) -> Schema:
+    """Strict mode has no optional keys, so null stands for one that is left out."""
+    if "properties" in schema:
+        properties = {}
+        for key, part in schema["properties"].items():
+            if key not in schema.get("required", ()):
+                part = _omittable(part, fitter)
+            properties[key] = part
+        schema = schema | {"properties": properties}
+    if "object" in schema.get("type", ()):
+        schema = schema | {"required": [*schema.get("properties", ())]}
+    return closed(_without_inner_defaults(schema), fitter)
 
 
-def parse_calls(reply: Any) -> list[ToolCall]:
-    if _field(reply, "choices") or isinstance(reply, str | list):
-        raise ToolcribError("The reply must be the assistant message: response.choices[0].message.")
-    calls: dict[str, ToolCall] = {}
-    for entry in _field(reply, "tool_calls") or ():
-        function, call_id = _field(entry, "function"), _field(entry, "id")
-        if not call_id or not isinstance(call_id, str) or call_id in calls:
-            call_id = f"call_{os.urandom(8).hex()}"
-        name = str(_field(function, "name") or "")
-        calls[call_id] = ToolCall(name, _field(function, "arguments"), call_id)
-    return list(calls.values())
+def _omittable(schema: Schema, fitter: Fitter) -> Schema:
+    if takes_null(schema):
+        if schema.get("default", ...) is not None:
+            raise UnfitError  # null and leaving it out may be two different things
+        return schema
+    fitter.has_nulls_for_omissions = True
+    wording = {k: v for k, v in schema.items() if k in ("description", "default")}
+    rest = {k: v for k, v in schema.items() if k not in wording}
+    return {"anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]} | wording
 
 
-def render_results(results: Iterable[ToolResult]) -> list[dict[str, Any]]:
+def _without_inner_defaults(schema: Schema) -> Schema:
+    for part in (
+        *schema.get("properties", {}).values(),
+        *schema.get("anyOf", ()),
+        schema.get("items", {}),
+    ):
+        if "default" in part:
+            add_note(part, restated({"default": part.pop("default")}))
+    return schema
+
+
+RULES = Rules(
+    keeps_references=True,
+    strict=Rules(
+        keeps=lambda keyword, value: keyword in _ALSO_STRICT or is_common(keyword, value),
+        finish=_all_required,
+        keeps_references=True,
+        within_limits=lambda own, _: all(own[size] <= most for size, most in _LIMITS.items()),
+    ),
+)
+
+
+def definition(offer: Offer) -> dict[str, Any]:
+    function = {"name": offer.name, "description": offer.description, "parameters": offer.schema}
+    return {"type": "function", "function": function | ({"strict": True} if offer.strict else {})}
+
+
+def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
+    choice = next(iter(items(field(reply, "choices"))), reply)
+    message = field(choice, "message") or choice
+    check_reply(message, ("role", "content", "tool_calls"), "response.choices[0].message")
+    entries = items(field(message, "tool_calls"))
+    for entry in entries:
+        function = field(entry, "function")
+        arguments = field(function, "arguments")
+        if not arguments and entry is entries[-1] and field(choice, "finish_reason") == "length":
+            arguments = cut_off("")  # any longer text shows by itself whether it is whole
+        yield field(function, "name"), arguments, field(entry, "id")
+
+
+def messages(answers: list[Answered]) -> list[dict[str, Any]]:
     """A tool message holds only text, so images follow in one user message."""
-    messages: list[dict[str, Any]] = []
+    replies: list[dict[str, Any]] = []
     images: list[dict[str, Any]] = []
-    for result in results:
-        lines = [result.content if result.ok else f"Error: {result.content}"]
-        for attachment in result.attachments:
-            label = f"{attachment.name or 'attachment'} ({attachment.media_type})"
-            if attachment.media_type in _IMAGE_TYPES:
-                lines.append(f"[{label} follows]")
-                caption = {"type": "text", "text": f"{label} from {result.call.name}:"}
-                images += [caption, _image(attachment)]
-            else:
-                lines.append(f"[{label}, {len(attachment.data):,} bytes, cannot be shown]")
-        messages.append(
-            {"role": "tool", "tool_call_id": result.call.id, "content": "\n".join(lines)}
-        )
-    return [*messages, {"role": "user", "content": images}] if images else messages
-
-
-def _image(attachment: Attachment) -> dict[str, Any]:
-    url = f"data:{attachment.media_type};base64,{base64.b64encode(attachment.data).decode()}"
-    return {"type": "image_url", "image_url": {"url": url}}
-
-
-def _field(record: Any, name: str) -> Any:
-    """A field of a dict, or of an SDK's own object."""
-    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
+    for answer in answers:
+        lines = [answer.text(), *(f"[{label(image)} follows]" for image in answer.shown())]
+        replies.append({"role": "tool", "tool_call_id": answer.id, "content": "\n".join(lines)})
+        for image in answer.shown():
+            images.append({"type": "text", "text": f"{label(image)} from {answer.name}:"})
+            images.append({"type": "image_url", "image_url": {"url": data_url(image)}})
+    return [*replies, {"role": "user", "content": images}] if images else replies

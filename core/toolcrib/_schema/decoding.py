@@ -17,6 +17,14 @@ _BOOLEANS |= dict.fromkeys(("false", "no", "off", "0"), False)
 _LOOSE_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,300}\.?|[0-9]{0,300}\.[0-9]+)")  # +5, 05 and .5
 
 
+class CutOffError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(
+            "they are not valid JSON, because they were cut off before their end, perhaps at the "
+            "token limit. Nothing was run. Send the call again, whole; if it is long, send less"
+        )
+
+
 def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{shorten(text)} is not a finite number")
@@ -35,21 +43,42 @@ def parse_arguments(arguments: Any) -> Any:
     return parse_json(arguments)
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str, literals: dict[int, tuple[float, str]] | None = None) -> Any:
+    """`literals` gets each float with the digits that it was written in, by its id."""
     is_long = len(text) > 2 * MAX_DEPTH  # short text can break neither limit
     if is_long and (len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES):
         raise ValueError(TOO_LARGE)
     try:
-        value = _decode(text)
+        value = _decode(text) if literals is None else _decode_noting(text, literals)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
+        if text.lstrip()[:1] in ("{", "[", '"') and _is_cut_off(error):
+            raise CutOffError from None
         near = text[max(0, error.pos - 20) : error.pos + 20]
         where = f"{error.msg.removesuffix(' at')} at character {error.pos}, near {near!r}"
         raise ValueError(f"they are not valid JSON ({where})") from None
     if is_long and text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(value):
         raise ValueError(TOO_DEEP)
     return value
+
+
+def _decode_noting(text: str, literals: dict[int, tuple[float, str]]) -> Any:
+    def noted(digits: str) -> float:
+        number = _finite(digits)
+        literals[id(number)] = number, digits
+        return number
+
+    return json.loads(text, parse_float=noted, parse_constant=_finite)
+
+
+def _is_cut_off(error: json.JSONDecodeError) -> bool:
+    rest = error.doc[error.pos :].strip()
+    if error.msg.startswith(("Unterminated", "Extra")):
+        return error.msg.startswith("Unterminated")
+    words = ("true", "false", "null", "-", ".", "e+", "e-", "E+", "E-")
+    is_escape = re.fullmatch(r"\\?u[0-9a-fA-F]{0,4}", rest) is not None
+    return is_escape or any(word.startswith(rest) for word in words)
 
 
 def _is_too_deep(value: Any) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any, get_args, get_origin
 
 from toolcrib._errors import ToolcribError
-from toolcrib._schema import Schema, closed_object, hints
+from toolcrib._schema import Schema, closed_object, hints, map_subschemas
 from toolcrib._schema.constraints import constrain
 from toolcrib._schema.encoding import to_json
 from toolcrib._schema.fields import (
@@ -27,9 +27,6 @@ LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 _SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict)
 CONTAINERS = (*LISTS, *_SETS, *_MAPPINGS, tuple, collections.deque)
-
-_ONE_SUBSCHEMA = ("items", "additionalProperties", "propertyNames", "not")
-_MANY_SUBSCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
 
 
 def pydantic_adapter(hint: Any) -> Any:
@@ -166,14 +163,12 @@ class SchemaBuilder:
         if not isinstance(schema, dict):
             return schema
 
-        def adopt(subschema: Any) -> Any:
+        def adopt(subschema: Any, _: str = "") -> Any:
             return self._adopt(subschema, definitions, owner)
 
-        adopted = {k: v for k, v in schema.items() if k not in ("title", "discriminator", "$ref")}
-        adopted |= {k: adopt(schema[k]) for k in _ONE_SUBSCHEMA if k in schema}
-        adopted |= {k: [*map(adopt, schema[k])] for k in _MANY_SUBSCHEMAS if k in schema}
-        for keyword in schema.keys() & {"properties", "patternProperties"}:
-            adopted[keyword] = {name: adopt(value) for name, value in schema[keyword].items()}
+        kept = {k: v for k, v in schema.items() if k not in ("title", "discriminator", "$ref")}
+        adopted = map_subschemas(kept, adopt)
+        if schema.keys() & {"properties", "patternProperties"}:
             adopted.setdefault("additionalProperties", False)
         if name := schema.get("$ref", "").rpartition("/")[2]:
             return self.named((owner, name), name, lambda: adopt(definitions[name])) | adopted

@@ -16,6 +16,7 @@ JSON_TYPES: dict[Any, str] = {
     float: "number",
     types.NoneType: "null",
 }
+JSON_KINDS = JSON_TYPES | {list: "array", dict: "object"}
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
 _DURATION = rf"(-?)P(?=.)(?:{_NUMBER}W)?(?:{_NUMBER}D)?"

@@ -11,6 +11,7 @@ from toolcrib._schema.generate import SchemaBuilder
 
 if TYPE_CHECKING:
     from toolcrib._schema.structuring import Hook, Structurer
+    from toolcrib._schema.validation import Validator
 
 
 def _copying() -> "Hook":
@@ -18,23 +19,36 @@ def _copying() -> "Hook":
 
 
 class Shape:
-    """The input of a tool. `check` a value first; only then `structure` it."""
+    """The input of a tool. `check` a value first; only then `structure` it.
 
-    def __init__(self, schema: Schema, make_hook: Callable[[], "Hook"] = _copying) -> None:
-        self.schema = schema
+    `schema` is in draft 2020-12. `given` is what the tool's author wrote, if that differs.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        make_hook: Callable[[], "Hook"] = _copying,
+        given: Schema | None = None,
+    ) -> None:
+        self.schema, self.given = schema, given
+        self.exports: dict[object, Any] = {}  # the formats' cache
         self._make_hook = make_hook
         self._plain = self if make_hook is _copying else None
 
     @property
     def plain(self) -> "Shape":
         """The same schema, structuring to JSON values rather than to Python types."""
-        return self._plain or Shape(self.schema)
+        return self._plain or Shape(self.schema, given=self.given)
+
+    @functools.cached_property
+    def validator(self) -> "Validator":
+        from toolcrib._schema.validation import Validator
+
+        return Validator(self.schema)
 
     @functools.cached_property
     def check(self) -> Callable[[Any], None]:
-        from toolcrib._schema.validation import Validator
-
-        return Validator(self.schema).check
+        return self.validator.check
 
     @functools.cached_property
     def structure(self) -> "Hook":
@@ -80,7 +94,7 @@ class Shape:
             typed.check(value)
             return typed.structure(value)
 
-        shape = Shape(self.schema, lambda: structure)
+        shape = Shape(self.schema, lambda: structure, self.given)
         shape._plain = self
         return shape
 

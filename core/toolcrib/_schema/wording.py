@@ -9,7 +9,7 @@ from toolcrib._text import shorten
 
 Path = tuple[str | int, ...]
 
-_LIMITS = {
+LIMITS = {
     "minimum": "at least {}",
     "exclusiveMinimum": "above {}",
     "maximum": "at most {}",
@@ -33,7 +33,7 @@ _FORMATS = {
     "uuid": "a UUID",
     "path": "a path",
 }
-_KINDS = {
+KIND_WORDS = {
     str: "a string",
     bool: "a boolean",
     int: "an integer",
@@ -55,9 +55,8 @@ class Fault(NamedTuple):
         text = f"{where.removeprefix('.')}: {self.problem}" if where else self.problem
         if self.got is ...:
             return text
-        return (
-            f"{text}, got {_show(self.got) if show_value else _KINDS.get(type(self.got), 'null')}"
-        )
+        got = _show(self.got) if show_value else KIND_WORDS.get(type(self.got), "null")
+        return f"{text}, got {got}"
 
 
 class InvalidValueError(ValueError):
@@ -85,11 +84,20 @@ def expected(schema: Any, root: Schema, depth: int = 3) -> str:
         text += f" of {expected(schema['items'], root, depth - 1)}"
     elif text == "object" and schema.get("properties"):
         text += f" {{{shorten(', '.join(schema['properties']), 200)}}}"
-    notes = [_FORMATS.get(schema["format"], schema["format"])] if "format" in schema else []
+    return f"{text} ({', '.join(notes)})" if (notes := limits(schema)) else text
+
+
+def limits(schema: Schema) -> list[str]:
+    """The format and the bounds, each in a few words."""
+    notes = (
+        [_FORMATS.get(schema["format"]) or f"in the format {schema['format']}"]
+        if "format" in schema
+        else []
+    )
     notes += [
-        say.format(schema[k]) for k, say in _LIMITS.items() if schema.get(k, False) is not False
+        say.format(schema[k]) for k, say in LIMITS.items() if schema.get(k, False) is not False
     ]
-    return f"{text} ({', '.join(notes)})" if notes else text
+    return notes
 
 
 def _show(value: Any) -> str:

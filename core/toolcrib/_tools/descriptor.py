@@ -54,15 +54,18 @@ class ToolDescriptor:
         cls,
         name: str,
         description: str,
-        schema: Mapping[str, Any] | str,
+        schema: Mapping[str, Any] | str | bool,
         *,
         output_schema: Mapping[str, Any] | str | None = None,
     ) -> Self:
         """A descriptor with a JSON Schema, given as a dict or as JSON text, and kept as it is."""
+        from toolcrib._schema.dialects import standard_form
+
         with defining(name):
             inputs = _read_schema(schema)
             output = None if output_schema is None else _read_schema(output_schema)
-        return cls._of(name, description, Shape(inputs), lambda: output)
+            shape = Shape(standard_form(inputs), given=inputs)
+        return cls._of(name, description, shape, lambda: output)
 
     @classmethod
     def _of(
@@ -83,7 +86,7 @@ class ToolDescriptor:
     @property
     def schema(self) -> Schema:
         """The JSON Schema of the arguments. It is shared, so copy it before changing it."""
-        return self._shape.schema
+        return self._shape.schema if self._shape.given is None else self._shape.given
 
     @functools.cached_property
     def output_schema(self) -> Schema | None:
@@ -94,7 +97,7 @@ class ToolDescriptor:
     def parameters(self) -> tuple["ToolParameter", ...]:
         from toolcrib._tools.parameters import view
 
-        return view(self.schema, self.schema)
+        return view(self._shape.schema, self._shape.schema)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ToolDescriptor):
@@ -109,17 +112,15 @@ class ToolDescriptor:
         return f"ToolDescriptor.from_schema({self.name!r}, {self.description!r}, {self.schema!r})"
 
 
-def _read_schema(source: Mapping[str, Any] | str) -> Schema:
+def _read_schema(source: Mapping[str, Any] | str | bool) -> Schema:
     try:
         schema = to_json(
             json.loads(source.removeprefix("\ufeff")) if isinstance(source, str) else source
         )
     except (ValueError, RecursionError) as error:
         raise ToolcribError(f"its schema is not valid JSON: {error}.") from None
+    if isinstance(schema, bool):
+        return {} if schema else {"not": {}}
     if not isinstance(schema, dict):
         raise ToolcribError("its schema must be a JSON object.")
-    if not isinstance(schema.get("properties", {}), dict) or not isinstance(
-        schema.get("required", []), list
-    ):
-        raise ToolcribError('in its schema, "properties" must be an object and "required" a list.')
     return schema

@@ -55,7 +55,7 @@ class OpenAIChat:
             return Message(
                 "assistant",
                 _text(message.get("content") or message.get("refusal") or ""),
-                calls=request.executor.parse_calls(message, _FORMAT),
+                calls=request.executor.parse_calls(response, _FORMAT),
                 usage=Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0),
                 native={_FORMAT: message},
             )
@@ -99,8 +99,11 @@ def _wire_call(call: ToolCall, sent: Any) -> dict[str, Any]:
         is_object = isinstance(json.loads(text, parse_constant=int), dict)  # int("NaN") raises
     except (ValueError, RecursionError):
         is_object = False
-    function = {"name": call.name, "arguments": text if is_object else "{}"}
-    return (sent if isinstance(sent, dict) else {}) | {
+    sent = sent if isinstance(sent, dict) else {}
+    # The name as the model wrote it: the tool's own may be one that the server refuses.
+    name = sent["function"].get("name") if isinstance(sent.get("function"), dict) else None
+    function = {"name": name or call.name, "arguments": text if is_object else "{}"}
+    return dict(sent) | {
         "id": call.id,
         "type": "function",
         "function": function,

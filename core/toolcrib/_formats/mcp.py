@@ -1,0 +1,63 @@
+"""The Model Context Protocol: `tools/list` entries, `tools/call` requests and their results."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from toolcrib._calls import Attachment
+from toolcrib._formats.common import Answered, Offer, check_reply, encoded, field
+from toolcrib._formats.fitting import Rules
+from toolcrib._formats.names import Alphabet
+from toolcrib._schema import Schema
+from toolcrib._schema.encoding import to_json
+from toolcrib._tools.base import Tool
+
+RULES = Rules(takes_any_root=True, name=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
+
+
+def definition(offer: Offer) -> dict[str, Any]:
+    schema: Schema = offer.schema | {"type": "object"}
+    schema["properties"] = {
+        key: part if isinstance(part, dict) else {} if part else {"not": {}}
+        for key, part in schema.get("properties", {}).items()
+    }
+    entry: dict[str, Any] = {"name": offer.name, "description": offer.description}
+    entry |= {"inputSchema": schema, "annotations": {"readOnlyHint": bool(offer.tool.read_only)}}
+    return entry | {"outputSchema": to_json(output)} if (output := _output(offer.tool)) else entry
+
+
+def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
+    for request in reply if isinstance(reply, list | tuple) else [reply]:
+        params = field(request, "params") or request
+        check_reply(params, ("name",), "a tools/call request, or its params")
+        arguments = field(params, "arguments")
+        yield field(params, "name"), {} if arguments is None else arguments, field(request, "id")
+
+
+def messages(answers: list[Answered]) -> list[dict[str, Any]]:
+    return [*map(_result, answers)]
+
+
+def _output(tool: Tool | None) -> Schema | None:
+    """Until 2026-07-28, structured output had to be an object."""
+    schema = tool.descriptor.output_schema if tool else None
+    return schema if schema and schema.get("type") == "object" else None
+
+
+def _result(answer: Answered) -> dict[str, Any]:
+    result = answer.result
+    content = [{"type": "text", "text": result.content}, *map(_block, result.attachments)]
+    reply: dict[str, Any] = {"content": content, "isError": not result.ok}
+    if result.ok and _output(answer.tool):
+        with contextlib.suppress(ValueError):
+            if isinstance(structured := to_json(result.value), dict):
+                reply["structuredContent"] = structured
+    return reply
+
+
+def _block(attachment: Attachment) -> dict[str, Any]:
+    kind, media = attachment.media_type.partition("/")[0], {"mimeType": attachment.media_type}
+    if kind in ("image", "audio"):
+        return {"type": kind, "data": encoded(attachment)} | media
+    uri = f"attachment:///{RULES.name.spelling(attachment.name or 'file')}"
+    return {"type": "resource", "resource": {"uri": uri, "blob": encoded(attachment)} | media}
