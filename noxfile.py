@@ -62,6 +62,15 @@ def live(session: nox.Session) -> None:
     session.run("pytest", "-m", "live", *session.posargs)
 
 
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Ten minutes for each parser, or for the one that is named after `--`."""
+    sync(session)
+    session.install("atheris")
+    for target in session.posargs[:1] or ["arguments", "directives", "arithmetic"]:
+        session.run("python", "tests/fuzz.py", target, *session.posargs[1:])
+
+
 @nox.session(venv_backend="none")
 def build(session: nox.Session) -> None:
     """Write the wheel and the sdist of every distribution to dist/."""

@@ -33,7 +33,10 @@ def pytest_pyfunc_call(pyfuncitem):
 def _own_surroundings(tmp_path, monkeypatch):
     """An empty repository to work in, and none of the developer's configuration or keys."""
     for name in list(os.environ):
-        if name.startswith(("TOOLCRIB_", "OPENAI_")) or name in ("COLUMNS", "NO_COLOR"):
+        if name.startswith(("TOOLCRIB_", "OPENAI_", "ANTHROPIC_")) or name in (
+            "COLUMNS",
+            "NO_COLOR",
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -178,6 +178,7 @@ def test_directives():
         ("@param a strng A", 'line 1 of parameter_description: unknown type "strng". Did you mean'),
         ("\n@parm a int", "line 2"),
         ("@param a", "@param NAME TYPE"),
+        ("\n@param a\udc9a int", "line 2"),
         ("@param a int\n@param a int", 'line 2 of parameter_description: "a" is already defined'),
         ("@property Box.w int", "declared @type"),
         ("@type Box {string}", "@type NAME {object}"),

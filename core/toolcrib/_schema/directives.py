@@ -71,6 +71,8 @@ class _Directives:
     @staticmethod
     def _match(line: int, source: str) -> re.Match[str]:
         kind = source.partition(" ")[0]
+        if half := re.search("[\ud800-\udfff]", source):
+            raise _error(line, f"{half[0]!a} is a lone surrogate, which is not text.")
         if kind not in _FORMS:
             raise _error(line, f"expected @param, @type or @property, got {shorten(source)!r}.")
         if not (match := _DIRECTIVE.fullmatch(source)):
