@@ -105,8 +105,8 @@ class Permissions:
         ask: Ask | None = None,
         store: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._allow = [resolve_rule(rule, os.curdir, denies=False) for rule in _listed(allow)]
-        self._deny = [resolve_rule(rule, os.curdir, denies=True) for rule in _listed(deny)]
+        self._allow = _globs(allow, denies=False)
+        self._deny = _globs(deny, denies=True)
         self._ask = ask
         self._session: dict[Question, Answer] = {}
         self._store = None if store is None else GrantStore(store)
@@ -214,6 +214,7 @@ def resolve_rule(rule: str, folder: str | os.PathLike[str], *, denies: bool) -> 
     path = target.removeprefix("file:")
     if path == target or path == "*" or (denies and path.startswith("*")):
         return rule
+    path += "*" if path.endswith(("/", os.sep)) and not denies else ""
     fixed = re.split(r"[*?[]", path)[0]
     fixed = path if fixed == path else os.path.dirname(fixed)
     start = glob.escape(os.path.realpath(os.path.join(folder, os.path.expanduser(fixed))))
@@ -221,8 +222,20 @@ def resolve_rule(rule: str, folder: str | os.PathLike[str], *, denies: bool) -> 
     return f"{operation}:file:{os.path.join(start, rest) if rest else start}"
 
 
-def _listed(rules: Iterable[str]) -> Iterable[str]:
-    return [rules] if isinstance(rules, str) else rules
+def _globs(rules: Iterable[str], *, denies: bool) -> list[str]:
+    """In a path, `**` may be no folder at all, and to deny a folder is to deny what is in it."""
+    globs = []
+    for given in [rules] if isinstance(rules, str) else rules:
+        rule = resolve_rule(given, os.curdir, denies=denies)
+        forms = [rule]
+        if rule.partition(":")[2].startswith("file:"):
+            first, *rest = re.split(r"(?<=[/\\])\*\*[/\\]", rule.rstrip("/") if denies else rule)
+            forms = [first]
+            for part in rest:
+                forms = [form + levels + part for form in forms for levels in ("", "*/")]
+            forms += [f"{form}/*" for form in forms if denies]
+        globs += forms
+    return globs
 
 
 def _matches(rules: list[str], permission: Permission) -> bool:

@@ -204,6 +204,11 @@ def test_a_batch_is_asked_one_question_at_a_time_and_off_the_clock(user_store):
     assert "[true, true, true, true]" in done
 
 
+def test_an_answer_typed_ahead_is_not_for_the_next_question(user_store):
+    *_, done = at_a_terminal(["send_all"], ["s\na\n", "n\n"])
+    assert ("false" in done, user_store.exists()) == (True, False)
+
+
 async def slowly(request):
     await asyncio.sleep(0.6)
     return Answer.ALLOW
@@ -232,3 +237,9 @@ def test_a_running_tool_can_ask(options, granted):
 
     executor = Executor([wander], timeout=0.4, permissions=Permissions(**options))
     assert executor.call_sync("wander").value is granted
+
+
+def test_a_file_is_revoked_by_its_path(cli, user_store):
+    assert cli("call", "write_file", "path=a", "content=").returncode == 1
+    at_a_terminal(["write_file", "path=a", "content="], ["a\n"])
+    assert "Revoked 1 answer." in cli("grants", "revoke", "a").stderr

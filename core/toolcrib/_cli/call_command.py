@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -65,7 +66,7 @@ def _from_json(text: str | None) -> dict[str, Any]:
         if text == "-":
             data = sys.stdin.buffer.read()
             text = data.decode(json.detect_encoding(data))
-        arguments = parse_json(text)
+        arguments = parse_json(_as_typed(text))
     except ValueError as error:
         raise click.UsageError(f"The arguments in --args cannot be read: {error}.") from None
     if not isinstance(arguments, dict):
@@ -78,7 +79,7 @@ def _from_pairs(pairs: tuple[str, ...], schema: "Schema") -> dict[str, Any]:
 
     arguments: dict[str, Any] = {}
     for pair in pairs:
-        key, equals, text = pair.partition("=")
+        key, equals, text = _as_typed(pair).partition("=")
         if not equals:
             known = ", ".join(schema.get("properties", ()))
             raise click.UsageError(
@@ -91,6 +92,14 @@ def _from_pairs(pairs: tuple[str, ...], schema: "Schema") -> dict[str, Any]:
             raise click.UsageError(f"{shorten(key)!r} is given twice.")
         arguments[key] = arguments[key] + value if key in arguments else value
     return arguments
+
+
+def _as_typed(text: str) -> str:
+    """Under the C locale, Python leaves the UTF-8 of a command line undecoded."""
+    try:
+        return os.fsencode(text).decode() if sys.getfilesystemencoding() == "ascii" else text
+    except UnicodeError:
+        return text
 
 
 def _show_progress(event: object) -> None:

@@ -36,7 +36,7 @@ def grants(context: click.Context, as_json: bool) -> None:
 @grants.command()
 @click.argument("patterns", metavar="PATTERN...", nargs=-1, required=True)
 def revoke(patterns: tuple[str, ...]) -> None:
-    """Forget the answers whose tool, target or OPERATION:TARGET matches a glob.
+    """Forget the answers whose tool, file, target or OPERATION:TARGET matches a glob.
 
     \b
     toolcrib grants revoke write_file
@@ -60,6 +60,7 @@ def revoke(patterns: tuple[str, ...]) -> None:
 
 def _matches(question: "Question", patterns: tuple[str, ...]) -> bool:
     names = question.tool, question.target, f"{question.operation}:{question.target}"
+    patterns += tuple(f"file:{os.path.realpath(os.path.expanduser(p))}" for p in patterns)
     return any(pattern in names or fnmatch.filter(names, pattern) for pattern in patterns)
 
 

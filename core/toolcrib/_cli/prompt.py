@@ -1,5 +1,7 @@
 """Asking the person at the terminal for permission."""
 
+import contextlib
+import itertools
 import json
 import sys
 
@@ -15,6 +17,8 @@ _LASTING = {
 }
 _MOST_ARGUMENTS = 20
 
+_asked = itertools.count()
+
 
 def ask_at_terminal(request: PermissionRequest) -> Answer:
     """Enter alone, or the end of input, is a no."""
@@ -26,6 +30,8 @@ def ask_at_terminal(request: PermissionRequest) -> Answer:
 
     call, permission = request.call, request.permission
     with conversation() as say:
+        if next(_asked) or request.context.messages:  # nobody can have foreseen this question
+            _drop_what_was_typed()
         say(visible(f"{call.name} asks to {permission.operation} {permission.target}"), bold=True)
         for key, value in list(call.arguments.items())[:_MOST_ARGUMENTS]:
             shown = shorten(json.dumps(value, ensure_ascii=False, default=str), 300)
@@ -38,3 +44,16 @@ def ask_at_terminal(request: PermissionRequest) -> Answer:
                 say("")
             if (word := line.strip().lower()) in answers:
                 return answers[word]
+
+
+def _drop_what_was_typed() -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        with contextlib.suppress(termios.error, OSError):
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)

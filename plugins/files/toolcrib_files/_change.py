@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 
 from toolcrib import ToolError
 from toolcrib_files import _disk
@@ -12,21 +11,20 @@ from toolcrib_files._roots import Place
 from toolcrib_files._settings import Settings
 
 _LARGEST_EDITED = 100_000_000
-_LINE_END = re.compile(r"\r\n?|\n")
-
-_changing = threading.Lock()  # or of two edits at once, one would be lost
+_LINE_END = re.compile(r"\r?\n")
 
 
 def write(place: Place, text: str) -> None:
     if place.label.endswith(("/", os.sep)):
         raise ToolError(f"{place.label} names a folder. Name a file: its folders are made with it.")
-    with _changing:
-        _save(place, _encoded(text, "utf-8", place))
+    data = _encoded(text, "utf-8", place)
+    with _disk.changing(place, create=True):
+        _save(place, data)
 
 
 def edit(place: Place, settings: Settings, old: str, new: str) -> int:
     """Replace the one match of `old`, and give the number of its line."""
-    with _changing:
+    with _disk.changing(place, create=False):
         with opened(place, settings) as content:
             if content.size > _LARGEST_EDITED:
                 raise ToolError(f"{place.label} is over 100 MB, too large to edit. Tell the user.")
@@ -35,12 +33,13 @@ def edit(place: Place, settings: Settings, old: str, new: str) -> int:
         if encoding is None:
             raise ToolError(f"{place.label} is a binary file. Only text can be edited.")
         text = _decoded(data, encoding, place)
-        plain, old = plain_line_ends(encoding.shown(text)), plain_line_ends(old)
-        at = _only_match(plain, old, place)
-        start, end = _before_crlf_was_folded(text, at), _before_crlf_was_folded(text, at + len(old))
+        plain, sought = plain_line_ends(encoding.shown(text)), plain_line_ends(old)
+        at = _only_match(plain, sought, place)
+        start, end = (_before_crlf_was_folded(text, index) for index in (at, at + len(sought)))
+        end -= old.endswith("\r") and text.endswith("\r\n", 0, end)
 
-        line_end = _LINE_END.search(text, start) or _LINE_END.search(text)
-        new = re.sub(r"(?<!\r)\n", line_end[0], new) if line_end else new
+        found = _LINE_END.search(text, start) or _LINE_END.search(text)
+        new = re.sub(r"(?<!\r)\n", found[0] if found else "\r" if "\r" in text else "\n", new)
         head, tail = (
             part.encode(encoding.name, encoding.errors) for part in (text[:start], text[end:])
         )
@@ -64,10 +63,9 @@ def _only_match(text: str, old: str, place: Place) -> int:
 
 
 def _before_crlf_was_folded(text: str, index: int) -> int:
-    for crlf in re.finditer("\r\n", text):
-        if crlf.start() >= index:
-            break
-        index += 1
+    counted = 0
+    while folded := text.count("\r\n", counted, index + 1):
+        counted, index = index, index + folded
     return index
 
 

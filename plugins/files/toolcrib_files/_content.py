@@ -95,10 +95,11 @@ def encoding_of(data: bytes, fallback: str) -> Encoding | None:
             if start[high::2].count(0) > len(start) * 0.4 and not _is_binary(start[low::2]):
                 return Encoding(name, b"", fallback)
         return None
-    text = "" if data.isascii() else codecs.utf_8_decode(data, "ignore", True)[0]
-    wide, strays = len(text) - len(text.encode("ascii", "ignore")), len(data) - len(text.encode())
+    is_whole = len(data) != BLOCK  # a block may end within a character
+    text, size = ("", 0) if data.isascii() else codecs.utf_8_decode(data, "ignore", is_whole)
+    wide, strays = len(text) - len(text.encode("ascii", "ignore")), size - len(text.encode())
     # A few stray bytes do not make a UTF-8 file something else.
-    return Encoding(fallback if strays > wide and not data.isascii() else "utf-8", b"", fallback)
+    return Encoding(fallback if strays > wide else "utf-8", b"", fallback)
 
 
 def plain_line_ends(text: str) -> str:

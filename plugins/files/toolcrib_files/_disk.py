@@ -5,6 +5,8 @@ import errno
 import os
 import stat
 import sys
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -16,6 +18,9 @@ _HAS_DESCRIPTORS = os.open in os.supports_dir_fd  # Windows has only paths
 _READING = os.O_RDONLY
 for _flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"):
     _READING |= getattr(os, _flag, 0)
+
+_LOCK_SECONDS = 30
+_one_at_a_time = threading.Lock()  # on Windows, where a folder cannot be locked
 
 _ADVICE = {
     errno.ENOENT: "does not exist. List its folder to see what is there",
@@ -52,9 +57,33 @@ def entries(place: Place) -> list[Entry]:
         )
 
 
+@contextlib.contextmanager
+def changing(place: Place, *, create: bool) -> Iterator[None]:
+    """Lock the file's folder, or of two edits at once, in any processes, one would be lost."""
+    if sys.platform == "win32":
+        with _one_at_a_time:
+            yield
+        return
+    import fcntl
+
+    with _explained(place), _beside(place, create=create) as (folder, _):
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while folder is not None:
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise OSError(0, "another program has locked its folder") from None
+                time.sleep(0.002)
+            except OSError:  # some network file systems have no such locks
+                break
+        yield
+
+
 def replace(place: Place, data: bytes) -> None:
     """Write beside the file, and rename: a reader or a crash finds the old bytes or the new."""
-    with _explained(place), _beside(place, create=True) as (folder, name):
+    with _explained(place), _beside(place) as (folder, name):
         try:
             _check_regular(place, old := os.lstat(name, dir_fd=folder))
         except FileNotFoundError:

@@ -5,22 +5,28 @@ import contextlib
 import itertools
 import marshal
 import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from toolcrib import ToolContext, ToolError
 from toolcrib_files import _matcher
-from toolcrib_files._content import BLOCK, Content, opened
+from toolcrib_files._content import BLOCK, opened
 from toolcrib_files._roots import Place, Roots
 from toolcrib_files._settings import Settings
 from toolcrib_files._walk import walk
 
 _MOST_LINES = 1000
+_BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 Lines = Generator[str, None, None]
+
+
+class _OutOfTimeError(Exception):
+    pass
 
 
 class Finder:
@@ -30,15 +36,30 @@ class Finder:
         self._roots, self._settings, self._context, self._room = roots, settings, context, room
         self._loop = asyncio.get_running_loop()
         self._deadline = time.monotonic() + settings.search_timeout
+        self._matcher: Any = None
 
     async def list(self, start: Place, pattern: str) -> str:
         nothing = f"Nothing in {start.label} matches {pattern}. To look deeper, start it with **/."
         nothing = f"{start.label} is empty." if pattern == "*" else nothing
-        return await asyncio.to_thread(self._report, self._listed(start, pattern), nothing)
+        return await self._in_a_thread(self._listed(start, pattern), nothing)
 
     async def search(self, start: Place, pattern: str) -> str:
         nothing = f"No matches in {start.label}. Try a shorter pattern, or (?i) to ignore case."
-        return await asyncio.to_thread(self._report, self._found(start, pattern), nothing)
+        return await self._in_a_thread(self._found(start, pattern), nothing)
+
+    async def _in_a_thread(self, lines: Lines, nothing: str) -> str:
+        try:
+            return await asyncio.to_thread(self._report, lines, nothing)
+        except asyncio.CancelledError:
+            self._deadline = float("-inf")
+            if self._matcher:
+                self._matcher.kill()
+            raise
+
+    def _time_left(self) -> float:
+        if (seconds := self._deadline - time.monotonic()) < 0.001:
+            raise _OutOfTimeError
+        return seconds
 
     def _report(self, lines: Lines, nothing: str) -> str:
         kept, room = list[str](), self._room
@@ -49,7 +70,7 @@ class Finder:
                         kept.append("[There are more. Use a narrower path or pattern.]")
                         break
                     kept.append(line)
-        except TimeoutError:
+        except _OutOfTimeError:
             message = (
                 f"Stopped at the time limit of {self._settings.search_timeout:g} seconds. "
                 "Use a narrower path, or a simpler pattern with no repeat inside a repeat."
@@ -62,27 +83,55 @@ class Finder:
     def _listed(self, start: Place, pattern: str) -> Lines:
         if os.path.isfile(start.path):
             raise ToolError(f"{start.label} is a file. Read it, or list its folder.")
-        for place, is_folder in walk(self._roots, start, pattern, self._deadline):
+        for place, is_folder in walk(self._roots, start, pattern, self._time_left):
             if self._may_read(place):
                 yield _one_line(place.label) + "/" * is_folder
 
     def _found(self, start: Place, pattern: str) -> Lines:
-        with _matching(pattern, self._settings.search_timeout) as match:
+        with self._matching(pattern):
             if not os.path.isdir(start.path):
-                yield from self._hits(start, match)
+                yield from self._hits(start)
                 return
-            for place, is_folder in walk(self._roots, start, "**", self._deadline):
-                with contextlib.suppress(ToolError):  # a secret, a pipe, or not ours to read
-                    hits = iter(()) if is_folder else self._hits(place, match)
+            for place, is_folder in walk(self._roots, start, "**", self._time_left):
+                with contextlib.suppress(ToolError):  # binary, secret, a pipe, or not ours to read
+                    hits = iter(()) if is_folder else self._hits(place)
                     if (first := next(hits, None)) and self._may_read(place):
                         yield from itertools.chain([first], hits)
 
-    def _hits(self, place: Place, match: Callable[[str], Any]) -> Iterator[str]:
+    def _hits(self, place: Place) -> Iterator[str]:
         with opened(place, self._settings) as content:
+            if content.encoding is None:
+                raise ToolError(f"{place.label} is a binary file. Only text can be searched.")
             number, label = 1, _one_line(place.label)
-            for text in _whole_lines(content):
-                yield from (f"{label}:{number + index}: {line}" for index, line in match(text))
+            for text in _whole_lines(map(content.encoding.shown, content.blocks())):
+                for index, line in self._match(text):
+                    yield f"{label}:{number + index}: {line}"
                 number += text.count("\n")
+
+    @contextlib.contextmanager
+    def _matching(self, pattern: str) -> Iterator[None]:
+        command, pipe = [sys.executable, "-I", "-S", _matcher.__file__], subprocess.PIPE
+        self._matcher = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
+        )
+        try:
+            if fault := self._match(pattern):
+                raise ToolError(
+                    f"The pattern is not a valid regular expression: {fault}. "
+                    "To find a character such as ( or [ itself, put a backslash before it."
+                )
+            yield
+        finally:
+            self._matcher.kill()
+            self._matcher.communicate()
+
+    def _match(self, text: str) -> Any:
+        try:
+            marshal.dump((text, self._time_left()), self._matcher.stdin)
+            self._matcher.stdin.flush()
+            return marshal.load(self._matcher.stdout)
+        except (OSError, EOFError):
+            raise _OutOfTimeError from None  # it has ended itself
 
     def _may_read(self, place: Place) -> bool:
         """Permission for a folder says nothing of a rule on a file within it."""
@@ -93,45 +142,16 @@ class Finder:
         return is_allowed
 
 
-def _whole_lines(content: Content) -> Iterator[str]:
+def _whole_lines(blocks: Iterator[str]) -> Iterator[str]:
     """Blocks that end where a line does, unless that line is longer than a block."""
-    if content.encoding is None:
-        return
     rest = ""
-    for block in content.blocks():
-        text = rest + content.encoding.shown(block)
+    for block in blocks:
+        text = rest + block
         end = text.rfind("\n") + 1 or (len(text) if len(text) > BLOCK else 0)
         yield from filter(None, [text[:end]])
         rest = text[end:]
     yield from filter(None, [rest])
 
 
-@contextlib.contextmanager
-def _matching(pattern: str, seconds: float) -> Iterator[Callable[[str], Any]]:
-    command = [sys.executable, "-I", "-S", _matcher.__file__, str(seconds)]
-    process: Any = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-
-    def match(text: str) -> Any:
-        try:
-            marshal.dump(text, process.stdin)
-            process.stdin.flush()
-            return marshal.load(process.stdout)
-        except (OSError, EOFError):
-            raise TimeoutError from None  # it has ended itself
-
-    try:
-        if fault := match(pattern):
-            raise ToolError(
-                f"The pattern is not a valid regular expression: {fault}. "
-                "To find a character such as ( or [ itself, put a backslash before it."
-            )
-        yield match
-    finally:
-        process.kill()
-        process.communicate()
-
-
 def _one_line(label: str) -> str:
-    return label if label.isprintable() else ascii(label)
+    return repr(label) if _BREAKS_A_LINE.search(label) else label

@@ -23,18 +23,24 @@ def _answer(value: str | list[tuple[int, str]]) -> None:
     sys.stdout.buffer.flush()
 
 
+def _request() -> str:
+    """The watchdog is written in C and needs no GIL. It also ends a search whose parent died."""
+    faulthandler.cancel_dump_traceback_later()
+    text, seconds = marshal.load(sys.stdin.buffer)
+    faulthandler.dump_traceback_later(min(seconds, 1e6), exit=True)
+    return str(text)
+
+
 def _serve() -> None:
     """Answer a pattern with its fault, if any; then each text with its hits and their lines."""
-    # This watchdog is written in C and needs no GIL. It also ends a search whose parent has died.
-    faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
     try:
-        search = re.compile(marshal.load(sys.stdin.buffer)).search
-    except (re.error, RecursionError, OverflowError) as error:
+        search = re.compile(_request()).search
+    except (re.error, RecursionError, OverflowError, ValueError) as error:
         _answer(str(error))
         return
     _answer("")
     while True:
-        lines = marshal.load(sys.stdin.buffer).removesuffix("\n").split("\n")
+        lines = _request().removesuffix("\n").split("\n")
         found = [(index, match) for index, match in enumerate(map(search, lines)) if match]
         _answer([(index, _excerpt(m.string, m.start())) for index, m in found[:_MOST_HITS]])
 

@@ -32,6 +32,7 @@ def read(
             if content.size <= _LARGEST_COUNTED:
                 whole = str(first + "".join((text, *blocks)).count("\n", 0, -1))
             cut = "" if page.endswith("\n") else f"Line {last} is cut short here. "
+            advice = "To see more of it, search it." if whole == str(last) else advice
             shown += f"\n[{cut}Lines {first}-{last} of {whole}. {advice.format(last + 1)}]"
         return ToolResult(shown, metadata={"encoding": content.encoding.name})
 

@@ -1,5 +1,6 @@
 """What an operator can choose."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +22,7 @@ class Settings:
 
     @encoding.validator
     def _is_known(self, _: object, encoding: str) -> None:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise ValueError("encoding must be a name such as cp1252 or shift_jis") from None
+        with contextlib.suppress(LookupError, UnicodeError):
+            if b"a\n".decode(encoding) == "a\n":
+                return
+        raise ValueError("encoding must be one that extends ASCII, such as cp1252 or shift_jis")

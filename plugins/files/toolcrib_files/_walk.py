@@ -3,8 +3,7 @@
 import contextlib
 import fnmatch
 import re
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from toolcrib import ToolError
 from toolcrib_files import _disk
@@ -17,15 +16,16 @@ _MOST_ALTERNATIVES = 64
 Glob = tuple[str, ...]  # what is left of a pattern, as one glob for each level
 
 
-def walk(roots: Roots, start: Place, pattern: str, deadline: float) -> Iterator[tuple[Place, bool]]:
-    """Each match in order, and whether it is a folder. TimeoutError at the deadline.
+def walk(
+    roots: Roots, start: Place, pattern: str, check_time: Callable[[], object]
+) -> Iterator[tuple[Place, bool]]:
+    """Each match in order, and whether it is a folder.
 
     A link is left out if it leaves the roots, and is never entered.
     """
     stack = [(start, iter(_disk.entries(start)), _skipping_levels(_parse(pattern)))]
     while stack:
-        if time.monotonic() > deadline:
-            raise TimeoutError
+        check_time()
         folder, entries, globs = stack[-1]
         if (entry := next(entries, None)) is None:
             stack.pop()

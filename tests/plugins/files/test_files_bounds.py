@@ -1,5 +1,6 @@
 """What the file tools keep out of."""
 
+import asyncio
 import os
 import threading
 from pathlib import Path
@@ -192,3 +193,50 @@ def test_a_bad_path_is_a_plain_error(call, path, caplog):
     assert not call("write_file", path=path, content="").ok
     assert not call("read_file", path=path).ok
     assert not caplog.records
+
+
+@pytest.mark.parametrize("rule", ["private", "private/", "private/*", "**/private", "**/a.txt"])
+def test_a_deny_rule_on_a_folder_holds_within_it(files, root, rule):
+    for name in ("private/a.txt", "private-not/b.txt"):
+        (root / name).parent.mkdir()
+        (root / name).write_text("tea")
+    call = files(Permissions(deny=[f"read:file:root/{rule}"]))
+    assert call("read_file", path="private/a.txt").error == "denied"
+    assert call("search_files", pattern="tea").content == "private-not/b.txt:1: tea"
+
+
+def test_an_allow_rule_on_a_folder_needs_its_slash(files):
+    call = files(Permissions(allow=["write:file:root/a/", "write:file:root/b"]))
+    assert [call("write_file", path=f"{f}/x/y", content="").ok for f in "ab"] == [True, False]
+
+
+def test_a_link_that_changes_during_the_question_changes_nothing(files, root):
+    (root / "link").symlink_to("harmless")
+
+    def ask(request):
+        (root / "link").unlink()
+        (root / "link").symlink_to("forbidden")
+        return Answer.ALLOW
+
+    call = files(Permissions(deny=["write:file:root/forbidden"], ask=ask))
+    assert call("write_file", path="link", content="x").ok
+    assert {path.name for path in root.iterdir()} == {"harmless", "link"}
+
+
+@pytest.mark.parametrize("path", [".", "a.txt"])
+def test_a_search_that_runs_out_of_time_says_so(files, root, path):
+    (root / "a.txt").write_text("a" * 100 + "!")
+    result = files(search_timeout=0.5)("search_files", pattern="(a+)+$", path=path)
+    assert (result.error, "time limit of 0.5" in result.content) == ("failed", True)
+
+
+def test_waiting_for_a_person_is_not_searching(files, root):
+    class Slow:
+        async def decide(self, request):
+            await asyncio.sleep(1.2 * request.permission.target.endswith("a.txt"))
+            return Answer.ALLOW
+
+    for name in ("a.txt", "b.txt"):
+        (root / name).write_text("tea")
+    found = files(Slow(), search_timeout=1)("search_files", pattern="tea").content
+    assert found == "a.txt:1: tea\nb.txt:1: tea"

@@ -9,6 +9,7 @@ import random
 import re
 import signal
 import tracemalloc
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -237,3 +238,53 @@ def test_searching(call, root):
     assert "backslash" in call("search_files", pattern="f(x").content
     assert call("search_files", pattern="more").content.endswith("narrower path or pattern.]")
     assert "does not exist" in call("search_files", pattern="x", path="nope").content
+
+
+def test_edits_from_several_processes_are_all_kept(python, root):
+    (root / "a.txt").write_text("end")
+    program = """
+        import sys, toolcrib_files
+        files = toolcrib_files.Files(toolcrib_files.Settings(roots=["root"]))
+        for _ in range(100):
+            files.edit_file("a.txt", "end", sys.argv[1] + "end")
+    """
+    with concurrent.futures.ThreadPoolExecutor(3) as pool:
+        assert [p.stderr for p in pool.map(lambda mark: python(program, mark), "xyz")] == [""] * 3
+    assert [(root / "a.txt").read_text().count(mark) for mark in "xyz"] == [100] * 3
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a 1%\r2%\nb\n", "a", "x\ny", b"x\ny 1%\r2%\nb\n"),
+        (b"a\r\nb\r\n", "a\r", "x\r", b"x\r\nb\r\n"),
+        (b"\r\n" * 99 + b"a\r\n", "\na", "\nb", b"\r\n" * 99 + b"b\r\n"),
+    ],
+)
+def test_an_edit_among_odd_line_ends(call, root, before, old, new, after):
+    (root / "a").write_bytes(before)
+    assert call("edit_file", path="a", old=old, new=new).ok
+    assert (root / "a").read_bytes() == after
+
+
+def test_a_character_across_the_first_megabytes_end(call, root):
+    (root / "a").write_bytes(b"\n" * (2**20 - 1) + "ü".encode())
+    assert call("read_file", path="a", offset=2**20).content == "ü"
+
+
+def test_a_listed_name_can_be_opened(call, root):
+    (root / "Shot at 9.41\u202fAM.txt").write_text("tea")
+    assert call("read_file", path=call("list_files").content).content == "tea"
+
+
+def test_what_cannot_be_searched_is_said(files, root):
+    (root / "a").write_bytes(b"\0tea")
+    call = files(search_timeout=1e300)
+    assert "binary" in call("search_files", pattern="tea", path="a").content
+    assert "not a valid regular expression" in call("search_files", pattern="(?a)(?u)x").content
+
+
+def test_the_command_line_under_the_c_locale(cli):
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert cli("call", "write_file", "path=a", "content=Grüße", "--yes", **env).returncode == 0
+    assert Path("a").read_bytes() == "Grüße".encode()
