@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -10,6 +11,9 @@ T = TypeVar("T")
 
 _MOST_CHARACTERS = 10_000_000
 _SECONDS_TO_STOP = 1.5
+_FIRST_WORD = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/|;)*+(\w*)", re.DOTALL)
+
+OWN_TRANSACTION = "Each call is a transaction of its own. Send just the statement."
 
 
 class Outcome(NamedTuple):
@@ -28,6 +32,11 @@ class Session(Protocol):
 
     def stop(self, ended: threading.Event) -> None:
         """From another thread, make the work end."""
+
+
+def verb(sql: str) -> str:
+    """The first word. It picks a way to run the statement, and never what is allowed."""
+    return match[1].upper() if (match := _FIRST_WORD.match(sql)) else ""
 
 
 def take(rows: Iterable[Sequence[Any]], most: int) -> tuple[list[list[Any]], bool]:

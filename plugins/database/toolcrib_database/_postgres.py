@@ -1,6 +1,8 @@
 """PostgreSQL."""
 
 import contextlib
+import decimal
+import json
 import re
 import threading
 import urllib.parse
@@ -8,10 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import psycopg
+from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 from toolcrib import ToolError
-from toolcrib_database._engine import Outcome, take
+from toolcrib_database._engine import OWN_TRANSACTION, Outcome, take, verb
 
 Connection = psycopg.Connection[Any]
 
@@ -35,6 +38,9 @@ SELECT format(E'CREATE %s %s (\\n  %s\\n);%s',
     concat_ws(E',\\n  ',
         (SELECT string_agg(concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
                     CASE WHEN attnotnull THEN 'NOT NULL' END,
+                    CASE WHEN attidentity != '' THEN 'GENERATED AS IDENTITY' END,
+                    (SELECT 'DEFAULT ' || pg_get_expr(adbin, adrelid) FROM pg_attrdef
+                     WHERE adrelid = attrelid AND adnum = attnum),
                     (SELECT '/* ' || string_agg(quote_literal(enumlabel), ', ') || ' */'
                      FROM pg_enum WHERE enumtypid = atttypid),
                     '/* ' || col_description(c.oid, attnum) || ' */'), E',\\n  ' ORDER BY attnum)
@@ -65,7 +71,7 @@ class Postgres:
                 with connection.transaction():
                     connection.execute(f"DECLARE rows CURSOR FOR\n{sql}".encode(), prepare=True)
             except (psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
-                if not self._writable and not re.match(r"\s*(explain|show)\b", sql, re.IGNORECASE):
+                if not self._writable and verb(sql) not in ("EXPLAIN", "SHOW"):
                     raise
                 outcome = _run(connection, sql, max_rows)
             else:
@@ -117,6 +123,7 @@ class Postgres:
                 connection.read_only = not self._writable
                 for name in _AS_TEXT:
                     connection.adapters.register_loader(name, TextLoader)
+                set_json_loads(_json, connection)
                 # The server keeps the limit too, in case this process dies.
                 connection.execute(_SETTINGS, [f"{self._seconds + 1:.0f}s"])
                 if not self._writable:
@@ -150,15 +157,19 @@ class Postgres:
         return text
 
     def _advice(self, error: Exception) -> str:
-        state = getattr(error, "sqlstate", None)
-        if not self._writable and state in ("42601", "0A000", "25006", "42501"):
+        state = getattr(error, "sqlstate", None) or ""
+        if not self._writable and state in ("42601", "0A000", "25006"):
             return "This database is read-only: send one valid SELECT, EXPLAIN or SHOW."
+        if state in ("42501", "25001"):  # no privilege; not within a transaction
+            return "That cannot be done from here. Tell the user."
+        if state.startswith("23"):
+            return "Nothing was changed. Look at the rows that are there, and use other values."
         return "Send one statement, and check its names against the database's description."
 
 
 def _fetched(connection: Connection, most: int) -> Iterator[Any]:
     """In batches that grow, since the first rows may show that each is huge."""
-    size = 8
+    size = 1
     while rows := connection.execute(f"FETCH {min(size, most)} FROM rows".encode()).fetchall():
         yield from rows
         size, most = min(size * 4, 2000), most - len(rows)
@@ -168,8 +179,18 @@ def _run(connection: Connection, sql: str, max_rows: int) -> Outcome:
     """A prepared statement cannot be several."""
     cursor = connection.execute(sql.encode(), prepare=True)
     if re.match(r"BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT", cursor.statusmessage or ""):
-        raise ToolError("Each call is a transaction of its own. Send just the statement.")
+        raise ToolError(OWN_TRANSACTION)
     changed = cursor.rowcount if cursor.rowcount >= 0 else None
     if cursor.description is None:
         return Outcome(changed=changed)
-    return Outcome([column.name for column in cursor.description], *take(cursor, max_rows))
+    is_change = re.match(r"INSERT|UPDATE|DELETE|MERGE", cursor.statusmessage or "")
+    columns = [column.name for column in cursor.description]
+    return Outcome(columns, *take(cursor, max_rows), changed if is_change else None)
+
+
+def _json(text: str | bytes) -> Any:
+    def number(digits: str) -> float | decimal.Decimal:
+        exact, near = decimal.Decimal(digits), float(digits)
+        return near if decimal.Decimal(repr(near)) == exact else exact
+
+    return json.loads(text, parse_float=number)

@@ -33,7 +33,9 @@ class Settings:
         if isinstance(self.writable, str) or {*self.writable} - {*self.databases}:
             raise ValueError("writable must list names that are in databases")
         for name, source in self.databases.items():
-            if is_url(source) and not re.match(r"\s*postgres(ql)?://", str(source)):
+            # Taken for a file's name, another kind of address would show its password in errors.
+            is_address = is_url(source) or re.search(r"\b(jdbc:|(dbname|password) *=)", str(source))
+            if is_address and not re.match(r"\s*postgres(ql)?://", str(source)):
                 raise ValueError(
                     f'"{name}" must be a postgresql:// URL, or the plain path of a SQLite file'
                 )

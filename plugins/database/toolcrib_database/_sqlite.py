@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolcrib import ToolError
-from toolcrib_database._engine import Outcome, take
+from toolcrib_database._engine import OWN_TRANSACTION, Outcome, take, verb
 
 _LARGEST_VALUE = 50_000_000
 _STEPS_BETWEEN_LOOKS = 1000
@@ -29,14 +29,20 @@ class Sqlite:
         self._connection: sqlite3.Connection | None = None
 
     def query(self, sql: str, max_rows: int) -> Outcome:
-        with self._connected() as connection, contextlib.closing(connection.execute(sql)) as cursor:
-            rows, truncated = take(cursor, max_rows)
-            columns = [column[0] for column in cursor.description or ()]
-            if connection.in_transaction:
-                raise ToolError("Each call is a transaction of its own. Send just the statement.")
-            for _ in cursor if self._has_written else ():
-                pass  # RETURNING commits, or fails to, only after its last row
-            changed = cursor.rowcount if cursor.rowcount >= 0 else None
+        if (word := verb(sql)) in ("BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE"):
+            raise ToolError(OWN_TRANSACTION)
+        with self._connected(drops=word == "DROP") as connection:
+            if self._writable and word != "VACUUM":
+                connection.execute("BEGIN")  # or INSERT OR FAIL would keep its first rows
+            with contextlib.closing(connection.execute(sql)) as cursor:
+                rows, truncated = take(cursor, max_rows)
+                columns = [column[0] for column in cursor.description or ()]
+                for _ in cursor if self._has_written else ():
+                    pass  # RETURNING is counted only after its last row
+            changed = None
+            if self._has_written and word in ("INSERT", "REPLACE", "UPDATE", "DELETE", "WITH"):
+                [(changed,)] = connection.execute("SELECT changes()")
+            connection.commit()
         return Outcome(columns, rows, truncated, changed)
 
     def describe(self) -> str:
@@ -50,7 +56,7 @@ class Sqlite:
                 self._connection.interrupt()
 
     @contextlib.contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _connected(self, *, drops: bool = False) -> Iterator[sqlite3.Connection]:
         if not self._path.is_file() and (self._path.exists() or not self._writable):
             raise ToolError(f"There is no database file {self._path.name}. Tell the user.")
         uri = f"{self._path.as_uri()}?mode={'rwc' if self._writable else 'ro'}"
@@ -61,7 +67,8 @@ class Sqlite:
                 connection.text_factory = lambda data: data.decode(errors="replace")
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LARGEST_VALUE)
                 connection.execute(f"PRAGMA query_only = {not self._writable}")
-                connection.execute("PRAGMA foreign_keys = ON")
+                # With them, dropping a table to rebuild it would empty those that refer to it.
+                connection.execute(f"PRAGMA foreign_keys = {not drops}")
                 connection.set_progress_handler(lambda: self._is_stopped, _STEPS_BETWEEN_LOOKS)
                 connection.set_authorizer(self._authorize)
                 yield connection
@@ -95,6 +102,8 @@ def _advice(error: Exception) -> str:
         return "This database is read-only: use SELECT, or tell the user what to change."
     if name == "SQLITE_AUTH" or "not authorized" in str(error):
         return "Other files cannot be attached, and pragmas cannot be set. Use a plain query."
+    if name.startswith("SQLITE_CONSTRAINT"):
+        return "Nothing was changed. Look at the rows that are there, and use other values."
     if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return "Another program is writing to it. Try again."
     if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN")):

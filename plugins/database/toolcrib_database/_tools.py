@@ -141,12 +141,18 @@ def _as_text(outcome: "Outcome", limit: int | None) -> str:
             break
         lines.append(line)
     count = _rows(len(lines) - 1)
-    if outcome.truncated or len(lines) <= len(outcome.rows):
-        count = f"Truncated: only the first {count}. For more, use WHERE, or LIMIT and OFFSET."
+    is_cut = outcome.truncated or len(lines) <= len(outcome.rows)
+    cut = f"Truncated: only the first {count}."
+    if outcome.changed is not None:  # it must not be run again for the rest
+        count = f"Done: {_rows(outcome.changed)} changed." + f" {cut}" * is_cut
+    elif is_cut:
+        count = f"{cut} For more, use WHERE, or LIMIT and OFFSET."
     return "\n".join([*lines, f"({count})"])
 
 
 def _cell(value: Any, longest: int | None) -> Any:
+    if isinstance(value, list):
+        return [_cell(item, longest) for item in value]
     if isinstance(value, bytes):
         return f"x'{value.hex()}'" if len(value) <= 32 else f"[{len(value):,} bytes of binary data]"
     if longest and isinstance(value, str) and len(value) > longest:

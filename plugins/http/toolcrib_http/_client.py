@@ -59,7 +59,7 @@ class Client:
                 request = request.redirected(response.status, response.location)
                 self.policy.check_host(request.host, request.port)
             except ToolError as error:
-                raise ToolError(f"{_moved(request, response)}. {error}") from None
+                raise ToolError(f"{_moved(visited[-1], response)}. {error}") from None
             if request.permission not in permitted and not await context.permits(
                 request.permission
             ):
@@ -102,13 +102,19 @@ class Client:
             if response is None and is_late:
                 raise
             if response is None:
-                raise ToolError(
-                    f"{request.origin} cannot be reached: {str(error) or type(error).__name__}. "
-                    "Check the URL, or try later."
-                ) from None
+                raise ToolError(f"{request.origin} {_failure(error)}") from None
             late = f"the time limit of {self._settings.timeout:g} seconds passed"
             response.cut = late if is_late else "the connection broke"
         return response
+
+
+def _failure(error: Exception) -> str:
+    cause = str(error).rstrip(".") or type(error).__name__
+    if isinstance(error, httpcore.ConnectError | OSError):
+        return f"cannot be reached: {cause}. Check the URL, or try later."
+    return (
+        f"gave no answer: {cause}. It may still have got the request. Check before you repeat it."
+    )
 
 
 def _moved(request: Request, response: Response) -> str:

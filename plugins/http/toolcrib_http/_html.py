@@ -14,11 +14,14 @@ _LINES = frozenset({
     "footer", "form", "header", "li", "main", "nav", "section", "summary", "tr",
 })  # fmt: skip
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
+_INLINE = {"sup": ("^", ""), "del": ("~~", "~~"), "s": ("~~", "~~"), "strike": ("~~", "~~")}
 _LONGEST_URL = 2000
 
 
 def readable(markup: str, url: str, limit: int) -> str:
     page = _Page(url, limit)
+    # The parser would read the `&reg` of `?a=1&region=2` as a character, and `<!-->` as a start.
+    markup = re.sub(r"&(?=[\w-]+=)", "&amp;", re.sub("<!---?>", "<!---->", markup))
     # No close(): in some Python releases that takes quadratic time over unclosed tags. The last
     # tag brings out the text that the parser would hold back until then.
     with contextlib.suppress(ValueError):  # a character reference with thousands of digits
@@ -34,9 +37,9 @@ class _Page(html.parser.HTMLParser):
         self._unseen: list[str] = []
         self._lists: list[int | None] = []  # the last number of each open list; None for bullets
         self._link: str | None = None
-        self._in_link = self._in_pre = False
+        self._in_link = self._in_pre = self._in_row = self._at_cell = False
         # What goes before the next word, so that an empty element leaves no trace.
-        self._breaks, self._space, self._marker = 0, "", ""
+        self._breaks, self._space, self._marker, self._sign = 0, "", "", ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _UNSEEN:
@@ -48,11 +51,19 @@ class _Page(html.parser.HTMLParser):
         if tag in _HEADINGS:
             self._marker = _HEADINGS[tag]
         elif tag in ("ul", "ol"):
-            self._lists.append(0 if tag == "ol" else None)
+            start = re.fullmatch(r"[0-9]{1,9}", values.get("start", ""))
+            self._lists.append(None if tag == "ul" else int(start[0]) - 1 if start else 0)
         elif tag == "li":
             self._start_item()
         elif tag in ("td", "th"):
             self._space = (self._space if "|" in self._space else " ")[-60:] + "| "
+            self._breaks *= not self._in_row  # a paragraph in a cell does not end the row
+            self._at_cell = True
+        elif tag in _INLINE:
+            self._sign = _INLINE[tag][0]
+        elif tag == "meta" and values.get("http-equiv", "").lower() == "refresh":
+            if url := self._absolute(values.get("content", "").partition("=")[2].strip("'\" ")):
+                self._write(f"[This page moves on to {url}]")
         elif tag == "pre":
             self._write("```\n")
             self._in_pre = True
@@ -71,6 +82,9 @@ class _Page(html.parser.HTMLParser):
             return
         if tag == "a":
             self._end_link()
+        elif tag in _INLINE:
+            self.parts.append("" if self._sign else _INLINE[tag][1])
+            self._sign = ""
         elif tag == "pre" and self._in_pre:
             self._in_pre = False
             self.parts.append("```" if self.parts[-1].endswith("\n") else "\n```")
@@ -97,6 +111,11 @@ class _Page(html.parser.HTMLParser):
         return self.parse_bogus_comment(i)
 
     def _break_at(self, tag: str) -> None:
+        if tag in ("tr", "table"):
+            self._breaks *= not self._in_row
+            self._in_row = self._at_cell = False
+        elif self._at_cell and tag in ("p", "div"):
+            return
         is_paragraph = (tag in _PARAGRAPHS and not self._lists) or tag in _HEADINGS
         if is_paragraph or tag in _LINES or tag in _PARAGRAPHS:
             self._breaks, self._space = max(self._breaks, 1 + is_paragraph), ""
@@ -117,9 +136,10 @@ class _Page(html.parser.HTMLParser):
                 else self._space
             )
         opens_link = self._link is not None and not self._in_link
-        self.parts.append(gap + "[" * opens_link + text)
+        self.parts.append(gap + self._sign + "[" * opens_link + text)
         self._in_link |= opens_link
-        self._breaks, self._space, self._marker = 0, "", ""
+        self._in_row, self._at_cell = self._in_row or self._at_cell, False
+        self._breaks, self._space, self._marker, self._sign = 0, "", "", ""
 
     def _end_link(self) -> None:
         if self._in_link:

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import urllib.parse
 from typing import Any, NamedTuple
 
 import httpx
@@ -31,7 +32,7 @@ class Request(NamedTuple):
         if body is None or body == "" or (not body and method in ("GET", "HEAD")):
             data = None if method in ("GET", "HEAD", "DELETE") else b""
         else:
-            text = body if isinstance(body, str) else json.dumps(body)
+            text = _as_text(body, headers.get("content-type", ""))
             kind = "application/json" if _is_json(text) else "text/plain; charset=utf-8"
             headers, data = {"content-type": kind} | headers, text.encode(errors="replace")
         return cls(method, target.copy_with(userinfo=b"", fragment=None), headers, data)
@@ -80,6 +81,14 @@ def _checked(text: str, base: httpx.URL | None = None) -> httpx.URL:
     except (httpx.InvalidURL, ValueError):
         pass
     raise ToolError(f"{text[:200]!r} is not an HTTP URL. Use one such as https://example.com/page.")
+
+
+def _as_text(body: Any, kind: str) -> str:
+    if isinstance(body, dict) and "x-www-form-urlencoded" in kind.lower():
+        listed = {key: v if isinstance(v, list) else [v] for key, v in body.items()}
+        pairs = [(key, _as_text(v, "")) for key, values in listed.items() for v in values]
+        return urllib.parse.urlencode(pairs, errors="replace")
+    return body if isinstance(body, str) else json.dumps(body)
 
 
 def _is_json(text: str) -> bool:

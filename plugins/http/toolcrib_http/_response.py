@@ -14,8 +14,11 @@ from toolcrib_http._html import readable
 from toolcrib_http._request import Request
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-_WORTH_SHOWING = ("location", "link", "retry-after", "allow", "content-range")
+_WORTH_SHOWING = ("location", "link", "retry-after", "allow", "content-range", "www-authenticate")
 _MOST_LAYERS = 4
+# As in a browser, other words mean no coding: servers put charsets there.
+_CODINGS = {"gzip", "x-gzip", "deflate"}
+_OTHER_CODINGS = {"br", "zstd", "compress", "x-compress"}
 _MARKS = (b"\xff\xfe", b"\xfe\xff")
 _BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip)")
 _DECLARED = re.compile(
@@ -77,8 +80,9 @@ def _body(response: Response, request: Request, hide: Callable[[str], str]) -> s
     inner = declared[1].decode().lower().replace("utf-16", "utf-8") if declared else ""
     text = hide(_text(data, charset, inner))
     # Some APIs send JSON as text/html, and markup in its strings is not the page's.
-    is_json = text.lstrip()[:2] in ('{"', "[{", '["')
-    return readable(text, str(request.url), response.limit) if is_html and not is_json else text
+    if not is_html or re.match(r'\s*(\[\s*)?[{\[]\s*"', text):
+        return text
+    return readable(text, str(request.url), response.limit) or "[A page with no text.]"
 
 
 def _text(data: bytes, *labels: str) -> str:
@@ -94,8 +98,8 @@ def _text(data: bytes, *labels: str) -> str:
 def _decompressed(response: Response) -> bytes:
     """Each layer is held to the limit, so that a small body cannot grow past it."""
     codings = response.headers.get_list("content-encoding", split_commas=True)
-    codings = [coding.lower() for coding in codings if coding.lower() not in ("", "identity")]
-    if len(codings) > _MOST_LAYERS or {*codings} - {"gzip", "x-gzip", "deflate"}:
+    codings = [coding.lower() for coding in codings if coding.lower() in _CODINGS | _OTHER_CODINGS]
+    if len(codings) > _MOST_LAYERS or {*codings} - _CODINGS:
         raise ValueError
     data, limit = bytes(response.raw), response.limit
     for coding in [*reversed(codings), None]:

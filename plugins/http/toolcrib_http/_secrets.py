@@ -7,6 +7,8 @@ from toolcrib_http._hosts import HostPattern, address_of
 from toolcrib_http._request import Request
 
 _SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
+# To hide application/json or 2022-11-28 would spoil ordinary data.
+_NO_SECRET = re.compile(r"accept(-language)?|content-type|user-agent|.*version")
 
 
 class Secrets:
@@ -15,7 +17,9 @@ class Secrets:
             (HostPattern.parse(host), {name.lower(): v.strip() for name, v in table.items()})
             for host, table in headers.items()
         ]
-        values = {value for _, table in self._headers for value in table.values()}
+        values = {
+            v for _, table in self._headers for k, v in table.items() if not _NO_SECRET.fullmatch(k)
+        }
         # A server may echo just the token of "Bearer TOKEN", or the value of one cookie.
         values |= {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
         longest_first = sorted(values, key=len, reverse=True)

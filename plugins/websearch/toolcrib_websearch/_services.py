@@ -38,7 +38,7 @@ class Searxng(Backend):
         body = reply.success()
         results = results_of(body["results"], "url", "content")
         if not results and not number and (failed := body.get("unresponsive_engines")):
-            if re.search(r"too many|captcha|suspended", str(failed), re.IGNORECASE):
+            if re.search(r"too many|captcha|denied", str(failed), re.IGNORECASE):
                 raise RateLimitError
             raise SearchError(f"got no answer from its engines: {failed!s:.300}. Try again later.")
         return Page(results, has_more=True)

@@ -59,7 +59,13 @@ class Session:
     async def send(self, method: str, url: str, **options: Any) -> Reply:
         data, body = bytearray(), None
         try:
-            async with self._client.stream(method, url, **options) as response:
+            target = httpx.URL(url)
+            if target.userinfo:  # httpx logs each URL
+                options["auth"] = target.username, target.password
+            plain = target.copy_with(userinfo=b"")
+            async with self._client.stream(method, plain, **options) as response:
+                if len(response.headers.get_list("content-encoding", split_commas=True)) > 1:
+                    raise SearchError("packed its reply twice. Tell the user to check its url.")
                 async for chunk in response.aiter_bytes():
                     data += chunk
                     if len(data) > _LARGEST_REPLY:

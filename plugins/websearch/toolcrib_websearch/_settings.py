@@ -7,6 +7,7 @@ import attrs
 from annotated_types import Gt
 
 Name = Literal["searxng", "brave", "tavily", "wikipedia", "duckduckgo"]
+_URL = r"https?://([^/?#\s]*@)?([^/?#\s:@[]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^?#\s]*)?$"
 
 
 @attrs.frozen(kw_only=True)
@@ -18,8 +19,8 @@ class Settings:
     timeout: Annotated[float, Gt(0), "Seconds for one search, with its pages and retries"] = 20
 
     def __attrs_post_init__(self) -> None:
-        if self.url and not re.match(r"https?://[^/?#\s]+[^?#\s]*$", self.url):
-            raise ValueError("url must start with http:// or https://, and have no query")
+        if self.url and not re.match(_URL, self.url):
+            raise ValueError("url must be like https://HOST:PORT/PATH, with no query")
         if self.api_key and self.backend is None:
             raise ValueError("api_key is set, so set backend too, to brave or tavily")
         for name in ("api_key", "contact"):

@@ -21,7 +21,7 @@ def test_a_query(connect, shop):
     assert result.content == '["id", "name", "id"]\n[2, "Grüße 100%", null]\n(1 row)'
     assert result.value["rows"] == [[2, "Grüße 100%", None]]
     assert connect(shop)("SELECT id FROM items WHERE id < 0").content == '["id"]\n(0 rows)'
-    assert connect(shop)("EXPLAIN SELECT 1").ok
+    assert connect(shop)("-- how?\nEXPLAIN SELECT 1").ok
     assert "description" in connect(shop)("SELECT nope FROM items").content
 
 
@@ -57,10 +57,12 @@ def test_writing(connect, shop):
     assert "write:database:shop" in unpermitted("DELETE FROM items").content
     query = connect(shop, writable=True, max_rows=1)
     assert query("DELETE FROM items WHERE id = 3").content == "Done: 1 row changed."
-    assert "Truncated" in query("UPDATE items SET name = 'x' || id RETURNING id").content
+    returned = query("UPDATE items SET name = 'x' || id RETURNING id").content
+    assert returned.endswith("(Done: 2 rows changed. Truncated: only the first 1 row.)")
+    assert query("WITH a AS (SELECT 1) INSERT INTO sales SELECT * FROM a").value["changed"] == 1
     assert query("CREATE TABLE t (a integer)").content == "Done."
     for sql in ("INSERT INTO items VALUES (7, 'a'), (1, 'b')", "INSERT INTO sales VALUES (9)"):
-        assert not query(sql).ok
+        assert "Nothing was changed" in query(sql).content
     assert "transaction of its own" in query("BEGIN").content
     assert not query("DELETE FROM items; SELECT 1").ok
     assert names(connect(shop)) == ["x1", "x2"]
@@ -131,6 +133,18 @@ def test_sqlite_odds_and_ends(connect, sqlite_shop):
     assert not os.path.exists("missing.db")
 
 
+def test_sqlite_loses_and_half_keeps_nothing(connect, sqlite_shop):
+    query = connect(sqlite_shop, writable=True)
+    assert not query("INSERT OR FAIL INTO items VALUES (7, 'a'), (1, 'b')").ok
+    for sql in (
+        "CREATE TABLE tags (item integer REFERENCES items (id) ON DELETE CASCADE)",
+        "INSERT INTO tags SELECT id FROM items",
+        "/* to rebuild it */ DROP TABLE items",
+    ):
+        assert query(sql).ok
+    assert query("SELECT * FROM tags").value["rows"] == [[1], [2], [3]]
+
+
 def test_a_stopped_sqlite_query_uses_no_more_processor(connect, sqlite_shop):
     assert connect(sqlite_shop)(ENDLESS.format("max(i)"), timeout=1).error == "timeout"
     before = time.process_time()
@@ -163,6 +177,8 @@ def test_configuration(cli, sqlite_shop):
     ("settings", "words"),
     [
         ({"databases": {"a": "mysql://a:hunter2@b/c"}}, "postgresql://"),
+        ({"databases": {"a": "host=b password=hunter2"}}, "postgresql://"),
+        ({"databases": {"a": "jdbc:postgresql://a:hunter2@b/c"}}, "postgresql://"),
         ({"databases": {"a": "a.db"}, "writable": ["b"]}, "writable must list"),
     ],
 )

@@ -83,3 +83,9 @@ def test_a_failed_connection_shows_no_password(connect, password):
         place = f"127.0.0.1:{closed.getsockname()[1]}/a?hostaddr=127.0.0.1"
         result = connect(f"postgresql://me:{password}@{place}")("SELECT 1")
     assert ("cannot be reached" in result.content, "hunter" in result.content) == (True, False)
+
+
+def test_json_numbers_keep_their_digits(connect, postgres_shop):
+    sql = """SELECT '[1.5, 0.12345678901234567890]'::jsonb, ARRAY['a'::bytea]"""
+    row = connect(postgres_shop)(sql).content.split("\n")[1]
+    assert row == """[[1.5, "0.12345678901234567890"], ["x'61'"]]"""

@@ -193,3 +193,43 @@ def test_connections_are_reused_and_survive_a_change_of_loop(serve):
         assert asyncio.run(twice()) + asyncio.run(twice()) == [True] * 4
         assert all(executor.call_sync("http_request", arguments).ok for _ in range(2))
     assert (ports[::2] == ports[1::2], len(set(ports))) == (True, 3)
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        ('<a href="/?a=1&region=2&copy=3">x</a>', "[x](SITE/?a=1&region=2&copy=3)"),
+        ("10<sup>3</sup> at <del>5</del> 4<s></s>", "10^3 at ~~5~~ 4"),
+        ("<table><tr><td><p>a</p></td><td><p>b</p></td><tr><td>c<td>d", "| a | b\n| c | d"),
+        ("<ol start=7><li>a</ol><!-->b", "7. a\n\nb"),
+        ('<meta http-equiv=Refresh content="0; url=/b">', "[This page moves on to SITE/b]"),
+        ("<script>render()</script>", "[A page with no text.]"),
+        ('[\n {\n  "a": "<b>"}]', '[\n {\n  "a": "<b>"}]'),
+    ],
+)
+def test_html_keeps_its_meaning(fetch, serve, markup, text):
+    assert page(fetch, serve, markup) == text
+
+
+def test_a_form(fetch, httpbin):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    result = fetch(f"{httpbin.url}/post", "POST", headers=headers, body={"a": ["&", 2], "b": True})
+    assert echoed(result)["form"] == {"a": ["&", "2"], "b": "true"}
+
+
+def test_a_request_that_may_have_arrived_is_told_apart(fetch, serve):
+    def hang_up(request):
+        raise ConnectionResetError
+
+    assert "may still have got the request" in fetch(serve(hang_up), "POST").content
+
+
+def test_a_charset_in_content_encoding_is_ignored(fetch, serve):
+    url = serve(lambda _: (200, {"Content-Encoding": "UTF-8"}, b"tea"))
+    assert fetch(url).value["body"] == "tea"
+
+
+def test_only_secrets_are_hidden(client, serve):
+    headers = {"X-Key": "hunter2", "X-Api-Version": "2022-11-28"}
+    url = serve(lambda _: (200, {}, b"hunter2 2022-11-28"))
+    assert client(secret_headers={"127.0.0.1": headers})(url).value["body"] == "*** 2022-11-28"

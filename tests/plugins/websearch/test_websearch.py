@@ -191,3 +191,12 @@ def test_duckduckgo_through_the_real_scraper(serve, monkeypatch):
     assert web_search(settings, "zzz").content.startswith("No results")
     status = 202
     assert "rate limited" in web_search(settings).content
+
+
+def test_a_password_in_the_url_is_sent_and_not_logged(engine, caplog):
+    settings, seen = engine("searxng")
+    settings["url"] = settings["url"].replace("//", "//ada:hunter2@")
+    with caplog.at_level("INFO"):
+        assert web_search(settings).ok
+    assert seen[0].headers["Authorization"] == "Basic YWRhOmh1bnRlcjI="
+    assert ("/search" in caplog.text, "hunter2" in caplog.text) == (True, False)
