@@ -351,3 +351,78 @@ def test_show_prints_any_format(cli):
     for format in ("anthropic", "gemini"):
         shown = json.loads(cli("show", "calculator", "--format", format).stdout)
         assert providers.check([shown], format)[0].name == "calculator"
+
+
+def test_a_null_never_turns_one_alternative_into_another():
+    delete = dataclasses.make_dataclass("Delete", [("path", str), ("deep", bool, False)])
+    read = dataclasses.make_dataclass("Read", [("path", str), ("limit", int, 100)])
+
+    def act(x: delete | read):
+        return x
+
+    result = Executor([act]).call_sync("act", {"x": {"path": "a", "limit": None}})
+    assert result.error == "invalid_arguments"
+    assert not export([act], "openai-chat", strict=True).strict
+
+
+@pytest.mark.parametrize("format", ["anthropic", "gemini"])
+@pytest.mark.parametrize("sent", [[{"_type": "x"}], {"_type": "x"}, '[{"_type": "x"}]'])
+async def test_keys_and_names_are_mapped_back_in_a_call_that_needs_repair(format, sent):
+    things = {"type": "array", "items": {"properties": {"@type": {"type": "string"}}}}
+    executor = Executor([raw({"properties": {"$of": things}}, "3d/größe")])
+    [(_, text, _)] = await answers(executor, format, ("default_api._3D_Grosse", {"_of": sent}))
+    assert json.loads(text) == {"$of": [{"@type": "x"}]}
+
+
+@pytest.mark.parametrize("format", MODELS)
+@pytest.mark.parametrize("name", ["https://a.test/box", "box.json"])
+def test_a_bundled_schema_keeps_its_meaning(format, name):
+    box = {"$id": name, "properties": {"n": {"$ref": "#/$defs/n"}}}
+    box["$defs"] = {"n": {"type": "integer"}}
+    made = raw({"properties": {"a": {"$ref": name}}, "$defs": {"box": box}})
+    assert export([made], format).schema["properties"]["a"]["properties"]["n"]["type"] == "integer"
+    assert Executor([made]).call_sync("t", {"a": {"n": "3"}}).value == {"a": {"n": 3}}
+
+
+@pytest.mark.parametrize("format", MODELS)
+def test_alternatives_at_the_root_add_to_its_own_properties(format):
+    arms = [{"properties": {"v": v}} for v in ({"maximum": 5}, {"pattern": "^x"})]
+    made = raw({"properties": {"v": {"description": "Value"}}, "oneOf": arms})
+    shown = json.dumps(export([made], format).schema)
+    assert [word in shown for word in ("Value", "5", "^x")] == [True] * 3
+
+
+def test_ollama_is_told_of_every_alternative():
+    about = {"type": "integer", "description": "Long. " * 100}
+    arms = [{"properties": {"op": {"const": f"op{n}"}, "n": about}} for n in range(40)]
+    shown = export([raw({"properties": {"x": {"anyOf": arms}}})], "ollama").schema
+    assert all(
+        f'{{op?: "op{n}", n?: in' in shown["properties"]["x"]["description"] for n in range(40)
+    )
+
+
+@pytest.mark.parametrize("format", MODELS)
+def test_keywords_in_odd_places(format):
+    either = {"type": "object", "nullable": True, "anyOf": [{"required": ["a"]}]}
+    assert export([raw({"properties": {"x": either}})], format).schema["properties"]["x"]
+    assert export([raw({"properties": {}, "default": 1})], format, strict=True).name == "t"
+
+
+@pytest.mark.parametrize(
+    ("given", "format"),
+    [(a, b) for a in MODELS for b in MODELS if a != b and {a, b} != {"openai-chat", "ollama"}],
+)
+def test_a_reply_in_another_format_raises(given, format):
+    with pytest.raises(ToolcribError, match="The reply"):
+        Executor([]).parse_calls(providers.reply(given, [("t", {})]), format)
+
+
+async def test_blank_arguments_at_the_token_limit_do_not_run():
+    call = {"name": "t", "arguments": " "}
+    message = {"role": "assistant", "tool_calls": [{"id": "c", "function": call}]}
+    replies = {
+        "openai-chat": {"choices": [{"finish_reason": "length", "message": message}]},
+        "openai-responses": {"status": "incomplete", "output": [call | {"type": "function_call"}]},
+    }
+    for format, reply in replies.items():
+        assert "cut off" in str(await Executor([raw({})]).respond(reply, format))

@@ -253,3 +253,41 @@ def test_what_middleware_passes_on_is_not_repaired():
         return await next(call.replace(arguments={"x": "1"}))
 
     assert taking(int, middleware=[spoil]).call_sync("take", {"x": 1}).error == "invalid_arguments"
+
+
+@pytest.mark.parametrize("text", [r'"\alpha + \beta"', r"'\frac'", r'"C:\apps\new\bin"'])
+def test_a_forgotten_escape_is_not_read_as_python(text):
+    assert taking(str).call_sync("take", f'{{"x": {text}}}').error == "invalid_arguments"
+
+
+@pytest.mark.parametrize(
+    "text", ["('a', 'b'", "[True, Fa", "[a.txt, b.txt]", "{'a', 'b'}", '{"n": 1, "m']
+)
+def test_a_list_that_cannot_be_read_is_not_one_item(text):
+    assert taking(list[str]).call_sync("take", {"x": text}).error == "invalid_arguments"
+    assert taking(list[str]).call_sync("take", {"x": "[bug] a, b"}).value == ["[bug] a, b"]
+
+
+def test_a_fault_deep_in_a_recursive_union():
+    def node(op):
+        parts = {"op": {"const": op}, "of": {"type": "array", "items": {"$ref": "#"}}}
+        return {"type": "object", "properties": parts, "required": ["op", "of"]}
+
+    leaf = {"properties": {"n": {"type": "integer"}}, "required": ["n"]}
+    sent = {"n": "1"}
+    for _ in range(20):
+        sent = {"op": "not", "of": [sent]}
+    executor = raw({"anyOf": [node("and"), node("or"), node("not"), leaf]})
+    assert '{"n": 1}' in executor.call_sync("take", sent).content
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"x": "a', "take: they are not valid JSON, because they were cut off"),
+        ('{"x":007}', """near '{"x":007}'"""),
+        ('```json\n{"x": 1}\n```\nDone', "text after their code fence"),
+    ],
+)
+def test_unreadable_text_is_explained(text, words):
+    assert words in taking(int).call_sync("take", text).content

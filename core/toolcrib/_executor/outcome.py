@@ -8,6 +8,7 @@ from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
 from toolcrib._errors import ToolError
 from toolcrib._permissions import PermissionRequest
 from toolcrib._runtime.invoke import EscapedError
+from toolcrib._schema.decoding import CutOffError
 from toolcrib._schema.encoding import render
 from toolcrib._schema.wording import InvalidValueError
 from toolcrib._text import describe_exception, redact
@@ -29,7 +30,9 @@ def invalid_arguments(name: str, error: Exception) -> Refusal:
     if isinstance(error, InvalidValueError):
         detail = f"\n{error}"
     else:
-        detail = f" {error if type(error) is ValueError else describe_exception(error)}."
+        detail = (
+            f" {error if type(error) in (ValueError, CutOffError) else describe_exception(error)}."
+        )
     return Refusal(ErrorKind.INVALID_ARGUMENTS, f"Invalid arguments for {name}:{detail}")
 
 

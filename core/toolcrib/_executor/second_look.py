@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.outcome import Refusal, invalid_arguments
+from toolcrib._formats.names import meant_name
 from toolcrib._registry import ToolRegistry
 from toolcrib._schema.decoding import parse_arguments
 from toolcrib._schema.loose_json import Literals, parse_loosely
 from toolcrib._schema.repair import repair
-from toolcrib._text import same_but_for_style, shorten
+from toolcrib._text import shorten
 
-# The namespaces in which providers show tools to their models.
-_NAMESPACE = re.compile(r"\s*(?:functions?|tools?|default_api)[.:]")
 _MOST_ENCODINGS = 3
 _MOST_NOTES = 50
 
@@ -26,7 +25,11 @@ class Repaired(NamedTuple):
 
 def repaired(registry: ToolRegistry, name: str, arguments: Any) -> Repaired:
     notes = []
-    if isinstance(name, str) and name not in registry and (meant := _meant_name(registry, name)):
+    if (
+        isinstance(name, str)
+        and name not in registry
+        and (meant := meant_name(name, registry.names))
+    ):
         notes.append(f'read the tool name "{shorten(name)}" as "{meant}"')
         name = meant
     if not isinstance(name, str) or name not in registry:
@@ -45,13 +48,6 @@ def repaired(registry: ToolRegistry, name: str, arguments: Any) -> Repaired:
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"and {len(notes) - _MOST_NOTES:,} more"]
     return Repaired(name, value if type(value) is dict else arguments, notes)
-
-
-def _meant_name(registry: ToolRegistry, name: str) -> str | None:
-    if (meant := same_but_for_style(name, registry.names)) or not (space := _NAMESPACE.match(name)):
-        return meant
-    bare = name[space.end() :]
-    return bare if bare in registry else same_but_for_style(bare, registry.names)
 
 
 def _unwrapped(arguments: Any, literals: Literals, notes: list[str]) -> Any:

@@ -1,5 +1,6 @@
 """Each provider's way of writing tools, calls and results."""
 
+import contextlib
 import functools
 import importlib
 import json
@@ -10,7 +11,7 @@ from toolcrib._calls import ToolCall, ToolResult
 from toolcrib._errors import ToolcribError
 from toolcrib._formats.common import Answered, Offer, new_id
 from toolcrib._formats.fitting import Fitted, Rules, fit
-from toolcrib._formats.names import restore_keys, safe_names
+from toolcrib._formats.names import meant_name, restore_keys, safe_names
 from toolcrib._formats.strict import Budget
 from toolcrib._registry import ToolRegistry
 from toolcrib._schema.encoding import render
@@ -33,6 +34,20 @@ class Format(Protocol):
     def messages(self, answers: list[Answered]) -> list[dict[str, Any]]: ...
 
 
+def _module(name: str) -> Format:
+    return cast(Format, importlib.import_module(f"{__name__}.{name.replace('-', '_')}"))
+
+
+def _check_no_calls(reply: Any) -> None:
+    """In the wrong format, a reply would seem to have none, and the loop would just end."""
+    for name in FORMATS[:-1]:  # to MCP, anything with a name is a call
+        found = None
+        with contextlib.suppress(ToolcribError):
+            found = next(iter(_module(name).calls(reply)), None)
+        if found:
+            raise ToolcribError(f'The reply has calls in another format, such as "{name}".')
+
+
 class Wire:
     """One format, for the tools of one registry."""
 
@@ -40,7 +55,7 @@ class Wire:
         if name not in FORMATS:
             hint = suggest(str(name), FORMATS, "formats")
             raise ToolcribError(f'There is no format "{name}". {hint}')
-        self._format = cast(Format, importlib.import_module(f"{__name__}.{name.replace('-', '_')}"))
+        self._format = _module(name)
         self._registry, self._rules = registry, self._format.RULES
 
     def definitions(
@@ -71,11 +86,11 @@ class Wire:
             if not call_id or not isinstance(call_id, str) or call_id in calls:
                 call_id = new_id()
             name = self._own_name(str(name or ""))
-            if self._rules.key and (tool := self._registry.get(name)):
-                fitted = self._fitted(tool, self._rules)
-                if fitted and fitted.keys:
-                    arguments = restore_keys(arguments, json.loads(fitted.text), fitted.keys)
+            if self._rules.key:
+                arguments = self._with_own_keys(name, arguments)
             calls[call_id] = ToolCall(name, arguments, call_id)
+        if not calls:
+            _check_no_calls(reply)
         return list(calls.values())
 
     def render_results(self, results: Iterable[ToolResult]) -> list[dict[str, Any]]:
@@ -103,6 +118,14 @@ class Wire:
         space, dot, bare = name.partition(".")
         own = {wire: own for own, wire in self._renamed.items()}
         return own.get(name) or space + dot + own.get(bare, bare)
+
+    def _with_own_keys(self, name: str, arguments: Any) -> Any:
+        """A name that needs repair is left for that, but its tool's keys are needed now."""
+        meant = name if name in self._registry else meant_name(name, self._registry.names)
+        fitted = self._fitted(self._registry[meant], self._rules) if meant else None
+        if fitted and fitted.keys:
+            return restore_keys(arguments, json.loads(fitted.text), fitted.keys)
+        return arguments
 
     @functools.cached_property
     def _renamed(self) -> dict[str, str]:

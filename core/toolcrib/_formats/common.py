@@ -94,6 +94,11 @@ def check_reply(reply: Any, fields: Collection[str], wanted: str) -> None:
         )
 
 
+def is_blank(arguments: Any) -> bool:
+    """Any longer text shows by itself whether it is whole."""
+    return not arguments or (isinstance(arguments, str) and arguments.isspace())
+
+
 def cut_off(arguments: Any) -> str:
     """Arguments that the provider says are unfinished, as text that is plainly so."""
     text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, default=str)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from toolcrib._formats.names import PORTABLE, Alphabet, safe_names
-from toolcrib._formats.references import written_out
+from toolcrib._formats.references import merged, written_out
 from toolcrib._formats.restating import restated
 from toolcrib._schema import Schema, map_subschemas, types_of
 from toolcrib._schema.encoding import dumps
@@ -164,9 +164,12 @@ def _plain_root(whole: Schema) -> tuple[Schema, str]:
         for arm in arms:
             for key, part in arm["properties"].items():
                 variants.setdefault(key, {})[dumps(part)] = part
-        properties |= {
-            k: _either([*v.values()]) for k, v in variants.items() if not properties.get(k)
-        }
+        for key, parts in variants.items():
+            own, either = properties.get(key), _either([*parts.values()])
+            if not own:
+                properties[key] = either
+            elif all(key in arm["properties"] for arm in arms):
+                properties[key] = merged(own, either)
         for key in arms[0].get("required", ()) if arms else ():
             if key not in required and all(key in arm.get("required", ()) for arm in arms):
                 required.append(key)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from toolcrib._errors import ToolcribError
 from toolcrib._formats.common import Answered, Offer, check_reply, encoded, field, items
-from toolcrib._formats.fitting import Fitter, Rules
+from toolcrib._formats.fitting import Fitter, Rules, add_note
 from toolcrib._formats.names import Alphabet
 from toolcrib._formats.strict import one_type_each
 from toolcrib._schema import Schema
@@ -24,6 +25,8 @@ def _keeps(keyword: str, value: Any) -> bool:
 
 def _finish(schema: Schema, fitter: Fitter) -> Schema:
     schema = one_type_each(schema)
+    if isinstance(schema.get("type"), list):  # beside an anyOf of its own
+        add_note(schema, f"Of type {' or '.join(schema.pop('type'))}.")
     choices = [choice for choice in schema.pop("enum", ()) if choice is not None]
     return schema | {"enum": choices} if choices else schema
 
@@ -46,7 +49,15 @@ def definition(offer: Offer) -> dict[str, Any]:
 def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
     if not isinstance(reply, list | tuple | None):
         # A reply that was blocked may lack any of these levels.
-        levels = "parts", "role", "content", "candidates", "promptFeedback", "finishReason"
+        levels: tuple[str, ...] = (
+            "parts",
+            "role",
+            "content",
+            "candidates",
+            "promptFeedback",
+            "finishReason",
+        )
+        levels += "prompt_feedback", "finish_reason"
         check_reply(reply, levels, "response.candidates[0].content")
         candidate = next(iter(items(field(reply, "candidates"))), reply)
         reply = field(field(candidate, "content") or candidate, "parts")
@@ -54,6 +65,8 @@ def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
         if (call := field(part, "functionCall")) is not None:
             arguments = field(call, "args")
             yield field(call, "name"), {} if arguments is None else arguments, field(call, "id")
+        elif any(field(part, name) is not None for name in ("args", "content")):
+            raise ToolcribError("The reply must be the response, or candidates[0].content.")
 
 
 def messages(answers: list[Answered]) -> list[dict[str, Any]]:

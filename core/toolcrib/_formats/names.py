@@ -1,13 +1,19 @@
 """Safe, stable and unique stand-ins for the names that a provider refuses."""
 
 import collections
+import contextlib
 import re
 import unicodedata
 import zlib
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from toolcrib._schema import Schema, expand
+from toolcrib._schema import Schema, expand, types_of
+from toolcrib._schema.encoding import dumps
+from toolcrib._text import same_but_for_style
+
+# The namespaces in which providers show tools to their models.
+_NAMESPACE = re.compile(r"^\s*(?:functions?|tools?|default_api)[.:]")
 
 
 class Alphabet(NamedTuple):
@@ -46,12 +52,29 @@ def safe_names(names: Collection[str], alphabet: Alphabet) -> dict[str, str]:
     return safe
 
 
+def meant_name(name: str, names: Collection[str]) -> str | None:
+    """The one tool that has this name or is offered under it, but for a namespace or its style."""
+    known = {own: own for own in names} | {v: k for k, v in safe_names(names, PORTABLE).items()}
+    for text in dict.fromkeys((name, _NAMESPACE.sub("", name))):
+        if text in known:
+            return known[text]
+        matches = {own for spelling, own in known.items() if same_but_for_style(text, [spelling])}
+        if len(matches) == 1:
+            return matches.pop()
+    return None
+
+
 def restore_keys(value: Any, root: Schema, keys: dict[str, str]) -> Any:
-    """Undo `keys` wherever the exported schema declares them. The keys of a free map are data."""
+    """Undo `keys` wherever the exported schema declares them. The keys of a free map are data.
+
+    It also reaches into what repair will unpack or wrap, and leaves that for repair to do.
+    """
+    from toolcrib._schema.loose_json import parse_loosely
+
     own = {safe: key for key, safe in keys.items()}
 
     def restore(value: Any, schemas: list[Any]) -> Any:
-        if not isinstance(value, dict | list):
+        if not isinstance(value, dict | list | str):
             return value
         schemas, seen = [expand(schema, root) for schema in schemas], set()
         for schema in schemas:  # it grows by the alternatives
@@ -59,9 +82,18 @@ def restore_keys(value: Any, root: Schema, keys: dict[str, str]) -> Any:
                 fresh = [arm for arm in schema.get(keyword, ()) if id(arm) not in seen]
                 seen |= {*map(id, fresh)}
                 schemas += [expand(arm, root) for arm in fresh]
+        kinds = {kind for schema in schemas for kind in types_of(schema)}
+        inner = [part for s in schemas for part in (s.get("items"), *s.get("prefixItems", ()))]
+        if isinstance(value, str):
+            with contextlib.suppress(ValueError):
+                if kinds & {"array", "object"} and "string" not in kinds:
+                    sent = parse_loosely(value, {})[0]
+                    return value if (meant := restore(sent, schemas)) == sent else dumps(meant)
+            return value
         if isinstance(value, list):
-            inner = [part for s in schemas for part in (s.get("items"), *s.get("prefixItems", ()))]
             return [restore(item, inner) for item in value]
+        if "array" in kinds and "object" not in kinds:
+            return restore(value, inner)
         restored = {}
         for key, item in value.items():
             declared = [s["properties"][key] for s in schemas if key in s.get("properties", ())]

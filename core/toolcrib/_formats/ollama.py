@@ -5,14 +5,14 @@ from typing import Any
 
 from toolcrib._formats.common import Answered, Offer, check_reply, encoded, field, items
 from toolcrib._formats.fitting import Fitter, Rules, add_note
-from toolcrib._formats.restating import in_words
+from toolcrib._formats.restating import described
 from toolcrib._schema import Schema, types_of
-from toolcrib._schema.encoding import dumps
 from toolcrib._text import shorten
 
 # The server drops all else without a word. Its Python client drops anyOf too, so that goes below.
 _KEYWORDS = ("type", "description", "enum", "items", "properties", "required", "anyOf")
 _ANY = ["string", "number", "boolean", "array", "object"]
+_LONGEST_CHOICE = 6000
 
 
 def _plain(schema: Schema, fitter: Fitter) -> Schema:
@@ -24,8 +24,8 @@ def _plain(schema: Schema, fitter: Fitter) -> Schema:
         add_note(schema, real[0].get("description", ""))
         schema = real[0] | schema
     elif real:
-        words = (in_words(arm) + _aside(arm) for arm in real)
-        add_note(schema, shorten(f"One of: {'; or '.join(words)}", 3000) + ".")
+        share = max(_LONGEST_CHOICE // len(real), 200)  # so that none is left out
+        add_note(schema, f"One of: {'; or '.join(shorten(described(a), share) for a in real)}.")
         if all("enum" in arm for arm in real):
             schema.setdefault("enum", [choice for arm in real for choice in arm["enum"]])
         lists = [arm["items"] for arm in real if "items" in arm]
@@ -36,11 +36,6 @@ def _plain(schema: Schema, fitter: Fitter) -> Schema:
     kinds = kinds or _ANY
     schema |= {"items": {}} if "array" in kinds and "items" not in schema else {}
     return schema | {"type": kinds[0] if len(kinds) == 1 else list(kinds)}
-
-
-def _aside(arm: Schema) -> str:
-    is_told = '"properties"' in dumps(arm) or "description" not in arm
-    return "" if is_told else f" ({arm['description']})"
 
 
 RULES = Rules(keeps=lambda keyword, _: keyword in _KEYWORDS, finish=_plain)

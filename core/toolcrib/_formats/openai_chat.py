@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, which most compatible servers speak too."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from toolcrib._formats.common import (
     cut_off,
     data_url,
     field,
+    is_blank,
     items,
     label,
 )
@@ -38,6 +40,12 @@ def _all_required(schema: Schema, fitter: Fitter) -> Schema:
                 part = _omittable(part, fitter)
             properties[key] = part
         schema = schema | {"properties": properties}
+    if fitter.has_nulls_for_omissions and any(
+        _may_pass_for(*pair) for pair in itertools.combinations(schema.get("anyOf", ()), 2)
+    ):
+        raise UnfitError
+    if fitter.is_root:
+        schema.pop("default", None)
     if "object" in schema.get("type", ()):
         schema = schema | {"required": [*schema.get("properties", ())]}
     return closed(_without_inner_defaults(schema), fitter)
@@ -52,6 +60,15 @@ def _omittable(schema: Schema, fitter: Fitter) -> Schema:
     wording = {k: v for k, v in schema.items() if k in ("description", "default")}
     rest = {k: v for k, v in schema.items() if k not in wording}
     return {"anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]} | wording
+
+
+def _may_pass_for(earlier: Schema, later: Schema) -> bool:
+    """Whether a value of the later alternative, less its nulls, may fit the earlier one."""
+    first, second = earlier.get("properties", {}), later.get("properties", {})
+    tags = [(first[k].get("enum"), second[k].get("enum")) for k in first.keys() & second]
+    others = [(first | second)[key] for key in first.keys() ^ second]
+    is_tagged = any(a and b and {*a}.isdisjoint(b) for a, b in tags)
+    return bool(first and second and others) and all(map(takes_null, others)) and not is_tagged
 
 
 def _without_inner_defaults(schema: Schema) -> Schema:
@@ -89,8 +106,9 @@ def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
     for entry in entries:
         function = field(entry, "function")
         arguments = field(function, "arguments")
-        if not arguments and entry is entries[-1] and field(choice, "finish_reason") == "length":
-            arguments = cut_off("")  # any longer text shows by itself whether it is whole
+        is_at_the_limit = entry is entries[-1] and field(choice, "finish_reason") == "length"
+        if is_at_the_limit and is_blank(arguments):
+            arguments = cut_off("")
         yield field(function, "name"), arguments, field(entry, "id")
 
 

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolcrib._formats import openai_chat
-from toolcrib._formats.common import Answered, Offer, check_reply, cut_off, data_url, field, items
+from toolcrib._formats.common import (
+    Answered,
+    Offer,
+    check_reply,
+    cut_off,
+    data_url,
+    field,
+    is_blank,
+    items,
+)
 
 RULES = openai_chat.RULES
 
@@ -20,13 +29,15 @@ def definition(offer: Offer) -> dict[str, Any]:
 
 
 def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
+    is_incomplete = field(reply, "status") == "incomplete"
     if not isinstance(reply, list | tuple):
         check_reply(reply, ("output", "call_id"), "response.output")
         reply = [reply] if field(reply, "call_id") else field(reply, "output")
     for item in items(reply):
         if field(item, "type") == "function_call":
             arguments = field(item, "arguments")
-            if field(item, "status") == "incomplete":
+            is_at_the_limit = is_incomplete and item is reply[-1] and is_blank(arguments)
+            if is_at_the_limit or field(item, "status") == "incomplete":
                 arguments = cut_off(arguments)
             yield field(item, "name"), arguments, field(item, "call_id")
 

@@ -34,6 +34,8 @@ def merged(first: Any, second: Any) -> Any:
     """One schema that asks for what both do. Of their wording, the first's is kept."""
     if first is False or second is False:
         return False
+    if first is True or second is True:
+        return second if first is True else first
     both, clashes = dict(first), {}
     for keyword, value in second.items():
         if keyword not in both:

@@ -47,8 +47,23 @@ def restated(lost: Schema, *, is_root: bool = False) -> str:
 
 def in_words(schema: Any) -> str:
     """A few words where they say it all, and else the schema itself."""
-    is_plain = not isinstance(schema, dict) or '"properties"' not in dumps(schema)
-    return expected(schema, {}) if is_plain else dumps(schema)
+    if not isinstance(schema, dict) or '"properties"' not in dumps(schema):
+        return expected(schema, {})
+    stated = {k for k, v in schema.items() if v is not False} - {"type", "description", "required"}
+    if stated == {"items"}:
+        return f"array of {in_words(schema['items'])}"
+    if stated != {"properties"}:
+        return dumps(schema)
+    fields = (
+        f"{key}{'?' * (key not in schema.get('required', ()))}: {described(part)}"
+        for key, part in schema["properties"].items()
+    )
+    return f"{{{', '.join(fields)}}}"
+
+
+def described(schema: Any) -> str:
+    words, about = in_words(schema), isinstance(schema, dict) and schema.get("description")
+    return f"{words} ({about})" if about and not words.startswith('{"') else words
 
 
 def _arm(arm: Schema) -> str:

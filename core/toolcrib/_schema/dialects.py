@@ -63,8 +63,11 @@ class _Mender:
         self._applies: dict[str, list[str]] = {}  # for each place, those that see the same value
         self._references: list[tuple[Schema, str]] = []
         self._names: dict[str, str] = {}  # the place of each $id and $anchor
-        self._is_intricate = False
+        self._scopes: list[str] = []  # the place of each $id below the root
+        self._is_intricate = self._is_dynamic = False
         self.root: Schema = self._mend(to_json(given), "#")
+        if self._scopes and not self._is_dynamic:
+            self._merge_scopes()
         for holder, place in self._references:  # it grows as targets are mended
             self._link(holder, place)
         if self._references:
@@ -104,17 +107,32 @@ class _Mender:
             f"#{schema[k]}": place for k in ("$anchor", "$dynamicAnchor") if k in schema
         }
         self._names |= {schema["$id"].rstrip("#"): place} if "$id" in schema else {}
-        self._is_intricate |= bool(
-            schema.keys() & {"$id", "$anchor", "$dynamicAnchor", "$dynamicRef"}
-        )
+        self._scopes += [place] * ("$id" in schema and place != "#")
+        self._is_dynamic |= bool(schema.keys() & {"$anchor", "$dynamicAnchor", "$dynamicRef"})
+        self._is_intricate |= self._is_dynamic or "$id" in schema
         if "$ref" in schema:
             self._references.append((schema, place))
         return schema
 
+    def _merge_scopes(self) -> None:
+        """Make one document of a bundle, if each reference spells an `$id` as it stands."""
+        pointers = []
+        for holder, place in self._references:
+            document, _, fragment = holder["$ref"].partition("#")
+            around = [at for at in self._scopes if f"{place}/".startswith(f"{at}/")]
+            start = self._names.get(document) if document else max(around, key=len, default="#")
+            if start is None or not {*self._scopes} <= {*self._names.values()}:
+                return
+            pointers.append(_as_reference(start) + fragment)
+        for (holder, _), pointer in zip(self._references, pointers, strict=True):
+            holder["$ref"] = pointer
+        while self._scopes:
+            del follow(self.root, self._scopes.pop())["$id"]
+
     def _link(self, holder: Schema, place: str) -> None:
         """Turn a reference into a pointer, and mend a target that stands in an odd place."""
         reference = holder["$ref"]
-        if any(name[:1] != "#" and at != "#" for name, at in self._names.items()):
+        if self._scopes:
             return  # each nested $id has a scope of its own, which is the validator's business
         document, _, fragment = reference.partition("#")
         if document and document not in self._names:
@@ -134,7 +152,7 @@ class _Mender:
                 target.clear()
                 target.update(mended)
         if pointer != unquote(reference):
-            holder["$ref"] = re.sub(r"[%\s]", lambda match: f"%{ord(match[0]):02X}", pointer)
+            holder["$ref"] = _as_reference(pointer)
         self._applies[place].append(pointer)
 
     def _check_loops(self) -> None:
@@ -151,6 +169,10 @@ class _Mender:
                     )
         except graphlib.CycleError as loop:
             _refuse(loop.args[1][0], "a reference that leads somewhere", "a loop")
+
+
+def _as_reference(pointer: str) -> str:
+    return re.sub(r"[%\s]", lambda match: f"%{ord(match[0]):02X}", pointer)
 
 
 def _mend_values(schema: Schema, place: str) -> None:

@@ -15,7 +15,8 @@ _TOKEN = re.compile(
     | \b(?:True|False|None)\b """,
     re.VERBOSE | re.DOTALL,
 )
-_NOT_IN_PYTHON = re.compile(r"""\\(?:[\\'"abfnrtvxuU]|(.))""", re.DOTALL)
+# Python reads \a, \b, \f and \v too, but never writes them: they are \alpha, or C:\bin.
+_NOT_IN_PYTHON = re.compile(r"""\\(?:[\\'"nrtxuU]|(.))""", re.DOTALL)
 _WORDS = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]"}
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 
@@ -25,12 +26,14 @@ def parse_loosely(text: str, literals: Literals) -> tuple[Any, list[str]]:
     text, notes = text.removeprefix("\ufeff").strip(), []
     if fence := re.match(r"(`{3,})(?:[A-Za-z]\w*(?=[\s{\[]))?", text):
         if not text[fence.end() :].endswith(fence[1]):
-            raise CutOffError
+            is_followed = f"\n{fence[1]}" in text
+            raise ValueError("there is text after their code fence") if is_followed else CutOffError
         text, notes = text[fence.end() : -len(fence[1])].strip(), ["took off a code fence"]
     try:
         return parse_json(text, literals), notes
     except ValueError:
-        if len(text) > MAX_BYTES or (respelt := _respelt(text)) == text:
+        respelt = text if len(text) > MAX_BYTES else _respelt(text)
+        if "".join(respelt.split()) == "".join(text.split()):
             raise
     return parse_json(respelt, literals), [*notes, "read Python literals or trailing commas"]
 

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from toolcrib._schema import Schema, expand, follow, types_of, unquote
+from toolcrib._schema import Schema, escape, expand, follow, types_of, unquote
 from toolcrib._schema.encoding import dumps, to_json
 from toolcrib._schema.loose_json import Literals, parse_loosely
 from toolcrib._schema.scalars import JSON_KINDS
@@ -14,7 +14,11 @@ from toolcrib._schema.validation import Validator, declared_places, item_place
 from toolcrib._schema.wording import Fault, Path
 from toolcrib._text import same_but_for_style, shorten
 
-_MOST_STEPS = 100_000  # it runs on the event loop, and nested unions multiply the work
+_MOST_STEPS = 100_000  # it runs on the event loop
+_LIKE_A_COLLECTION = re.compile(
+    r"""[\[({]\s*["'] | \[\s*([\[{0-9-]|true|false|null|none|$) | \[[^,]*,.*\]$ | ``` | "\[""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]{1,300})?(?:[eE][-+]?[0-9]{1,2})?")
 
 
@@ -43,6 +47,7 @@ class _Repairer:
     def __init__(self, validator: Validator, literals: Literals) -> None:
         self._root, self._accepts, self._literals = validator.root, validator.accepts, literals
         self._steps = 0
+        self._referred: dict[tuple[str, int, Path, bool], tuple[Any, Mended]] = {}
 
     def mend(self, pointer: str, value: Any, path: Path, *, may_wrap: bool = True) -> Mended:
         is_valid = self._accepts(pointer, value)
@@ -58,8 +63,12 @@ class _Repairer:
 
         # Within what is valid, this finds only the misspelt keys that an open object lets pass.
         mended = self._own(schema, pointer, value, path, may_wrap)
-        parts = [unquote(schema["$ref"])] if "$ref" in schema else []
-        parts += [f"{pointer}/allOf/{index}" for index in range(len(schema.get("allOf", ())))]
+        if "$ref" in schema:
+            mended = mended.then(self._target(schema["$ref"], mended.value, path, may_wrap))
+        parts = [f"{pointer}/allOf/{index}" for index in range(len(schema.get("allOf", ())))]
+        if type(mended.value) is dict:
+            present = (key for key in schema.get("dependentSchemas", ()) if key in mended.value)
+            parts += [f"{pointer}/dependentSchemas/{escape(key)}" for key in present]
         for part in parts:
             mended = mended.then(self.mend(part, mended.value, path, may_wrap=may_wrap))
         for keyword in ("anyOf", "oneOf"):
@@ -70,6 +79,13 @@ class _Repairer:
             mended = mended.then(self.mend(f"{pointer}/{branch}", mended.value, path))
         is_spoilt = is_valid and mended.notes and not self._accepts(pointer, mended.value)
         return Mended(value) if is_spoilt else mended
+
+    def _target(self, reference: str, value: Any, path: Path, may_wrap: bool) -> Mended:
+        """Each alternative of a recursive union leads here, so the work would double by level."""
+        if (key := (reference, id(value), path, may_wrap)) not in self._referred:
+            mended = self.mend(unquote(reference), value, path, may_wrap=may_wrap)
+            self._referred[key] = value, mended  # while the value lives, its id is its own
+        return self._referred[key][1]
 
     def _own(self, schema: Schema, pointer: str, value: Any, path: Path, may_wrap: bool) -> Mended:
         """By the schema's own keywords, those that lead to other schemas of this value aside."""
@@ -189,6 +205,10 @@ class _Repairer:
         # With none valid, a lone attempt still lets the error name what is really wrong.
         best = [mended for mended in valid if len(mended.notes) == fewest] or [*tries.values()]
         is_clear = best and all(mended.value == best[0].value for mended in best)
+        if is_clear and valid and type(best[0].value) is dict:
+            # Without its null, {"path": "a", "limit": null} of a Read may pass for a Delete.
+            taken_for = next(arm for arm in arms if self._accepts(arm, best[0].value))
+            is_clear = taken_for in tries and tries[taken_for].value == best[0].value
         return best[0] if is_clear else Mended(value)
 
 
@@ -202,8 +222,10 @@ def _may_be_one_item(value: Any) -> bool:
     """Not if it may stand for nothing at all, or be a list that could not be read."""
     if isinstance(value, str):
         text = value.strip()
-        is_a_list = re.match(r"""\[\s*(["'\[{0-9-]|true|false|null|$)|```|"\[""", text)
-        return not is_a_list and text not in ("", "null", "None")
+        with contextlib.suppress(ValueError):
+            if text[:1] == "{" and type(parse_loosely(text, {})[0]) is dict:
+                return True
+        return not _LIKE_A_COLLECTION.match(text) and text not in ("", "null", "None")
     return value is not None and value != []
 
 
