@@ -406,6 +406,9 @@ def test_keywords_in_odd_places(format):
     either = {"type": "object", "nullable": True, "anyOf": [{"required": ["a"]}]}
     assert export([raw({"properties": {"x": either}})], format).schema["properties"]["x"]
     assert export([raw({"properties": {}, "default": 1})], format, strict=True).name == "t"
+    idle = {"type": "integer", "additionalProperties": {"type": "null"}, "items": {"type": "null"}}
+    shown = export([raw({"properties": {"x": idle}, "required": ["x"]})], format, strict=True)
+    assert not shown.strict or shown.schema["properties"]["x"] == {"type": "integer"}
 
 
 @pytest.mark.parametrize(

@@ -261,7 +261,7 @@ def test_a_forgotten_escape_is_not_read_as_python(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["('a', 'b'", "[True, Fa", "[a.txt, b.txt]", "{'a', 'b'}", '{"n": 1, "m']
+    "text", ["('a', 'b'", "[True, Fa", "[a, b", "[a.txt, b.txt]", "{'a', 'b'}", '{"n": 1, "m']
 )
 def test_a_list_that_cannot_be_read_is_not_one_item(text):
     assert taking(list[str]).call_sync("take", {"x": text}).error == "invalid_arguments"

@@ -47,11 +47,13 @@ def restated(lost: Schema, *, is_root: bool = False) -> str:
 
 def in_words(schema: Any) -> str:
     """A few words where they say it all, and else the schema itself."""
-    if not isinstance(schema, dict) or '"properties"' not in dumps(schema):
+    if not isinstance(schema, dict):
         return expected(schema, {})
     stated = {k for k, v in schema.items() if v is not False} - {"type", "description", "required"}
     if stated == {"items"}:
-        return f"array of {in_words(schema['items'])}"
+        return f"array of {described(schema['items'])}"
+    if '"properties"' not in dumps(schema):
+        return expected(schema, {})
     if stated != {"properties"}:
         return dumps(schema)
     fields = (

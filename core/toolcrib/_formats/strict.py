@@ -64,6 +64,10 @@ def closed(schema: Schema, fitter: Fitter) -> Schema:
             "additionalProperties": False,
         }
     schema = one_type_each(schema)
+    if kind := schema.get("type"):  # another type's keywords decide nothing, and are refused
+        idle = {k for keywords in _OF_TYPE.values() for k in keywords}
+        idle -= {*_OF_TYPE.get(str(kind), ())}
+        schema = {k: v for k, v in schema.items() if k not in idle}
     stated = schema.keys() - {"description", "default"}
     if stated != {"anyOf"} and ("type" not in stated or "anyOf" in stated):
         raise UnfitError

@@ -16,7 +16,8 @@ from toolcrib._text import same_but_for_style, shorten
 
 _MOST_STEPS = 100_000  # it runs on the event loop
 _LIKE_A_COLLECTION = re.compile(
-    r"""[\[({]\s*["'] | \[\s*([\[{0-9-]|true|false|null|none|$) | \[[^,]*,.*\]$ | ``` | "\[""",
+    r"""[\[({]\s*["'] | \[\s*([\[{0-9-]|true|false|null|none|$) | \[[^,]*,.*\]$ | \[[^]]*$
+    | ``` | "\[""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,300})(?:\.[0-9]{1,300})?(?:[eE][-+]?[0-9]{1,2})?")
