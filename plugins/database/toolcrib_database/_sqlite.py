@@ -61,7 +61,7 @@ class Sqlite:
             raise ToolError(f"There is no database file {self._path.name}. Tell the user.")
         uri = f"{self._path.as_uri()}?mode={'rwc' if self._writable else 'ro'}"
         try:
-            connection = sqlite3.connect(uri, self._seconds, isolation_level=None, uri=True)
+            connection = sqlite3.connect(uri, timeout=self._seconds, isolation_level=None, uri=True)
             with contextlib.closing(connection):
                 self._connection = connection
                 connection.text_factory = lambda data: data.decode(errors="replace")
