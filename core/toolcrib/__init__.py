@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from toolcrib._plugins.hooks import hookimpl
     from toolcrib._registry import ToolRegistry
     from toolcrib._runtime.background import run_sync
+    from toolcrib._schema.encoding import to_jsonable
     from toolcrib._tools.base import Tool
     from toolcrib._tools.descriptor import ToolDescriptor
     from toolcrib._tools.function import tool
@@ -61,6 +62,7 @@ __all__ = [
     "lazy",
     "load",
     "run_sync",
+    "to_jsonable",
     "tool",
 ]
 
@@ -82,6 +84,7 @@ _EXPORTS = {
     "_plugins.hooks": ["hookimpl"],
     "_registry": ["ToolRegistry"],
     "_runtime.background": ["run_sync"],
+    "_schema.encoding": ["to_jsonable"],
     "_tools.base": ["Tool"],
     "_tools.descriptor": ["ToolDescriptor"],
     "_tools.function": ["tool"],

@@ -120,10 +120,14 @@ class Permissions:
         """Permissions that grant everything."""
         return cls(allow=["*"])
 
+    def forbids(self, permission: Permission) -> bool:
+        """Whether a deny rule matches."""
+        return _matches(self._deny, permission)
+
     async def decide(self, request: PermissionRequest) -> Answer:
         """Deny rules, then allow rules, remembered answers, `read`, `ask`, and else a denial."""
         permission = request.permission
-        if _matches(self._deny, permission):
+        if self.forbids(permission):
             return Answer.DENY
         if _matches(self._allow, permission):
             return Answer.ALLOW
@@ -183,8 +187,10 @@ async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer,
 
 
 def _explain(decider: Decider, permission: Permission, answer: Answer) -> str:
+    while hasattr(decider, "__wrapped__"):
+        decider = decider.__wrapped__
     if isinstance(decider, Permissions):
-        if _matches(decider._deny, permission):
+        if decider.forbids(permission):
             return f"{permission} is forbidden by a deny rule. Do not try it again."
         if decider._store and answer is Answer.DENY_ALWAYS:
             return f"{permission} was refused for always. The user can revoke that stored answer."

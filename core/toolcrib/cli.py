@@ -1,7 +1,7 @@
 """The command line, and what a plugin needs to add a command to it."""
 
 from toolcrib._cli.main import main
-from toolcrib._cli.options import pass_executor
+from toolcrib._cli.options import pass_executor, read_settings
 from toolcrib._cli.terminal import echo, printable, stdout_to_stderr
 
-__all__ = ["echo", "main", "pass_executor", "printable", "stdout_to_stderr"]
+__all__ = ["echo", "main", "pass_executor", "printable", "read_settings", "stdout_to_stderr"]

@@ -5,7 +5,7 @@ def test_exports():
     assert all(getattr(toolcrib, name) for name in toolcrib.__all__)
     assert set(toolcrib.__all__) == {
         *("Tool", "ToolSet", "tool", "lazy", "ToolDescriptor", "ToolParameter", "ParameterType"),
-        *("ToolRegistry", "ToolContext", "Executor", "run_sync"),
+        *("ToolRegistry", "ToolContext", "Executor", "run_sync", "to_jsonable"),
         *("ToolCall", "ToolResult", "Attachment", "ErrorKind"),
         *("ToolCallStarting", "ToolCallProgress", "ToolCallCompleted", "ToolCallFailed"),
         *("Permission", "PermissionRequest", "Permissions", "Answer"),

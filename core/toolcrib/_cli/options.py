@@ -6,17 +6,20 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
 from toolcrib._cli.terminal import stdout_to_stderr
+from toolcrib._errors import NeedsSettingsError
 
 if TYPE_CHECKING:
     from toolcrib._plugins.config import Config
 
 Command = Callable[..., Any]
+T = TypeVar("T")
 
+_CONFIG = "toolcrib.config"
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -86,7 +89,7 @@ def read_flags(flags: dict[str, Any]) -> "Config":
 def pass_config(command: Command) -> Command:
     @functools.wraps(command)
     def with_config(**flags: Any) -> Any:
-        config = read_flags(flags)
+        config = click.get_current_context().meta[_CONFIG] = read_flags(flags)
         return command(config, **flags)
 
     for option in reversed([*_COMMON.values(), debug_option]):
@@ -117,6 +120,21 @@ def pass_executor(command: Command) -> Command:
                 executor.__exit__()
 
     return with_executor
+
+
+def read_settings(plugin: str, cls: type[T]) -> T:
+    """Within a `pass_executor` command, `[plugins.NAME]` as an instance of a settings class.
+
+    No allow-list applies, since the command was asked for by name.
+    """
+    from toolcrib._plugins.settings import build_settings
+
+    config: Config = click.get_current_context().meta[_CONFIG]
+    table = config.plugins.get(plugin, {})
+    try:
+        return cast(T, build_settings(plugin, cls, table, config.env, config.file))
+    except NeedsSettingsError as lack:
+        raise NeedsSettingsError(f'The plugin "{plugin}" {lack}.') from None
 
 
 def _split(patterns: tuple[str, ...]) -> list[str]:

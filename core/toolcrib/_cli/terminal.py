@@ -9,7 +9,7 @@ import sys
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -19,6 +19,7 @@ _GAP = "  "
 
 _floor = threading.Lock()  # held by whoever is asking a question
 _waiting: list[Callable[[], None]] = []
+_set_aside: list[TextIO] = []  # the true stdout comes first, while it is redirected
 
 
 def printable(text: str) -> str:
@@ -31,17 +32,17 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def echo(text: str, *, err: bool = False, **style: Any) -> None:
+def echo(text: str, *, err: bool = False, nl: bool = True, **style: Any) -> None:
     """Print a line. On a terminal it is made printable and styled as by `click.style`.
 
     A result that goes to a pipe or a file is written as it is. While a permission question is
     open, lines wait, so that none can hide it or pass for a part of it.
     """
     if _floor.locked():
-        _waiting.append(functools.partial(_write, text, err=err, **style))
+        _waiting.append(functools.partial(_write, text, err=err, nl=nl, **style))
     else:
         _catch_up()
-        _write(text, err=err, **style)
+        _write(text, err=err, nl=nl, **style)
 
 
 @contextlib.contextmanager
@@ -63,27 +64,28 @@ def _catch_up() -> None:
 
 
 def _write(text: str, *, err: bool, nl: bool = True, **style: Any) -> None:
-    stream = sys.stderr if err else sys.stdout
+    stream = sys.stderr if err else next(iter(_set_aside), sys.stdout)
     if err or stream.isatty():
         text = printable(text)
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
         text = click.style(text, **style)
-    click.echo(text, err=err, nl=nl, color=True)
+    click.echo(text, stream, nl=nl, color=True)
 
 
 @contextlib.contextmanager
 def stdout_to_stderr() -> Iterator[None]:
-    """Keep what plugins and their child processes print from among the results."""
+    """Keep what plugins and their child processes print from among the results of `echo`."""
     sys.stdout.flush()
-    stdout = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(stdout, 1)
-        os.close(stdout)
+    with open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as stdout:
+        _set_aside.append(stdout)
+        os.dup2(2, 1)
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(stdout.fileno(), 1)
+            _set_aside.remove(stdout)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -64,7 +64,9 @@ class Attempt:
             context._on_progress = self.reporter.progress if self.reporter else None
         return context
 
-    async def result(self, decision: bool | None, questions: gate.Questions | None) -> ToolResult:
+    async def result(
+        self, decision: gate.Decision | None, questions: gate.Questions | None
+    ) -> ToolResult:
         if self.refusal:
             return self.failure(self.refusal)
         try:

@@ -7,6 +7,7 @@ from toolcrib._calls import ToolCall, ToolResult
 from toolcrib._context import EventHandler, Handlers, ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.batch import run_batch
+from toolcrib._executor.gate import Decision, check_decisions
 from toolcrib._executor.reporter import Emitter
 from toolcrib._executor.run import Run
 from toolcrib._formats import Wire
@@ -82,20 +83,26 @@ class Executor:
         calls: Iterable[ToolCall],
         *,
         context: ToolContext | None = None,
-        decisions: Mapping[str, bool] | None = None,
+        decisions: Mapping[str, Decision] | None = None,
+        into: list[ToolResult] | None = None,
     ) -> list[ToolResult]:
         """Run calls in parallel, and give their results in call order.
 
-        `decisions` approves or rejects, by call id, calls that were pending earlier.
+        Args:
+            decisions: By id, for calls that were pending: True, False, or the pending result's
+                `requests`, which approves the call only as far as it still asks for just those.
+            into: A list that gets the results even if the batch is cancelled.
         """
         runs = [Run(self, call.name, call.arguments, call.id, context) for call in calls]
-        for call_id, decision in (decisions or {}).items():
-            if not isinstance(decision, bool):
-                raise ToolcribError(f'The decision for "{call_id}" must be True or False.')
         if decisions:
+            check_decisions(decisions)
             for run in runs:
                 run.decision = decisions.get(run.attempt.call.id or "")
-        return await run_batch(runs, self.max_concurrency)
+        try:
+            return await run_batch(runs, self.max_concurrency)
+        finally:
+            if into is not None:
+                into += [run.outcome for run in runs if run.outcome]
 
     def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
         """The tools that are not hidden, ready for the provider's `tools` field.
@@ -105,6 +112,10 @@ class Executor:
         offered = [tool for tool in self.registry if not tool.hidden]
         wire = Wire(format, self.registry)
         return wire.definitions(offered, strict=strict, drops_nulls=self.repair)
+
+    def name_for(self, name: str, format: str) -> str:
+        """The name under which a provider knows a tool, as its `tool_choice` needs."""
+        return Wire(format, self.registry).safe_name(name)
 
     def parse_calls(self, reply: Any, format: str) -> list[ToolCall]:
         """The calls in an assistant message, or in a whole response: a dict or an SDK's object."""
@@ -125,10 +136,11 @@ class Executor:
         self, context: ToolContext | None = None
     ) -> Callable[[object], Awaitable[None]] | None:
         """A function that tells the handlers an event of your own; None if there are none."""
-        handlers = self._handlers(context)
+        handlers = self.handlers(context)
         return Emitter(handlers).emit if handlers else None
 
-    def _handlers(self, context: ToolContext | None) -> list[EventHandler]:
+    def handlers(self, context: ToolContext | None = None) -> list[EventHandler]:
+        """Who is told of a call: plugins' listeners, this executor's handlers, the context's."""
         handlers: list[EventHandler] = []
         for given in (self.registry._listeners, self.on_event, context and context.on_event):
             listed = [given] if callable(given) else given or ()

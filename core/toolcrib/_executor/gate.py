@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from toolcrib._calls import ErrorKind
@@ -22,6 +22,18 @@ from toolcrib._tools.base import Tool
 
 # Within a batch, equal questions take turns, so that an answer for the session settles the rest.
 Questions = Mapping[tuple[str, Permission], asyncio.Lock]
+Decision = bool | Sequence[PermissionRequest]
+
+
+def check_decisions(decisions: Mapping[str, Any]) -> None:
+    for call_id, decision in decisions.items():
+        is_requests = isinstance(decision, list | tuple) and all(
+            isinstance(request, PermissionRequest) for request in decision
+        )
+        if not is_requests and not isinstance(decision, bool):
+            raise ToolcribError(
+                f'The decision for "{call_id}" must be True or False, or its result\'s requests.'
+            )
 
 
 async def requests_of(
@@ -29,7 +41,7 @@ async def requests_of(
     values: dict[str, Any],
     context: ToolContext,
     seconds: float | None,
-    decision: bool | None,
+    decision: Decision | None,
 ) -> list[PermissionRequest]:
     """What the tool says that this call needs."""
     checks = tool._crib_definition.checks
@@ -39,8 +51,11 @@ async def requests_of(
         return await invoke(checks[option].bind(values, context), mode, seconds, finish)
 
     def request(permission: Permission, *, conditional: bool = False) -> PermissionRequest:
+        approved = decision is True or any(
+            (seen.permission, seen.call) == (permission, context.call) for seen in decision or ()
+        )
         return PermissionRequest(
-            permission, context.call, context, conditional=conditional, approved=bool(decision)
+            permission, context.call, context, conditional=conditional, approved=approved
         )
 
     stated = await run("permissions", _listed) if tool.permissions else []

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
 from toolcrib._context import ToolContext, inherited
 from toolcrib._executor.attempt import Attempt
-from toolcrib._executor.gate import Questions
+from toolcrib._executor.gate import Decision, Questions
 from toolcrib._executor.outcome import Refusal, from_value
 from toolcrib._executor.reporter import Reporter
 from toolcrib._runtime.tasks import CLEAN_UP_SECONDS, is_being_cancelled
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 
 class Run:
-    decision: bool | None = None  # on a call that was deferred earlier
+    decision: Decision | None = None  # on a call that was deferred earlier
     questions: Questions | None = None
+    outcome: ToolResult | None = None
 
     _reporter: Reporter | None = None
-    _result: ToolResult | None = None
     _has_started = False
     _repairs: Sequence[str] = ()
 
@@ -66,7 +66,7 @@ class Run:
                 inherited.reset(token)
         if self._repairs or self.attempt is not attempt:
             result = self._with_notes(result)
-        self._result = result
+        self.outcome = result
         if reporter:
             reporter.end(result, self.attempt.context)
             await reporter.flush()
@@ -78,18 +78,18 @@ class Run:
 
     async def interrupt(self) -> ToolResult:
         """End the call as interrupted, unless it has ended already."""
-        if self._result is None:
+        if self.outcome is None:
             message = "The call was interrupted. It may have had some of its effects."
             if not self._has_started:
                 message = "The call was interrupted before it started."
                 self._start()
-            self._result = self._with_notes(
+            self.outcome = self._with_notes(
                 self.attempt.failure(Refusal(ErrorKind.INTERRUPTED, message))
             )
             if self._reporter:
-                self._reporter.end(self._result, self.attempt.context)
+                self._reporter.end(self.outcome, self.attempt.context)
                 await self._reporter.flush(CLEAN_UP_SECONDS)
-        return self._result
+        return self.outcome
 
     def _with_notes(self, result: ToolResult) -> ToolResult:
         notes: dict[str, Any] = {"repairs": list(self._repairs)} if self._repairs else {}
@@ -101,7 +101,7 @@ class Run:
         executor, given = self._executor, self._given
         self._has_started = True
         if executor.on_event or executor.registry._listeners or (given and given.on_event):
-            self._reporter = self.attempt.reporter = Reporter(executor._handlers(given))
+            self._reporter = self.attempt.reporter = Reporter(executor.handlers(given))
             self._reporter.start(self.attempt.context)
         return self._reporter
 

@@ -102,6 +102,11 @@ class Wire:
             answers.append(Answered(result, name, self._registry.get(result.call.name)))
         return self._format.messages(answers) if answers else []
 
+    def safe_name(self, name: str) -> str:
+        """Also for a name that no tool has, such as a model's mistake in a history."""
+        name = self._wire_name(name)
+        return safe_names([name], self._rules.name).get(name, name)
+
     def _fitted(self, tool: Tool, rules: Rules) -> Fitted | None:
         shape = tool.descriptor._shape
         if rules not in shape.exports:

@@ -9,7 +9,7 @@ from toolcrib._formats.common import Answered, Offer, check_reply, encoded, fiel
 from toolcrib._formats.fitting import Rules
 from toolcrib._formats.names import Alphabet
 from toolcrib._schema import Schema
-from toolcrib._schema.encoding import to_json
+from toolcrib._schema.encoding import to_jsonable
 from toolcrib._tools.base import Tool
 
 RULES = Rules(takes_any_root=True, name=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
@@ -23,7 +23,9 @@ def definition(offer: Offer) -> dict[str, Any]:
     }
     entry: dict[str, Any] = {"name": offer.name, "description": offer.description}
     entry |= {"inputSchema": schema, "annotations": {"readOnlyHint": bool(offer.tool.read_only)}}
-    return entry | {"outputSchema": to_json(output)} if (output := _output(offer.tool)) else entry
+    return (
+        entry | {"outputSchema": to_jsonable(output)} if (output := _output(offer.tool)) else entry
+    )
 
 
 def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
@@ -50,7 +52,7 @@ def _result(answer: Answered) -> dict[str, Any]:
     reply: dict[str, Any] = {"content": content, "isError": not result.ok}
     if result.ok and _output(answer.tool):
         with contextlib.suppress(ValueError):
-            if isinstance(structured := to_json(result.value), dict):
+            if isinstance(structured := to_jsonable(result.value), dict):
                 reply["structuredContent"] = structured
     return reply
 

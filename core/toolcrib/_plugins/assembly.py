@@ -9,7 +9,7 @@ from pathlib import Path
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import Lists, Pattern
-from toolcrib._plugins.plugin import Plugin
+from toolcrib._plugins.plugin import Plugin, givers_of_commands
 from toolcrib._registry import ToolRegistry
 from toolcrib._text import close_names, describe_exception, redact, suggest
 from toolcrib._tools.base import StatelessTool, Tool
@@ -145,6 +145,8 @@ class Assembly:
                 )
         # These may be meant for another machine, so only a likely slip of the pen is an error.
         for name in {*self._config.plugins, *self._config.prefixes} - {*names}:
+            if name in givers_of_commands():
+                continue
             message = f'{self._config.file or "The settings"}: no plugin "{name}" is installed.'
             if close := close_names(name, names):
                 raise ConfigError(f'{message} Did you mean "{close[0]}"?')

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolcrib._errors import ConfigError
 from toolcrib._schema import follow
-from toolcrib._schema.encoding import to_json
+from toolcrib._schema.encoding import to_jsonable
 from toolcrib._storage import decode, user_folder
 
 
@@ -53,7 +53,7 @@ def _parse(file: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return dict(to_json(tomllib.loads(_text(file))))
+        return dict(to_jsonable(tomllib.loads(_text(file))))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{file} cannot be read as TOML: {error}.") from None
     except ValueError as error:

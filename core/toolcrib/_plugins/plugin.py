@@ -89,3 +89,9 @@ class Plugin:
                     )
                 if inspect.iscoroutinefunction(implementation.function):
                     raise ToolcribError(f"The hook {name} is async. Hooks are plain functions.")
+
+
+def givers_of_commands() -> set[str]:
+    """NAME for each distribution toolcrib-NAME with a command: it may have settings and no hook."""
+    entries = importlib.metadata.entry_points(group="toolcrib.commands")
+    return {entry.dist.name.removeprefix("toolcrib-") for entry in entries if entry.dist}

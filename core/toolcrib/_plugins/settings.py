@@ -6,7 +6,7 @@ from typing import Any
 
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.values import Reader, config_error, variable_name
-from toolcrib._schema.encoding import to_json
+from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import Fault
@@ -31,7 +31,7 @@ def build_settings(
     shape, prefix = Shape.of_type(cls), f"toolcrib_{plugin}"
     reader = Reader(shape.schema, env)
     try:
-        table, overrides = to_json(given), reader.from_environment(prefix)
+        table, overrides = to_jsonable(given), reader.from_environment(prefix)
     except ValueError as error:
         raise ConfigError(f"{place}: {error}.") from None
     overrides = {k: v for k, v in overrides.items() if v != "" and (file or k not in table)}

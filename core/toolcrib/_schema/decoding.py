@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from toolcrib._schema import Schema, arms, expand
-from toolcrib._schema.encoding import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, to_json
+from toolcrib._schema.encoding import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, to_jsonable
 from toolcrib._text import shorten
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True)
@@ -38,7 +38,9 @@ def parse_arguments(arguments: Any) -> Any:
     """A call's arguments as fresh JSON values. The ValueError's text is meant for the model."""
     if not isinstance(arguments, str):
         return (
-            parse_json(arguments.decode()) if isinstance(arguments, bytes) else to_json(arguments)
+            parse_json(arguments.decode())
+            if isinstance(arguments, bytes)
+            else to_jsonable(arguments)
         )
     return parse_json(arguments)
 

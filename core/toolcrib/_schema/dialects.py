@@ -16,7 +16,7 @@ from toolcrib._schema import (
     unquote,
 )
 from toolcrib._schema.decoding import parse_json
-from toolcrib._schema.encoding import render, to_json
+from toolcrib._schema.encoding import render, to_jsonable
 from toolcrib._schema.wording import KIND_WORDS
 
 _TYPES = {
@@ -65,7 +65,7 @@ class _Mender:
         self._names: dict[str, str] = {}  # the place of each $id and $anchor
         self._scopes: list[str] = []  # the place of each $id below the root
         self._is_intricate = self._is_dynamic = False
-        self.root: Schema = self._mend(to_json(given), "#")
+        self.root: Schema = self._mend(to_jsonable(given), "#")
         if self._scopes and not self._is_dynamic:
             self._merge_scopes()
         for holder, place in self._references:  # it grows as targets are mended

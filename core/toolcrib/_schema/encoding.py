@@ -29,7 +29,7 @@ class _OutOfRoomError(ValueError):
     pass
 
 
-def to_json(value: Any) -> Any:
+def to_jsonable(value: Any) -> Any:
     """A copy made of plain JSON values. ValueError if there is none within the limits."""
     return _Encoder(MAX_BYTES).encode(value, 0)
 

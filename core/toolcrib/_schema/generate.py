@@ -10,7 +10,7 @@ from typing import Annotated, Any, get_args, get_origin
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, closed_object, hints, map_subschemas
 from toolcrib._schema.constraints import constrain
-from toolcrib._schema.encoding import to_json
+from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import (
     NO_DEFAULT,
     Field,
@@ -64,7 +64,7 @@ class SchemaBuilder:
                 schema["description"] = field.description
             if field.default is not NO_DEFAULT:
                 with contextlib.suppress(ValueError):  # a sentinel has no JSON form
-                    schema["default"] = to_json(field.default)
+                    schema["default"] = to_jsonable(field.default)
             if field.required:
                 required.append(field.name)
             properties[field.name] = schema
@@ -99,7 +99,7 @@ class SchemaBuilder:
             if primitive := next((base for base in hint.__mro__ if base in JSON_TYPES), None):
                 return {"type": JSON_TYPES[primitive]}
             if scalar := scalar_for(hint):
-                return dict(to_json(scalar.schema))
+                return dict(to_jsonable(scalar.schema))
         raise ToolcribError(
             f"the type {hint.__qualname__ if isinstance(hint, type) else hint} has no JSON form. "
             "Use a JSON type, Enum, date, dataclass, attrs class, TypedDict or pydantic model, "

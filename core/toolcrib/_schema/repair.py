@@ -7,7 +7,7 @@ import re
 from typing import Any, NamedTuple
 
 from toolcrib._schema import Schema, escape, expand, follow, types_of, unquote
-from toolcrib._schema.encoding import dumps, to_json
+from toolcrib._schema.encoding import dumps, to_jsonable
 from toolcrib._schema.loose_json import Literals, parse_loosely
 from toolcrib._schema.scalars import JSON_KINDS
 from toolcrib._schema.validation import Validator, declared_places, item_place
@@ -39,7 +39,7 @@ def repair(validator: Validator, value: Any, literals: Literals) -> Mended:
     """As much as could be mended. What is left is for validation to explain."""
     try:
         mended = _Repairer(validator, literals).mend("#", value, ())
-        return Mended(to_json(mended.value), mended.notes)  # unpacked text may nest too deep
+        return Mended(to_jsonable(mended.value), mended.notes)  # unpacked text may nest too deep
     except (_OutOfStepsError, RecursionError, ValueError):
         return Mended(value)
 

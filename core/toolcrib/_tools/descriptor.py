@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, closed_object
-from toolcrib._schema.encoding import to_json
+from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import FieldError
 from toolcrib._schema.hints import UnresolvedNameError
 from toolcrib._schema.shape import Shape
@@ -114,7 +114,7 @@ class ToolDescriptor:
 
 def _read_schema(source: Mapping[str, Any] | str | bool) -> Schema:
     try:
-        schema = to_json(
+        schema = to_jsonable(
             json.loads(source.removeprefix("\ufeff")) if isinstance(source, str) else source
         )
     except (ValueError, RecursionError) as error:

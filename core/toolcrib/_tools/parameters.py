@@ -9,7 +9,7 @@ import attrs
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, arms, closed_object, expand
 from toolcrib._schema.decoding import read_typed
-from toolcrib._schema.encoding import to_json
+from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import NO_DEFAULT, FieldError
 from toolcrib._schema.generate import choice_schema
 
@@ -97,7 +97,7 @@ def _parameter_schema(parameter: ToolParameter) -> Schema:
         default = parameter.default
         try:
             schema["default"] = (
-                read_typed(default, schema, {}) if type(default) is str else to_json(default)
+                read_typed(default, schema, {}) if type(default) is str else to_jsonable(default)
             )
         except ValueError as error:
             raise ToolcribError(f"its default cannot be used: {error}.") from None
