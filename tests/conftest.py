@@ -33,7 +33,9 @@ def pytest_pyfunc_call(pyfuncitem):
 def _own_surroundings(tmp_path, monkeypatch):
     """An empty repository to work in, and none of the developer's configuration or keys."""
     for name in list(os.environ):
-        if name.startswith(("TOOLCRIB_", "OPENAI_", "ANTHROPIC_")) or name in (
+        if name.startswith(
+            ("TOOLCRIB_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_")
+        ) or name in (
             "COLUMNS",
             "NO_COLOR",
         ):

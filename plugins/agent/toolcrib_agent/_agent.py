@@ -1,46 +1,42 @@
-"""The loop of model turns and tool calls."""
+"""The public face of running a model with tools."""
 
 import copy
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, Literal
+import inspect
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Mapping, Sequence
+from typing import Any, Generic, TypeVar, overload
 
-import attrs
+from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolSet, run_sync
+from toolcrib_agent._decisions import Decisions, check_decisions, taking_over
+from toolcrib_agent._delegation import agent_tool
+from toolcrib_agent._engine.answers import AnswerForm
+from toolcrib_agent._engine.session import Halt, Policy, Scope, Session
+from toolcrib_agent._errors import RUN_SO_FAR, StrategyError
+from toolcrib_agent._events import RunEnded, RunStarting
+from toolcrib_agent._messages import Message
+from toolcrib_agent._model import Model, as_model
+from toolcrib_agent._run import Output, Run
+from toolcrib_agent._strategies.graph import Strategy
+from toolcrib_agent._strategies.nodes import PARALLEL, check_choice
+from toolcrib_agent._streaming import Outlet, streamed
 
-from toolcrib import ErrorKind, Executor, ToolContext, ToolcribError, ToolResult, ToolSet, run_sync
-from toolcrib_agent._events import RunEnded, RunStarting, TurnCompleted, TurnStarting
-from toolcrib_agent._messages import Chat, Message, Usage, as_message
-from toolcrib_agent._model import Model, ModelRequest, find_model
-
-History = Iterable[Message | Mapping[str, Any]]
-Stop = Literal["done", "max_iterations", "paused"]
-
-
-@attrs.frozen
-class Run:
-    """What came of a prompt.
-
-    Attributes:
-        output: The text of the model's last message.
-        stop: "done", "max_iterations", or "paused" when a call waits for a decision.
-        messages: The whole conversation, fit to be passed as `history`.
-        results: The result of each call of this run, in call order.
-    """
-
-    output: str
-    stop: Stop
-    usage: Usage
-    messages: list[Message] = attrs.field(repr=False)
-    results: list[ToolResult] = attrs.field(repr=False)
+Event = TypeVar("Event")
+Earlier = Iterable[Message | Mapping[str, Any]]
+Handler = Callable[[Any], object]
 
 
-class Agent:
+class Agent(Generic[Output]):
     """A model with tools. It holds no state of a run, so it can be reused and shared.
 
     Args:
         model: `PROVIDER:NAME`, or a `Model`.
         tools: An executor, a registry, or a list of tools.
+        output: The type of the model's answers, if they are not to be text.
+        strategy: The graph that a run walks. The default is the plain loop, with parallel calls.
         max_iterations: The most model turns in one run.
-        on_event: A sync or async function that is told of the events of runs and their calls.
+        answer_at_limit: After those, take one more turn without tools, for an answer.
+        tool_choice: "required" or a tool's name, for the first turn; or "none", for all.
+        recover_calls: Run the calls of a reply whose text is nothing but calls to offered tools.
+        on_event: A sync or async function that is told of every event, or a list of them.
         model_options: For the provider of a model that is given by name, such as `base_url`.
     """
 
@@ -50,70 +46,202 @@ class Agent:
         tools: Executor | ToolSet | Iterable[Any] = (),
         *,
         system_prompt: str | None = None,
+        output: type[Output] | Any = None,
+        strategy: Strategy = PARALLEL,
         max_iterations: int = 50,
-        on_event: Callable[[Any], object] | None = None,
+        answer_at_limit: bool = False,
+        tool_choice: str = "auto",
+        recover_calls: bool = True,
+        on_event: Handler | Sequence[Handler] | None = None,
         model_options: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(max_iterations, int) or max_iterations < 1:
+        if type(max_iterations) is not int or max_iterations < 1:
             raise ToolcribError(f"max_iterations must be 1 or more; got {max_iterations!r}.")
-        self.model = find_model(model, model_options or {}) if isinstance(model, str) else model
+        if not isinstance(strategy, Strategy):
+            raise ToolcribError(f"strategy must be a Strategy; got {strategy!r}.")
+        self.model = as_model(model, model_options)
         self.executor = tools if isinstance(tools, Executor) else Executor(tools)
-        self.system_prompt = system_prompt
-        self.max_iterations = max_iterations
-        self.on_event = on_event
+        self.strategy = strategy
+        self._form = AnswerForm.of(output)
+        self._handlers = _listed(on_event)
+        self._policy = Policy(
+            system_prompt, max_iterations, tool_choice, recover_calls, answer_at_limit
+        )
+        if self._form:
+            self._form.check(self.executor.registry)
+        check_choice(tool_choice, self.executor.registry)
+        strategy._check(self.executor.registry)
 
     async def run(
-        self, prompt: str, *, history: History = (), context: ToolContext | None = None
-    ) -> Run:
-        """Answer a prompt. `history` continues the `messages` of an earlier run."""
-        chat = Chat([*map(as_message, history), Message("user", prompt)])
-        context = self._context_of_run(context, chat)
-        emit = self.executor.emitter(context)
-        if emit is None:
-            return await self._loop(chat, context, None)
-        try:
-            await emit(RunStarting(context, prompt))
-            run = await self._loop(chat, context, emit)
-        except BaseException as error:
-            await emit(RunEnded(context, None, error))
-            raise
-        await emit(RunEnded(context, run))
-        return run
+        self, prompt: Any = None, *, history: Earlier = (), context: ToolContext | None = None
+    ) -> Run[Output]:
+        """Answer a prompt: text, or a typed value. `history` continues an earlier `messages`."""
+        return await self._start(prompt, history, context)
 
     def run_sync(
-        self, prompt: str, *, history: History = (), context: ToolContext | None = None
-    ) -> Run:
+        self, prompt: Any = None, *, history: Earlier = (), context: ToolContext | None = None
+    ) -> Run[Output]:
         """`run` for sync code. It works inside a running event loop too."""
-        return run_sync(self.run(prompt, history=history, context=context))
+        return _waiting_for(self.run(prompt, history=history, context=context))
 
-    async def _loop(
-        self, chat: Chat, context: ToolContext, emit: Callable[[object], Awaitable[None]] | None
-    ) -> Run:
-        messages, results, usage = chat.data, list[ToolResult](), Usage()
-        request = ModelRequest(self.system_prompt, messages, self.executor)
-        for turn in range(1, self.max_iterations + 1):
-            if emit:
-                await emit(TurnStarting(context, turn))
-            reply = await self.model.reply(request)
-            messages.append(reply)
-            usage += reply.usage
-            if emit:
-                await emit(TurnCompleted(context, turn, reply))
-            if not reply.calls:
-                return Run(reply.content, "done", usage, messages, results)
-            batch = await self.executor.call_many(reply.calls, context=context)
-            results += batch
-            messages += [Message("tool", result.content, result=result) for result in batch]
-            while chat.added:
-                messages.append(chat.added.popleft())
-            if any(result.error is ErrorKind.PENDING for result in batch):
-                return Run(reply.content, "paused", usage, messages, results)
-        return Run(reply.content, "max_iterations", usage, messages, results)
+    async def resume(
+        self,
+        run: Run[Any],
+        decisions: Decisions | None = None,
+        *,
+        context: ToolContext | None = None,
+    ) -> Run[Output]:
+        """Go on with a run from the node where it stopped.
 
-    def _context_of_run(self, given: ToolContext | None, chat: Chat) -> ToolContext:
+        `decisions` has, by id, `True`, `False`, `Edit` or `Reject` for each of `run.pending`.
+        """
+        return await self._resume(run, decisions or {}, context)
+
+    def resume_sync(
+        self,
+        run: Run[Any],
+        decisions: Decisions | None = None,
+        *,
+        context: ToolContext | None = None,
+    ) -> Run[Output]:
+        return _waiting_for(self.resume(run, decisions, context=context))
+
+    def stream(
+        self,
+        prompt: Any = None,
+        *,
+        history: Earlier = (),
+        decisions: Decisions | None = None,
+        context: ToolContext | None = None,
+    ) -> AsyncGenerator[Any, None]:
+        """Yield the model's text as `str` pieces, and each event. The last one is `RunEnded`.
+
+        Given a `Run` as its prompt, it resumes that. The run waits while an item is handled.
+        """
+        if isinstance(prompt, Run):
+            return streamed(lambda outlet: self._resume(prompt, decisions or {}, context, outlet))
+        if decisions:
+            raise ToolcribError("decisions are for a paused run. Pass that as the prompt.")
+        return streamed(lambda outlet: self._start(prompt, history, context, outlet))
+
+    @overload
+    def on(self, kind: type[Event], handler: Callable[[Event], object]) -> Handler: ...
+    @overload
+    def on(self, kind: type[Event]) -> Callable[[Callable[[Event], object]], Handler]: ...
+    def on(self, kind: type[Any], handler: Handler | None = None) -> Any:
+        """Tell a sync or async function of one kind of event. It is a decorator too."""
+        if not inspect.isclass(kind):
+            raise ToolcribError("Name the kind of event first: agent.on(ToolCallStarting, ...).")
+        if handler is None:
+            return lambda handler: self.on(kind, handler)
+        self._handlers.append(lambda event: handler(event) if isinstance(event, kind) else None)
+        return handler
+
+    def as_tool(
+        self,
+        name: str,
+        description: str,
+        input_description: str = "",
+        input_type: Any = str,
+        *,
+        max_depth: int = 5,
+        **options: Any,
+    ) -> Tool:
+        """A tool with one parameter, `input`, that runs this agent on a history of its own.
+
+        It fails in a run that is `max_depth` deep already. The options are those of any tool.
+        """
+        options |= {"name": name, "description": description}
+        return agent_tool(self, input_type, input_description, max_depth, **options)
+
+    async def _start(
+        self,
+        prompt: Any,
+        earlier: Earlier,
+        context: ToolContext | None,
+        outlet: Outlet | None = None,
+    ) -> Run[Any]:
+        if isinstance(prompt, Run) or isinstance(earlier, Run):
+            raise ToolcribError("To go on from a run, use resume(run) or history=run.messages.")
+        return await self._walk(self._session(earlier, context, outlet), prompt)
+
+    async def _resume(
+        self,
+        run: Run[Any],
+        decisions: Decisions,
+        context: ToolContext | None,
+        outlet: Outlet | None = None,
+    ) -> Run[Any]:
+        if not isinstance(run, Run):
+            raise ToolcribError("resume takes a Run. Read a saved one with Run.load(path).")
+        if not (place := run._bookmark.place):
+            raise ToolcribError(
+                f'This run ("{run.stop}") is at no place from which it could be resumed. '
+                "To continue its conversation, pass history=run.messages."
+            )
+        check_decisions(run, decisions)
+        if not self.strategy._can_resume(place.nodes, has_calls=bool(place.calls)):
+            raise StrategyError(
+                f'The run stopped at the node "{"/".join(place.nodes)}", '
+                f'and the strategy "{self.strategy.name}" has no such node.'
+            )
+        session = self._session(run.messages, context, outlet)
+        session.take_up(run, place, decisions)
+        with taking_over(run) as record:
+            return await self._walk(session, None, record)
+
+    async def _walk(
+        self, session: Session, prompt: Any, record: Callable[[Run[Any]], None] | None = None
+    ) -> Run[Any]:
+        error: BaseException | None = None
+        try:
+            if session.emit:
+                await session.emit(RunStarting(session.context, prompt))
+            run = session.outcome("done", await self.strategy._run(session, prompt))
+        except Halt as halt:
+            run = session.outcome(halt.stop, halt.output)
+        except BaseException as caught:
+            run = session.outcome("failed" if isinstance(caught, Exception) else "interrupted")
+            error = caught
+        try:
+            if record:
+                record(run)
+            if session.emit and not isinstance(error, GeneratorExit):
+                await session.emit(RunEnded(session.context, run, error))
+            if error:
+                raise error
+        except BaseException as caught:
+            vars(caught)[RUN_SO_FAR] = run
+            raise
+        return run
+
+    def _session(
+        self, earlier: Earlier, given: ToolContext | None, outlet: Outlet | None
+    ) -> Session:
         context = copy.copy(given or ToolContext.current() or ToolContext())
-        context.messages = chat
-        if self.on_event is not None:
-            others = [context.on_event] if callable(context.on_event) else context.on_event or []
-            context.on_event = [self.on_event, *others]
-        return context
+        own = [*self._handlers, *([outlet.post] if outlet else [])]
+        context.on_event = [*own, *_listed(context.on_event)] or None
+        scope = Scope.of(self.model, self.executor, self.executor.registry, self._form)
+        return Session(scope, self._policy, earlier, context, outlet)
+
+
+def _listed(handlers: Handler | Sequence[Handler] | None) -> list[Handler]:
+    return [handlers] if callable(handlers) else [*(handlers or ())]
+
+
+def _waiting_for(running: Coroutine[Any, Any, Run[Output]]) -> Run[Output]:
+    """Ctrl-C cancels the run on its own thread, and then carries it."""
+    endings: list[BaseException] = []
+
+    async def noting() -> Run[Output]:
+        try:
+            return await running
+        except BaseException as error:
+            endings.append(error)
+            raise
+
+    try:
+        return run_sync(noting())
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)[RUN_SO_FAR] = Run.from_error(endings[0]) if endings else None
+        raise

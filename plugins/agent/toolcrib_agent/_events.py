@@ -1,26 +1,30 @@
 """What handlers are told about a run, beside the events of its calls."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import attrs
 
 from toolcrib import ToolContext
+from toolcrib_agent._history import depth_of
 from toolcrib_agent._messages import Message
-
-if TYPE_CHECKING:
-    from toolcrib_agent._agent import Run
+from toolcrib_agent._run import Run
 
 
 @attrs.frozen
 class _RunEvent:
     context: ToolContext = attrs.field(repr=False)
 
+    @property
+    def depth(self) -> int:
+        """0, or for an agent that runs within a tool, one more than the run around it."""
+        return depth_of(self.context)
+
 
 @attrs.frozen
 class RunStarting(_RunEvent):
-    """A run begins."""
+    """A run begins, or is resumed: then `prompt` is None."""
 
-    prompt: str
+    prompt: Any
 
 
 @attrs.frozen
@@ -40,7 +44,7 @@ class TurnCompleted(_RunEvent):
 
 @attrs.frozen
 class RunEnded(_RunEvent):
-    """A run is over, with either its outcome or the exception that ended it."""
+    """A run is over. If an exception ended it, `run` is the run so far."""
 
-    run: "Run | None"
+    run: Run[Any]
     exception: BaseException | None = None

@@ -1,25 +1,31 @@
 """A conversation, in no provider's terms."""
 
-import collections
-from collections.abc import Iterable, Mapping, Sequence
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
-from toolcrib import ToolCall, ToolcribError, ToolResult
+from toolcrib import ToolCall, ToolcribError, ToolResult, to_jsonable
 
 
 @attrs.frozen
 class Usage:
-    """Tokens, as the provider counts them."""
+    """Tokens, as the provider counts them. Input includes cached, and output includes thinking."""
 
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
-            self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
         )
+
+
+Ending = Literal["end", "length", "refusal", "pause"]
 
 
 @attrs.frozen
@@ -28,9 +34,10 @@ class Message:
 
     Attributes:
         calls: The calls that an assistant message asks for.
-        result: The result that a tool message carries.
+        result: The result that a tool message carries. The model reads the message's `content`.
         usage: What an assistant message cost.
-        native: The provider's own form of the message by format, to be sent back to it unchanged.
+        stop: Why it ended: "length" is the token limit, and after "pause" the model is asked again.
+        native: The provider's own JSON for the message, under a key that only that provider uses.
     """
 
     role: Literal["user", "assistant", "tool"]
@@ -38,30 +45,33 @@ class Message:
     calls: Sequence[ToolCall] = attrs.field(default=(), kw_only=True)
     result: ToolResult | None = attrs.field(default=None, kw_only=True, repr=False)
     usage: Usage = attrs.field(default=Usage(), kw_only=True, repr=False)
+    stop: Ending = attrs.field(default="end", kw_only=True, repr=False)
     native: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, repr=False)
 
 
 def as_message(item: Message | Mapping[str, Any]) -> Message:
-    if isinstance(item, Message):
+    if isinstance(item, Message) and item.role in ("user", "assistant", "tool"):
         return item
     if (
         isinstance(item, Mapping)
         and item.keys() == {"role", "content"}
         and item["role"] in ("user", "assistant")
+        and isinstance(item["content"], str)
     ):
-        return Message(item["role"], str(item["content"]))
+        return Message(item["role"], item["content"])
     raise ToolcribError(
         "A history holds the messages of an earlier run, "
         'or dicts like {"role": "user" or "assistant", "content": text}.'
     )
 
 
-class Chat(collections.UserList[Message]):
-    """The history as tools see it. What they add is held back until every call has its result."""
-
-    def __init__(self, messages: Iterable[Message] = ()) -> None:
-        super().__init__(messages)
-        self.added = collections.deque[Message]()
-
-    def append(self, item: Message | Mapping[str, Any]) -> None:
-        self.added.append(as_message(item))
+def as_text(value: Any) -> str:
+    """Any input as a model reads it: a typed value is JSON."""
+    if value is None or isinstance(value, Message):
+        return value.content if value else ""
+    try:
+        plain = value if type(value) is str else to_jsonable(value)
+    except ValueError as error:
+        kind = type(value).__name__
+        raise ToolcribError(f"A {kind} cannot be sent to a model: {error}.") from None
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)

@@ -1,6 +1,6 @@
 """The seam between an agent and a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 import attrs
@@ -8,30 +8,49 @@ import attrs
 from toolcrib import Executor, ToolcribError
 from toolcrib_agent._messages import Message
 
+CHOICES = ("auto", "none", "required")
+
 
 @attrs.frozen
 class ModelRequest:
-    """One turn. `executor.schemas`, `.parse_calls` and `.render_results` speak each format."""
+    """One turn.
+
+    Attributes:
+        messages: Each call in them is directly followed by its result. The list grows with the run.
+        executor: Its `schemas`, `parse_calls` and `render_results` speak each provider's format.
+        tool_choice: "auto", "none", "required", or the name of the tool to call.
+        on_text: If the run is streamed, a function to await with each new piece of the answer.
+    """
 
     system_prompt: str | None
     messages: Sequence[Message]
     executor: Executor
+    tool_choice: str = "auto"
+    on_text: Callable[[str], Awaitable[None]] | None = None
 
 
 class Model(Protocol):
     """A `toolcrib.models` entry point is a factory `(name, **options) -> Model`."""
 
     async def reply(self, request: ModelRequest, /) -> Message:
-        """The assistant's next message. Each call in it has an id of its own."""
+        """The assistant's next message. A failure raises `ModelError`."""
         ...
 
 
-class ModelError(Exception):
-    """A model could not be reached or loaded, or refused the request."""
+def as_model(model: str | Model, options: Mapping[str, Any] | None = None) -> Model:
+    if isinstance(model, str):
+        return _find(model, options or {})
+    if not callable(getattr(model, "reply", None)):
+        raise ToolcribError(
+            f"A model is PROVIDER:NAME or has a reply method; got a {type(model).__name__}."
+        )
+    if options:
+        raise ToolcribError("model_options are for a model that is given by name.")
+    return model
 
 
-def find_model(spec: str, options: Mapping[str, Any]) -> Model:
-    """The model for `PROVIDER:NAME`. Only that provider is imported."""
+def _find(spec: str, options: Mapping[str, Any]) -> Model:
+    """Only this provider is imported."""
     import importlib.metadata
     import inspect
 

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from toolcrib import ToolCall
+from toolcrib_agent._errors import ModelError
 from toolcrib_agent._messages import Message
-from toolcrib_agent._model import ModelError, ModelRequest
+from toolcrib_agent._model import ModelRequest
 
 __all__ = ["ScriptedModel"]
 

@@ -75,6 +75,7 @@ class LocalModel:
             base_url=f"{self._server.listening_address}/v1",
             api_key=key,
             timeout=None,
+            max_retries=0,
             parameters=self._parameters,
         )
 

@@ -74,7 +74,8 @@ def test_a_failing_model_raises_and_ends_the_run():
     events = []
     with pytest.raises(ModelError, match="no more turns") as caught:
         Agent(ScriptedModel([]), on_event=events.append).run_sync("go")
-    assert events[-1] == RunEnded(events[0].context, None, caught.value)
+    assert events[-1] == RunEnded(events[0].context, caught.value.run, caught.value)
+    assert (caught.value.run.stop, caught.value.run.messages) == ("failed", [Message("user", "go")])
 
 
 def test_what_a_tool_adds_comes_after_the_results():
@@ -119,7 +120,9 @@ def test_a_provider_is_found_through_its_entry_point(install):
     assert Agent("echo:a:b", model_options={"suffix": "!"}).run_sync("hi").output == "a:b!"
     with pytest.raises(ToolcribError, match="base_url"):
         Agent("echo:a", model_options={"base_url": ""})
-    with pytest.raises(ToolcribError, match="echo, local, openai-chat"):
+    with pytest.raises(
+        ToolcribError, match="anthropic, echo, gemini, local, ollama, openai, openai-chat"
+    ):
         Agent("gpt-4")
 
 

@@ -82,7 +82,7 @@ def test_no_tools_no_key_and_no_proxy_for_a_local_server(server, serve, monkeypa
         (401, b'{"error": {"message": "Bad key\\nsk-s3cret"}}', "answered 401: Bad key ***"),
         (502, b"<html>Bad gateway</html>", "answered 502: <html>"),
         (200, b'{"error": "overloaded"}', "overloaded"),
-        (200, b'{"choices": []}', "no chat completion"),
+        (200, b'{"choices": []}', "a reply of another form"),
         (200, b"", "no body"),
     ],
 )

@@ -103,7 +103,8 @@ def test_the_second_preset_is_fetched_and_converted_once(hub, python):
     process = python(PROGRAM, "local")
     assert (process.stdout, process.stderr, hub.requests) == (
         "3\n",
-        "Loading SmolLM2-1.7B-Instruct-Q8_0.gguf (0.1 MB).\n",
+        "Loading SmolLM2-1.7B-Instruct-Q8_0.gguf (0.1 MB).\n"
+        "The model's reply was cut off at its token limit.\n",
         [],
     )
 

@@ -1,0 +1,1 @@
+"""The commands `toolcrib run` and `toolcrib chat`."""

@@ -1,0 +1,128 @@
+"""`toolcrib chat`."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+
+import click
+
+from toolcrib import run_sync
+from toolcrib.cli import echo
+from toolcrib_agent._agent import Agent
+from toolcrib_agent._cli.display import CallEvent, note, shortfall, show_call
+from toolcrib_agent._cli.options import pass_agent
+from toolcrib_agent._errors import ModelError
+from toolcrib_agent._events import RunEnded, TurnCompleted
+from toolcrib_agent._messages import Message, as_text
+
+_HELP = (
+    "/tools lists the tools, /retry goes on after a stop, /new starts afresh, and /exit or Ctrl-D "
+    "ends. Ctrl-C stops a turn. A line that ends in \\ goes on."
+)
+
+
+@click.command()
+@pass_agent
+def chat(agent: Agent) -> None:
+    """Talk with a model that can use the allowed tools."""
+    conversation = _Conversation(agent)
+    if is_live := sys.stdin.isatty():
+        _start_line_editing()
+        note(_HELP, dim=True)
+    while True:
+        try:
+            if (line := _read(is_live)).strip() in ("/exit", "/quit"):
+                return
+            conversation.take(line)
+        except KeyboardInterrupt:
+            if not is_live:
+                raise
+            echo("", err=True)
+        except EOFError:
+            echo("", err=True, nl=is_live)
+            raise click.exceptions.Exit(conversation.has_failed and not is_live) from None
+
+
+class _Conversation:
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._history = agent, list[Message]()
+        self._is_in_line = self.has_failed = False
+        agent.on(object, self._hear)
+
+    def take(self, line: str) -> None:
+        match line.strip():
+            case "":
+                pass
+            case "/new":
+                self._history = []
+                note("A new conversation.", dim=True)
+            case "/tools":
+                for tool in self._agent.executor.registry:
+                    note(f"{tool.name}: {tool.description.partition(chr(10))[0]}")
+            case "/retry":
+                if self._history and self._history[-1].role != "assistant":
+                    self._turn(None)
+                else:
+                    note("There is nothing to go on with.", dim=True)
+            case word if word.startswith("/") and word[1:].isalpha():
+                note(_HELP, dim=True)
+            case _:
+                self._turn(line)
+
+    def _turn(self, prompt: str | None) -> None:
+        try:
+            run_sync(self._stream(prompt))
+        except ModelError as error:
+            self.has_failed = True
+            echo(f"Error: {error}", err=True, fg="red")
+        except KeyboardInterrupt:
+            self._end_line()
+            echo("\nStopped.", err=True, nl=False, dim=True)
+            raise
+
+    async def _stream(self, prompt: str | None) -> None:
+        async with contextlib.aclosing(self._agent.stream(prompt, history=self._history)) as items:
+            async for item in items:
+                if isinstance(item, str):
+                    echo(item, nl=False)
+                    self._is_in_line = not item.endswith("\n")
+
+    def _hear(self, event: object) -> None:
+        if isinstance(event, TurnCompleted | RunEnded):
+            self._end_line()
+        if isinstance(event, CallEvent):
+            show_call(event)
+        elif isinstance(event, RunEnded) and not event.depth:
+            self._history = (run := event.run).messages
+            if not event.exception and (problem := shortfall(run)):
+                note(problem, fg="yellow")
+            elif run.stop == "done" and run.messages[-1].role == "tool":  # a tool has ended it
+                echo(as_text(run.output))
+
+    def _end_line(self) -> None:
+        if self._is_in_line:
+            self._is_in_line = False
+            echo("")
+
+
+def _start_line_editing() -> None:
+    with contextlib.suppress(ImportError):  # Windows' console edits lines by itself
+        import readline
+
+        readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one message
+
+
+def _read(is_live: bool) -> str:
+    return "\n".join(_lines(is_live))
+
+
+def _lines(is_live: bool) -> Iterator[str]:
+    prompt = "> "
+    while True:
+        # Python edits lines only if this is the true stdout. Its descriptor leads to stderr now.
+        with contextlib.redirect_stdout(sys.__stdout__):
+            line = input(prompt if is_live else "")
+        yield line.removesuffix("\\")
+        if not line.endswith("\\"):
+            return
+        prompt = ". "

@@ -1,0 +1,47 @@
+"""An agent as another's tool."""
+
+import copy
+from typing import TYPE_CHECKING, Annotated, Any
+
+from toolcrib import Answer, PermissionRequest, Permissions, Tool, ToolContext, ToolError, tool
+from toolcrib_agent._history import depth_of
+
+if TYPE_CHECKING:
+    from toolcrib_agent._agent import Agent
+
+_GRANTING = (Answer.ALLOW, Answer.ALLOW_SESSION, Answer.ALLOW_ALWAYS)
+
+
+def agent_tool(agent: "Agent", input_type: Any, about: str, max_depth: int, **options: Any) -> Tool:
+    async def delegate(input: Any, context: ToolContext) -> Any:
+        if depth_of(context) >= max_depth:
+            raise ToolError(f"Agents may be nested only {max_depth} deep. Do this step yourself.")
+        if isinstance(input, str) and not input.strip():
+            raise ToolError("The input is empty. Say what is to be done.")
+        inner = copy.copy(context)
+        inner.permissions = _Delegated(context.permissions, agent.executor.permissions)
+        inner.on_event = context.executor.handlers(context)
+        run = await agent.run(input, context=inner)
+        if run.stop != "done" and not (agent._policy.answer_at_limit and run.output):
+            raise ToolError(f"It had no answer after {agent._policy.max_iterations} turns.")
+        return run.output
+
+    delegate.__annotations__["input"] = Annotated[input_type, about] if about else input_type
+    options.setdefault("timeout", None)
+    return tool(delegate, **options)
+
+
+class _Delegated:
+    """The caller's permissions decide, within what the inner agent's own forbid."""
+
+    def __init__(self, callers: Any, own: Any) -> None:
+        self.__wrapped__, self._own = callers, own
+
+    async def decide(self, request: PermissionRequest) -> Answer:
+        if isinstance(self._own, Permissions):
+            is_forbidden = self._own.forbids(request.permission)
+        else:  # with no rules to look at, it has to agree too
+            is_shared = self._own is self.__wrapped__
+            is_forbidden = not is_shared and await self._own.decide(request) not in _GRANTING
+        answer = Answer.DENY if is_forbidden else Answer(await self.__wrapped__.decide(request))
+        return Answer.DENY if answer is Answer.DEFER else answer  # a tool cannot pause

@@ -1,0 +1,76 @@
+"""Typed answers. A model gives one by calling a tool, which every provider can carry."""
+
+import json
+from typing import Any
+
+import attrs
+
+from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolRegistry, ToolResult, tool
+from toolcrib_agent._messages import Message
+
+NAME = "final_answer"
+_DESCRIPTION = "Give your answer. Call this once, on its own, when you have all that you need."
+
+
+@attrs.frozen
+class TypedReply(Message):
+    """An answer, as a strategy's edges see it."""
+
+    value: Any = attrs.field(kw_only=True)
+
+
+def answer_of(message: Message) -> Any:
+    return message.value if isinstance(message, TypedReply) else message.content
+
+
+class AnswerForm:
+    """The fields of a record are the tool's parameters. Any other type is its one parameter."""
+
+    def __init__(self, kind: Any) -> None:
+        try:
+            self.registry, self._is_record = ToolRegistry(_taking_fields(kind)), True
+        except ToolcribError:
+            self.registry, self._is_record = ToolRegistry(_taking_one(kind)), False
+
+    @classmethod
+    def of(cls, kind: Any) -> "AnswerForm | None":
+        return None if kind is None or kind is str else cls(kind)
+
+    def check(self, tools: ToolRegistry) -> None:
+        if NAME in tools:
+            raise ToolcribError(f'A typed output needs the name "{NAME}". Rename that tool.')
+
+    async def read(self, text: str) -> ToolResult | None:
+        """An answer that was written out rather than called with, if that is all of the text."""
+        text = text.strip().removeprefix("```json").strip("`\n")
+        arguments: Any = text
+        if not self._is_record:
+            try:
+                arguments = {"answer": json.loads(text)}
+            except (ValueError, RecursionError):
+                arguments = {"answer": text}
+        unseen = Executor(self.registry, repair=False)
+        result = await unseen.call(NAME, arguments, context=ToolContext())
+        return result if result.ok else None
+
+
+def _received(value: Any) -> ToolResult:
+    return ToolResult("Answer received.", value=[value])  # in a list, as the value may be None
+
+
+def _taking_fields(kind: Any) -> Tool:
+    class FinalAnswer(Tool):
+        name, description, read_only, Args = NAME, _DESCRIPTION, True, kind
+
+        async def execute(self, args: Any) -> ToolResult:
+            return _received(args)
+
+    return FinalAnswer()
+
+
+def _taking_one(kind: Any) -> Tool:
+    async def final_answer(answer: Any) -> ToolResult:
+        return _received(answer)
+
+    final_answer.__annotations__["answer"] = kind
+    return tool(final_answer, description=_DESCRIPTION, read_only=True)

@@ -1,0 +1,85 @@
+"""Running a reply's calls: pausing where one must wait, and going on once it is decided."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from toolcrib import ErrorKind, ToolCall, ToolResult
+from toolcrib_agent._decisions import Decision, Edit, Reject
+from toolcrib_agent._engine.session import Halt, Session
+from toolcrib_agent._history import unfinished
+from toolcrib_agent._messages import as_text
+from toolcrib_agent._run import Place
+
+_ENDS_RUN = "ends_run"
+_WAITING = "The call has not run. It waits for an earlier call, which waits for a decision."
+
+
+def end_run(value: Any) -> ToolResult:
+    """For a tool to return: the run ends with `value` as its output, and with no more turns."""
+    return ToolResult(value, metadata={_ENDS_RUN: True})
+
+
+async def execute(
+    session: Session, calls: Sequence[ToolCall], *, together: bool
+) -> list[ToolResult]:
+    calls = session.history.opened(calls)
+    await session.keep_pace()
+    return await _settle(session, calls, calls, {}, together)
+
+
+async def execute_pending(session: Session, *, together: bool) -> list[ToolResult]:
+    """Only the calls that have not run. They pass through middleware as the model sent them."""
+    assert session.place
+    calls, held, due, approvals = session.place.calls, session.history.held, [], {}
+    await session.keep_pace()
+    for call in calls:
+        if (waiting := held[call.id]).error is ErrorKind.PENDING:
+            decision = session.decisions.get(call.id)
+            due.append(
+                call.replace(arguments=decision.arguments) if isinstance(decision, Edit) else call
+            )
+            if decision is not None:
+                # True holds for what was shown: these arguments, and these permissions.
+                approvals[call.id] = (
+                    waiting.requests if decision is True else isinstance(decision, Edit)
+                )
+    return await _settle(session, calls, due, approvals, together)
+
+
+async def _settle(
+    session: Session,
+    calls: Sequence[ToolCall],
+    due: Sequence[ToolCall],
+    approvals: Mapping[Any, Any],
+    together: bool,
+) -> list[ToolResult]:
+    history, decisions, ended = session.history, session.decisions, list[ToolResult]()
+    session.place, session.decisions = Place((*session.nodes,), calls), {}
+    try:
+        for batch in [due] if together else [[call] for call in due]:
+            if ended and ended[-1].error is ErrorKind.PENDING:
+                ended.append(unfinished(batch[0], _WAITING, ErrorKind.PENDING))
+            else:
+                await session.scope.executor.call_many(
+                    batch, context=session.context, decisions=approvals, into=ended
+                )
+    finally:
+        if len(ended) < len(due):
+            history.hold(unfinished(c, "The call was interrupted before it started.") for c in due)
+        history.hold(_with_decision(result, decisions.get(result.call.id)) for result in ended)
+    if any(result.error is ErrorKind.PENDING for result in ended):
+        raise Halt("paused")
+    session.place, results = None, [history.held[call.id] for call in calls]
+    for result in results:
+        if result.ok and result.metadata.get(_ENDS_RUN):
+            raise Halt("done", result.value)
+    return results
+
+
+def _with_decision(result: ToolResult, decision: Decision | None) -> ToolResult:
+    if isinstance(decision, Reject):
+        return result.replace(content=f"{result.content} Their reason: {decision.reason}")
+    if isinstance(decision, Edit):
+        note = f"[The user changed the arguments to {as_text(decision.arguments)}]"
+        return result.replace(content=f"{result.content}\n{note}")
+    return result

@@ -1,0 +1,1 @@
+"""Clients for the providers' HTTP APIs. Tools, calls and results go through the core's formats."""

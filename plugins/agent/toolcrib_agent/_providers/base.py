@@ -1,0 +1,249 @@
+"""What the five providers share: options, the exchange, and trying again."""
+
+import abc
+import asyncio
+import contextlib
+import json
+import logging
+import os
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Protocol
+
+import attrs
+
+from toolcrib import ToolcribError
+from toolcrib_agent._messages import Message, Usage
+from toolcrib_agent._model import ModelRequest
+from toolcrib_agent._providers import framing
+from toolcrib_agent._providers.failures import Failure, Retries, complaint_in
+from toolcrib_agent._providers.replay import Json, Reply, replay
+
+_log = logging.getLogger("toolcrib")
+
+_MOST_GARBLED = 2
+_GARBLED = Message(
+    "user",
+    "Your tool call could not be parsed, perhaps because it was cut off. Nothing was run. "
+    "Send it again as valid JSON; if it is long, send less.",
+)
+
+
+class Stream(Protocol):
+    """Puts a stream's events together into the response that would have come without one."""
+
+    is_whole: bool
+
+    def feed(self, event: Json) -> str:
+        """Take an event, and give the answer's text in it."""
+
+    def response(self) -> Json: ...
+
+
+class HttpModel(abc.ABC):
+    _PROVIDER: ClassVar[str]
+    _FORMAT: ClassVar[str]
+    _URL: ClassVar[str]
+    _URL_VARIABLE: ClassVar[str]
+    _KEY_VARIABLES: ClassVar[Sequence[str]]
+    _NEEDS_KEY: ClassVar[bool] = True
+    _RETRIES: ClassVar[Retries] = Retries()
+    _STREAM: ClassVar[type[Stream]]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        timeout: float | None = 600,
+        max_retries: int | None = None,
+        strict: bool = False,
+        headers: Mapping[str, str] | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        """
+        Args:
+            base_url: By default from the vendor's variable, else the vendor's own server.
+            api_key: By default from the vendor's variable. Only its own server must have one.
+            timeout: Seconds for which the server may be silent. None is no limit.
+            max_retries: By default as in the vendor's SDK.
+            strict: Ask for strict mode on each tool where the provider has one.
+            headers: More headers for each request.
+            parameters: More fields for each request. Objects are merged, and `tools` are added.
+        """
+        from toolcrib_agent._providers.endpoint import Endpoint
+
+        base_url = (base_url or os.environ.get(self._URL_VARIABLE) or self._URL).strip()
+        if api_key is None:
+            api_key = next(filter(None, map(os.environ.get, self._KEY_VARIABLES)), "")
+        api_key, headers = api_key.strip(), headers or {}
+        if not name:
+            raise ToolcribError(f"Name the model: {self._PROVIDER}:NAME.")
+        if self._NEEDS_KEY and base_url.rstrip("/") == self._URL and not (api_key or headers):
+            variables = " or ".join(self._KEY_VARIABLES)
+            raise ToolcribError(f"Set {variables}, or give the base URL of a compatible server.")
+        if max_retries is not None and (type(max_retries) is not int or max_retries < 0):
+            raise ToolcribError(f"max_retries must be 0 or more; got {max_retries!r}.")
+        if timeout is not None and not (type(timeout) in (int, float) and timeout > 0):
+            raise ToolcribError(f"timeout must be above 0, or None for no limit; got {timeout!r}.")
+        secrets = [api_key, *(word for value in headers.values() for word in value.split()[-1:])]
+        self.name, self._strict, self._parameters = name, strict, dict(parameters or {})
+        self._endpoint = Endpoint(
+            self._api_url(base_url), {**self._headers(api_key), **headers}, secrets, timeout
+        )
+        self._retries = self._RETRIES
+        if max_retries is not None:
+            self._retries = self._RETRIES._replace(most=max_retries, most_if_broken=max_retries)
+        # Reasoning state goes back only to the kind of server that it came from.
+        self._origin = f"{self._FORMAT} at {self._endpoint.host}"
+
+    def __repr__(self) -> str:
+        return f"<model {self._PROVIDER}:{self.name}>"
+
+    async def reply(self, request: ModelRequest) -> Message:
+        retries, garbled, told = 0, 0, list[str]()
+        while True:
+            try:
+                return await self._attempt(request, told)
+            except Failure as failure:
+                error = self._endpoint.error(failure)
+                is_forced = request.tool_choice not in ("auto", "none")
+                if any(told):  # the reader has had text, and a new attempt would not match it
+                    raise error from None
+                if self._is_garbled(failure):
+                    if (garbled := garbled + 1) > _MOST_GARBLED:
+                        raise error from None
+                    notes = [_GARBLED] if garbled == 1 else []
+                    request = attrs.evolve(request, messages=[*request.messages, *notes])
+                elif is_forced and failure.status == 400 and "tool" in str(failure).lower():
+                    _log.warning("%s; asking again without a forced tool choice.", error)
+                    request = attrs.evolve(request, tool_choice="auto")
+                elif (pause := self._retries.pause(failure, retries)) is not None:
+                    level = logging.INFO if pause < 2 else logging.WARNING
+                    _log.log(level, "%s; trying again in %.0f seconds.", error, pause)
+                    retries += 1
+                    await asyncio.sleep(pause)
+                else:
+                    raise error from None
+
+    async def _attempt(self, request: ModelRequest, told: list[str]) -> Message:
+        tools = request.executor.schemas(self._FORMAT, strict=self._strict)
+        body, path = self._body(request, tools), self._path(is_streamed=bool(request.on_text))
+        posting = self._endpoint.post(path, _merged(body, self._parameters))
+        async with contextlib.aclosing(posting) as chunks:
+            if request.on_text:
+                response = await self._streamed(chunks, request, told)
+            else:
+                response = _decoded(b"".join([chunk async for chunk in chunks]))
+        with _understanding(response):
+            message = self._message(response, body)
+            calls = request.executor.parse_calls(response, self._FORMAT)
+            _ = [*self._sent(message.native[self._origin])]  # it must be fit to be sent back
+            return attrs.evolve(message, content=_text(message.content), calls=calls or ())
+
+    async def _streamed(
+        self, chunks: AsyncIterable[bytes], request: ModelRequest, told: list[str]
+    ) -> Json:
+        assert request.on_text
+        stream, before_events, has_events = self._STREAM(), list[bytes](), False
+
+        async def noting() -> AsyncIterator[bytes]:
+            async for chunk in chunks:
+                if not has_events:
+                    before_events.append(chunk)
+                yield chunk
+
+        async for data in self._frames(noting()):
+            has_events = True
+            if data.strip() == b"[DONE]":
+                return stream.response()
+            if data.strip():
+                with _understanding(event := _decoded(data)):
+                    told.append(text := _text(stream.feed(event)))
+                if text:
+                    await request.on_text(text)
+        if not has_events:  # the server does not stream
+            return _decoded(b"".join(before_events))
+        if not stream.is_whole:
+            raise Failure("broke off its reply", is_broken=True)
+        return stream.response()
+
+    def _replay(self, request: ModelRequest) -> Iterator[str | Reply | Json]:
+        return replay(request, self._FORMAT, self._origin, self._sent)
+
+    def _sent(self, native: Any) -> Iterator[tuple[Any, Any, Json]]:
+        """The name, the arguments and the record of each call in a message's native form."""
+        for call in native.get("tool_calls") or ():
+            function = call.get("function") or {}
+            yield function.get("name"), function.get("arguments"), call
+
+    def _api_url(self, base_url: str) -> str:
+        return base_url
+
+    def _headers(self, api_key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {api_key}"} if api_key else {}
+
+    def _frames(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+        return framing.server_sent(chunks)
+
+    def _is_garbled(self, failure: Failure) -> bool:
+        return failure.is_garbled
+
+    @abc.abstractmethod
+    def _path(self, *, is_streamed: bool) -> str: ...
+
+    @abc.abstractmethod
+    def _body(self, request: ModelRequest, tools: list[Json]) -> Json: ...
+
+    @abc.abstractmethod
+    def _message(self, response: Json, body: Json) -> Message:
+        """All but its calls, which the core reads."""
+
+
+def counted(counts: Any, inputs: Sequence[str], outputs: Sequence[str], cached: str) -> Usage:
+    """Sums of the fields that are there. A name may lead into an object, as in `a.b`."""
+
+    def count(name: str) -> int:
+        value = counts
+        for key in name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if type(value) is int else 0
+
+    return Usage(sum(map(count, inputs)), sum(map(count, outputs)), count(cached))
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _merged(body: Json, more: Mapping[str, Any]) -> Json:
+    merged = body | dict(more)
+    for key in body.keys() & more.keys():
+        if isinstance(body[key], dict) and isinstance(more[key], Mapping):
+            merged[key] = _merged(body[key], more[key])
+        elif key == "tools":
+            merged[key] = [*body[key], *more[key]]
+    return merged
+
+
+def _decoded(data: bytes) -> Json:
+    text = data.decode("utf-8-sig", errors="replace")
+    try:
+        value = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        value = None
+    if complaint := complaint_in(value):
+        raise Failure(f"failed: {complaint}")
+    if not isinstance(value, dict):
+        raise Failure(f"sent no JSON object: {text.strip() or 'no body'}")
+    return value
+
+
+@contextlib.contextmanager
+def _understanding(sent: Json) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError, ToolcribError):
+        raise Failure(f"sent a reply of another form: {json.dumps(sent)}") from None

@@ -1,0 +1,34 @@
+"""Cutting a stream of bytes into its JSON texts, wherever the network has split it."""
+
+import codecs
+from collections.abc import AsyncIterable, AsyncIterator
+
+
+async def lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """They end only at CR or LF: U+2028 and its kin are legal inside JSON strings."""
+    started: list[bytes] = []
+    follows_cr, mark = False, codecs.BOM_UTF8
+    async for chunk in chunks:
+        fresh = chunk.removeprefix(b"\n") if follows_cr else chunk
+        follows_cr = chunk.endswith(b"\r") if chunk else follows_cr
+        for piece in fresh.splitlines(keepends=True):
+            started.append(piece)
+            if piece.endswith((b"\r", b"\n")):
+                yield b"".join(started).rstrip(b"\r\n").removeprefix(mark)
+                started, mark = [], b""
+    if started:
+        yield b"".join(started).removeprefix(mark)
+
+
+async def server_sent(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """The data of each event. Every provider repeats the event's type in there."""
+    data: list[bytes] = []
+    async for line in lines(chunks):
+        field, _, value = line.partition(b":")
+        if field == b"data":
+            data.append(value.removeprefix(b" "))
+        elif not line and data:
+            yield b"\n".join(data)
+            data = []
+    if data:
+        yield b"\n".join(data)

@@ -1,0 +1,150 @@
+"""Gemini's generateContent."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from toolcrib import ToolcribError
+from toolcrib_agent._messages import Ending, Message
+from toolcrib_agent._model import ModelRequest
+from toolcrib_agent._providers.base import HttpModel, counted
+from toolcrib_agent._providers.failures import Failure, Retries
+from toolcrib_agent._providers.replay import Call, Json, Reply
+
+_MODES = {"none": "NONE", "required": "ANY"}
+_ENDINGS: dict[Any, Ending] = {None: "end", "STOP": "end", "MAX_TOKENS": "length"}
+_ENDINGS |= dict.fromkeys(
+    ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"), "refusal"
+)
+_GARBLED = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE")
+_FAILED = ("UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE")
+_INPUTS = ("promptTokenCount", "toolUsePromptTokenCount")
+_OUTPUTS = ("candidatesTokenCount", "thoughtsTokenCount")
+_MADE_ELSEWHERE = {"thoughtSignature": "skip_thought_signature_validator"}
+
+
+def _candidate(response: Json) -> tuple[Json, list[Json]]:
+    candidate = (response.get("candidates") or [{}])[0]
+    return candidate, (candidate.get("content") or {}).get("parts") or []
+
+
+def _text_of(parts: list[Json]) -> str:
+    return "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+
+
+def _block_reason(response: Json) -> Any:
+    return (response.get("promptFeedback") or {}).get("blockReason")
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self._response: Json = {}
+        self._candidate: Json = {}
+        self._parts: list[Json] = []  # unmerged, since a signature belongs to its own part
+        self.is_whole = False
+
+    def feed(self, event: Json) -> str:
+        candidate, parts = _candidate(event)
+        self._response |= event
+        self._candidate |= candidate
+        self._parts += parts
+        self.is_whole |= bool(candidate.get("finishReason") or _block_reason(event))
+        return _text_of(parts)
+
+    def response(self) -> Json:
+        content = {"content": {"role": "model", "parts": self._parts}}
+        return self._response | {"candidates": [self._candidate | content]}
+
+
+class Gemini(HttpModel):
+    """The model `gemini:NAME`. Its base URL gets `/v1beta`, unless it ends in a version."""
+
+    _PROVIDER = _FORMAT = "gemini"
+    _URL, _URL_VARIABLE = "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL"
+    _KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    _RETRIES = Retries(4, (408, 429, 500, 502, 503, 504, 529), 1, 60, math.inf)
+    _STREAM = _Stream
+
+    def _api_url(self, base_url: str) -> str:
+        if not re.fullmatch(r"(\w+/)?\w[\w.@-]*", self.name, re.ASCII):
+            raise ToolcribError(f"{self.name!r} is not the name of a Gemini model.")
+        base, mark, query = base_url.partition("?")
+        version = "" if re.search(r"[^/]/v\d\w*/*$", base) else "/v1beta"
+        return base.rstrip("/") + version + mark + query
+
+    def _headers(self, api_key: str) -> dict[str, str]:
+        return {"x-goog-api-key": api_key} if api_key else {}
+
+    def _path(self, *, is_streamed: bool) -> str:
+        method = "streamGenerateContent?alt=sse" if is_streamed else "generateContent"
+        return f"/{'' if '/' in self.name else 'models/'}{self.name}:{method}"
+
+    def _body(self, request: ModelRequest, tools: list[Json]) -> Json:
+        body: Json = {"contents": self._contents(request)}
+        if request.system_prompt:
+            body["systemInstruction"] = {"parts": [{"text": request.system_prompt}]}
+        if tools:
+            body["tools"] = tools
+        if tools and (choice := request.tool_choice) != "auto":
+            config: Json = {"mode": _MODES.get(choice, "ANY")}
+            if choice not in _MODES:
+                config["allowedFunctionNames"] = [request.executor.name_for(choice, self._FORMAT)]
+            body["toolConfig"] = {"functionCallingConfig": config}
+        return body
+
+    def _contents(self, request: ModelRequest) -> list[Json]:
+        contents: list[Json] = []
+        for item in self._replay(request):
+            if isinstance(item, str):
+                contents.append({"role": "user", "parts": [{"text": item}]})
+            elif not isinstance(item, Reply):
+                contents.append(item)
+            elif contents and contents[-1]["role"] == "model":  # calls must follow the user's turn
+                contents[-1]["parts"] += _parts(item)
+            elif parts := _parts(item):
+                contents.append({"role": "model", "parts": parts})
+        return contents
+
+    def _sent(self, native: Any) -> Iterator[tuple[Any, Any, Json]]:
+        for part in filter(_is_call, native):
+            yield part["functionCall"].get("name"), part["functionCall"].get("args"), part
+
+    def _message(self, response: Json, body: Json) -> Message:
+        if reason := _block_reason(response):
+            raise Failure(f"blocked the prompt: {reason}")
+        candidate, parts = _candidate(response)
+        if (reason := candidate.get("finishReason")) in (*_GARBLED, *_FAILED) or not candidate:
+            detail = candidate.get("finishMessage") or ""
+            raise Failure(
+                f"gave no usable reply: {reason or 'no candidate'} {detail}",
+                is_garbled=reason in _GARBLED,
+            )
+        return Message(
+            "assistant",
+            _text_of(parts),
+            usage=counted(
+                response.get("usageMetadata"), _INPUTS, _OUTPUTS, "cachedContentTokenCount"
+            ),
+            stop=_ENDINGS.get(reason, "end"),
+            native={self._origin: parts},
+        )
+
+
+def _parts(reply: Reply) -> list[Json]:
+    calls = map(_call_part, reply.calls)
+    if reply.native is None:
+        return [*([{"text": reply.text}] if reply.text else []), *calls]
+    parts = [next(calls) if _is_call(part) else part for part in reply.native]
+    return parts if any(part != {"text": ""} for part in parts) else []
+
+
+def _is_call(part: Json) -> bool:
+    return part.get("functionCall") is not None
+
+
+def _call_part(call: Call) -> Json:
+    sent = call.sent.get("functionCall", {"args": {}})
+    function = {key: value for key, value in sent.items() if key != "id"} | {"name": call.name}
+    function |= {"args": call.arguments} if "args" in sent else {}
+    return (call.sent or _MADE_ELSEWHERE) | {"functionCall": function | call.given_id}

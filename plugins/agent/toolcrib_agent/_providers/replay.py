@@ -1,0 +1,112 @@
+"""What every provider needs of a history: its own messages as they came, and others' made fit."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from toolcrib import ToolCall, to_jsonable
+from toolcrib_agent._history import OUR_IDS
+from toolcrib_agent._messages import Message
+from toolcrib_agent._model import ModelRequest
+
+Json = dict[str, Any]
+
+_PORTABLE_ID = re.compile("[a-zA-Z0-9_-]{1,40}")
+
+
+class Call(NamedTuple):
+    """A call as a provider takes it back. Servers refuse arguments that are not an object."""
+
+    id: str
+    name: str
+    text: str
+    sent: Json  # the provider's own record of it; empty if it comes from elsewhere
+
+    @property
+    def arguments(self) -> Any:
+        return json.loads(self.text)
+
+    @property
+    def given_id(self) -> Json:
+        """For providers that need no id, and must not get one that we made up."""
+        return {} if self.id.startswith(OUR_IDS) else {"id": self.id}
+
+
+class Reply(NamedTuple):
+    text: str
+    calls: list[Call]
+    native: Any  # None if it comes from elsewhere
+
+
+Sent = Callable[[Any], Iterator[tuple[Any, Any, Json]]]  # a native's calls: name, arguments, record
+
+
+def replay(
+    request: ModelRequest, format: str, origin: str, sent_in: Sent
+) -> Iterator[str | Reply | Json]:
+    """The text of each user message, each reply, and the rendered messages of each batch."""
+    calls: list[Call] = []
+    for role, group in itertools.groupby(request.messages, lambda message: message.role):
+        if role == "tool":
+            yield from _results(request, format, calls, [*group])
+        elif role == "user":
+            yield from (message.content for message in group if message.content.strip())
+        else:
+            for message in group:
+                reply = _reply(request, format, message, message.native.get(origin), sent_in)
+                calls = reply.calls
+                yield reply
+
+
+def _reply(
+    request: ModelRequest, format: str, message: Message, native: Any, sent_in: Sent
+) -> Reply:
+    sent = [] if native is None else [*sent_in(native)]
+    if len(sent) != len(message.calls):  # also if the message has been edited
+        native, sent = None, [(call.name, call.arguments, {}) for call in message.calls]
+    calls = [
+        Call(
+            str(call.id) if record else _portable(str(call.id)),
+            request.executor.name_for(str(name or call.name), format),
+            _object_text(arguments),
+            record,
+        )
+        for call, (name, arguments, record) in zip(message.calls, sent, strict=True)
+    ]
+    return Reply(message.content, calls, native)
+
+
+def _results(
+    request: ModelRequest, format: str, calls: Sequence[Call], answers: Sequence[Message]
+) -> list[Json]:
+    results = [
+        answer.result.replace(
+            content=answer.content, call=ToolCall(call.name, id=call.id), metadata={}
+        )
+        for call, answer in zip(calls, answers, strict=True)
+        if answer.result
+    ]
+    return request.executor.render_results(results, format)
+
+
+def _portable(call_id: str) -> str:
+    if _PORTABLE_ID.fullmatch(call_id):
+        return call_id
+    return OUR_IDS + hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:16]
+
+
+def _object_text(arguments: Any) -> str:
+    """As sent, or without a fence or a second encoding. Where there is no object, an empty one."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if not isinstance(text := arguments, str):
+            text = json.dumps(to_jsonable(arguments), ensure_ascii=False)
+        text = text.strip().removeprefix("```json").strip("`\n")
+        while isinstance(value := json.loads(text), str):
+            text = value
+        if isinstance(to_jsonable(value), dict):  # this refuses NaN, and what is too deep
+            return str(text)
+    return "{}"

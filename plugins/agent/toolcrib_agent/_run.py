@@ -1,0 +1,104 @@
+"""What comes of a run."""
+
+import functools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
+
+import attrs
+
+from toolcrib import ToolCall, ToolResult
+from toolcrib_agent._errors import RUN_SO_FAR
+from toolcrib_agent._messages import Message, Usage
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    from toolcrib_agent._run_file import RunFile
+
+    Output = typing_extensions.TypeVar("Output", default=Any)
+else:
+    Output = TypeVar("Output")
+
+Stop = Literal["done", "max_iterations", "paused", "interrupted", "failed"]
+
+
+class Place(NamedTuple):
+    """Where a run can go on: a node that asks the model, or one that runs `calls`."""
+
+    nodes: Sequence[str]  # the subgraphs around the node, and then the node itself
+    calls: Sequence[ToolCall] = ()
+
+
+@attrs.define
+class Bookmark:
+    """What a run needs to be resumed, beside its messages."""
+
+    place: Place | None = None
+    turns: int = 0
+    first_message: int = 0  # those before it are the history that the run was given
+    file: "RunFile | None" = None
+    is_decided: bool = False
+
+
+@attrs.frozen
+class Run(Generic[Output]):
+    """What came of a prompt.
+
+    Attributes:
+        output: The answer. Before the run is done: the model's last text, or None if it is typed.
+        stop: "done", "max_iterations", or "paused" when a call waits for a decision.
+            A run that an exception ended is "interrupted" or "failed".
+        usage: The tokens of this run, and of the agents that ran within its tools.
+        messages: The whole conversation, fit to be passed as `history`.
+    """
+
+    output: Output
+    stop: Stop
+    usage: Usage
+    messages: list[Message] = attrs.field(repr=False)
+    _bookmark: Bookmark = attrs.field(factory=Bookmark, repr=False, eq=False)
+
+    @functools.cached_property
+    def results(self) -> list[ToolResult]:
+        """The result of each call of this run, in call order."""
+        return [m.result for m in self.messages[self._bookmark.first_message :] if m.result]
+
+    @property
+    def pending(self) -> list[ToolCall]:
+        """The calls that wait for a decision, with the arguments that they would run with."""
+        waiting = {call.id for call in place.calls} if (place := self._bookmark.place) else set()
+        return [r.call for r in self.results if r.requests and r.call.id in waiting]
+
+    @staticmethod
+    def from_error(error: BaseException) -> "Run[Any] | None":
+        """The run that an exception ended, be it a cancellation, a timeout or Ctrl-C."""
+        run: Run[Any] | None = getattr(error, RUN_SO_FAR, None)
+        return run or getattr(error.__cause__, RUN_SO_FAR, None)
+
+    def to_json(self) -> str:
+        from toolcrib_agent._run_json import dumps
+
+        return dumps(self)
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Run[Any]":
+        """Typed values come back as plain JSON values."""
+        from toolcrib_agent._run_json import loads
+
+        return loads(text, "The text")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the run to a file, which `Agent.resume` then keeps up to date."""
+        from toolcrib_agent._run_file import RunFile
+
+        file = RunFile(Path(path))
+        with file.locked():
+            file.write(self)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Run[Any]":
+        from toolcrib_agent._run_file import RunFile
+
+        return RunFile(Path(path)).read()

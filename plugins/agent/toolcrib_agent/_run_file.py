@@ -1,0 +1,68 @@
+"""The file of a saved run. Resuming takes it over, so that no two processes run its calls."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from toolcrib import ToolcribError
+from toolcrib_agent._run import Run
+from toolcrib_agent._run_json import dumps, loads
+
+
+class RunFile:
+    def __init__(self, path: Path, content: bytes = b"") -> None:
+        self._path = Path(os.path.realpath(path))
+        self._content = content  # as last read or written through this object
+
+    def read(self) -> Run[Any]:
+        with self._explaining("read"):
+            self._content = self._path.read_bytes()
+        run = loads(self._content, str(self._path))
+        run._bookmark.file = self
+        return run
+
+    def write(self, run: Run[Any]) -> None:
+        """For its owner alone, and whole or not at all. The caller holds the lock."""
+        content, draft = dumps(run).encode(), Path(f"{self._path}.tmp")
+        with self._explaining("written"):
+            draft.unlink(missing_ok=True)  # left by a crash
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._path)
+        run._bookmark.file = RunFile(self._path, content)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system frees the lock if its holder dies."""
+        lock = filelock.FileLock(f"{self._path}.lock", thread_local=False)
+        with self._explaining("written"):
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                raise ToolcribError(f"The run in {self._path} is being resumed.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def check_unchanged(self) -> None:
+        with self._explaining("read, so it may have been resumed already"):
+            is_unchanged = self._path.read_bytes() == self._content
+        if not is_unchanged:
+            raise ToolcribError(
+                f"The run in {self._path} has been resumed or replaced meanwhile. Load it again."
+            )
+
+    @contextlib.contextmanager
+    def _explaining(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = error.strerror or error
+            raise ToolcribError(f"The run in {self._path} cannot be {verb}: {cause}.") from None

@@ -1,0 +1,1 @@
+"""Strategies: graphs of nodes that a run walks from start to finish."""

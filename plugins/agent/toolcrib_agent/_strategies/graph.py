@@ -1,0 +1,123 @@
+"""A strategy: its graph is checked once, and walked by each run."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from toolcrib import ToolRegistry
+from toolcrib_agent._engine.answers import answer_of
+from toolcrib_agent._engine.session import Session
+from toolcrib_agent._errors import StrategyError
+from toolcrib_agent._messages import Message
+from toolcrib_agent._strategies.paths import FINISH, NO_MATCH, START, Edge, Node, Path
+
+
+class Strategy(Node):
+    """A graph from START to FINISH. Of a node's edges, the first that matches is taken.
+
+    A strategy is a node too, so it can be part of another.
+
+    Args:
+        max_steps: The most nodes in a row without a model turn. It stops an endless cycle.
+    """
+
+    def __init__(self, name: str, *paths: Path, max_steps: int = 1000) -> None:
+        if not isinstance(name, str):
+            raise StrategyError(
+                'A strategy takes its name first: Strategy("name", START.then(...)).'
+            )
+        super().__init__(name)
+        self._max_steps = max_steps
+        self._exits: dict[Node, list[Edge]] = {START: []}
+        for edge in dict.fromkeys(edge for path in paths for edge in self._edges_of(path)):
+            self._exits.setdefault(edge.source, []).append(edge)
+            self._exits.setdefault(edge.target, [])
+        self._nodes: dict[str, Node] = {}  # by unique names, which saved runs refer to
+        for node in self._exits:
+            names = (f"{node.name}_{n}" if n > 1 else node.name for n in itertools.count(1))
+            self._nodes[next(name for name in names if name not in self._nodes)] = node
+        self._names = {node: name for name, node in self._nodes.items()}
+        self._check_graph()
+
+    def to_mermaid(self) -> str:
+        """The graph as a Mermaid flowchart."""
+        return "\n    ".join(["flowchart TD", *self._inside("n")])
+
+    async def _run(self, session: Session, value: Any) -> Any:
+        node, steps, turns = START, 0, session.turns
+        if session.route:
+            node = self._nodes[session.route.pop(0)]
+        session.nodes.append("")
+        while node is not FINISH:
+            steps, turns = steps + 1 if turns == session.turns else 1, session.turns
+            session.nodes[-1] = self._names[node]
+            if steps > self._max_steps:
+                raise self._error(
+                    f'an endless cycle at the node "{self._names[node]}": '
+                    f"{self._max_steps:,} steps (max_steps) without a model turn"
+                )
+            output = await node._run(session, value)
+            for edge in self._exits[node]:
+                if (value := await edge.carry(output)) is not NO_MATCH:
+                    break
+            else:
+                raise self._error(
+                    f'a dead end at the node "{self._names[node]}": no edge takes {_kind(output)}'
+                )
+            node = edge.target
+        session.nodes.pop()
+        return answer_of(value) if isinstance(value, Message) else value
+
+    def _check(self, tools: ToolRegistry) -> None:
+        for node in self._exits:
+            node._check(tools)
+
+    def _can_resume(self, route: Sequence[str], *, has_calls: bool) -> bool:
+        node = self._nodes.get(route[0]) if route else None
+        return node is not None and node._can_resume(route[1:], has_calls=has_calls)
+
+    def _edges_of(self, path: Path) -> Sequence[Edge]:
+        if not isinstance(path, Path) or path._steps or not path._edges:
+            where = f'from "{path._last.name}"' if isinstance(path, Path) else repr(path)
+            raise self._error(f"a path ({where}) that leads nowhere. End each with .then(node)")
+        if any(edge.source is FINISH or edge.target is START for edge in path._edges):
+            raise self._error("an edge out of FINISH or into START")
+        return path._edges
+
+    def _check_graph(self) -> None:
+        reached = [START]
+        for node in reached:  # it grows
+            reached += {edge.target for edge in self._exits[node]} - {*reached}
+        if FINISH not in reached:
+            names = ", ".join(name for name, node in self._nodes.items() if node in reached)
+            raise self._error(f"an unreachable FINISH. From START it reaches only: {names}")
+        if strays := [name for name, node in self._nodes.items() if node not in reached]:
+            raise self._error(f'no way from START to the node "{strays[0]}"')
+
+    def _error(self, fault: str) -> StrategyError:
+        return StrategyError(f'The strategy "{self.name}" has {fault}.')
+
+    def _inside(self, prefix: str) -> Iterator[str]:
+        ids = {node: f"{prefix}{number}" for number, node in enumerate(self._exits)}
+        for node, key in ids.items():
+            label = _quoted(self._names[node])
+            if inside := [*node._inside(f"{key}_")]:
+                yield f"subgraph {key}[{label}]"
+                yield from (f"    {line}" for line in inside)
+                yield "end"
+            else:
+                yield f"{key}([{label}])" if node in (START, FINISH) else f"{key}[{label}]"
+        for edge in itertools.chain(*self._exits.values()):
+            label = ", ".join(step.label for step in edge.steps if step.label)
+            arrow = f"-->|{_quoted(label)}|" if label else "-->"
+            yield f"{ids[edge.source]} {arrow} {ids[edge.target]}"
+
+
+def _kind(output: Any) -> str:
+    if isinstance(output, Message):
+        return "a reply with calls" if output.calls else "a reply without calls"
+    return f"its output, of type {type(output).__name__}"
+
+
+def _quoted(label: str) -> str:
+    return '"' + "".join(c if c.isalnum() or c in " _-,." else f"#{ord(c)};" for c in label) + '"'

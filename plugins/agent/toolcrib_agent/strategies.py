@@ -1,0 +1,34 @@
+"""All that a strategy is built of."""
+
+from toolcrib_agent._errors import StrategyError
+from toolcrib_agent._strategies.graph import Strategy
+from toolcrib_agent._strategies.nodes import (
+    PARALLEL,
+    SEQUENTIAL,
+    execute_multiple_tools,
+    execute_single_tool,
+    execute_tool,
+    llm_request,
+    send_multiple_tool_results,
+    send_tool_result,
+)
+from toolcrib_agent._strategies.paths import FINISH, START, Node, node
+from toolcrib_agent._strategies.subgraph import subgraph_with_task
+
+__all__ = [
+    "FINISH",
+    "PARALLEL",
+    "SEQUENTIAL",
+    "START",
+    "Node",
+    "Strategy",
+    "StrategyError",
+    "execute_multiple_tools",
+    "execute_single_tool",
+    "execute_tool",
+    "llm_request",
+    "node",
+    "send_multiple_tool_results",
+    "send_tool_result",
+    "subgraph_with_task",
+]
