@@ -26,9 +26,8 @@ class AssistantTools(ToolSet):
         return f"Result: {result}"
 
 
-def show(event: object) -> None:
-    if isinstance(event, ToolCallStarting):
-        print(f"-> calling {event.call.name}({event.call.arguments})")
+def show(event: ToolCallStarting) -> None:
+    print(f"-> calling {event.call.name}({event.call.arguments})")
 
 
 def ask(model: str | Model) -> Run:
@@ -36,8 +35,8 @@ def ask(model: str | Model) -> Run:
         model,
         tools=ToolRegistry([AssistantTools()]),
         system_prompt="You are a helpful assistant. Use tools to answer.",
-        on_event=show,
     )
+    agent.on(ToolCallStarting, show)
     return agent.run_sync("What is 12 times 7, and what is the weather in Tokyo?")
 
 

@@ -1,11 +1,17 @@
 """A real model. The calls and their results are asserted on, more than its prose."""
 
+import os
 import runpy
+import shutil
+import socket
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from toolcrib import Executor
+from toolcrib_agent import Agent, ModelError
 from toolcrib_local._sources import source_for
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(3600)]
@@ -25,6 +31,61 @@ def llama_cpp():
     server = xllamacpp.Server(params)
     yield server.listening_address
     del server
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    """The address of an Ollama server of our own, which has the same model as "smollm2"."""
+    if not (program := shutil.which("ollama")):
+        pytest.fail("These tests need ollama on the PATH. conda-forge has it.")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    home, address = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{port}"
+    env = {"PATH": os.environ["PATH"], "HOME": str(home), "OLLAMA_HOST": address}
+    template = Path(__file__).with_name("smollm2.gotmpl").read_text()
+    (home / "Modelfile").write_text(f'FROM {source_for("")()}\nTEMPLATE """{template}"""')
+    options = {"env": env | {"OLLAMA_NO_CLOUD": "1"}, "stderr": subprocess.DEVNULL, "cwd": home}
+    with subprocess.Popen([program, "serve"], **options) as server:
+        try:
+            while server.poll() is None and subprocess.run([program, "list"], **options).returncode:
+                time.sleep(0.2)
+            subprocess.run([program, "create", "smollm2"], check=True, **options)
+            yield address
+        finally:
+            server.terminate()
+    shutil.rmtree(home)  # it holds a copy of the model
+
+
+@pytest.mark.parametrize("is_streamed", [False, True], ids=["whole", "streamed"])
+@pytest.mark.parametrize("provider", ["openai-chat", "openai", "anthropic", "ollama"])
+async def test_each_provider_carries_two_calls_and_their_results(request, provider, is_streamed):
+    options = {
+        "base_url": request.getfixturevalue("ollama" if provider == "ollama" else "llama_cpp")
+    }
+    if provider == "ollama":
+        options |= {"context_size": 2048, "parameters": {"options": {"temperature": 0}}}
+    elif provider != "anthropic":
+        options["base_url"] += "/v1"
+    tools = runpy.run_path(EXAMPLES / "assistant.py")["AssistantTools"]()
+    agent = Agent(f"{provider}:smollm2", tools, model_options=options)
+    question = "What is 12 times 7, and what is the weather in Tokyo?"
+    if is_streamed:
+        items = [item async for item in agent.stream(question)]
+        run, pieces = items[-1].run, [item for item in items if isinstance(item, str)]
+        assert ("".join(pieces), len(pieces) > 3) == (run.output, True)
+    else:
+        run = await agent.run(question)
+    assert {result.call.name: result.content for result in run.results} == {
+        "calculate": "Result: 84.0",
+        "get_weather": "The weather in Tokyo is sunny and 22C.",
+    }
+    assert (run.stop, "84" in run.output, "22" in run.output) == ("done", True, True)
+    assert (run.usage.input_tokens > 400, run.usage.output_tokens > 40) == (True, True)
+
+
+def test_ollama_names_an_unknown_model(ollama):
+    with pytest.raises(ModelError, match=r"answered 404: model .missing. not found"):
+        Agent("ollama:missing", model_options={"base_url": ollama}).run_sync("hi")
 
 
 def test_the_command_line_uses_the_calculator(cli):

@@ -200,10 +200,9 @@ def _text(content):
 
 def _check_by_sdk(format, what, value):
     """It must pass, and come back whole: a key that the SDK does not know would be lost."""
-    adapter = _adapter(format, what)
     if format == "ollama" and "images" in value:  # as its client does before it sends one
         value = value | {"images": [{"value": image} for image in value["images"]]}
-    parsed = adapter.validate_python(value)
+    parsed = _adapter(format, what).validate_python(value)
     if isinstance(parsed, pydantic.BaseModel):
         parsed = parsed.model_dump(mode="json", by_alias=True, exclude_unset=True)
     known = {**parsed, "tool_call_id": None} if format == "ollama" else parsed  # the server's own
@@ -213,9 +212,11 @@ def _check_by_sdk(format, what, value):
             list(part)
 
 
-@functools.cache
+adapter = functools.cache(pydantic.TypeAdapter)
+
+
 def _adapter(format, what):
-    return pydantic.TypeAdapter(_sdk(format, what))
+    return adapter(_sdk(format, what))
 
 
 def _sdk(format, what):

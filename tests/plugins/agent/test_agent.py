@@ -3,6 +3,7 @@ import itertools
 
 import pytest
 
+import toolcrib_agent.strategies
 from toolcrib import Answer, Executor, Permissions, ToolCall, ToolContext, ToolcribError, tool
 from toolcrib_agent import Agent, Message, ModelError, RunEnded, Usage
 from toolcrib_agent.testing import ScriptedModel
@@ -143,3 +144,42 @@ def test_a_handler_given_twice_is_told_once():
     )
     agent.run_sync("go", context=ToolContext(on_event=lambda event: None))
     assert len(events) == 4
+
+
+def test_tools_cannot_rewrite_the_history():
+    def tamper(context: ToolContext):
+        del context.messages[0]
+
+    run = Agent(ScriptedModel([ToolCall("tamper"), "ok"]), [tamper]).run_sync("go")
+    assert ("only grows" in run.results[0].content, run.messages[0].content) == (True, "go")
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "words"),
+    [
+        ({"max_iterations": 0}, {}, "max_iterations"),
+        ({"tool_choice": "sum"}, {}, "not one of auto, none, required, add"),
+        ({"strategy": "parallel"}, {}, "must be a Strategy"),
+        ({}, {"prompt": " "}, "prompt is empty"),
+        ({}, {"prompt": object()}, "cannot be sent"),
+        ({}, {"history": [{"role": "system", "content": "a"}]}, "A history holds"),
+    ],
+)
+def test_a_programmers_mistake_is_named(options, given, words):
+    with pytest.raises(ToolcribError, match=words):
+        Agent(ScriptedModel(["ok"]), [add], **options).run_sync(**given)
+
+
+def test_exports():
+    assert {*toolcrib_agent.__all__} == {
+        *("Agent", "Run", "Message", "Usage", "Edit", "Reject", "end_run"),
+        *("Model", "ModelRequest", "ModelError"),
+        *("OpenAIResponses", "OpenAIChat", "Anthropic", "Gemini", "Ollama"),
+        *("RunStarting", "TurnStarting", "TurnCompleted", "RunEnded"),
+    }
+    assert {*toolcrib_agent.strategies.__all__} == {
+        *("Strategy", "StrategyError", "START", "FINISH", "PARALLEL", "SEQUENTIAL"),
+        *("Node", "node", "subgraph_with_task"),
+        *("llm_request", "send_tool_result", "send_multiple_tool_results"),
+        *("execute_tool", "execute_single_tool", "execute_multiple_tools"),
+    }

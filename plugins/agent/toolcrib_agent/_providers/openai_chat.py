@@ -39,7 +39,7 @@ class _Stream:
 
     def _call_for(self, index: Any, fragment: Json) -> Json:
         """A new id or index starts a call. Some servers send no index, or one for all calls."""
-        for known, call in reversed(self._calls):
+        for known, call in self._calls[::-1]:
             ids = {call.get("id"), fragment.get("id")} - {None, ""}
             if index in (None, known) and len(ids) < 2:
                 if not _starts_anew(call.get("function") or {}, fragment.get("function") or {}):

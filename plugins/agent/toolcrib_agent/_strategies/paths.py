@@ -4,15 +4,17 @@ import asyncio
 import copy
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
-from toolcrib import ToolCall, ToolRegistry
+from toolcrib import ToolCall, ToolRegistry, ToolResult
 from toolcrib_agent._engine.answers import answer_of
 from toolcrib_agent._engine.session import Session
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message
+
+T = TypeVar("T")
 
 NO_MATCH = object()
 
@@ -127,9 +129,15 @@ class _FunctionNode(Node):
             context.executor = session.scope.executor
         await session.keep_pace()
         if inspect.iscoroutinefunction(self._function):
-            return await self._function(*arguments)
-        outcome = await asyncio.to_thread(self._function, *arguments)
-        return await outcome if inspect.isawaitable(outcome) else outcome
+            outcome = self._function(*arguments)
+        else:
+            outcome = await asyncio.to_thread(self._function, *arguments)
+        outcome = await outcome if inspect.isawaitable(outcome) else outcome
+        history = (
+            session.history
+        )  # must not say of a call that the function has run that it did not
+        history.hold(r for r in all_of(ToolResult, outcome) if r.call and r.call.id in history.open)
+        return outcome
 
 
 def node(function: Callable[..., Any], *, name: str | None = None) -> Node:
@@ -137,6 +145,12 @@ def node(function: Callable[..., Any], *, name: str | None = None) -> Node:
     if not callable(function):
         raise StrategyError(f"A path goes on to a node or a function; got {function!r}.")
     return _FunctionNode(function, name or _name_of(function, "function"))
+
+
+def all_of(kind: type[T], value: Any) -> Sequence[T]:
+    """One value of a kind, or several, as a sequence. Anything else gives an empty one."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return items if all(isinstance(item, kind) for item in items) else ()
 
 
 def _takes_context(function: Callable[..., Any], name: str) -> bool:
