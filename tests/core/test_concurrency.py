@@ -313,3 +313,19 @@ def test_ctrl_c_lets_an_async_tool_clean_up(python):
         Executor([work]).call_sync("work")
     """)
     assert (process.stdout, "KeyboardInterrupt" in process.stderr) == ("cleaned\n", True)
+
+
+async def test_a_cancelled_batch_leaves_its_results_in_the_list_that_was_given():
+    async def quick():
+        return 1
+
+    async def stop():
+        await asyncio.sleep(0.01)
+        batch.cancel()
+        await asyncio.sleep(60)
+
+    calls, results = [ToolCall("stop"), ToolCall("quick")], []
+    batch = asyncio.create_task(Executor([stop, quick]).call_many(calls, into=results))
+    with pytest.raises(asyncio.CancelledError):
+        await batch
+    assert [result.error for result in results] == ["interrupted", None]

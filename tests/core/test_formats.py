@@ -429,3 +429,10 @@ async def test_blank_arguments_at_the_token_limit_do_not_run():
     }
     for format, reply in replies.items():
         assert "cut off" in str(await Executor([raw({})]).respond(reply, format))
+
+
+def test_name_for_is_the_name_that_a_provider_is_offered():
+    executor = Executor([tool(lambda: 1, name=name) for name in ("a.b", "a_b")])
+    offered = [definition["name"] for definition in executor.schemas("anthropic")]
+    assert [executor.name_for(name, "anthropic") for name in ("a.b", "a_b")] == offered
+    assert executor.name_for("no such tool", "anthropic") == "no_such_tool"

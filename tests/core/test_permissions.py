@@ -255,3 +255,19 @@ async def test_each_attempt_of_a_middleware_is_asked_about_as_itself():
     assert sorted(request.call.arguments["amount"] for request in asked) == [51, 9999]
     executor = Executor([refund], permissions=Permissions.allow_all(), middleware=[strict])
     assert (await executor.call("refund", {"amount": 80})).error == "denied"
+
+
+async def test_the_requests_as_a_decision_approve_only_what_was_asked():
+    executor = Executor([refund], permissions=Permissions(ask=lambda request: Answer.DEFER))
+    asked, other = (ToolCall("refund", {"amount": amount}, "c1") for amount in (80, 9999))
+    decisions = {"c1": (await executor.call_many([asked]))[0].requests}
+    assert (await executor.call_many([other], decisions=decisions))[0].error == "pending"
+    assert (await executor.call_many([asked], decisions=decisions))[0].ok
+
+
+def test_forbids_tells_of_deny_rules_alone():
+    permissions = Permissions(deny=["write:jira:A"])
+    assert [permissions.forbids(Permission("write", f"jira:{key}")) for key in "AB"] == [
+        True,
+        False,
+    ]
