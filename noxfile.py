@@ -27,10 +27,15 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def types(session: nox.Session) -> None:
-    """mypy --strict on the source and the examples."""
+    """mypy --strict on the source, the examples and the benchmark."""
     sync(session, "--group=lint")
     session.run(
-        "mypy", "core", *Path("plugins").glob("*/toolcrib_*"), "docs/examples", "noxfile.py"
+        "mypy",
+        "core",
+        *Path("plugins").glob("*/toolcrib_*"),
+        "docs/examples",
+        "benchmarks",
+        "noxfile.py",
     )
 
 
@@ -57,9 +62,16 @@ def services(session: nox.Session) -> None:
 
 @nox.session
 def live(session: nox.Session) -> None:
-    """The tests with a real model, which is downloaded at first use."""
+    """The tests with a real model, which is downloaded at first use. Ollama must be installed."""
     sync(session)
     session.run("pytest", "-m", "live", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """What an agent's turn costs. It fails if a ratio is over its limit."""
+    sync(session)
+    session.run("python", "benchmarks/turns.py")
 
 
 @nox.session

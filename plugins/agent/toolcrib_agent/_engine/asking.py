@@ -71,6 +71,7 @@ async def _turn(session: Session, tool_choice: str) -> Message:
         scope.executor,
         tool_choice,
         gate.take if gate else None,
+        scope.replayed,
     )
     reply = await scope.model.reply(request)
     if not isinstance(reply, Message) or reply.role != "assistant":

@@ -28,6 +28,7 @@ class Scope(NamedTuple):
     tools: ToolRegistry
     form: AnswerForm | None
     executor: Executor  # of just those tools, and the form's
+    replayed: dict[str, Any]  # the history in providers' terms, kept from turn to turn
 
     @classmethod
     def of(
@@ -36,7 +37,7 @@ class Scope(NamedTuple):
         if form or tools is not executor.registry:
             executor = copy.copy(executor)
             executor.registry = tools + form.registry if form else tools
-        return cls(model, tools, form, executor)
+        return cls(model, tools, form, executor, {})
 
 
 class Policy(NamedTuple):

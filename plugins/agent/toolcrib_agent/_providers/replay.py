@@ -6,13 +6,14 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from toolcrib import ToolCall, to_jsonable
 from toolcrib_agent._history import OUR_IDS
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
 
+T = TypeVar("T")
 Json = dict[str, Any]
 
 _PORTABLE_ID = re.compile("[a-zA-Z0-9_-]{1,40}")
@@ -48,18 +49,33 @@ Sent = Callable[[Any], Iterator[tuple[Any, Any, Json]]]  # a native's calls: nam
 def replay(
     request: ModelRequest, format: str, origin: str, sent_in: Sent
 ) -> Iterator[str | Reply | Json]:
-    """The text of each user message, each reply, and the rendered messages of each batch."""
-    calls: list[Call] = []
+    """The text of each user message, each reply, and the rendered messages of each batch.
+
+    What the last turn has worked out is used again, so that a long history costs little.
+    """
+    known = request._replayed.get(origin, {})
+    kept = request._replayed[origin] = {}
+
+    def once(make: Callable[..., T], *messages: Message) -> T:
+        key = (*map(id, messages),)  # the entry holds on to them, so that their ids stay theirs
+        entry = kept[key] = known.get(key) or (make(*messages), messages)
+        return cast(T, entry[0])
+
+    def reply_of(message: Message) -> Reply:
+        return _reply(request, format, message, message.native.get(origin), sent_in)
+
+    def results_of(asker: Message, *answers: Message) -> list[Json]:
+        return _results(request, format, once(reply_of, asker).calls, answers)
+
+    asker = Message("assistant")
     for role, group in itertools.groupby(request.messages, lambda message: message.role):
         if role == "tool":
-            yield from _results(request, format, calls, [*group])
+            yield from once(results_of, asker, *group)
         elif role == "user":
             yield from (message.content for message in group if message.content.strip())
         else:
-            for message in group:
-                reply = _reply(request, format, message, message.native.get(origin), sent_in)
-                calls = reply.calls
-                yield reply
+            for asker in group:
+                yield once(reply_of, asker)
 
 
 def _reply(
