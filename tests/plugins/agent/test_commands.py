@@ -194,3 +194,10 @@ def test_chat_on_a_terminal(server, terminal):
     assert said(model.bodies[-1]) == [
         *("mail ada", "sent to ada", "rest", Mention("interrupted"), "a tale", "bye")
     ]
+
+
+def test_a_mistake_in_the_settings_is_named(cli):
+    Path("toolcrib.toml").write_text('[plugins.agent]\nmodle = "local"')
+    process = cli("run", "hi", stdin="")
+    assert (process.returncode, process.stderr) == (2, Mention('"modle"'))
+    assert cli("list").stderr == ""
