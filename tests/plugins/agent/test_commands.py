@@ -199,5 +199,5 @@ def test_chat_on_a_terminal(server, terminal):
 def test_a_mistake_in_the_settings_is_named(cli):
     Path("toolcrib.toml").write_text('[plugins.agent]\nmodle = "local"')
     process = cli("run", "hi", stdin="")
-    assert (process.returncode, process.stderr) == (2, Mention('"modle"'))
+    assert (process.returncode, process.stderr) == (2, Mention("modle: unknown key"))
     assert cli("list").stderr == ""
