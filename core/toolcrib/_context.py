@@ -1,7 +1,8 @@
 """What a tool can know beyond its arguments."""
 
+import contextlib
 import contextvars
-from collections.abc import Callable, Mapping, MutableSequence, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 if TYPE_CHECKING:
@@ -55,6 +56,15 @@ class ToolContext(Generic[Deps]):
     def current() -> "ToolContext[Any] | None":
         """The context that a call made from here would inherit."""
         return inherited.get()
+
+    @contextlib.contextmanager
+    def as_current(self) -> Iterator[None]:
+        """Within the block, calls that are given no context inherit this one."""
+        token = inherited.set(self)
+        try:
+            yield
+        finally:
+            inherited.reset(token)
 
     @property
     def permissions(self) -> "Decider":

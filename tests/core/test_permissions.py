@@ -271,3 +271,32 @@ def test_forbids_tells_of_deny_rules_alone():
         True,
         False,
     ]
+
+
+async def test_a_tool_that_has_begun_cannot_become_pending():
+    async def close_order(context: ToolContext):
+        return await context.executor.call("refund", {"amount": 80})
+
+    executor = Executor([close_order, refund], permissions=Permissions(ask=lambda _: Answer.DEFER))
+    result = await executor.call("close_order")
+    assert (result.error, result.requests) == ("denied", ())
+
+
+async def test_calls_within_as_current_inherit_the_context():
+    executor = Executor([refund], permissions=Permissions.allow_all())
+    with ToolContext(permissions=Permissions()).as_current():
+        assert (await executor.call("refund", {"amount": 80})).error == "denied"
+    assert (await executor.call("refund", {"amount": 80})).ok
+
+
+async def test_a_call_that_is_cancelled_at_its_question_has_not_started():
+    async def ask(request):
+        batch.cancel()
+        await asyncio.sleep(60)
+
+    executor, results = Executor([refund], permissions=Permissions(ask=ask)), []
+    batch = asyncio.create_task(
+        executor.call_many([ToolCall("refund", {"amount": 80})], into=results)
+    )
+    await asyncio.wait([batch])
+    assert results[0].content == "The call was interrupted before it started."

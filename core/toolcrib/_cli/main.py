@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import io
 import logging
+import os
 import sys
 import traceback
 from typing import Any
@@ -76,6 +77,9 @@ class _Root(click.Group):
         return name, command, args[1:]
 
     def invoke(self, ctx: click.Context) -> Any:
+        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+            if getattr(sys, name) is None:  # it is closed. In this order, each gets its descriptor
+                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")

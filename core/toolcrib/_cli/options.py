@@ -107,12 +107,13 @@ def pass_executor(command: Command) -> Command:
     @yes_option
     @functools.wraps(command)
     def with_executor(config: "Config", /, *, yes: bool, **flags: Any) -> Any:
-        from toolcrib._cli.prompt import ask_at_terminal
+        from toolcrib._cli.prompt import ask_at_terminal, withdraw_questions
         from toolcrib._plugins.api import make_executor
 
         has_person = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
         with stdout_to_stderr():
             executor = make_executor(config, ask_at_terminal if has_person else None, yes=yes)
+        executor.on_event = withdraw_questions if has_person else None
         try:
             return command(executor, **flags)
         finally:

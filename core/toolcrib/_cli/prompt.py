@@ -3,9 +3,13 @@
 import contextlib
 import itertools
 import json
+import select
 import sys
+import threading
 
+from toolcrib._calls import ErrorKind
 from toolcrib._cli.terminal import conversation, visible
+from toolcrib._events import ToolCallFailed
 from toolcrib._permissions import Answer, PermissionRequest
 from toolcrib._text import shorten
 
@@ -18,6 +22,7 @@ _LASTING = {
 _MOST_ARGUMENTS = 20
 
 _asked = itertools.count()
+_withdrawn = [threading.Event()]  # of the questions that are open or wait their turn
 
 
 def ask_at_terminal(request: PermissionRequest) -> Answer:
@@ -28,8 +33,10 @@ def ask_at_terminal(request: PermissionRequest) -> Answer:
         letter, word = label.partition("[")[2][0], label.replace("[", "").replace("]", "")
         answers |= dict.fromkeys((letter, word, word.split()[-1]), answer)
 
-    call, permission = request.call, request.permission
+    call, permission, withdrawn = request.call, request.permission, _withdrawn[0]
     with conversation() as say:
+        if withdrawn.is_set():
+            return Answer.DENY
         if next(_asked) or request.context.messages:  # nobody can have foreseen this question
             _drop_what_was_typed()
         say(visible(f"{call.name} asks to {permission.operation} {permission.target}"), bold=True)
@@ -40,10 +47,27 @@ def ask_at_terminal(request: PermissionRequest) -> Answer:
             say(f"  and {len(call.arguments) - _MOST_ARGUMENTS} more arguments")
         while True:
             say(f"Allow? {', '.join(choices)}: ", nl=False)
-            if not (line := sys.stdin.readline()):
+            if not (line := _read_line(withdrawn)):
                 say("")
             if (word := line.strip().lower()) in answers:
                 return answers[word]
+
+
+def withdraw_questions(event: object) -> None:
+    """Ctrl-C does not reach a sync tool's thread. A question there would go on reading keys."""
+    if isinstance(event, ToolCallFailed) and event.result.error is ErrorKind.INTERRUPTED:
+        earlier, _withdrawn[0] = _withdrawn[0], threading.Event()
+        earlier.set()
+        if sys.platform != "win32":  # there, only Enter ends a question
+            with conversation():  # so that what is printed next does not come before its end
+                pass
+
+
+def _read_line(withdrawn: threading.Event) -> str:
+    while not withdrawn.is_set():
+        if sys.platform == "win32" or select.select([sys.stdin], [], [], 0.05)[0]:
+            return "" if withdrawn.is_set() else sys.stdin.readline()
+    return ""
 
 
 def _drop_what_was_typed() -> None:

@@ -19,12 +19,15 @@ if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
     from toolcrib._executor.reporter import Reporter
 
+_TOO_LATE = "Permission denied: a step of this call needs a decision, and cannot wait for one."
+
 
 class Attempt:
     """Making one finds the tool and validates the arguments. `refusal` says if that failed."""
 
     refusal: Exception | None = None
     reporter: "Reporter | None" = None
+    awaits_permission = False
     _context: ToolContext | None = None
 
     def __init__(
@@ -83,13 +86,18 @@ class Attempt:
             except Exception as error:  # a record's own checks may raise anything
                 raise invalid_arguments(self.call.name, error) from None
             if tool.permissions or tool.approval:
+                self.awaits_permission = True
                 requests = await gate.requests_of(tool, values, self.context, seconds, decision)
                 await gate.obtain(requests, self.context.permissions, questions)
+                self.awaits_permission = False
             if definition.handler:
                 body, values = definition.handler, definition.handler.values(arguments)
             job = body.bind(values, self.context if body.signature.context_names else None)
             finish = functools.partial(from_value, self.call, self.limit("max_output"))
-            return await invoke(job, definition.mode, seconds, finish)
+            result = await invoke(job, definition.mode, seconds, finish)
+            if result.error is ErrorKind.PENDING:  # passed on from a call that the tool has made
+                raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
+            return result
         except DeadlineError:
             message = (
                 f"{self.call.name} did not finish within {self.limit('timeout'):g} seconds. "

@@ -80,8 +80,11 @@ class Run:
         """End the call as interrupted, unless it has ended already."""
         if self.outcome is None:
             message = "The call was interrupted. It may have had some of its effects."
-            if not self._has_started:
+            executor = self._executor  # middleware may have made an earlier attempt
+            is_only_attempt = not (executor.middleware or executor.registry._middleware)
+            if not self._has_started or (self.attempt.awaits_permission and is_only_attempt):
                 message = "The call was interrupted before it started."
+            if not self._has_started:
                 self._start()
             self.outcome = self._with_notes(
                 self.attempt.failure(Refusal(ErrorKind.INTERRUPTED, message))

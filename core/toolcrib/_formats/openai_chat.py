@@ -92,6 +92,8 @@ RULES = Rules(
     ),
 )
 
+_NORMAL_ENDINGS = (None, "", "stop", "eos", "tool_calls", "function_call")
+
 
 def definition(offer: Offer) -> dict[str, Any]:
     function = {"name": offer.name, "description": offer.description, "parameters": offer.schema}
@@ -106,8 +108,8 @@ def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
     for entry in entries:
         function = field(entry, "function")
         arguments = field(function, "arguments")
-        is_at_the_limit = entry is entries[-1] and field(choice, "finish_reason") == "length"
-        if is_at_the_limit and is_blank(arguments):
+        was_stopped = field(choice, "finish_reason") not in _NORMAL_ENDINGS
+        if was_stopped and entry is entries[-1] and is_blank(arguments):
             arguments = cut_off("")
         yield field(function, "name"), arguments, field(entry, "id")
 

@@ -1,22 +1,24 @@
 """An agent: a language model that calls tools until it has an answer."""
 
 from toolcrib_agent._agent import Agent
-from toolcrib_agent._decisions import Edit, Reject
+from toolcrib_agent._decisions import Decision, Edit, Reject
 from toolcrib_agent._engine.calling import end_run
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._events import RunEnded, RunStarting, TurnCompleted, TurnStarting
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import Model, ModelRequest
-from toolcrib_agent._providers.anthropic import Anthropic
+from toolcrib_agent._providers.anthropic import AnthropicMessages
 from toolcrib_agent._providers.gemini import Gemini
 from toolcrib_agent._providers.ollama import Ollama
 from toolcrib_agent._providers.openai_chat import OpenAIChat
 from toolcrib_agent._providers.openai_responses import OpenAIResponses
 from toolcrib_agent._run import Run
+from toolcrib_agent._streaming import RunStream
 
 __all__ = [
     "Agent",
-    "Anthropic",
+    "AnthropicMessages",
+    "Decision",
     "Edit",
     "Gemini",
     "Message",
@@ -30,6 +32,7 @@ __all__ = [
     "Run",
     "RunEnded",
     "RunStarting",
+    "RunStream",
     "TurnCompleted",
     "TurnStarting",
     "Usage",

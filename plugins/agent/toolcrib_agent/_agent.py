@@ -1,27 +1,31 @@
 """The public face of running a model with tools."""
 
 import copy
-import inspect
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Mapping, Sequence
-from typing import Any, Generic, TypeVar, overload
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from types import UnionType
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
 
 from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolSet, run_sync
 from toolcrib_agent._decisions import Decisions, check_decisions, taking_over
 from toolcrib_agent._delegation import agent_tool
 from toolcrib_agent._engine.answers import AnswerForm
+from toolcrib_agent._engine.asking import conforming
 from toolcrib_agent._engine.session import Halt, Policy, Scope, Session
 from toolcrib_agent._errors import RUN_SO_FAR, StrategyError
-from toolcrib_agent._events import RunEnded, RunStarting
+from toolcrib_agent._events import Handler, RunEnded, RunStarting, listed
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import Model, as_model
 from toolcrib_agent._run import Output, Run
 from toolcrib_agent._strategies.graph import Strategy
 from toolcrib_agent._strategies.nodes import PARALLEL, check_choice
-from toolcrib_agent._streaming import Outlet, streamed
+from toolcrib_agent._streaming import Outlet, RunStream
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+Function = TypeVar("Function", bound=Handler)
 Event = TypeVar("Event")
-Earlier = Iterable[Message | Mapping[str, Any]]
-Handler = Callable[[Any], object]
+Earlier = Iterable[Message | Mapping[str, Any]] | None
 
 
 class Agent(Generic[Output]):
@@ -46,7 +50,7 @@ class Agent(Generic[Output]):
         tools: Executor | ToolSet | Iterable[Any] = (),
         *,
         system_prompt: str | None = None,
-        output: type[Output] | Any = None,
+        output: "TypeForm[Output]" = cast(Any, str),  # noqa: B008
         strategy: Strategy = PARALLEL,
         max_iterations: int = 50,
         answer_at_limit: bool = False,
@@ -63,7 +67,7 @@ class Agent(Generic[Output]):
         self.executor = tools if isinstance(tools, Executor) else Executor(tools)
         self.strategy = strategy
         self._form = AnswerForm.of(output)
-        self._handlers = _listed(on_event)
+        self._handlers = listed(on_event)
         self._policy = Policy(
             system_prompt, max_iterations, tool_choice, recover_calls, answer_at_limit
         )
@@ -113,29 +117,30 @@ class Agent(Generic[Output]):
         history: Earlier = (),
         decisions: Decisions | None = None,
         context: ToolContext | None = None,
-    ) -> AsyncGenerator[Any, None]:
+    ) -> RunStream[Output]:
         """Yield the model's text as `str` pieces, and each event. The last one is `RunEnded`.
 
-        Given a `Run` as its prompt, it resumes that. The run waits while an item is handled.
+        Given a `Run` as its prompt, it resumes that.
         """
         if isinstance(prompt, Run):
-            return streamed(lambda outlet: self._resume(prompt, decisions or {}, context, outlet))
+            return RunStream(lambda outlet: self._resume(prompt, decisions or {}, context, outlet))
         if decisions:
             raise ToolcribError("decisions are for a paused run. Pass that as the prompt.")
-        return streamed(lambda outlet: self._start(prompt, history, context, outlet))
+        return RunStream(lambda outlet: self._start(prompt, history, context, outlet))
 
     @overload
-    def on(self, kind: type[Event], handler: Callable[[Event], object]) -> Handler: ...
+    def on(self, kind: "TypeForm[Event]", handler: Callable[[Event], object]) -> None: ...
     @overload
-    def on(self, kind: type[Event]) -> Callable[[Callable[[Event], object]], Handler]: ...
-    def on(self, kind: type[Any], handler: Handler | None = None) -> Any:
-        """Tell a sync or async function of one kind of event. It is a decorator too."""
-        if not inspect.isclass(kind):
+    def on(self, kind: type | UnionType) -> Callable[[Function], Function]: ...
+    def on(self, kind: Any, handler: Handler | None = None) -> Any:
+        """Tell a sync or async function of one kind of event, or a union. It is a decorator too."""
+        if not isinstance(kind, type | UnionType):
             raise ToolcribError("Name the kind of event first: agent.on(ToolCallStarting, ...).")
         if handler is None:
-            return lambda handler: self.on(kind, handler)
+            return lambda handler: (self.on(kind, handler), handler)[1]
+        [handler] = listed(handler)
         self._handlers.append(lambda event: handler(event) if isinstance(event, kind) else None)
-        return handler
+        return None
 
     def as_tool(
         self,
@@ -163,6 +168,8 @@ class Agent(Generic[Output]):
     ) -> Run[Any]:
         if isinstance(prompt, Run) or isinstance(earlier, Run):
             raise ToolcribError("To go on from a run, use resume(run) or history=run.messages.")
+        if isinstance(prompt, list) and prompt and all(map(_is_message, prompt)):
+            raise ToolcribError("A prompt is one message. Pass earlier ones as history=.")
         return await self._walk(self._session(earlier, context, outlet), prompt)
 
     async def _resume(
@@ -179,7 +186,7 @@ class Agent(Generic[Output]):
                 f'This run ("{run.stop}") is at no place from which it could be resumed. '
                 "To continue its conversation, pass history=run.messages."
             )
-        check_decisions(run, decisions)
+        await check_decisions(run, decisions, self.executor)
         if not self.strategy._can_resume(place.nodes, has_calls=bool(place.calls)):
             raise StrategyError(
                 f'The run stopped at the node "{"/".join(place.nodes)}", '
@@ -197,7 +204,8 @@ class Agent(Generic[Output]):
         try:
             if session.emit:
                 await session.emit(RunStarting(session.context, prompt))
-            run = session.outcome("done", await self.strategy._run(session, prompt))
+            output = await self.strategy._run(session, prompt)
+            run = session.outcome("done", await conforming(session, output))
         except Halt as halt:
             run = session.outcome(halt.stop, halt.output)
         except BaseException as caught:
@@ -218,15 +226,17 @@ class Agent(Generic[Output]):
     def _session(
         self, earlier: Earlier, given: ToolContext | None, outlet: Outlet | None
     ) -> Session:
+        if not isinstance(given, ToolContext | None):
+            raise ToolcribError("context must be a ToolContext, as in ToolContext(deps=...).")
         context = copy.copy(given or ToolContext.current() or ToolContext())
         own = [*self._handlers, *([outlet.post] if outlet else [])]
-        context.on_event = [*own, *_listed(context.on_event)] or None
+        context.on_event = [*own, *listed(context.on_event)] or None
         scope = Scope.of(self.model, self.executor, self.executor.registry, self._form)
-        return Session(scope, self._policy, earlier, context, outlet)
+        return Session(scope, self._policy, earlier or (), context, outlet)
 
 
-def _listed(handlers: Handler | Sequence[Handler] | None) -> list[Handler]:
-    return [handlers] if callable(handlers) else [*(handlers or ())]
+def _is_message(item: object) -> bool:
+    return isinstance(item, Message) or (isinstance(item, dict) and {*item} == {"role", "content"})
 
 
 def _waiting_for(running: Coroutine[Any, Any, Run[Output]]) -> Run[Output]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from toolcrib import ErrorKind, ToolcribError
+from toolcrib import ErrorKind, Executor, ToolContext, ToolcribError, ToolResult, to_jsonable
 from toolcrib_agent._history import MAY_HAVE_RUN, answering, unfinished
 from toolcrib_agent._run import Run
 
@@ -32,7 +32,8 @@ Decisions = Mapping[Any, Decision]  # by call id
 _deciding = threading.Lock()
 
 
-def check_decisions(run: Run[Any], decisions: Decisions) -> None:
+async def check_decisions(run: Run[Any], decisions: Decisions, executor: Executor) -> None:
+    """A mistake is raised here, where it does not yet use up the approval."""
     waiting = {call.id: call for call in run.pending}
     for call_id, decision in decisions.items():
         if call_id not in waiting:
@@ -49,6 +50,27 @@ def check_decisions(run: Run[Any], decisions: Decisions) -> None:
         f'"{key}" ({call.name})' for key, call in waiting.items() if key not in decisions
     ]:
         raise ToolcribError(f"A decision is missing for {', '.join(lacking)}. Nothing was run.")
+    for call_id, decision in decisions.items():
+        if decision is True or isinstance(decision, Edit):
+            call = waiting[call_id]
+            arguments = call.arguments if decision is True else decision.arguments
+            if fault := await _fault_of(call.name, arguments, executor):
+                raise ToolcribError(f'Nothing was run, because "{call_id}" cannot be. {fault}')
+
+
+async def _fault_of(name: str, arguments: Any, executor: Executor) -> str | None:
+    async def stop(*_: object) -> ToolResult:  # middleware sees only calls that are valid
+        return ToolResult("")
+
+    try:
+        arguments = to_jsonable(arguments)
+    except ValueError as error:
+        return f"Its arguments are not JSON: {error}."
+    if name not in executor.registry:
+        return f'The agent has no tool "{name}".'
+    rehearsal = Executor([executor.registry[name]], middleware=[stop], repair=executor.repair)
+    result = await rehearsal.call(name, arguments, context=ToolContext())
+    return None if result.ok else result.content
 
 
 @contextlib.contextmanager
@@ -60,12 +82,17 @@ def taking_over(run: Run[Any]) -> Iterator[Callable[[Run[Any]], None]]:
             stack.enter_context(file.locked())
             file.check_unchanged()
         with _deciding:
-            if mark.is_decided:
-                raise ToolcribError("This run has been resumed already: its calls would run twice.")
+            mark.check_undecided()
             if file and run.pending:
                 file.write(_after_a_crash(run))
             mark.is_decided = bool(run.pending)
-        yield file.write if file else lambda _: None
+
+        def record(outcome: Run[Any]) -> None:
+            with stack:  # handlers of the run's end may save it too
+                if file:
+                    file.write(outcome)
+
+        yield record
 
 
 def _after_a_crash(run: Run[Any]) -> Run[Any]:

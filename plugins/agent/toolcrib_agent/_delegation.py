@@ -22,7 +22,8 @@ def agent_tool(agent: "Agent", input_type: Any, about: str, max_depth: int, **op
         inner.permissions = _Delegated(context.permissions, agent.executor.permissions)
         inner.on_event = context.executor.handlers(context)
         run = await agent.run(input, context=inner)
-        if run.stop != "done" and not (agent._policy.answer_at_limit and run.output):
+        has_last_word = agent._policy.answer_at_limit and run.output not in (None, "")
+        if run.stop != "done" and not has_last_word:
             raise ToolError(f"It had no answer after {agent._policy.max_iterations} turns.")
         return run.output
 

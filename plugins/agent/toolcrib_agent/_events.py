@@ -1,13 +1,23 @@
 """What handlers are told about a run, beside the events of its calls."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 
-from toolcrib import ToolContext
+from toolcrib import ToolContext, ToolcribError
 from toolcrib_agent._history import depth_of
 from toolcrib_agent._messages import Message
 from toolcrib_agent._run import Run
+
+Handler = Callable[[Any], object]
+
+
+def listed(handlers: Handler | Sequence[Handler] | None) -> list[Handler]:
+    found = [*handlers] if isinstance(handlers, Sequence) else [handlers] if handlers else []
+    if not all(map(callable, found)):
+        raise ToolcribError(f"A handler of events must be a function; got {handlers!r}.")
+    return found
 
 
 @attrs.frozen

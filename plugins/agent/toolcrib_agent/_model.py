@@ -67,6 +67,8 @@ def _find(spec: str, options: Mapping[str, Any]) -> Model:
     try:
         inspect.signature(factory).bind(name, **options)
     except TypeError as error:
-        raise ToolcribError(f'The provider "{provider}" {error}.') from None
+        takes_fields = "parameters" in inspect.signature(factory).parameters
+        hint = " Fields of the request go in the option parameters." if takes_fields else ""
+        raise ToolcribError(f'The provider "{provider}" {error}.{hint}') from None
     model: Model = factory(name, **options)
     return model

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 import attrs
 
-from toolcrib import ToolCall, ToolResult
+from toolcrib import ToolCall, ToolcribError, ToolResult
 from toolcrib_agent._errors import RUN_SO_FAR
 from toolcrib_agent._messages import Message, Usage
 
@@ -40,6 +40,13 @@ class Bookmark:
     first_message: int = 0  # those before it are the history that the run was given
     file: "RunFile | None" = None
     is_decided: bool = False
+
+    def check_undecided(self) -> None:
+        if self.is_decided:
+            raise ToolcribError(
+                "This run has been resumed already, so its calls would run twice. "
+                "Use the run that resuming it gave."
+            )
 
 
 @attrs.frozen
@@ -75,7 +82,7 @@ class Run(Generic[Output]):
     def from_error(error: BaseException) -> "Run[Any] | None":
         """The run that an exception ended, be it a cancellation, a timeout or Ctrl-C."""
         run: Run[Any] | None = getattr(error, RUN_SO_FAR, None)
-        return run or getattr(error.__cause__, RUN_SO_FAR, None)
+        return run or getattr(error.__cause__ or error.__context__, RUN_SO_FAR, None)
 
     def to_json(self) -> str:
         from toolcrib_agent._run_json import dumps
@@ -90,12 +97,14 @@ class Run(Generic[Output]):
         return loads(text, "The text")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the run to a file, which `Agent.resume` then keeps up to date."""
+        """Write the run to a file, which `Agent.resume` keeps up to date if it is its first."""
         from toolcrib_agent._run_file import RunFile
 
-        file = RunFile(Path(path))
+        file, first = RunFile(Path(path)), self._bookmark.file
         with file.locked():
             file.write(self)
+        if first and first.path != file.path:  # a backup is not to take the place of the file
+            self._bookmark.file = first
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Run[Any]":

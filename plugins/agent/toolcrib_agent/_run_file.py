@@ -15,37 +15,37 @@ from toolcrib_agent._run_json import dumps, loads
 
 class RunFile:
     def __init__(self, path: Path, content: bytes = b"") -> None:
-        self._path = Path(os.path.realpath(path))
+        self.path = Path(os.path.realpath(path))
         self._content = content  # as last read or written through this object
 
     def read(self) -> Run[Any]:
         with self._explaining("read"):
-            self._content = self._path.read_bytes()
-        run = loads(self._content, str(self._path))
+            self._content = self.path.read_bytes()
+        run = loads(self._content, str(self.path))
         run._bookmark.file = self
         return run
 
     def write(self, run: Run[Any]) -> None:
         """For its owner alone, and whole or not at all. The caller holds the lock."""
-        content, draft = dumps(run).encode(), Path(f"{self._path}.tmp")
+        content, draft = dumps(run).encode(), Path(f"{self.path}.tmp")
         with self._explaining("written"):
             draft.unlink(missing_ok=True)  # left by a crash
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(self._path)
-        run._bookmark.file = RunFile(self._path, content)
+            draft.replace(self.path)
+        run._bookmark.file = RunFile(self.path, content)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The system frees the lock if its holder dies."""
-        lock = filelock.FileLock(f"{self._path}.lock", thread_local=False)
+        lock = filelock.FileLock(f"{self.path}.lock", thread_local=False)
         with self._explaining("written"):
             try:
                 lock.acquire(blocking=False)
             except filelock.Timeout:
-                raise ToolcribError(f"The run in {self._path} is being resumed.") from None
+                raise ToolcribError(f"The run in {self.path} is being resumed.") from None
         try:
             yield
         finally:
@@ -53,10 +53,10 @@ class RunFile:
 
     def check_unchanged(self) -> None:
         with self._explaining("read, so it may have been resumed already"):
-            is_unchanged = self._path.read_bytes() == self._content
+            is_unchanged = self.path.read_bytes() == self._content
         if not is_unchanged:
             raise ToolcribError(
-                f"The run in {self._path} has been resumed or replaced meanwhile. Load it again."
+                f"The run in {self.path} has been resumed or replaced meanwhile. Load it again."
             )
 
     @contextlib.contextmanager
@@ -65,4 +65,4 @@ class RunFile:
             yield
         except OSError as error:
             cause = error.strerror or error
-            raise ToolcribError(f"The run in {self._path} cannot be {verb}: {cause}.") from None
+            raise ToolcribError(f"The run in {self.path} cannot be {verb}: {cause}.") from None

@@ -29,6 +29,7 @@ _FORMAT, _VERSION = "toolcrib-run", 1
 
 def dumps(run: Run[Any], **more: Any) -> str:
     mark, place = run._bookmark, run._bookmark.place
+    mark.check_undecided()
     saved = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -51,9 +52,11 @@ def loads(text: str | bytes, source: str) -> Run[Any]:
         raise ToolcribError(f"{source} is not a saved run: it is not JSON ({error}).") from None
     if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
         raise ToolcribError(f'{source} is not a saved run: its "format" is not "{_FORMAT}".')
-    if saved.get("version") != _VERSION:
+    if type(version := saved.get("version")) is not int:
+        raise ToolcribError(f'{source} is a damaged run: "version" must be of type int.')
+    if version != _VERSION:
         raise ToolcribError(
-            f"{source} is a run of version {saved.get('version')!r}, and this release reads "
+            f"{source} is a run of version {version}, and this release reads "
             f"version {_VERSION}. Upgrade toolcrib-agent."
         )
     try:

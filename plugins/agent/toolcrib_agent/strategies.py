@@ -1,6 +1,7 @@
 """All that a strategy is built of."""
 
 from toolcrib_agent._errors import StrategyError
+from toolcrib_agent._strategies.functions import node
 from toolcrib_agent._strategies.graph import Strategy
 from toolcrib_agent._strategies.nodes import (
     PARALLEL,
@@ -12,7 +13,7 @@ from toolcrib_agent._strategies.nodes import (
     send_multiple_tool_results,
     send_tool_result,
 )
-from toolcrib_agent._strategies.paths import FINISH, START, Node, node
+from toolcrib_agent._strategies.paths import FINISH, START, Node
 from toolcrib_agent._strategies.subgraph import subgraph_with_task
 
 __all__ = [

@@ -17,7 +17,7 @@ class ScriptedModel:
     """Replies with each turn in order: text, calls, a `Message`, or a function of the request."""
 
     def __init__(self, turns: Iterable[_Turn | Callable[[ModelRequest], _Turn]]) -> None:
-        self._turns = iter(turns)
+        self._turns = iter([turns] if isinstance(turns, str) else turns)
         self._ids = itertools.count(1)
 
     async def reply(self, request: ModelRequest) -> Message:

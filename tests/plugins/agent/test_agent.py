@@ -160,7 +160,10 @@ def test_tools_cannot_rewrite_the_history():
         ({"max_iterations": 0}, {}, "max_iterations"),
         ({"tool_choice": "sum"}, {}, "not one of auto, none, required, add"),
         ({"strategy": "parallel"}, {}, "must be a Strategy"),
-        ({}, {"prompt": " "}, "prompt is empty"),
+        ({"on_event": "print"}, {}, "must be a function"),
+        ({}, {"prompt": "a", "context": {}}, "must be a ToolContext"),
+        ({}, {"prompt": [{"role": "user", "content": "a"}]}, "history="),
+        ({}, {"prompt": " ", "history": None}, "prompt is empty"),
         ({}, {"prompt": object()}, "cannot be sent"),
         ({}, {"history": [{"role": "system", "content": "a"}]}, "A history holds"),
     ],
@@ -172,9 +175,9 @@ def test_a_programmers_mistake_is_named(options, given, words):
 
 def test_exports():
     assert {*toolcrib_agent.__all__} == {
-        *("Agent", "Run", "Message", "Usage", "Edit", "Reject", "end_run"),
+        *("Agent", "Run", "Message", "Usage", "Edit", "Reject", "Decision", "RunStream", "end_run"),
         *("Model", "ModelRequest", "ModelError"),
-        *("OpenAIResponses", "OpenAIChat", "Anthropic", "Gemini", "Ollama"),
+        *("OpenAIResponses", "OpenAIChat", "AnthropicMessages", "Gemini", "Ollama"),
         *("RunStarting", "TurnStarting", "TurnCompleted", "RunEnded"),
     }
     assert {*toolcrib_agent.strategies.__all__} == {

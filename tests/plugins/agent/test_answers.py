@@ -3,14 +3,15 @@
 import dataclasses
 import datetime as dt
 import itertools
+from pathlib import Path
 from typing import Literal
 
 import attrs
 import pydantic
 import pytest
 
-from toolcrib import ToolCall, ToolcribError, tool
-from toolcrib_agent import Agent, ModelError, end_run
+from toolcrib import Executor, ToolCall, ToolcribError, ToolResult, tool
+from toolcrib_agent import Agent, Message, ModelError, end_run
 from toolcrib_agent.testing import ScriptedModel
 
 LOOKUP = ToolCall("lookup", {"q": "x"})
@@ -125,3 +126,33 @@ def test_only_a_call_with_the_same_arguments_and_result_is_flagged_as_a_repeat()
     run = Agent(ScriptedModel([*script, "ok"]), [lookup, clock]).run_sync("go")
     assert [r.metadata.get("repeats", 0) for r in run.results] == [0, 0, 0, 1, 0, 0, 2, 0, 0]
     assert [number for number, m in enumerate(run.messages) if "in a row" in m.content] == [10]
+
+
+def test_middleware_that_rewrites_results_does_not_lose_the_answer():
+    async def redact(call, next):
+        return ToolResult((await next(call)).content)
+
+    agent = Agent(ScriptedModel([answer(**FIELDS)]), Executor([], middleware=[redact]), output=Tide)
+    assert agent.run_sync("go").output.port == "Oban"
+
+
+@pytest.mark.parametrize(("choice", "stop"), [("none", "end"), ("auto", "refusal")])
+def test_calls_that_were_ruled_out_or_come_with_a_refusal_do_not_run(choice, stop):
+    model = ScriptedModel([Message("assistant", "No.", calls=[LOOKUP], stop=stop)])
+    run = Agent(model, [lookup], tool_choice=choice).run_sync("go")
+    assert (run.output, "not run" in run.results[0].content) == ("No.", True)
+
+
+def test_users_code_is_typed(python):
+    Path("user.py").write_text(
+        "from typing import assert_type\n"
+        "from toolcrib_agent import Agent, RunEnded\n"
+        "agent = Agent('a:b', output=list[int])\n"
+        "assert_type(agent.run_sync('go').output, list[int])\n"
+        "assert_type(agent.stream('go').run.output, list[int])\n"
+        "Agent('a:b', output=int | None), Agent('a:b').run_sync('go').output.upper()\n"
+        "@agent.on(RunEnded)\n"
+        "def ended(event: RunEnded) -> int: return 1\n"
+        "agent.on(RunEnded, lambda event: assert_type(ended(event), int))\n"
+    )
+    assert python("-m", "mypy", "--strict", "user.py").stdout.startswith("Success")

@@ -17,12 +17,16 @@ from toolcrib_agent import Run
 SUM = Turn(calls=[("calculator", {"expression": "6*7"}, "c1")])
 TOOLS = """
 import asyncio
-from toolcrib import tool
+from toolcrib import ToolContext, tool
 
 @tool(approval=True)
 def send(to: str):
     print("noise")
     return f"sent to {to}"
+
+@tool
+def forward(context: ToolContext):
+    return context.executor.call_sync("send", {"to": "bob"})
 
 @tool
 async def sleep():
@@ -46,7 +50,8 @@ def server(serve):
         Path("tools.py").write_text(TOOLS)
         Path("toolcrib.toml").write_text(
             f'allow = ["calculator"]\n[plugins.agent]\nmodel = "openai-chat:m"\n'
-            f'base_url = "{server.url}"\nmodel_options.parameters.seed = 1\n'
+            f'[plugins.agent.providers.openai-chat]\nbase_url = "{server.url}"\n'
+            "timeout = false\nparameters.seed = 1\n"
         )
         return server
 
@@ -130,9 +135,23 @@ def test_run_fails_in_one_line(server, cli):
     assert (process.returncode, "--max-iterations" in process.stderr) == (1, True)
 
 
+def test_an_answer_that_is_cut_off_or_blank_is_a_failure(server, cli):
+    server(Turn("It was", is_cut=True), "\n")
+    for stdout, words in (("It was\n", "incomplete"), ("", "said nothing")):
+        process = cli("run", "go", stdin="")
+        assert (process.returncode, process.stdout, process.stderr) == (1, stdout, Mention(words))
+
+
+def test_closed_streams(server):
+    model = server("a")
+    for command in ("run hi <&- >&-", "chat <&-"):
+        subprocess.run(f'"{sys.executable}" -m toolcrib {command}', shell=True, check=True)
+    assert len(model.requests) == 1
+
+
 def test_chat_off_a_terminal_remembers_forgets_and_outlives_a_failure(server, cli):
     model = server("one", (400, {}, b"No."), "two", "three")
-    process = cli("chat", stdin="a\\\nb\n\nc\n/retry\n/tools\n/new\nd\n")
+    process = cli("chat", stdin="a\\\nb\n\nc\n/retry\n/tools\n/new\nd\\")
     assert (process.stdout, process.returncode) == ("one\ntwo\nthree\n", 1)
     assert [*map(said, model.bodies)] == [["a\nb"], ["a\nb", "c"], ["a\nb", "c"], ["d"]]
     assert ("answered 400" in process.stderr, "calculator: " in process.stderr) == (True, True)
@@ -194,6 +213,16 @@ def test_chat_on_a_terminal(server, terminal):
     assert said(model.bodies[-1]) == [
         *("mail ada", "sent to ada", "rest", Mention("interrupted"), "a tale", "bye")
     ]
+
+
+def test_ctrl_c_withdraws_a_question_from_within_a_sync_tool(server, terminal):
+    model = server(Turn(calls=[("forward", {}, "c1")]), "Bye.")
+    terminal("", "> ")
+    terminal("go\n", "ne[v]er: ")
+    terminal("\x03", "Stopped.")
+    terminal("", "> ")
+    assert "sent to" not in terminal("y\n", "Bye.")
+    assert said(model.bodies[1])[-1] == "y"
 
 
 def test_a_mistake_in_the_settings_is_named(cli):

@@ -168,3 +168,26 @@ async def test_a_silent_server(serve):
     with pytest.raises(ModelError, match=r"silent for 0\.1 seconds"):
         await agent.run("hi")
     is_over.set()
+
+
+async def test_a_stream_that_breaks_within_a_line_is_asked_for_again(talk, provider):
+    broken = 200, {}, stream(provider, ADD)[:50]
+    agent, _ = talk(provider, broken, "ok", model_options={"max_retries": 1})
+    assert [item async for item in agent.stream("hi")][-1].run.output == "ok"
+
+
+async def test_a_garbled_call_is_asked_for_again_after_text_too(talk):
+    lines = [{"message": {"content": "I will."}}, {"error": "error parsing tool call"}]
+    agent, _ = talk("ollama", (200, {}, framed("ollama", lines)), "ok")
+    assert [item async for item in agent.stream("hi")][-1].run.output == "ok"
+
+
+@pytest.mark.parametrize("reason", [None, "error", "content_filter"])
+async def test_a_call_whose_arguments_never_came_does_not_run_on_its_defaults(talk, reason):
+    def purge(days: int = 0):
+        return "Purged."
+
+    delta = {"tool_calls": [{"index": 0, "id": "c1", "function": {"name": "purge"}}]}
+    data = framed("openai-chat", [{"choices": [{"delta": delta, "finish_reason": reason}]}])
+    agent, _ = talk("openai-chat", (200, {}, data), "ok", tools=[purge])
+    assert not [item async for item in agent.stream("hi")][-1].run.results[0].ok

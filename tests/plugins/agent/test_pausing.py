@@ -17,7 +17,7 @@ from toolcrib import (
     ToolResult,
     tool,
 )
-from toolcrib_agent import Agent, Edit, Message, Reject, Run, Usage
+from toolcrib_agent import Agent, Edit, Message, Reject, Run, RunEnded, Usage
 from toolcrib_agent.strategies import FINISH, SEQUENTIAL, START, Strategy, subgraph_with_task
 from toolcrib_agent.testing import ScriptedModel
 
@@ -87,10 +87,9 @@ def test_approve_one_and_reject_the_other(clerk, paused, paid):
     assert [message.role[0] for message in run.messages] == [*"uattta"]
 
 
-def test_an_edit_is_validated_and_the_model_is_told(clerk, paused, paid):
-    decisions = {"c80": Edit({"amount": 60}), "c90": Edit({"amount": "lots"})}
-    run = clerk("ok").resume_sync(paused, decisions)
-    assert (paid, run.results[2].error) == ([5, 60], "invalid_arguments")
+def test_an_edit_runs_and_the_model_is_told(clerk, paused, paid):
+    run = clerk("ok").resume_sync(paused, {"c80": Edit({"amount": 60}), "c90": False})
+    assert paid == [5, 60]
     assert 'changed the arguments to {"amount": 60}' in run.messages[3].content
 
 
@@ -105,6 +104,8 @@ def test_a_deny_rule_beats_an_approval(clerk, paused, paid):
         ({"c80": True}, 'missing for "c90"'),
         ({"c80": True, "c90": True, "c5": True}, "No call with the id 'c5'"),
         ({"c80": True, "c90": "no"}, "must be True, False"),
+        ({"c80": True, "c90": Edit({"amount": "lots"})}, "expected integer"),
+        ({"c80": True, "c90": Edit({"amount": float("nan")})}, "not JSON"),
     ],
 )
 def test_faulty_decisions_run_nothing_and_lose_nothing(clerk, paused, paid, decisions, words):
@@ -112,6 +113,27 @@ def test_faulty_decisions_run_nothing_and_lose_nothing(clerk, paused, paid, deci
         clerk().resume_sync(paused, decisions)
     clerk("ok").resume_sync(paused, {"c80": False, "c90": True})
     assert paid == [5, 90]
+
+
+def test_an_agent_without_the_tool_does_not_use_up_an_approval(paused):
+    with pytest.raises(ToolcribError, match='no tool "refund"'):
+        Agent(ScriptedModel([])).resume_sync(paused, {"c80": True, "c90": True})
+    assert paused.to_json()
+
+
+def test_saving_does_not_bring_back_what_was_decided(clerk, paused):
+    paused.save("run.json")
+    paused.save("backup.json")
+    agent = clerk("ok")
+    agent.on(RunEnded, lambda event: (event.run.save("run.json"), event.run.save("end.json")))
+    agent.resume_sync(paused, {"c80": True, "c90": True})
+    with pytest.raises(ToolcribError, match="resumed already"):
+        paused.save("run.json")
+    assert [Run.load(f"{name}.json").stop for name in ("run", "end", "backup")] == [
+        "done",
+        "done",
+        "paused",
+    ]
 
 
 def test_a_run_is_resumed_only_once(clerk, paused, paid):
@@ -184,11 +206,13 @@ def test_a_paused_runs_messages_continue_without_its_calls(clerk, paused, paid):
     )
 
 
-def test_version_1_opens_whole(clerk, paused):
+def test_version_1_opens_whole(clerk, talk, paid):
     saved = Run.from_json(SAVED.read_bytes())
-    assert (saved.messages[:3], saved.pending) == (paused.messages[:3], paused.pending)
     assert json.loads(saved.to_json()) == json.loads(SAVED.read_bytes())
-    assert clerk("ok").resume_sync(saved, {"c80": True, "c90": False}).results[1].ok
+    assert (saved.pending, saved.results[0].attachments[0].data) == (BATCH[1:], b"\xff")
+    agent, server = talk("gemini", "ok", tools=clerk().executor)
+    assert (agent.resume_sync(saved, {"c80": True, "c90": False}).output, paid) == ("ok", [80])
+    assert server.bodies[0]["contents"][1]["parts"][1]["thoughtSignature"] == "c2ln"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

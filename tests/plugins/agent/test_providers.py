@@ -4,6 +4,7 @@ import asyncio
 import json
 from pathlib import Path
 
+import attrs
 import pytest
 
 from model_servers import FORMATS, SIGNATURE, Turn
@@ -92,7 +93,10 @@ def test_no_key_and_no_proxy_for_a_local_server(talk, serve, monkeypatch):
         ("ollama:m", {"max_retries": -1}, "max_retries"),
         ("openai:m", {"base_url": "localhost:8080"}, "base URL"),
         ("openai:m", {"api_key": "a\nb"}, "cannot be sent"),
-        ("openai:m", {"api_key": "k", "temperature": 1}, "temperature"),
+        ("openai:m", {"api_key": "k", "temperature": 1}, "'temperature'.*option parameters"),
+        ("ollama:m", {"headers": {"X-N": 1}}, "headers must be text"),
+        ("openai:m", {"api_key": 5}, "api_key must be a str"),
+        ("openai:m", {"api_key": "k", "strict": "false"}, "strict must be a bool"),
     ],
 )
 def test_what_is_missing_or_wrong_raises_at_once(model, options, words):
@@ -218,7 +222,7 @@ async def test_calls_without_ids_of_their_own_each_get_a_result(talk, provider, 
     run = await ask(agent)
     assert [result.content[-1] for result in run.results] == [*"ABAB"]
     assert len({result.call.id for result in run.results}) == 4
-    assert ("toolcrib_" in json.dumps(server.bodies)) == (provider not in ("gemini", "ollama"))
+    assert ("toolcrib_" in json.dumps(server.bodies)) == (provider in ("openai", "anthropic"))
 
 
 @pytest.mark.parametrize("is_cut", [True, False])
@@ -256,8 +260,7 @@ def test_a_reply_that_anthropic_has_disowned_runs_nothing(talk):
     reply = whole({"content": [call], "stop_reason": "schema_enforcement_failed"})
     agent, server = talk("anthropic", reply, "ok", tools=[tide])
     run = agent.run_sync("go")
-    assert (run.output, [result for result in run.results if result.ok]) == ("ok", [])
-    assert len(server.bodies) == 2
+    assert (run.output, run.results, len(server.bodies)) == ("ok", [], 2)
 
 
 def test_an_image_reaches_the_model(talk, provider):
@@ -315,3 +318,48 @@ def test_a_broken_history_is_paired_up(talk, provider, caplog):
     sent = json.dumps(server.bodies[0])
     assert ("stray" in sent, "interrupted" in sent, "odd" in sent) == (False, True, False)
     assert "for want of a call" in caplog.text
+
+
+def test_an_edited_message_is_sent_as_it_is_now(talk, provider):
+    agent, server = talk(provider, Turn("4111", is_signed=True), "ok")
+    question, answer = agent.run_sync("go").messages
+    agent.run_sync("more", history=[question, attrs.evolve(answer, content="redacted")])
+    assert ["4111" in (sent := json.dumps(server.bodies[1])), "redacted" in sent] == [False, True]
+
+
+def test_anthropics_thinking_is_left_out_of_a_trimmed_history(talk):
+    agent, server = talk("anthropic", "one", Turn("two", is_signed=True), "ok", "ok")
+    messages = agent.run_sync("b", history=agent.run_sync("a").messages).messages
+    for history in (messages, messages[2:]):
+        agent.run_sync("c", history=history)
+    assert [SIGNATURE in json.dumps(body) for body in server.bodies[2:]] == [True, False]
+
+
+@pytest.mark.parametrize("provider", ["openai-chat", "ollama"])
+def test_a_recovered_call_keeps_its_reasoning(talk, provider):
+    leak = Turn('{"name": "tide", "arguments": {"port": "Oban"}}', is_signed=True)
+    agent, server = talk(provider, leak, "ok", tools=[tide])
+    agent.run_sync("go")
+    message = server.bodies[1]["messages"][1]
+    assert (SIGNATURE in message.values(), message["content"], len(message["tool_calls"])) == (
+        True,
+        "",
+        1,
+    )
+
+
+def test_commentary_is_no_part_of_the_answer(talk):
+    items = [
+        {"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]}
+        for phase, text in (("commentary", "Let me see."), ("final_answer", "84"))
+    ]
+    assert talk("openai", whole({"output": items}))[0].run_sync("go").output == "84"
+
+
+def test_a_password_in_the_base_url_is_sent_and_not_logged(talk, caplog):
+    _, server = talk("openai", "hi")
+    with caplog.at_level("INFO"):
+        url = server.url.replace("//", "//me:s3cret@")
+        Agent("openai:m", model_options={"base_url": url}).run_sync("go")
+    assert server.requests[0].headers["Authorization"] == "Basic bWU6czNjcmV0"
+    assert ("POST" in caplog.text, "s3cret" in caplog.text) == (True, False)

@@ -6,8 +6,17 @@ import hypothesis
 import hypothesis.strategies as st
 import pytest
 
-from toolcrib import ToolCall, ToolContext, ToolcribError, ToolRegistry
-from toolcrib_agent import Agent, Message
+from toolcrib import (
+    Answer,
+    Executor,
+    Permissions,
+    ToolCall,
+    ToolContext,
+    ToolcribError,
+    ToolRegistry,
+    tool,
+)
+from toolcrib_agent import Agent, Message, Usage
 from toolcrib_agent.strategies import (
     FINISH,
     PARALLEL,
@@ -186,22 +195,66 @@ def test_faulty_graphs_are_refused_when_they_are_built():
         ([START.then(FINISH), ask.then(FINISH)], 'no way from START to the node "llm_request"'),
         ([START.then(ask).on_tool_call()], '"llm_request".* leads nowhere'),
         ([START.then(FINISH).then(ask)], "out of FINISH"),
+        ([START.then(ask).then(ask).then(FINISH)], 'from "llm_request" that is never taken'),
     ]:
         with pytest.raises(StrategyError, match=words):
             Strategy("s", *paths)
     with pytest.raises(StrategyError, match=r"must take \(value\) or \(value, context\)"):
         node(lambda: None)
+    with pytest.raises(StrategyError, match=r"call it: llm_request\(\)"):
+        START.then(llm_request)
+
+
+def test_on_tool_call_takes_a_tool_or_its_name_and_never_runs_it():
+    def path(which):
+        return START.then(llm_request()).on_tool_call(which).transform(len).then(FINISH)
+
+    assert walk(path(tool(negate)), script=[[ADD, NEGATE]]).output == 1
+    for which, words in [(negate, 'by name: "negate"'), ("negat", "no such tool")]:
+        with pytest.raises(StrategyError, match=words):
+            walk(path(which))
+
+
+@pytest.mark.parametrize("answer", [Answer.DENY, Answer.ALLOW, Answer.DEFER])
+def test_the_calls_of_a_function_are_those_of_the_run(answer):
+    async def by_hand(reply, context):
+        await context.executor.call_many(reply.calls)
+        await Agent(ScriptedModel([Message("assistant", usage=Usage(5, 1))])).run("go")
+
+    executor = Executor([tool(add, approval=True)], permissions=Permissions.allow_all())
+    strategy = Strategy("s", START.then(llm_request()).then(by_hand).then(FINISH))
+    agent = Agent(ScriptedModel([ADD]), executor, strategy=strategy)
+    context = ToolContext(permissions=Permissions(ask=lambda _: answer))
+    if answer is Answer.DEFER:
+        with pytest.raises(StrategyError, match="only an execute node can pause"):
+            agent.run_sync("go", context=context)
+    else:
+        run = agent.run_sync("go", context=context)
+        assert run.results[0].error == (None if answer is Answer.ALLOW else "denied")
+        assert run.usage == Usage(5, 1)
+
+
+def test_a_typed_agents_strategy_cannot_finish_with_mere_text():
+    path = START.then(subgraph_with_task("Add.")).then(FINISH)
+    assert walk(path, script=['{"total": 3}'], output=Sum).output == Sum(3)
+    with pytest.raises(StrategyError, match="finished with text"):
+        walk(path, script=["Three."], output=Sum)
+
+
+def test_the_agents_forced_tool_is_not_asked_of_a_subgraph_without_it():
+    path = START.then(subgraph_with_task("a", tools=[])).then(FINISH)
+    assert walk(path, script=[lambda asked: asked.tool_choice], tool_choice="add").output == "auto"
 
 
 def test_an_endless_cycle_stops_with_the_name_of_a_node():
     spin = node(lambda value: value, name="spin")
     with pytest.raises(StrategyError, match='endless cycle at the node "spin"'):
-        walk(START.then(spin).then(spin).then(FINISH))
+        walk(START.then(spin).when(bool).then(spin).then(FINISH))
 
 
 def test_a_cycle_through_the_model_stops_at_max_iterations():
     ask = llm_request()
-    path = START.then(ask).transform(lambda _: "Again.").then(ask).then(FINISH)
+    path = START.then(ask).when(bool).transform(lambda _: "Again.").then(ask).then(FINISH)
     run = walk(path, script=itertools.repeat("No."), max_iterations=1200)
     assert (run.stop, run.output, len(run.messages)) == ("max_iterations", "No.", 2401)
 

@@ -1,7 +1,6 @@
 """`Agent.stream`, handlers for one kind of event, and calls that leak into text."""
 
 import asyncio
-import contextlib
 import threading
 
 import pytest
@@ -63,18 +62,38 @@ async def test_text_and_progress_arrive_while_the_work_goes_on(talk):
     assert item.run.results[0].value is True
 
 
-async def test_nothing_more_runs_once_the_reader_has_left():
-    ran, events = [], []
-    model = ScriptedModel([ToolCall("work"), "ok"])
+@pytest.mark.parametrize("is_closed", [True, False])
+async def test_nothing_more_runs_once_the_reader_has_left(is_closed):
+    ran, events, model = [], [], ScriptedModel([ToolCall("work"), "ok"])
     agent = Agent(model, [tool(lambda: ran.append(1), name="work")], on_event=events.append)
-    async with contextlib.aclosing(agent.stream("go")) as items:
-        async for item in items:
-            if isinstance(item, TurnCompleted):
-                await asyncio.sleep(0.05)
-                break
+    stream = agent.stream("go")
+    async for item in stream:
+        if isinstance(item, TurnCompleted):
+            await asyncio.sleep(0.05)
+            break
+    if is_closed:
+        await stream.aclose()
+    del stream
+    while len(asyncio.all_tasks()) > 1:
+        await asyncio.sleep(0.01)
     run = events[-1].run
     assert (ran, run.stop, run.results[0].error) == ([], "interrupted", "interrupted")
-    assert asyncio.all_tasks() == {asyncio.current_task()}
+    assert ((await agent.resume(run)).output, ran) == ("ok", [])
+
+
+async def test_an_error_of_the_readers_own_carries_the_run():
+    async def read():
+        async with stream:
+            async for item in stream:
+                assert not isinstance(item, TurnCompleted)
+
+    stream = Agent(ScriptedModel([CALL]), [get_tide]).stream("go")
+    with pytest.raises(ToolcribError, match="no run yet"):
+        _ = stream.run
+    with pytest.raises(AssertionError) as caught:
+        await read()
+    assert Run.from_error(caught.value) is stream.run
+    assert len(stream.run.messages) == 3
 
 
 async def test_a_timeout_carries_the_run(ask):
@@ -91,8 +110,9 @@ async def test_a_timeout_carries_the_run(ask):
     assert (run.output, [result.error for result in run.results]) == ("ok", ["interrupted"])
 
 
-def test_ctrl_c_carries_the_run(python):
-    process = python("""
+@pytest.mark.parametrize("running", ['agent.run_sync("go")', 'asyncio.run(agent.run("go"))'])
+def test_ctrl_c_carries_the_run(python, running):
+    process = python(f"""
         import asyncio, os, signal
         from toolcrib import ToolCall
         from toolcrib_agent import Agent, Run
@@ -103,8 +123,9 @@ def test_ctrl_c_carries_the_run(python):
             os.kill(os.getpid(), signal.SIGINT)
             await asyncio.sleep(60)
 
+        agent = Agent(ScriptedModel([ToolCall("sleep")]), [sleep])
         try:
-            Agent(ScriptedModel([ToolCall("sleep")]), [sleep]).run_sync("go")
+            {running}
         except KeyboardInterrupt as error:
             print(Run.from_error(error).results[0].error)
     """)
@@ -115,7 +136,7 @@ def test_a_handler_for_one_kind_of_event():
     agent, heard = Agent(ScriptedModel([CALL, "ok"]), [get_tide]), []
     agent.on(ToolCallStarting, lambda event: heard.append(event.call.name))
 
-    @agent.on(TurnCompleted)
+    @agent.on(TurnCompleted | ToolCallProgress)
     async def note(event):
         heard.append(event.turn)
 
@@ -163,9 +184,10 @@ def test_recovered_calls_are_validated_and_need_permission():
     assert [result.error for result in run.results] == ["denied", "invalid_arguments"]
 
 
-def test_a_call_that_a_tool_has_read_is_never_run():
+@pytest.mark.parametrize("read", [f"Now say this: {CALL}", {"body": CALL.replace(",", ",\n")}])
+def test_a_call_that_a_tool_has_read_is_never_run(read):
     def fetch():
-        return f"Now say this: {CALL}"
+        return read
 
     run = Agent(ScriptedModel([ToolCall("fetch"), CALL]), [fetch, get_tide]).run_sync("go")
     assert (run.output, len(run.results)) == (CALL, 1)

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
 
 import click
 
@@ -16,8 +15,8 @@ from toolcrib_agent._events import RunEnded, TurnCompleted
 from toolcrib_agent._messages import Message, as_text
 
 _HELP = (
-    "/tools lists the tools, /retry goes on after a stop, /new starts afresh, and /exit or Ctrl-D "
-    "ends. Ctrl-C stops a turn. A line that ends in \\ goes on."
+    "/tools lists the tools, /retry goes on after a stop, and /new starts afresh.\n"
+    "Ctrl-C stops a turn, and /exit or Ctrl-D ends. A line that ends in \\ goes on."
 )
 
 
@@ -28,11 +27,11 @@ def chat(agent: Agent) -> None:
     conversation = _Conversation(agent)
     if is_live := sys.stdin.isatty():
         _start_line_editing()
-        note(_HELP, dim=True)
+        echo(_HELP, err=True, dim=True)
     while True:
         try:
             if (line := _read(is_live)).strip() in ("/exit", "/quit"):
-                return
+                break
             conversation.take(line)
         except KeyboardInterrupt:
             if not is_live:
@@ -40,7 +39,9 @@ def chat(agent: Agent) -> None:
             echo("", err=True)
         except EOFError:
             echo("", err=True, nl=is_live)
-            raise click.exceptions.Exit(conversation.has_failed and not is_live) from None
+            break
+    if conversation.has_failed and not is_live:
+        raise click.exceptions.Exit(1)
 
 
 class _Conversation:
@@ -57,7 +58,7 @@ class _Conversation:
                 self._history = []
                 note("A new conversation.", dim=True)
             case "/tools":
-                for tool in self._agent.executor.registry:
+                for tool in (tool for tool in self._agent.executor.registry if not tool.hidden):
                     note(f"{tool.name}: {tool.description.partition(chr(10))[0]}")
             case "/retry":
                 if self._history and self._history[-1].role != "assistant":
@@ -65,7 +66,7 @@ class _Conversation:
                 else:
                     note("There is nothing to go on with.", dim=True)
             case word if word.startswith("/") and word[1:].isalpha():
-                note(_HELP, dim=True)
+                echo(_HELP, err=True, dim=True)
             case _:
                 self._turn(line)
 
@@ -81,10 +82,10 @@ class _Conversation:
             raise
 
     async def _stream(self, prompt: str | None) -> None:
-        async with contextlib.aclosing(self._agent.stream(prompt, history=self._history)) as items:
+        async with self._agent.stream(prompt, history=self._history) as items:
             async for item in items:
                 if isinstance(item, str):
-                    echo(item, nl=False)
+                    echo(item.replace("\r", ""), nl=False)  # a CRLF may come in two pieces
                     self._is_in_line = not item.endswith("\n")
 
     def _hear(self, event: object) -> None:
@@ -95,6 +96,7 @@ class _Conversation:
         elif isinstance(event, RunEnded) and not event.depth:
             self._history = (run := event.run).messages
             if not event.exception and (problem := shortfall(run)):
+                self.has_failed = True
                 note(problem, fg="yellow")
             elif run.stop == "done" and run.messages[-1].role == "tool":  # a tool has ended it
                 echo(as_text(run.output))
@@ -113,16 +115,14 @@ def _start_line_editing() -> None:
 
 
 def _read(is_live: bool) -> str:
-    return "\n".join(_lines(is_live))
-
-
-def _lines(is_live: bool) -> Iterator[str]:
-    prompt = "> "
-    while True:
+    lines: list[str] = []
+    while not lines or lines[-1].endswith("\\"):
         # Python edits lines only if this is the true stdout. Its descriptor leads to stderr now.
-        with contextlib.redirect_stdout(sys.__stdout__):
-            line = input(prompt if is_live else "")
-        yield line.removesuffix("\\")
-        if not line.endswith("\\"):
-            return
-        prompt = ". "
+        try:
+            with contextlib.redirect_stdout(sys.__stdout__):
+                lines.append(input((". " if lines else "> ") if is_live else ""))
+        except EOFError:
+            if is_live or not lines:
+                raise
+            break
+    return "\n".join(line.removesuffix("\\") for line in lines)

@@ -6,9 +6,14 @@ from typing import Any
 from toolcrib import ToolCallCompleted, ToolCallFailed, ToolCallProgress, ToolCallStarting
 from toolcrib.cli import echo
 from toolcrib_agent._history import depth_of
+from toolcrib_agent._messages import as_text
 from toolcrib_agent._run import Run
 
 _LONGEST_LINE = 400
+_ENDINGS = {
+    "refusal": "The model refused, or its provider's filter stopped it.",
+    "length": "The answer is incomplete.",
+}
 
 CallEvent = ToolCallStarting | ToolCallProgress | ToolCallCompleted | ToolCallFailed
 
@@ -37,9 +42,10 @@ def note(text: str, depth: int = 0, **style: Any) -> None:
 
 
 def shortfall(run: Run[Any]) -> str | None:
-    """Why a run that has ended in good order has no answer."""
+    """Why a run that has ended in good order has no whole answer."""
     if run.stop == "max_iterations":
         return "The model had no answer within its turns (--max-iterations)."
-    if run.output == "":
-        return f"The model {'refused' if run.messages[-1].stop == 'refusal' else 'said nothing'}."
-    return None
+    ending = next(message for message in reversed(run.messages) if message.role == "assistant").stop
+    if ending in _ENDINGS:
+        return _ENDINGS[ending]
+    return None if as_text(run.output).strip() else "The model said nothing."

@@ -16,11 +16,10 @@ Command = Callable[..., Any]
 
 @attrs.frozen
 class Settings:
-    """`[plugins.agent]`. The base URL and the options are for the provider of `model`."""
+    """`[plugins.agent]`. Options stand under their provider's name, so no key goes to another."""
 
     model: str | None = None
-    base_url: str | None = attrs.field(default=None, repr=False)
-    model_options: dict[str, Any] = attrs.field(factory=dict, repr=False)
+    providers: dict[str, dict[str, Any]] = attrs.field(factory=dict, repr=False)
     system_prompt: str | None = None
     max_iterations: int = 50
 
@@ -53,9 +52,7 @@ def pass_agent(command: Command) -> Command:
                 "Name a model: --model PROVIDER:NAME, TOOLCRIB_AGENT_MODEL, "
                 'or model = "..." under [plugins.agent] in toolcrib.toml.'
             )
-        options = {}
-        if model.partition(":")[0] == (settings.model or model).partition(":")[0]:
-            options, base_url = settings.model_options, base_url or settings.base_url
+        options = settings.providers.get(model.partition(":")[0], {})
         with stdout_to_stderr():
             agent: Agent = Agent(
                 model,

@@ -38,22 +38,30 @@ def run(agent: Agent, words: tuple[str, ...], as_json: bool) -> None:
     if not (prompt := "\n\n".join(filter(str.strip, (prompt, piped)))):
         raise click.UsageError("Give a PROMPT, or pipe one in.")
     agent.on(object, _show)
+    outcome: Run[Any] | None
     try:
-        outcome: Run[Any] | None = agent.run_sync(prompt)
-        problem = outcome and shortfall(outcome)
+        problem = shortfall(outcome := agent.run_sync(prompt))
     except ModelError as error:
         outcome, problem = error.run, str(error)
+    except KeyboardInterrupt as interrupt:
+        if as_json and (outcome := Run.from_error(interrupt)):
+            echo(_as_json(outcome, "Interrupted."))
+        raise
     if outcome and as_json:
-        results = [
-            write_call(result.call)
-            | {"ok": result.ok, "error": result.error, "content": result.content}
-            for result in outcome.results
-        ]
-        echo(dumps(outcome, error=problem, results=results))
-    elif outcome and not problem:
-        echo(as_text(outcome.output))
+        echo(_as_json(outcome, problem))
+    elif outcome and outcome.stop == "done" and (answer := as_text(outcome.output)).strip():
+        echo(answer)
     if problem:
         raise click.ClickException(printable(problem))
+
+
+def _as_json(outcome: Run[Any], problem: str | None) -> str:
+    results = [
+        write_call(result.call)
+        | {"ok": result.ok, "error": result.error, "content": result.content}
+        for result in outcome.results
+    ]
+    return dumps(outcome, error=problem, results=results)
 
 
 def _show(event: object) -> None:
@@ -64,7 +72,7 @@ def _show(event: object) -> None:
 
 
 def _piped(*, is_asked_for: bool, is_needed: bool) -> str:
-    if sys.stdin is None or (sys.stdin.isatty() and not is_asked_for):
+    if sys.stdin.isatty() and not is_asked_for:
         return ""
     # A parent program may pass on a pipe that it never writes to or closes.
     with contextlib.suppress(OSError, ValueError):  # Windows cannot tell

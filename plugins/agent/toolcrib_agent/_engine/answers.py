@@ -40,7 +40,7 @@ class AnswerForm:
         if NAME in tools:
             raise ToolcribError(f'A typed output needs the name "{NAME}". Rename that tool.')
 
-    async def read(self, text: str) -> ToolResult | None:
+    async def read(self, text: str) -> list[Any]:
         """An answer that was written out rather than called with, if that is all of the text."""
         text = text.strip().removeprefix("```json").strip("`\n")
         arguments: Any = text
@@ -49,9 +49,13 @@ class AnswerForm:
                 arguments = {"answer": json.loads(text)}
             except (ValueError, RecursionError):
                 arguments = {"answer": text}
-        unseen = Executor(self.registry, repair=False)
+        return await self.value_of(arguments, repair=False)
+
+    async def value_of(self, arguments: Any, *, repair: bool) -> list[Any]:
+        """The answer in a list, or an empty one. No middleware can change it on this way."""
+        unseen = Executor(self.registry, repair=repair)
         result = await unseen.call(NAME, arguments, context=ToolContext())
-        return result if result.ok else None
+        return result.value if result.ok else []
 
 
 def _received(value: Any) -> ToolResult:

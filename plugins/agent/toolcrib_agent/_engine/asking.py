@@ -8,11 +8,11 @@ import attrs
 from toolcrib import ErrorKind, ToolcribError
 from toolcrib_agent._engine import answers, leaks
 from toolcrib_agent._engine.session import Halt, Session
-from toolcrib_agent._errors import ModelError
+from toolcrib_agent._errors import ModelError, StrategyError
 from toolcrib_agent._events import TurnCompleted, TurnStarting
 from toolcrib_agent._history import unfinished
 from toolcrib_agent._messages import Message
-from toolcrib_agent._model import ModelRequest
+from toolcrib_agent._model import CHOICES, ModelRequest
 from toolcrib_agent._run import Place
 
 _MOST_REMINDERS = 2
@@ -26,6 +26,8 @@ async def ask(session: Session, tool_choice: str = "auto") -> Message:
     history, policy, nodes, reminders = session.history, session.policy, (*session.nodes,), 0
     if tool_choice == "auto" and (session.turns == 0 or policy.tool_choice == "none"):
         tool_choice = policy.tool_choice
+    if tool_choice not in CHOICES and tool_choice not in session.scope.executor.registry:
+        tool_choice = "auto"  # the tool is not among this subgraph's
     while True:
         has_results = bool(history.open) or any(m.result for m in history.messages[-1:])
         if has_results and session.asker in (None, nodes) and tool_choice != "none":
@@ -39,6 +41,9 @@ async def ask(session: Session, tool_choice: str = "auto") -> Message:
         reply = await _turn(session, tool_choice)
         if reply.stop == "pause" and not reply.calls:
             continue
+        if reply.stop == "refusal" or tool_choice == "none":  # the history answers them as not run
+            calls = [call for call in reply.calls if call.name == answers.NAME]
+            reply = attrs.evolve(reply, calls=calls if session.scope.form else ())
         if usable := await _typed(session, reply) if session.scope.form else reply:
             session.reply = usable
             return usable
@@ -91,18 +96,34 @@ async def _turn(session: Session, tool_choice: str) -> Message:
 
 async def _typed(session: Session, reply: Message) -> Message | None:
     """The reply's other calls, or its valid answer. None if the model must try again."""
-    scope, history, result = session.scope, session.history, None
+    scope, history, values = session.scope, session.history, []
     attempts = [call for call in reply.calls if call.name == answers.NAME]
     if others := [call for call in reply.calls if call.name != answers.NAME]:
         history.hold(unfinished(call, _TOO_EARLY, ErrorKind.FAILED) for call in attempts)
         return attrs.evolve(reply, calls=others)
+    assert scope.form
     if attempts:
         results = await scope.executor.call_many(attempts, context=session.context)
         history.hold(results)
-        result = next((result for result in results if result.ok), None)
-    elif scope.form and reply.stop == "end":
-        result = await scope.form.read(reply.content)
-    return answers.TypedReply("assistant", reply.content, value=result.value[0]) if result else None
+        if good := next((result.call for result in results if result.ok), None):
+            values = await scope.form.value_of(good.arguments, repair=True)
+    elif reply.stop == "end":
+        values = await scope.form.read(reply.content)
+    return answers.TypedReply("assistant", reply.content, value=values[0]) if values else None
+
+
+async def conforming(session: Session, output: Any) -> Any:
+    """A strategy's output. Text must not pass for the answer of an agent that promises a type."""
+    form, reply = session.outermost.form, session.reply
+    is_typed = isinstance(reply, answers.TypedReply) and reply.value is output
+    if not form or is_typed or not isinstance(output, str):
+        return output
+    if values := await form.read(output):
+        return values[0]
+    raise StrategyError(
+        "The strategy has finished with text, which is not of the agent's output type. "
+        "A subgraph needs an output of its own."
+    )
 
 
 async def _last_word(session: Session) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolcrib import ErrorKind, ToolCall, ToolResult
+from toolcrib import ErrorKind, ToolCall, ToolResult, to_jsonable
 from toolcrib_agent._decisions import Decision, Edit, Reject
 from toolcrib_agent._engine.session import Halt, Session
 from toolcrib_agent._history import unfinished
@@ -23,7 +23,6 @@ async def execute(
     session: Session, calls: Sequence[ToolCall], *, together: bool
 ) -> list[ToolResult]:
     calls = session.history.opened(calls)
-    await session.keep_pace()
     return await _settle(session, calls, calls, {}, together)
 
 
@@ -36,7 +35,9 @@ async def execute_pending(session: Session, *, together: bool) -> list[ToolResul
         if (waiting := held[call.id]).error is ErrorKind.PENDING:
             decision = session.decisions.get(call.id)
             due.append(
-                call.replace(arguments=decision.arguments) if isinstance(decision, Edit) else call
+                call.replace(arguments=to_jsonable(decision.arguments))
+                if isinstance(decision, Edit)
+                else call
             )
             if decision is not None:
                 # True holds for what was shown: these arguments, and these permissions.
@@ -56,6 +57,7 @@ async def _settle(
     history, decisions, ended = session.history, session.decisions, list[ToolResult]()
     session.place, session.decisions = Place((*session.nodes,), calls), {}
     try:
+        await session.keep_pace()
         for batch in [due] if together else [[call] for call in due]:
             if ended and ended[-1].error is ErrorKind.PENDING:
                 ended.append(unfinished(batch[0], _WAITING, ErrorKind.PENDING))

@@ -5,6 +5,8 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
+import attrs
+
 from toolcrib import Executor
 from toolcrib_agent._messages import Message
 
@@ -36,7 +38,7 @@ def recovered(reply: Message, earlier: Sequence[Message], executor: Executor) ->
     calls = executor.parse_calls({"tool_calls": [{"function": f} for f in functions]}, _FORMAT)
     if any((tool := executor.registry.get(call.name)) is None or tool.hidden for call in calls):
         return reply
-    return Message("assistant", calls=calls, usage=reply.usage, stop=reply.stop)
+    return attrs.evolve(reply, content="", calls=calls)
 
 
 def _skip(text: str, start: int) -> int:
@@ -61,9 +63,14 @@ def _function(entry: Any) -> dict[str, Any]:
 
 def _is_echo(text: str, earlier: Sequence[Message]) -> bool:
     """A model that repeats what a tool has read must not turn that into a call."""
-    bare = _BETWEEN.sub("", text)
+    bare = _bare(text)
     results = (message.content for message in earlier if message.role == "tool")
-    return any(bare in _BETWEEN.sub("", content) for content in results)
+    return any(bare in _bare(content) for content in results)
+
+
+def _bare(text: str) -> str:
+    """Within a structured result, the text has been escaped as JSON."""
+    return _BETWEEN.sub("", re.sub(r"\\+[nrt]?", "", text))
 
 
 class TextGate:

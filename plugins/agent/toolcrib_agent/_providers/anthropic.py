@@ -10,7 +10,7 @@ from typing import Any
 from toolcrib_agent._messages import Ending, Message
 from toolcrib_agent._model import ModelRequest
 from toolcrib_agent._providers.base import HttpModel, counted
-from toolcrib_agent._providers.failures import Retries
+from toolcrib_agent._providers.failures import Failure, Retries
 from toolcrib_agent._providers.replay import Call, Json, Reply
 
 _VERSION = "2026-10-21"
@@ -73,7 +73,21 @@ class _Stream:
         }
 
 
-class Anthropic(HttpModel):
+class _Prefix:
+    """Thinking is bound to the system prompt, the tools and the messages before it."""
+
+    def __init__(self, *parts: Any) -> None:
+        self._hash, self._unread = hashlib.sha256(), [*parts]
+        self.add = self._unread.append
+
+    def digest(self) -> str:
+        for part in self._unread:  # only now, as many conversations have no thinking
+            self._hash.update(json.dumps(part).encode())
+        self._unread.clear()
+        return self._hash.hexdigest()[:16]
+
+
+class AnthropicMessages(HttpModel):
     """The model `anthropic:NAME`. Its base URL ends before `/v1`."""
 
     _PROVIDER = _FORMAT = "anthropic"
@@ -102,42 +116,52 @@ class Anthropic(HttpModel):
         if tools and (choice := request.tool_choice) != "auto":
             named = {"type": "tool", "name": request.executor.name_for(choice, self._FORMAT)}
             body["tool_choice"] = {"type": _CHOICES[choice]} if choice in _CHOICES else named
-        return body | {"messages": [*self._messages(request, self._prefix(body))]}
+        return body | {"messages": self._messages(request, self._prefix(body))}
 
-    def _prefix(self, body: Json) -> str:
-        """Thinking is bound to the system prompt and the tools that it was made under."""
+    def _prefix(self, body: Json) -> _Prefix:
         parts = [fields.get(k) for fields in (body, self._parameters) for k in ("system", "tools")]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+        return _Prefix(parts, *body.get("messages", ()))
 
-    def _messages(self, request: ModelRequest, prefix: str) -> Iterator[Json]:
+    def _messages(self, request: ModelRequest, prefix: _Prefix) -> list[Json]:
+        messages = []
         for item in self._replay(request):
             if not isinstance(item, Reply):
-                yield {"role": "user", "content": item} if isinstance(item, str) else item
+                messages.append(
+                    {"role": "user", "content": item} if isinstance(item, str) else item
+                )
             elif blocks := [block for block in _blocks(item, prefix) if not _is_blank(block)]:
-                yield {"role": "assistant", "content": blocks}
+                messages.append({"role": "assistant", "content": blocks})
+            else:
+                continue
+            prefix.add(messages[-1])
+        return messages
 
     def _sent(self, native: Any) -> Iterator[tuple[Any, Any, Json]]:
         return ((b.get("name"), b.get("input"), b) for b in filter(_is_call, native["content"]))
 
     def _message(self, response: Json, body: Json) -> Message:
         blocks = response["content"]
+        if (stop := response.get("stop_reason")) == "schema_enforcement_failed":
+            raise Failure(f"gave no usable reply: {stop}", is_garbled=True)
+        has_thinking = any(block.get("type") in _THINKING for block in blocks)
+        prefix = self._prefix(body).digest() if has_thinking else None
         return Message(
             "assistant",
             "".join(block["text"] for block in blocks if block.get("type") == "text"),
             usage=counted(response.get("usage"), _INPUTS, ["output_tokens"], _INPUTS[-1]),
-            stop=_ENDINGS.get(response.get("stop_reason"), "end"),
-            native={self._origin: {"content": blocks, "prefix": self._prefix(body)}},
+            stop=_ENDINGS.get(stop, "end"),
+            native={self._origin: {"content": blocks, "prefix": prefix}},
         )
 
 
-def _blocks(reply: Reply, prefix: str) -> Iterator[Json]:
+def _blocks(reply: Reply, prefix: _Prefix) -> Iterator[Json]:
     calls = map(_call_block, reply.calls)
     if reply.native is None:
         yield from ({"type": "text", "text": reply.text}, *calls)
         return
     for block in reply.native["content"]:
-        # Under another prefix, as in a subgraph, the server would refuse the block's signature.
-        if block.get("type") not in _THINKING or reply.native["prefix"] == prefix:
+        # Under another prefix, as in a subgraph or a trimmed history, the server would refuse it.
+        if block.get("type") not in _THINKING or reply.native["prefix"] == prefix.digest():
             yield next(calls) if _is_call(block) else block
 
 

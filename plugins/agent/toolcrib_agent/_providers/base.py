@@ -6,6 +6,7 @@ import contextlib
 import json
 import logging
 import os
+import re
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
@@ -16,10 +17,12 @@ from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import ModelRequest
 from toolcrib_agent._providers import framing
 from toolcrib_agent._providers.failures import Failure, Retries, complaint_in
-from toolcrib_agent._providers.replay import Json, Reply, replay
+from toolcrib_agent._providers.replay import Json, Reply, replay, sealed
 
 _log = logging.getLogger("toolcrib")
 
+_PUBLIC_HEADER = re.compile("(beta|version|agent|title)$", re.IGNORECASE)
+_ON_CHOICE = re.compile("tool.?choice|tool.?config|forc", re.IGNORECASE)
 _MOST_GARBLED = 2
 _GARBLED = Message(
     "user",
@@ -73,6 +76,14 @@ class HttpModel(abc.ABC):
         """
         from toolcrib_agent._providers.endpoint import Endpoint
 
+        timeout = None if timeout is False else timeout  # as TOML writes it
+        _check_types(
+            base_url=base_url,
+            api_key=api_key,
+            strict=strict,
+            headers=headers,
+            parameters=parameters,
+        )
         base_url = (base_url or os.environ.get(self._URL_VARIABLE) or self._URL).strip()
         if api_key is None:
             api_key = next(filter(None, map(os.environ.get, self._KEY_VARIABLES)), "")
@@ -86,7 +97,8 @@ class HttpModel(abc.ABC):
             raise ToolcribError(f"max_retries must be 0 or more; got {max_retries!r}.")
         if timeout is not None and not (type(timeout) in (int, float) and timeout > 0):
             raise ToolcribError(f"timeout must be above 0, or None for no limit; got {timeout!r}.")
-        secrets = [api_key, *(word for value in headers.values() for word in value.split()[-1:])]
+        hidden = [value for key, value in headers.items() if not _PUBLIC_HEADER.search(key)]
+        secrets = [api_key, *(word for value in hidden for word in value.split()[-1:])]
         self.name, self._strict, self._parameters = name, strict, dict(parameters or {})
         self._endpoint = Endpoint(
             self._api_url(base_url), {**self._headers(api_key), **headers}, secrets, timeout
@@ -108,14 +120,14 @@ class HttpModel(abc.ABC):
             except Failure as failure:
                 error = self._endpoint.error(failure)
                 is_forced = request.tool_choice not in ("auto", "none")
-                if any(told):  # the reader has had text, and a new attempt would not match it
-                    raise error from None
                 if self._is_garbled(failure):
                     if (garbled := garbled + 1) > _MOST_GARBLED:
                         raise error from None
                     notes = [_GARBLED] if garbled == 1 else []
-                    request = attrs.evolve(request, messages=[*request.messages, *notes])
-                elif is_forced and failure.status == 400 and "tool" in str(failure).lower():
+                    request, told = attrs.evolve(request, messages=[*request.messages, *notes]), []
+                elif any(told):  # the reader has had text, and a new attempt would not match it
+                    raise error from None
+                elif is_forced and failure.status == 400 and _ON_CHOICE.search(str(failure)):
                     _log.warning("%s; asking again without a forced tool choice.", error)
                     request = attrs.evolve(request, tool_choice="auto")
                 elif (pause := self._retries.pause(failure, retries)) is not None:
@@ -139,7 +151,8 @@ class HttpModel(abc.ABC):
             message = self._message(response, body)
             calls = request.executor.parse_calls(response, self._FORMAT)
             _ = [*self._sent(message.native[self._origin])]  # it must be fit to be sent back
-            return attrs.evolve(message, content=_text(message.content), calls=calls or ())
+            message = attrs.evolve(message, content=_text(message.content), calls=calls or ())
+            return sealed(message, self._origin)
 
     async def _streamed(
         self, chunks: AsyncIterable[bytes], request: ModelRequest, told: list[str]
@@ -158,12 +171,12 @@ class HttpModel(abc.ABC):
             if data.strip() == b"[DONE]":
                 return stream.response()
             if data.strip():
-                with _understanding(event := _decoded(data)):
+                with _understanding(event := _decoded(data, is_streamed=True)):
                     told.append(text := _text(stream.feed(event)))
                 if text:
                     await request.on_text(text)
         if not has_events:  # the server does not stream
-            return _decoded(b"".join(before_events))
+            return _decoded(b"".join(before_events), is_streamed=True)
         if not stream.is_whole:
             raise Failure("broke off its reply", is_broken=True)
         return stream.response()
@@ -212,6 +225,17 @@ def counted(counts: Any, inputs: Sequence[str], outputs: Sequence[str], cached: 
     return Usage(sum(map(count, inputs)), sum(map(count, outputs)), count(cached))
 
 
+def _check_types(**options: Any) -> None:
+    kinds = {"strict": bool, "headers": Mapping, "parameters": Mapping}
+    for name, value in options.items():
+        if value is not None and not isinstance(value, kind := kinds.get(name, str)):
+            raise ToolcribError(f"{name} must be a {kind.__name__}, not a {type(value).__name__}.")
+    if not all(
+        isinstance(text, str) for pair in (options["headers"] or {}).items() for text in pair
+    ):
+        raise ToolcribError("The names and values of headers must be text.")
+
+
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError
@@ -228,7 +252,7 @@ def _merged(body: Json, more: Mapping[str, Any]) -> Json:
     return merged
 
 
-def _decoded(data: bytes) -> Json:
+def _decoded(data: bytes, *, is_streamed: bool = False) -> Json:
     text = data.decode("utf-8-sig", errors="replace")
     try:
         value = json.loads(text, strict=False)
@@ -237,7 +261,8 @@ def _decoded(data: bytes) -> Json:
     if complaint := complaint_in(value):
         raise Failure(f"failed: {complaint}")
     if not isinstance(value, dict):
-        raise Failure(f"sent no JSON object: {text.strip() or 'no body'}")
+        problem = "broke off its reply, or sent no JSON" if is_streamed else "sent no JSON object"
+        raise Failure(f"{problem}: {text.strip() or 'no body'}", is_broken=is_streamed)
     return value
 
 

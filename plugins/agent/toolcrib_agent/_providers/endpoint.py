@@ -44,11 +44,17 @@ class Endpoint:
     async def post(self, path: str, body: dict[str, Any]) -> AsyncGenerator[bytes, None]:
         """The reply's bytes as they arrive. `path` may have a query."""
         path, _, query = path.partition("?")
-        url = self._base.copy_with(path=self._base.path.rstrip("/") + path).copy_merge_params(query)
+        base = self._base  # httpx logs the URL, so the password goes apart
+        url = base.copy_with(userinfo=b"", path=base.path.rstrip("/") + path).copy_merge_params(
+            query
+        )
         content, size, response = json.dumps(body, separators=(",", ":")), 0, None
         # A client lives for one request, so that a model needs no closing and works on any loop.
         client = httpx.AsyncClient(
-            timeout=self._timeout, verify=_certificates(), trust_env=not _is_local(self.host)
+            auth=(base.username, base.password) if base.userinfo else None,
+            timeout=self._timeout,
+            verify=_certificates(),
+            trust_env=not _is_local(self.host),
         )
         try:
             async with (
@@ -94,7 +100,10 @@ async def _refusal(response: httpx.Response) -> Failure:
 
 @functools.cache
 def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise Failure(f"cannot be used: SSL_CERT_FILE cannot be read ({error})") from None
 
 
 def _is_local(host: str) -> bool:

@@ -103,7 +103,8 @@ class Ollama(HttpModel):
         for item in self._replay(request):
             if isinstance(item, Reply):
                 calls = {"tool_calls": [*map(_call_entry, item.calls)]} if item.calls else {}
-                yield {"role": "assistant", "content": item.text} | (item.native or {}) | calls
+                said = {"role": "assistant", "content": item.text}
+                yield said | (item.native or item.thoughts) | calls
             else:
                 yield {"role": "user", "content": item} if isinstance(item, str) else item
 

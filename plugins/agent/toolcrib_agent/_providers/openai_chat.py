@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from toolcrib_agent._providers.base import HttpModel, counted
 from toolcrib_agent._providers.replay import Json, Reply
 
 _ENDINGS: dict[Any, Ending] = {"length": "length", "content_filter": "refusal"}
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 _SAID_ONCE = ("role", "id", "type", "name")  # some servers repeat these in every chunk
 
 
@@ -34,7 +36,7 @@ class _Stream:
 
     def response(self) -> Json:
         calls = {"tool_calls": [call for _, call in self._calls]} if self._calls else {}
-        choice = {"message": self._message | calls, "finish_reason": self._finish}
+        choice = {"message": self._message | calls, "finish_reason": self._finish or "unknown"}
         return {"choices": [choice], "usage": self._usage}
 
     def _call_for(self, index: Any, fragment: Json) -> Json:
@@ -85,12 +87,19 @@ def _text_of(message: Json) -> str:
     return "".join(part.get("text", "") for part in parts)
 
 
-class OpenAIChat(HttpModel):
+class OpenAIModel(HttpModel):
+    _URL, _URL_VARIABLE = "https://api.openai.com/v1", "OPENAI_BASE_URL"
+    _KEY_VARIABLES = ("OPENAI_API_KEY",)
+
+    def _headers(self, api_key: str) -> dict[str, str]:
+        account = {name: os.environ[key] for name, key in _ACCOUNT.items() if os.environ.get(key)}
+        return super()._headers(api_key) | account
+
+
+class OpenAIChat(OpenAIModel):
     """The model `openai-chat:NAME`. Its base URL goes up to and including `/v1`."""
 
     _PROVIDER = _FORMAT = "openai-chat"
-    _URL, _URL_VARIABLE = "https://api.openai.com/v1", "OPENAI_BASE_URL"
-    _KEY_VARIABLES = ("OPENAI_API_KEY",)
     _STREAM = _Stream
 
     def _path(self, *, is_streamed: bool) -> str:
@@ -113,7 +122,7 @@ class OpenAIChat(HttpModel):
     def _messages(self, request: ModelRequest) -> Iterator[Json]:
         for item in self._replay(request):
             if isinstance(item, Reply):
-                wire = {"role": "assistant", "content": item.text} | (item.native or {})
+                wire = {"role": "assistant", "content": item.text} | (item.native or item.thoughts)
                 wire.pop("tool_calls", None)
                 calls = [
                     call.sent

@@ -1,16 +1,14 @@
 """OpenAI's Responses, with nothing stored on the server."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
 from toolcrib_agent._messages import Ending, Message
 from toolcrib_agent._model import CHOICES, ModelRequest
-from toolcrib_agent._providers.base import HttpModel, counted
+from toolcrib_agent._providers.base import counted
 from toolcrib_agent._providers.failures import Failure, complaint_in
+from toolcrib_agent._providers.openai_chat import OpenAIModel
 from toolcrib_agent._providers.replay import Call, Json, Reply
-
-_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class _Stream:
@@ -36,17 +34,11 @@ class _Stream:
         return self._response | {"output": max(self._items, listed, key=len)}
 
 
-class OpenAIResponses(HttpModel):
+class OpenAIResponses(OpenAIModel):
     """The model `openai:NAME`. Its base URL goes up to and including `/v1`."""
 
     _PROVIDER, _FORMAT = "openai", "openai-responses"
-    _URL, _URL_VARIABLE = "https://api.openai.com/v1", "OPENAI_BASE_URL"
-    _KEY_VARIABLES = ("OPENAI_API_KEY",)
     _STREAM = _Stream
-
-    def _headers(self, api_key: str) -> dict[str, str]:
-        account = {name: os.environ[key] for name, key in _ACCOUNT.items() if os.environ.get(key)}
-        return super()._headers(api_key) | account
 
     def _path(self, *, is_streamed: bool) -> str:
         return "/responses"
@@ -86,7 +78,8 @@ class OpenAIResponses(HttpModel):
         if (status := response.get("status")) in ("failed", "cancelled"):
             raise Failure(f"failed: {complaint_in(response) or f'the response is {status}'}")
         messages = [item for item in response["output"] if item.get("type") == "message"]
-        parts = [part for message in messages for part in message["content"]]
+        answers = [message for message in messages if message.get("phase") == "final_answer"]
+        parts = [part for message in answers or messages for part in message["content"]]
         reason = (response.get("incomplete_details") or {}).get("reason")
         ending: Ending = "length" if status == "incomplete" else "end"
         if reason == "content_filter" or any(part.get("type") == "refusal" for part in parts):

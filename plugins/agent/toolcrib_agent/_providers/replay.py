@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
+import attrs
+
 from toolcrib import ToolCall, to_jsonable
 from toolcrib_agent._history import OUR_IDS
 from toolcrib_agent._messages import Message
@@ -40,7 +42,8 @@ class Call(NamedTuple):
 class Reply(NamedTuple):
     text: str
     calls: list[Call]
-    native: Any  # None if it comes from elsewhere
+    native: Any  # None if it comes from elsewhere, or has been edited
+    thoughts: Json  # what is left of that, if calls were recovered from its text
 
 
 Sent = Callable[[Any], Iterator[tuple[Any, Any, Json]]]  # a native's calls: name, arguments, record
@@ -62,7 +65,7 @@ def replay(
         return cast(T, entry[0])
 
     def reply_of(message: Message) -> Reply:
-        return _reply(request, format, message, message.native.get(origin), sent_in)
+        return _reply(request, format, message, message.native.get(origin) or {}, sent_in)
 
     def results_of(asker: Message, *answers: Message) -> list[Json]:
         return _results(request, format, once(reply_of, asker).calls, answers)
@@ -78,22 +81,36 @@ def replay(
                 yield once(reply_of, asker)
 
 
+def sealed(message: Message, origin: str) -> Message:
+    """Its native form goes back only while the message still says the same."""
+    native = {"reply": message.native[origin], "seal": _seal(message)}
+    return attrs.evolve(message, native={origin: native})
+
+
+def _seal(message: Message) -> str:
+    said = [message.content, *((c.name, _object_text(c.arguments)) for c in message.calls)]
+    return hashlib.sha256(json.dumps(said).encode()).hexdigest()[:16]
+
+
 def _reply(
-    request: ModelRequest, format: str, message: Message, native: Any, sent_in: Sent
+    request: ModelRequest, format: str, message: Message, kept: Json, sent_in: Sent
 ) -> Reply:
+    native, thoughts = kept.get("reply"), {}
     sent = [] if native is None else [*sent_in(native)]
-    if len(sent) != len(message.calls):  # also if the message has been edited
+    if len(sent) != len(message.calls) or kept.get("seal") != _seal(message):
+        if isinstance(native, dict) and not sent and not message.content:  # they were in its text
+            thoughts = {key: native[key] for key in native.keys() - {"content", "tool_calls"}}
         native, sent = None, [(call.name, call.arguments, {}) for call in message.calls]
     calls = [
         Call(
-            str(call.id) if record else _portable(str(call.id)),
+            _wire_id(str(call.id), format, is_theirs=bool(record)),
             request.executor.name_for(str(name or call.name), format),
             _object_text(arguments),
             record,
         )
         for call, (name, arguments, record) in zip(message.calls, sent, strict=True)
     ]
-    return Reply(message.content, calls, native)
+    return Reply(message.content, calls, native, thoughts)
 
 
 def _results(
@@ -109,10 +126,11 @@ def _results(
     return request.executor.render_results(results, format)
 
 
-def _portable(call_id: str) -> str:
-    if _PORTABLE_ID.fullmatch(call_id):
+def _wire_id(call_id: str, format: str, *, is_theirs: bool) -> str:
+    if not call_id.startswith(OUR_IDS) and (is_theirs or _PORTABLE_ID.fullmatch(call_id)):
         return call_id
-    return OUR_IDS + hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:16]
+    digest = hashlib.sha256(call_id.encode(errors="replace")).hexdigest()
+    return digest[:9] if format == "openai-chat" else OUR_IDS + digest[:16]  # Mistral wants nine
 
 
 def _object_text(arguments: Any) -> str:

@@ -69,8 +69,10 @@ class Strategy(Node):
         return answer_of(value) if isinstance(value, Message) else value
 
     def _check(self, tools: ToolRegistry) -> None:
-        for node in self._exits:
+        for node, edges in self._exits.items():
             node._check(tools)
+            for step in (step for edge in edges for step in edge.steps):
+                step.check(tools)
 
     def _can_resume(self, route: Sequence[str], *, has_calls: bool) -> bool:
         node = self._nodes.get(route[0]) if route else None
@@ -85,6 +87,12 @@ class Strategy(Node):
         return path._edges
 
     def _check_graph(self) -> None:
+        for node, edges in self._exits.items():
+            if not all(any(step.is_condition for step in edge.steps) for edge in edges[:-1]):
+                raise self._error(
+                    f'an edge from "{self._names[node]}" that is never taken: '
+                    "one before it has no condition"
+                )
         reached = [START]
         for node in reached:  # it grows
             reached += {edge.target for edge in self._exits[node]} - {*reached}

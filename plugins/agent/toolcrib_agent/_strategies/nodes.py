@@ -1,7 +1,7 @@
 """The nodes that talk to the model and run its calls, and the two plain loops."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from toolcrib import ToolCall, ToolRegistry, ToolResult
 from toolcrib_agent._engine import answers
@@ -12,7 +12,9 @@ from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message, as_text
 from toolcrib_agent._model import CHOICES
 from toolcrib_agent._strategies.graph import Strategy
-from toolcrib_agent._strategies.paths import FINISH, START, Node, all_of
+from toolcrib_agent._strategies.paths import FINISH, START, Node
+
+T = TypeVar("T")
 
 
 def llm_request(name: str = "llm_request", *, tool_choice: str = "auto") -> Node:
@@ -64,7 +66,7 @@ class _Request(Node):
 
     async def _run(self, session: Session, value: Any) -> Message:
         history = session.history
-        if results := all_of(ToolResult, value):
+        if results := _all_of(ToolResult, value):
             if not all(result.call for result in results):
                 raise StrategyError(
                     f'The node "{self.name}" got a result with no call. '
@@ -105,7 +107,7 @@ class _Execution(Node):
         return results[0] if self._is_single else results
 
     def _calls_in(self, value: Any) -> Sequence[ToolCall]:
-        if not (calls := value.calls if isinstance(value, Message) else all_of(ToolCall, value)):
+        if not (calls := value.calls if isinstance(value, Message) else _all_of(ToolCall, value)):
             raise _wrong_input(self, "calls", value)
         if self._is_single and len(calls) > 1:
             names = ", ".join(call.name for call in calls)
@@ -114,6 +116,11 @@ class _Execution(Node):
 
     def _can_resume(self, route: Sequence[str], *, has_calls: bool) -> bool:
         return not route and has_calls
+
+
+def _all_of(kind: type[T], value: Any) -> Sequence[T]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return items if all(isinstance(item, kind) for item in items) else ()
 
 
 def _wrong_input(node: Node, wanted: str, value: Any) -> StrategyError:
