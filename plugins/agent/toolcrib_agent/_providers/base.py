@@ -3,20 +3,26 @@
 import abc
 import asyncio
 import contextlib
-import json
 import logging
 import os
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import attrs
 
 from toolcrib import ToolcribError
-from toolcrib_agent._messages import Message, Usage
+from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
 from toolcrib_agent._providers import framing
-from toolcrib_agent._providers.failures import Failure, Retries, complaint_in
+from toolcrib_agent._providers.failures import Failure, Retries
+from toolcrib_agent._providers.reading import (
+    Stream,
+    checked_text,
+    decoded,
+    read_stream,
+    understanding,
+)
 from toolcrib_agent._providers.replay import Json, Reply, replay, sealed
 
 _log = logging.getLogger("toolcrib")
@@ -29,17 +35,6 @@ _GARBLED = Message(
     "Your tool call could not be parsed, perhaps because it was cut off. Nothing was run. "
     "Send it again as valid JSON; if it is long, send less.",
 )
-
-
-class Stream(Protocol):
-    """Puts a stream's events together into the response that would have come without one."""
-
-    is_whole: bool
-
-    def feed(self, event: Json) -> str:
-        """Take an event, and give the answer's text in it."""
-
-    def response(self) -> Json: ...
 
 
 class HttpModel(abc.ABC):
@@ -125,7 +120,7 @@ class HttpModel(abc.ABC):
                         raise error from None
                     notes = [_GARBLED] if garbled == 1 else []
                     request, told = attrs.evolve(request, messages=[*request.messages, *notes]), []
-                elif any(told):  # the reader has had text, and a new attempt would not match it
+                elif told:  # the reader has had text, and a new attempt would not match it
                     raise error from None
                 elif is_forced and failure.status == 400 and _ON_CHOICE.search(str(failure)):
                     _log.warning("%s; asking again without a forced tool choice.", error)
@@ -142,44 +137,25 @@ class HttpModel(abc.ABC):
         tools = request.executor.schemas(self._FORMAT, strict=self._strict)
         body, path = self._body(request, tools), self._path(is_streamed=bool(request.on_text))
         posting = self._endpoint.post(path, _merged(body, self._parameters))
+
+        async def tell(text: str) -> None:
+            assert request.on_text
+            told.append(text)
+            await request.on_text(text)
+
         async with contextlib.aclosing(posting) as chunks:
             if request.on_text:
-                response = await self._streamed(chunks, request, told)
+                response = await read_stream(chunks, self._frames, self._STREAM(), tell)
             else:
-                response = _decoded(b"".join([chunk async for chunk in chunks]))
-        with _understanding(response):
+                response = decoded(b"".join([chunk async for chunk in chunks]))
+        with understanding(response):
             message = self._message(response, body)
             calls = request.executor.parse_calls(response, self._FORMAT)
             _ = [*self._sent(message.native[self._origin])]  # it must be fit to be sent back
-            message = attrs.evolve(message, content=_text(message.content), calls=calls or ())
+            message = attrs.evolve(
+                message, content=checked_text(message.content), calls=calls or ()
+            )
             return sealed(message, self._origin)
-
-    async def _streamed(
-        self, chunks: AsyncIterable[bytes], request: ModelRequest, told: list[str]
-    ) -> Json:
-        assert request.on_text
-        stream, before_events, has_events = self._STREAM(), list[bytes](), False
-
-        async def noting() -> AsyncIterator[bytes]:
-            async for chunk in chunks:
-                if not has_events:
-                    before_events.append(chunk)
-                yield chunk
-
-        async for data in self._frames(noting()):
-            has_events = True
-            if data.strip() == b"[DONE]":
-                return stream.response()
-            if data.strip():
-                with _understanding(event := _decoded(data, is_streamed=True)):
-                    told.append(text := _text(stream.feed(event)))
-                if text:
-                    await request.on_text(text)
-        if not has_events:  # the server does not stream
-            return _decoded(b"".join(before_events), is_streamed=True)
-        if not stream.is_whole:
-            raise Failure("broke off its reply", is_broken=True)
-        return stream.response()
 
     def _replay(self, request: ModelRequest) -> Iterator[str | Reply | Json]:
         return replay(request, self._FORMAT, self._origin, self._sent)
@@ -213,18 +189,6 @@ class HttpModel(abc.ABC):
         """All but its calls, which the core reads."""
 
 
-def counted(counts: Any, inputs: Sequence[str], outputs: Sequence[str], cached: str) -> Usage:
-    """Sums of the fields that are there. A name may lead into an object, as in `a.b`."""
-
-    def count(name: str) -> int:
-        value = counts
-        for key in name.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        return value if type(value) is int else 0
-
-    return Usage(sum(map(count, inputs)), sum(map(count, outputs)), count(cached))
-
-
 def _check_types(**options: Any) -> None:
     kinds = {"strict": bool, "headers": Mapping, "parameters": Mapping}
     for name, value in options.items():
@@ -236,12 +200,6 @@ def _check_types(**options: Any) -> None:
         raise ToolcribError("The names and values of headers must be text.")
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        raise TypeError
-    return value
-
-
 def _merged(body: Json, more: Mapping[str, Any]) -> Json:
     merged = body | dict(more)
     for key in body.keys() & more.keys():
@@ -250,25 +208,3 @@ def _merged(body: Json, more: Mapping[str, Any]) -> Json:
         elif key == "tools":
             merged[key] = [*body[key], *more[key]]
     return merged
-
-
-def _decoded(data: bytes, *, is_streamed: bool = False) -> Json:
-    text = data.decode("utf-8-sig", errors="replace")
-    try:
-        value = json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        value = None
-    if complaint := complaint_in(value):
-        raise Failure(f"failed: {complaint}")
-    if not isinstance(value, dict):
-        problem = "broke off its reply, or sent no JSON" if is_streamed else "sent no JSON object"
-        raise Failure(f"{problem}: {text.strip() or 'no body'}", is_broken=is_streamed)
-    return value
-
-
-@contextlib.contextmanager
-def _understanding(sent: Json) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError, AttributeError, ValueError, ToolcribError):
-        raise Failure(f"sent a reply of another form: {json.dumps(sent)}") from None

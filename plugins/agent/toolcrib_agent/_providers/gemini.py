@@ -8,8 +8,9 @@ from typing import Any
 from toolcrib import ToolcribError
 from toolcrib_agent._messages import Ending, Message
 from toolcrib_agent._model import ModelRequest
-from toolcrib_agent._providers.base import HttpModel, counted
+from toolcrib_agent._providers.base import HttpModel
 from toolcrib_agent._providers.failures import Failure, Retries
+from toolcrib_agent._providers.reading import counted
 from toolcrib_agent._providers.replay import Call, Json, Reply
 
 _MODES = {"none": "NONE", "required": "ANY"}

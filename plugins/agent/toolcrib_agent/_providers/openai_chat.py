@@ -8,7 +8,8 @@ from typing import Any
 
 from toolcrib_agent._messages import Ending, Message
 from toolcrib_agent._model import CHOICES, ModelRequest
-from toolcrib_agent._providers.base import HttpModel, counted
+from toolcrib_agent._providers.base import HttpModel
+from toolcrib_agent._providers.reading import counted
 from toolcrib_agent._providers.replay import Json, Reply
 
 _ENDINGS: dict[Any, Ending] = {"length": "length", "content_filter": "refusal"}

@@ -5,9 +5,9 @@ from typing import Any
 
 from toolcrib_agent._messages import Ending, Message
 from toolcrib_agent._model import CHOICES, ModelRequest
-from toolcrib_agent._providers.base import counted
 from toolcrib_agent._providers.failures import Failure, complaint_in
 from toolcrib_agent._providers.openai_chat import OpenAIModel
+from toolcrib_agent._providers.reading import counted
 from toolcrib_agent._providers.replay import Call, Json, Reply
 
 

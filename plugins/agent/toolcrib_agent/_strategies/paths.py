@@ -56,7 +56,7 @@ class Path:
     def then(self, target: "Node | Callable[..., Any]") -> "Path":
         """Go on to a node, a strategy, or a function that becomes a node."""
         if not isinstance(target, Node):
-            from toolcrib_agent._strategies.functions import node
+            from toolcrib_agent._strategies.functions import node  # which needs Node
 
             target = node(target)
         return Path([*self._edges, Edge(self._last, self._steps, target)], target)
