@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from toolcrib._permissions import Answer, Permission, PermissionRequest, Permissions
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl
+    from toolcrib._plugins.host import PluginHost
     from toolcrib._registry import ToolRegistry
     from toolcrib._runtime.background import run_sync
     from toolcrib._schema.encoding import to_jsonable
@@ -42,6 +43,7 @@ __all__ = [
     "Permission",
     "PermissionRequest",
     "Permissions",
+    "PluginHost",
     "Tool",
     "ToolCall",
     "ToolCallCompleted",
@@ -82,6 +84,7 @@ _EXPORTS = {
     "_permissions": ["Answer", "Permission", "PermissionRequest", "Permissions"],
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl"],
+    "_plugins.host": ["PluginHost"],
     "_registry": ["ToolRegistry"],
     "_runtime.background": ["run_sync"],
     "_schema.encoding": ["to_jsonable"],

@@ -6,7 +6,7 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol, Self
 
 import attrs
@@ -14,11 +14,13 @@ import attrs
 from toolcrib._calls import ToolCall
 from toolcrib._errors import ToolcribError
 from toolcrib._grants import GrantStore, Question
+from toolcrib._text import shorten, visible
 
 if TYPE_CHECKING:
     from toolcrib._context import ToolContext
 
 _OPERATIONS = ("read", "write", "execute")
+_MOST_ARGUMENTS_SHOWN = 20
 _log = logging.getLogger("toolcrib")
 
 
@@ -62,6 +64,19 @@ class PermissionRequest:
     context: "ToolContext" = attrs.field(repr=False, eq=False)
     conditional: bool = attrs.field(default=False, kw_only=True)
     approved: bool = attrs.field(default=False, kw_only=True)
+
+    def __str__(self) -> str:
+        """The question for a person, and a line for each argument. Nothing in it is invisible."""
+        import json
+
+        arguments = self.call.arguments if isinstance(self.call.arguments, Mapping) else {}
+        lines = [f"{self.call.name} asks to {self.permission.operation} {self.permission.target}"]
+        for key, value in list(arguments.items())[:_MOST_ARGUMENTS_SHOWN]:
+            shown = shorten(json.dumps(value, ensure_ascii=False, default=str), 300)
+            lines.append(f"  {shorten(key)} = {shown}")
+        if len(arguments) > _MOST_ARGUMENTS_SHOWN:
+            lines.append(f"  and {len(arguments) - _MOST_ARGUMENTS_SHOWN} more arguments")
+        return "\n".join(map(visible, lines))
 
 
 class Answer(enum.StrEnum):
@@ -107,7 +122,7 @@ class Permissions:
     ) -> None:
         self._allow = _globs(allow, denies=False)
         self._deny = _globs(deny, denies=True)
-        self._ask = ask
+        self.ask = ask
         self._session: dict[Question, Answer] = {}
         self._store = None if store is None else GrantStore(store)
         if self._store:
@@ -161,7 +176,7 @@ class Permissions:
         from toolcrib._runtime.background import waiting_caller
         from toolcrib._runtime.invoke import invoke, mode_of
 
-        if (ask := self._ask) is None:
+        if (ask := self.ask) is None:
             return Answer.DENY
         # The thread that waits in call_sync is free, and is the one that Ctrl-C reaches.
         mode = mode_of(ask, inline=waiting_caller() is not None)
@@ -194,7 +209,7 @@ def _explain(decider: Decider, permission: Permission, answer: Answer) -> str:
             return f"{permission} is forbidden by a deny rule. Do not try it again."
         if decider._store and answer is Answer.DENY_ALWAYS:
             return f"{permission} was refused for always. The user can revoke that stored answer."
-        if decider._ask is None:
+        if decider.ask is None:
             return (
                 f"{permission} has not been granted. To grant it, the user can add the rule "
                 f'"{glob.escape(str(permission))}" to Permissions(allow=[...]) or to allow under '

@@ -22,6 +22,11 @@ def shorten(text: str, limit: int = 80) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def visible(text: str) -> str:
+    """One line in which nothing hides: line ends and invisible characters are escapes too."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Hide each secret, also as it would stand in a repr or a URL."""
     for secret in sorted(secrets, key=len, reverse=True):

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from toolcrib._cli.options import debug_option, json_option
-from toolcrib._cli.terminal import echo, print_table, visible
+from toolcrib._cli.terminal import echo, print_table
+from toolcrib._text import visible
 
 if TYPE_CHECKING:
     from toolcrib._grants import Grants, Question

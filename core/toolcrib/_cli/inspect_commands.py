@@ -60,7 +60,8 @@ def list_plugins(config: "Config", as_json: bool) -> None:
     for plugin in assembly.plugins:
         count = sum(tool._crib_provenance is plugin.provenance for tool in assembly.registry)
         summary = f"{count} tool{'' if count == 1 else 's'}" if plugin.state == "loaded" else ""
-        values = plugin.name, *plugin.release, plugin.state, plugin.detail or summary
+        detail = ". ".join(filter(None, (summary, plugin.detail)))
+        values = plugin.name, *plugin.release, plugin.state, detail
         records.append(
             dict(zip(("name", "distribution", "version", "state", "detail"), values, strict=True))
         )

@@ -6,12 +6,12 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 import click
 
 from toolcrib._cli.terminal import stdout_to_stderr
-from toolcrib._errors import NeedsSettingsError
+from toolcrib._errors import ConfigError, NeedsSettingsError
 
 if TYPE_CHECKING:
     from toolcrib._plugins.config import Config
@@ -97,11 +97,18 @@ def pass_config(command: Command) -> Command:
     return with_config
 
 
-def pass_executor(command: Command) -> Command:
+@overload
+def pass_executor(command: Command, /) -> Command: ...
+@overload
+def pass_executor(*, needs_allow_list: bool) -> Callable[[Command], Command]: ...
+def pass_executor(command: Command | None = None, /, *, needs_allow_list: bool = False) -> Command:
     """Give a click command the common options and `--yes`, and an `Executor` as first argument.
 
     On a terminal the executor asks for permissions. It is closed when the command returns.
+    With `needs_allow_list`, no list is not taken to mean every installed plugin.
     """
+    if command is None:
+        return functools.partial(pass_executor, needs_allow_list=needs_allow_list)
 
     @pass_config
     @yes_option
@@ -110,12 +117,20 @@ def pass_executor(command: Command) -> Command:
         from toolcrib._cli.prompt import ask_at_terminal, withdraw_questions
         from toolcrib._plugins.api import make_executor
 
+        if needs_allow_list and config.allow is None:
+            if not config.scripts:
+                raise ConfigError(
+                    "This command needs an allow-list. Pass --allow PLUGIN, --load FILE.py, or "
+                    "--config FILE with `allow` in it. "
+                    f"Configuration: {config.file or f'none found from {Path.cwd()}'}"
+                )
+            config = config._replace(allow=[])
         has_person = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
         with stdout_to_stderr():
             executor = make_executor(config, ask_at_terminal if has_person else None, yes=yes)
         executor.on_event = withdraw_questions if has_person else None
         try:
-            return command(executor, **flags)
+            return command(executor.__enter__(), **flags)
         finally:
             with stdout_to_stderr():
                 executor.__exit__()

@@ -2,16 +2,14 @@
 
 import contextlib
 import itertools
-import json
 import select
 import sys
 import threading
 
 from toolcrib._calls import ErrorKind
-from toolcrib._cli.terminal import conversation, visible
+from toolcrib._cli.terminal import conversation
 from toolcrib._events import ToolCallFailed
 from toolcrib._permissions import Answer, PermissionRequest
-from toolcrib._text import shorten
 
 _ONCE = {"[y]es": Answer.ALLOW, "[n]o": Answer.DENY}
 _LASTING = {
@@ -19,7 +17,6 @@ _LASTING = {
     "[a]lways": Answer.ALLOW_ALWAYS,
     "ne[v]er": Answer.DENY_ALWAYS,
 }
-_MOST_ARGUMENTS = 20
 
 _asked = itertools.count()
 _withdrawn = [threading.Event()]  # of the questions that are open or wait their turn
@@ -33,18 +30,15 @@ def ask_at_terminal(request: PermissionRequest) -> Answer:
         letter, word = label.partition("[")[2][0], label.replace("[", "").replace("]", "")
         answers |= dict.fromkeys((letter, word, word.split()[-1]), answer)
 
-    call, permission, withdrawn = request.call, request.permission, _withdrawn[0]
+    (question, *arguments), withdrawn = str(request).split("\n"), _withdrawn[0]
     with conversation() as say:
         if withdrawn.is_set():
             return Answer.DENY
         if next(_asked) or request.context.messages:  # nobody can have foreseen this question
             _drop_what_was_typed()
-        say(visible(f"{call.name} asks to {permission.operation} {permission.target}"), bold=True)
-        for key, value in list(call.arguments.items())[:_MOST_ARGUMENTS]:
-            shown = shorten(json.dumps(value, ensure_ascii=False, default=str), 300)
-            say(visible(f"  {shorten(key)} = {shown}"))
-        if len(call.arguments) > _MOST_ARGUMENTS:
-            say(f"  and {len(call.arguments) - _MOST_ARGUMENTS} more arguments")
+        say(question, bold=True)
+        for line in arguments:
+            say(line)
         while True:
             say(f"Allow? {', '.join(choices)}: ", nl=False)
             if not (line := _read_line(withdrawn)):

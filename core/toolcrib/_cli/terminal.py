@@ -27,11 +27,6 @@ def printable(text: str) -> str:
     return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def visible(text: str) -> str:
-    """One line in which nothing hides: line ends and invisible characters are escapes too."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def echo(text: str, *, err: bool = False, nl: bool = True, **style: Any) -> None:
     """Print a line. On a terminal it is made printable and styled as by `click.style`.
 

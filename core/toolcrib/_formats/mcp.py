@@ -21,6 +21,8 @@ def definition(offer: Offer) -> dict[str, Any]:
         key: part if isinstance(part, dict) else {} if part else {"not": {}}
         for key, part in schema.get("properties", {}).items()
     }
+    if "$schema" in offer.tool.descriptor.schema:  # whichever it named, it is now in this one
+        schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
     entry: dict[str, Any] = {"name": offer.name, "description": offer.description}
     entry |= {"inputSchema": schema, "annotations": {"readOnlyHint": bool(offer.tool.read_only)}}
     return (
@@ -62,4 +64,8 @@ def _block(attachment: Attachment) -> dict[str, Any]:
     if kind in ("image", "audio"):
         return {"type": kind, "data": encoded(attachment)} | media
     uri = f"attachment:///{RULES.name.spelling(attachment.name or 'file')}"
-    return {"type": "resource", "resource": {"uri": uri, "blob": encoded(attachment)} | media}
+    body = {"blob": encoded(attachment)}
+    if kind == "text" or attachment.media_type.endswith(("/json", "+json")):
+        with contextlib.suppress(UnicodeDecodeError):
+            body = {"text": attachment.data.decode()}
+    return {"type": "resource", "resource": {"uri": uri} | body | media}

@@ -56,8 +56,8 @@ class Assembly:
             )
             if first is not plugin and not plugin.is_script:
                 raise ToolcribError(f"{first.release[0]} has a plugin of the same name.")
-            plugin.start(self._config)
-            plugin.state = "loaded"
+            plugin.start(self._config, self._lists)
+            plugin.state, plugin.detail = "loaded", " ".join(plugin.host._problems)
         return plugin.state == "loaded"
 
     def _combine(self, plugins: list[Plugin]) -> ToolRegistry | None:
@@ -169,9 +169,10 @@ class Assembly:
     def _mismatch(self, pattern: Pattern) -> str | None:
         """Close names, if the plugins that a pattern names have all loaded without such a tool."""
         named = [] if pattern.tool == "*" else [p for p in self.plugins if pattern.names(p.name)]
-        if not named or any(plugin.state != "loaded" for plugin in named):
+        if not named or any(p.state != "loaded" or p.host._excuses(pattern) for p in named):
             return None
         names = dict.fromkeys(name for plugin in named for name in self._seen.get(plugin, ()))
-        return (
-            None if pattern.covers(named[0].name, names) else suggest(pattern.tool, names, "tools")
-        )
+        if pattern.covers(named[0].name, names):
+            return None
+        groups = [f"{prefix}*" for plugin in named for prefix in plugin.host._absent]
+        return suggest(pattern.tool, [*names, *groups], "tools")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
+    from toolcrib._plugins.host import PluginHost
     from toolcrib._registry import ToolRegistry
 
 hookspec = pluggy.HookspecMarker("toolcrib")
@@ -17,12 +18,12 @@ def toolcrib_settings() -> Any:
 
 
 @hookspec
-def toolcrib_tools(settings: Any) -> Any:
+def toolcrib_tools(settings: Any, host: "PluginHost") -> Any:
     """Tools, fresh at each call."""
 
 
 @hookspec
-def toolcrib_toolsets(settings: Any) -> Any:
+def toolcrib_toolsets(settings: Any, host: "PluginHost") -> Any:
     """Toolsets, fresh at each call."""
 
 

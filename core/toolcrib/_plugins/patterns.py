@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+_WILDCARD = re.compile(r"[*?[]")
+
 
 class Pattern(NamedTuple):
     text: str
@@ -22,9 +24,17 @@ class Pattern(NamedTuple):
     def covers(self, plugin: str, tool_names: Iterable[str]) -> bool:
         return self.names(plugin) and any(fnmatchcase(name, self.tool) for name in tool_names)
 
+    def may_cover(self, prefix: str) -> bool:
+        """False only if no name that starts with `prefix` can match."""
+        fixed = _WILDCARD.split(self.tool)[0]
+        return fixed.startswith(prefix) or (fixed != self.tool and prefix.startswith(fixed))
+
+    def covers_all(self, prefix: str) -> bool:
+        return self.tool.endswith("*") and fnmatchcase(prefix, self.tool)
+
     @property
     def is_outright(self) -> bool:
-        return not re.search(r"[*?[]", self.plugin)
+        return not _WILDCARD.search(self.plugin)
 
 
 class Lists:
@@ -44,6 +54,13 @@ class Lists:
         """Whether a tool passes. It answers to its own name and to its prefixed one."""
         allowed = any(pattern.covers(plugin, tool_names) for pattern in self.allow)
         return allowed and not any(pattern.covers(plugin, tool_names) for pattern in self.deny)
+
+    def may_admit(self, plugin: str, *prefixes: str) -> bool:
+        """Like `admits`, for tools of which only the start of the name is known."""
+        allowed = any(p.names(plugin) and any(map(p.may_cover, prefixes)) for p in self.allow)
+        return allowed and not any(
+            p.names(plugin) and any(map(p.covers_all, prefixes)) for p in self.deny
+        )
 
     def names_outright(self, plugin: str) -> bool:
         return any(pattern.plugin == plugin for pattern in self.allow)

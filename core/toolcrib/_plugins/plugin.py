@@ -11,6 +11,8 @@ import pluggy
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins import hooks
 from toolcrib._plugins.config import Config
+from toolcrib._plugins.host import PluginHost
+from toolcrib._plugins.patterns import Lists
 from toolcrib._plugins.settings import build_settings, secrets_of
 from toolcrib._registry import ToolRegistry
 from toolcrib._text import suggest
@@ -30,6 +32,7 @@ class Plugin:
         self.provenance = Provenance()
         self.offer = ToolRegistry()  # its tools, middleware and listeners, before any list applies
         self.settings: Any = None
+        self.host: Any = None
 
     @classmethod
     def installed(cls) -> list["Plugin"]:
@@ -48,7 +51,7 @@ class Plugin:
         metadata = self._source and self._source.metadata
         return (metadata["Name"], metadata["Version"]) if metadata else (None, None)
 
-    def start(self, config: Config) -> None:
+    def start(self, config: Config, lists: Lists) -> None:
         """Import the plugin, read its settings, and take what it offers."""
         self._manager = pluggy.PluginManager("toolcrib")
         self._manager.add_hookspecs(hooks)
@@ -58,6 +61,8 @@ class Plugin:
         given = config.plugins.get(self.name, {})
         self.settings = build_settings(self.name, cls, given, config.env, config.file)
         self.provenance = Provenance(self.name, self.release[1], tuple(secrets_of(self.settings)))
+        lists = Lists(None, ()) if self.is_script else lists
+        self.host = PluginHost(self.name, config, lists, self.provenance.secrets)
         self.offer = ToolRegistry([self.call("toolcrib_tools"), self.call("toolcrib_toolsets")])
         self.offer._middleware = self._functions("toolcrib_middleware")
         self.offer._listeners = self._functions("toolcrib_listeners")
@@ -67,9 +72,8 @@ class Plugin:
 
     def call(self, hook: str, **arguments: Any) -> list[Any]:
         """What each implementation of a hook returned, in the order pluggy found them."""
-        return list(
-            reversed(getattr(self._manager.hook, hook)(settings=self.settings, **arguments))
-        )
+        caller = getattr(self._manager.hook, hook)
+        return list(reversed(caller(settings=self.settings, host=self.host, **arguments)))
 
     def _functions(self, hook: str) -> tuple[Any, ...]:
         found = [f for r in self.call(hook) for f in (r if isinstance(r, Iterable) else [r])]

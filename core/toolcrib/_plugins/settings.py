@@ -1,5 +1,6 @@
 """A plugin's typed settings."""
 
+import keyword
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ def build_settings(
         if isinstance(given, cls):
             return given
         raise ConfigError(f"{place}: expected a mapping or an instance of {cls.__name__}.")
-    shape, prefix = Shape.of_type(cls), f"toolcrib_{plugin}"
+    shape, prefix = _with_keywords(Shape.of_type(cls)), f"toolcrib_{plugin}"
     reader = Reader(shape.schema, env)
     try:
         table, overrides = to_jsonable(given), reader.from_environment(prefix)
@@ -58,6 +59,23 @@ def build_settings(
         blamed = overrides.keys() & {fault.path[0] for fault in faults if fault.path}
         place = ", ".join(variable_name(prefix, key) for key in sorted(blamed)) or place
         raise config_error(place, faults) from None
+
+
+def _with_keywords(shape: Shape) -> Shape:
+    """The field `import_` is the key `import`."""
+    fields = {
+        name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name: name
+        for name in shape.schema.get("properties", ())
+    }
+    if list(fields) == list(fields.values()):
+        return shape
+    schema = shape.schema | {
+        "properties": {key: shape.schema["properties"][name] for key, name in fields.items()},
+        "required": [k for k, name in fields.items() if name in shape.schema.get("required", ())],
+    }
+    return Shape(
+        schema, lambda: lambda table: shape.structure({fields[k]: table[k] for k in table})
+    )
 
 
 def secrets_of(value: Any, *, is_secret: bool = False) -> Iterator[str]:

@@ -1,0 +1,56 @@
+"""What a plugin can ask of the assembly that it is a part of."""
+
+import logging
+from pathlib import Path
+
+from toolcrib._errors import NeedsSettingsError
+from toolcrib._plugins.config import Config
+from toolcrib._plugins.patterns import Lists, Pattern
+from toolcrib._plugins.values import Reader
+from toolcrib._text import redact
+
+
+class PluginHost:
+    """The hook argument `host`, for a plugin whose tools come in groups, such as one a server.
+
+    A group is known by the prefix that its tools' names share.
+    """
+
+    def __init__(self, plugin: str, config: Config, lists: Lists, secrets: tuple[str, ...]) -> None:
+        self._plugin, self._config, self._lists, self._secrets = plugin, config, lists, secrets
+        self._problems: list[str] = []
+        self._absent: list[str] = []  # the prefixes of the groups that gave no tools
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start: the configuration's folder, else the working one."""
+        return self._config.file.parent if self._config.file else Path.cwd()
+
+    def expand(self, text: str) -> str:
+        """Text with `${VAR}` filled in as in a setting. An unset one is a `NeedsSettingsError`."""
+        reader = Reader({}, self._config.env)
+        expanded: str = reader.from_file({"": text}, None)[""]
+        if reader.unset:
+            raise NeedsSettingsError(f"needs the variable {reader.unset[0]}, which is not set")
+        return expanded
+
+    def wants(self, prefix: str) -> bool:
+        """Whether the allow and deny lists could let a tool of this group pass."""
+        is_wanted = self._lists.may_admit(self._plugin, *self._spellings(prefix))
+        self._absent += [] if is_wanted else [prefix]
+        return is_wanted
+
+    def report(self, problem: str, *, missing: str | None = None) -> None:
+        """Warn of a fault that leaves the rest working. `toolcrib plugins` shows it too.
+
+        `missing` is the prefix of the tools that it costs. To allow those is then no error.
+        """
+        self._problems.append(redact(problem, self._secrets))
+        self._absent += [] if missing is None else [missing]
+        logging.getLogger("toolcrib").warning("%s", self._problems[-1])
+
+    def _excuses(self, pattern: Pattern) -> bool:
+        return any(pattern.may_cover(s) for p in self._absent for s in self._spellings(p))
+
+    def _spellings(self, prefix: str) -> tuple[str, str]:
+        return prefix, self._config.prefixes.get(self._plugin, "") + prefix
