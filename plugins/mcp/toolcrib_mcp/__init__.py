@@ -1,0 +1,36 @@
+"""MCP in both directions. The SDK is imported only when a server is used or served."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from toolcrib import PluginHost, ToolSet, hookimpl
+from toolcrib_mcp._settings import Server, Settings
+
+if TYPE_CHECKING:
+    from toolcrib_mcp._client.connection import McpRegistry, connect
+    from toolcrib_mcp._serve.app import asgi_app
+
+__all__ = ["McpRegistry", "Server", "Settings", "asgi_app", "connect"]
+
+
+@hookimpl
+def toolcrib_settings() -> type[Settings]:
+    return Settings
+
+
+@hookimpl
+def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[ToolSet]:
+    if not settings.servers and not settings.import_:
+        return []
+    from toolcrib_mcp._client.configured import ConfiguredServers
+
+    return [ConfiguredServers(settings, host)]
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = "_serve.app" if name == "asgi_app" else "_client.connection"
+        return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,0 +1,78 @@
+"""A server's process, and every process that it starts, from the first moment to the last."""
+
+import contextlib
+import hashlib
+import os
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+import anyio
+from anyio.abc import Process
+from mcp.client.stdio import get_default_environment
+from mcp.os.posix.utilities import terminate_posix_process_tree
+from mcp.os.win32 import utilities as windows
+
+from toolcrib_mcp._settings import Server
+
+_GRACE_SECONDS = 2  # after its input is closed, and again after SIGTERM
+_LINEAGE = "TOOLCRIB_MCP_STARTED_BY"
+# Its input ends when we do, even by SIGKILL. On Windows a job object does this.
+_GUARD = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"'
+
+
+@contextlib.asynccontextmanager
+async def running(server: Server) -> AsyncIterator[Process]:
+    with anyio.CancelScope(shield=True):
+        process = await _spawn(server)
+    with _guarded(process.pid):
+        try:
+            yield process
+        finally:
+            with anyio.CancelScope(shield=True):
+                await _end(process)
+
+
+async def _spawn(server: Server) -> Any:
+    command, args, cwd = server.command or "", list(server.args), server.cwd
+    # An imported file may list the very `toolcrib serve` that imports it.
+    mark = hashlib.sha256(repr((command, args, cwd)).encode()).hexdigest()[:16]
+    lineage = os.environ.get(_LINEAGE, "").split()
+    if mark in lineage:
+        raise OSError("it has started this program, so the two would start each other for ever")
+    env = {**get_default_environment(), **server.env, _LINEAGE: " ".join([*lineage, mark])}
+    if sys.platform == "win32":
+        command = windows.get_windows_executable_command(command)
+        return await windows.create_windows_process(command, args, env, subprocess.PIPE, cwd)
+    return await anyio.open_process([command, *args], env=env, cwd=cwd, start_new_session=True)
+
+
+@contextlib.contextmanager
+def _guarded(group: int) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(FileNotFoundError):  # there is no shell
+            guard = subprocess.Popen(
+                ["/bin/sh", "-c", _GUARD, "toolcrib-guard", str(group)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            stack.callback(stack.enter_context(guard).kill)
+        yield
+
+
+async def _end(process: Process) -> None:
+    assert process.stdin
+    with anyio.move_on_after(_GRACE_SECONDS):
+        with contextlib.suppress(OSError, anyio.BrokenResourceError):
+            await process.stdin.aclose()
+        await process.wait()
+    # Even after a clean exit: it may have left children behind.
+    if sys.platform == "win32":
+        await windows.terminate_windows_process_tree(process)
+    else:
+        await terminate_posix_process_tree(process, _GRACE_SECONDS)
+    with contextlib.suppress(OSError, anyio.BrokenResourceError):
+        await process.aclose()

@@ -1,0 +1,71 @@
+"""What an operator can choose."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+from urllib.parse import unquote, urlsplit
+
+import attrs
+from annotated_types import Gt
+
+MAX_MESSAGE_BYTES = 64 * 2**20
+STARTUP_SECONDS = 20
+
+_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
+
+
+@attrs.frozen(kw_only=True)
+class Server:
+    """A program to start or a URL to reach. With neither, it amends an imported server."""
+
+    command: str | None = None
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    cwd: Path | None = None
+    url: str | None = attrs.field(default=None, repr=False)
+    headers: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    prefix: Annotated[str | None, "Put before each tool's name; unset, NAME_"] = None
+    allow: Annotated[Sequence[str] | None, "Globs on the server's own names of its tools"] = None
+    deny: Sequence[str] = ()
+    trusted: Annotated[bool, "Calls need no permission, and read-only hints count"] = False
+    startup_timeout: Annotated[float, Gt(0)] = STARTUP_SECONDS
+    protocol: Literal["auto", "handshake"] = "auto"
+
+    def __attrs_post_init__(self) -> None:
+        if self.command is not None and (self.url is not None or self.headers):
+            raise ValueError("a server with a command can have no url or headers")
+        if self.url is not None and (self.args or self.env or self.cwd):
+            raise ValueError("a server with a url can have no args, env or cwd")
+        if self.url is not None and not re.fullmatch(r"(?i)https?://[^\s/?#]\S*", self.url):
+            raise ValueError("url must start with http:// or https://, and have no spaces")
+        if any(isinstance(value, str) for value in (self.args, self.allow, self.deny)):
+            raise ValueError("args, allow and deny must be lists")
+        if self.protocol not in ("auto", "handshake"):
+            raise ValueError('protocol must be "auto" or "handshake"')
+        for name, value in self.headers.items():
+            if not re.fullmatch(r"(?a)[\w!#$%&'*+.^`|~-]+\n[ -~]*", f"{name}\n{value.strip()}"):
+                raise ValueError(f"the header {name!r} has a character that cannot be sent")
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    servers: Mapping[str, Server] = attrs.field(factory=dict)
+    import_: Annotated[Path | None, "A JSON file with mcpServers in it"] = None
+    token: Annotated[str | None, "What clients of `serve --http` must send"] = attrs.field(
+        default=None, repr=False
+    )
+    origins: Annotated[Sequence[str], "Web origins that `serve --http` admits"] = ()
+
+
+def without_secrets(text: str, server: Server) -> str:
+    """A server may quote its environment, its URL, or just the token of "Bearer TOKEN"."""
+    secrets = {value.strip() for value in (*server.env.values(), *server.headers.values())}
+    secrets |= {value.split()[-1] for value in server.headers.values() if value.strip()}
+    if server.url:
+        url = urlsplit(server.url)
+        parts = [url.password or "", *re.findall(r"=([^&]+)", url.query)]
+        secrets |= {server.url, *parts, *map(unquote, parts), *re.findall("[^/]{16,}", url.path)}
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else text
+    return text

@@ -1,0 +1,78 @@
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def until():
+    def until(condition, seconds=15):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return value
+
+    return until
+
+
+@pytest.fixture
+def alive():
+    """Those of the processes that still run. A zombie has ended, though nobody has reaped it."""
+
+    def alive(pids):
+        assert pids
+        states = (
+            subprocess.run(
+                ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True
+            ).stdout.strip()
+            for pid in pids
+        )
+        return [pid for pid, state in zip(pids, states, strict=True) if state[:1] not in b"Z"]
+
+    return alive
+
+
+@pytest.fixture(scope="session")
+def serve_command():
+    tools = Path(__file__).with_name("served_tools.py")
+    return [sys.executable, "-m", "toolcrib", "serve", "--load", str(tools)]
+
+
+@pytest.fixture(scope="session")
+def serving(serve_command, tmp_path_factory):
+    """`toolcrib serve --http` for the length of a block, which gets its URL and its folder."""
+
+    @contextlib.contextmanager
+    def serving(*options, command=serve_command, **env):
+        folder = tmp_path_factory.mktemp("served")
+        (folder / ".git").mkdir()
+        own = {k: v for k, v in os.environ.items() if not k.startswith("TOOLCRIB_")}
+        with open(folder / "log", "w") as log:
+            process = subprocess.Popen(
+                [*command, "--http", "--port", "0", *options],
+                cwd=folder,
+                stderr=log,
+                env=own | {"XDG_CONFIG_HOME": str(folder)} | env,
+            )
+        try:
+            while not (url := re.search(r"http://\S+/mcp", (folder / "log").read_text())):
+                assert process.poll() is None, (folder / "log").read_text()
+                time.sleep(0.02)
+            yield url[0], folder
+        finally:
+            process.terminate()
+            assert process.wait(15) == 0
+
+    return serving
+
+
+@pytest.fixture(scope="session")
+def served(serving):
+    with serving() as place:
+        yield place
