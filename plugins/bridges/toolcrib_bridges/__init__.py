@@ -1,0 +1,27 @@
+"""Tools to and from other frameworks. Each is imported only when its bridge is asked for."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from toolcrib_bridges._from_langchain import from_langchain
+    from toolcrib_bridges._to_langchain import to_langchain
+    from toolcrib_bridges._to_openai_agents import to_openai_agents
+    from toolcrib_bridges._to_pydantic_ai import to_pydantic_ai
+
+__all__ = ["from_langchain", "to_langchain", "to_openai_agents", "to_pydantic_ai"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        try:
+            return getattr(importlib.import_module(f"{__name__}._{name}"), name)
+        except ModuleNotFoundError as error:
+            extra = name.partition("_")[2].replace("_", "-")
+            raise ModuleNotFoundError(
+                f"{name} needs the extra {extra}, as {error.name} is not installed. "
+                f'In a clone of toolcrib: pip install . "./plugins/bridges[{extra}]"',
+                name=error.name,
+            ) from None

@@ -1,0 +1,104 @@
+"""LangChain's tools as ours."""
+
+import base64
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pydantic
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, BaseToolkit, InjectedToolCallId, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_function
+
+from toolcrib import (
+    Attachment,
+    ErrorKind,
+    Tool,
+    ToolContext,
+    ToolcribError,
+    ToolError,
+    ToolRegistry,
+    ToolResult,
+    tool,
+)
+
+
+def from_langchain(tools: BaseTool | BaseToolkit | Iterable[BaseTool]) -> ToolRegistry:
+    """A registry of one tool, of a toolkit's, or of a list."""
+    if isinstance(tools, BaseTool | BaseToolkit):
+        tools = [tools] if isinstance(tools, BaseTool) else tools.get_tools()
+    return ToolRegistry([*map(_adopted, tools)])
+
+
+def _adopted(theirs: BaseTool) -> Tool:
+    if not isinstance(theirs, BaseTool):
+        raise ToolcribError(f"A {type(theirs).__name__} is not a LangChain tool.")
+
+    def request(arguments: dict[str, Any], context: ToolContext) -> Any:
+        call_id = context.call.id or "toolcrib"  # with an id, the status and the artifact come back
+        return {"type": "tool_call", "name": theirs.name, "args": arguments, "id": call_id}
+
+    def run(arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        with _expected_failures():
+            return _result(theirs.invoke(request(arguments, context)))
+
+    async def arun(arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        with _expected_failures():
+            return _result(await theirs.ainvoke(request(arguments, context)))
+
+    # ainvoke would put a sync tool on the loop's own threads, where a hang holds up the exit.
+    is_async = getattr(theirs, "coroutine", type(theirs)._arun is not BaseTool._arun)
+    handler: Any = arun if is_async else run
+    return tool(handler, name=theirs.name, description=theirs.description, schema=_schema(theirs))
+
+
+def _schema(theirs: BaseTool) -> dict[str, Any]:
+    if isinstance(theirs.args_schema, dict):
+        return theirs.args_schema
+    schema: dict[str, Any] = convert_to_openai_function(theirs)["parameters"]
+    for name, field in getattr(theirs.args_schema, "model_fields", {}).items():
+        is_call_id = any(InjectedToolCallId in (m, type(m)) for m in field.metadata)
+        if (
+            field.is_required()
+            and not is_call_id
+            and not {name, field.alias} & {*schema["properties"]}
+        ):
+            raise ToolcribError(
+                f'Tool "{theirs.name}": only LangChain can inject its parameter "{name}". '
+                "Wrap it in a function that supplies that."
+            )
+    # LangChain would drop a misspelt key in silence. Closed, the schema lets repair see it.
+    is_open = getattr(theirs.args_schema, "model_config", {}).get("extra") == "allow"
+    return {"additionalProperties": is_open} | schema
+
+
+@contextlib.contextmanager
+def _expected_failures() -> Iterator[None]:
+    try:
+        yield
+    except ToolException as error:
+        raise ToolError(str(error)) from error
+    except pydantic.ValidationError as error:  # a validator of its own, which no schema shows
+        faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
+        raise ToolError(f"Invalid values for {error.title}: {'; '.join(faults)}") from error
+
+
+def _result(message: Any) -> ToolResult:
+    if not isinstance(message, ToolMessage):
+        raise ToolError(
+            f"The tool returned a {type(message).__name__}, which only LangGraph can use."
+        )
+    blocks: list[Any] = message.content_blocks
+    files = [block for block in blocks if block.get("base64")]
+    texts = (b.get("text", b.get("value", b)) for b in blocks if not b.get("base64"))
+    return ToolResult(
+        "\n".join(map(str, texts)),
+        value=message.artifact,
+        attachments=[
+            Attachment(
+                base64.b64decode(f["base64"]), f.get("mime_type", "application/octet-stream")
+            )
+            for f in files
+        ],
+        error=ErrorKind.FAILED if message.status == "error" else None,
+    )

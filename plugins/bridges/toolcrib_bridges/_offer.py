@@ -1,0 +1,49 @@
+"""A tool as any framework needs it: a name and a schema that providers take, and a way to run."""
+
+import copy
+from typing import Any, NamedTuple
+
+from toolcrib import Executor, Tool, ToolCall, ToolContext, ToolResult
+
+_FORMAT = "openai-responses"  # each framework starts from schemas such as OpenAI takes
+
+
+class Offer(NamedTuple):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    tool: Tool
+    executor: Executor
+
+    async def call(
+        self, arguments: Any, call_id: str | None, deps: Any, *, is_approved: bool = False
+    ) -> ToolResult:
+        call = ToolCall(self.tool.name, arguments, call_id)
+        decisions = {call_id: True} if is_approved and call_id else None
+        results = await self.executor.call_many([call], context=_context(deps), decisions=decisions)
+        return results[0]
+
+    def shown(self, result: ToolResult) -> tuple[str, list[str]]:
+        """The text for the model, and a data URL for each image that it can take."""
+        output = self.executor.render_results([result], _FORMAT)[0]["output"]
+        if isinstance(output, str):
+            return output, []
+        return output[0]["text"], [part["image_url"] for part in output[1:]]
+
+
+def offers(tools: Any) -> list[Offer]:
+    executor = tools if isinstance(tools, Executor) else Executor(tools)
+    shown = [tool for tool in executor.registry if not tool.hidden]
+    return [
+        Offer(entry["name"], entry["description"], entry["parameters"], tool, executor)
+        for tool, entry in zip(shown, executor.schemas(_FORMAT), strict=True)
+    ]
+
+
+def _context(deps: Any) -> ToolContext | None:
+    """A run inside one of our tools keeps that call's permissions and handlers."""
+    if deps is None or isinstance(deps, ToolContext):
+        return deps
+    context = copy.copy(ToolContext.current() or ToolContext())
+    context.deps = deps
+    return context

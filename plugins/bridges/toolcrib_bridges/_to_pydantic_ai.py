@@ -1,0 +1,70 @@
+"""Our tools in pydantic-ai."""
+
+import json
+from typing import Any
+
+from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolDefinition, ToolFailed
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+
+from toolcrib import ErrorKind
+from toolcrib_bridges._offer import offers
+
+_AS_SENT = "toolcrib: the arguments as sent"
+
+
+def to_pydantic_ai(tools: Any, *, id: str | None = None) -> AbstractToolset[Any]:
+    """For `Agent(toolsets=[...])`. `tools` is an executor, or anything that one can be made of."""
+    return _Toolset(tools, id)
+
+
+class _Unchecked:
+    """Leaves validation and repair to the executor. What is no object travels inside one."""
+
+    def validate_python(self, input: Any, **_: Any) -> Any:
+        return input
+
+    def validate_json(self, input: Any, **_: Any) -> Any:
+        try:
+            parsed = json.loads(input)
+        except (ValueError, RecursionError):
+            parsed = None
+        return parsed if isinstance(parsed, dict) else {_AS_SENT: input}
+
+
+class _Toolset(AbstractToolset[Any]):
+    def __init__(self, tools: Any, id: str | None) -> None:
+        self._offers, self._id = {offer.name: offer for offer in offers(tools)}, id
+
+    @property
+    def id(self) -> str | None:
+        return self._id
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            name: ToolsetTool(
+                toolset=self,
+                tool_def=ToolDefinition(
+                    name=name,
+                    description=offer.description,
+                    parameters_json_schema=offer.schema,
+                    sequential=offer.tool.sequential,
+                ),
+                max_retries=ctx.max_retries,
+                args_validator=_Unchecked(),
+            )
+            for name, offer in self._offers.items()
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        offer, arguments = self._offers[name], tool_args.get(_AS_SENT, tool_args)
+        result = await offer.call(
+            arguments, ctx.tool_call_id, ctx.deps, is_approved=ctx.tool_call_approved
+        )
+        if result.error is ErrorKind.PENDING:
+            raise ApprovalRequired({"permissions": [str(r.permission) for r in result.requests]})
+        if not result.ok:
+            raise ToolFailed(result.content)  # ModelRetry would end the run at the second mistake
+        text, images = offer.shown(result)
+        return [text, *map(BinaryContent.from_data_uri, images)] if images else text
