@@ -55,7 +55,7 @@ def install(session: nox.Session) -> None:
 
 @nox.session
 def services(session: nox.Session) -> None:
-    """The tests that start searx and PostgreSQL, which must be installed."""
+    """The tests that need searx, PostgreSQL and Node.js, which must be installed."""
     sync(session)
     session.run("pytest", "-m", "services", *session.posargs)
 

@@ -24,6 +24,8 @@ USES = {
     "websearch": ([], ["call", "web_search", "query=a"], "Title: hello"),
     "database": ([], ["call", "database_query", "query=SELECT 6*7", "database=d"], "[42]"),
     "agent": ([], ["run", "hi", "--model", "openai-chat:m", "--base-url", "{url}"], "hello"),
+    "mcp": ([], ["call", "self_echo", "--yes"], "heard"),
+    "bridges": ([], ["list"], "No tool plugin"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 
@@ -112,11 +114,14 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     modules = [
         f"toolcrib_{plugin}.{path.stem}"
         for path in ROOT.glob(f"plugins/{plugin}/toolcrib_*/*.py")
-        if path.stem != "_postgres"  # it needs an extra
+        if not path.stem.startswith(("_postgres", "_to_", "_from_"))  # these need an extra
     ]
     run(environment.python, "-c", f"import {', '.join(modules)}")
     Path("bad.gguf").write_bytes(b"GGUF")
     Path("d.db").touch()
+    Path("echo.py").write_text(
+        "from toolcrib import tool\necho = tool(lambda: 'heard', name='echo')"
+    )
     reply = {
         "choices": [{"message": {"content": "hello"}}],
         "results": [{"title": "hello", "url": "u"}],
@@ -126,12 +131,75 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
         "http": 'hosts = ["127.0.0.1"]',
         "websearch": f'url = "{url}"',
         "database": 'databases = {d = "d.db"}',
+        "mcp": f"servers.self = {{command = '{environment.scripts / 'toolcrib'}', "
+        "args = ['serve', '--load', 'echo.py']}",
     }
     Path("toolcrib.toml").write_text(
         f"[plugins.{plugin}]\n{settings[plugin]}" if plugin in settings else ""
     )
     process = environment.toolcrib(*(argument.format(url=url) for argument in arguments))
     assert words in process.stdout + process.stderr
+
+
+@pytest.mark.parametrize(
+    ("extra", "names"),
+    [
+        ("langchain", "from_langchain, to_langchain as to"),
+        ("openai-agents", "to_openai_agents as to"),
+        ("pydantic-ai", "to_pydantic_ai as to"),
+    ],
+)
+def test_a_bridge_needs_only_its_extra(wheels, extra, names, tmp_path):
+    environment = Environment(tmp_path / "venv")
+    environment.uv("install", wheels["toolcrib"], f"{wheels['bridges']}[{extra}]")
+    program = f"from toolcrib_bridges import {names}\ndef ping(): ...\nprint(bool(to([ping])))"
+    assert run(environment.python, "-c", program).stdout == "True\n"
+
+
+def test_plugins_that_need_conflicting_libraries_share_a_registry(wheels, tmp_path):
+    """The recipe of the MCP plugin's README."""
+
+    def package(name, version, source, needs="", entry=""):
+        folder = tmp_path / f"{name}-{version}"
+        folder.mkdir()
+        (folder / f"{name}.py").write_text(source)
+        (folder / "pyproject.toml").write_text(
+            'build-system = {requires = ["hatchling"], build-backend = "hatchling.build"}\n'
+            f'[project]\nname = "{name}"\nversion = "{version}"\ndependencies = [{needs}]\n' + entry
+        )
+        return folder
+
+    def plugin(name, version):
+        source = (
+            "import crib_test_library as library, toolcrib\n@toolcrib.hookimpl\n"
+            f"def toolcrib_tools(): return [toolcrib.tool(lambda: library.V, name='{name}_version')]"
+        )
+        entry = f'entry-points."toolcrib.plugins".{name} = "{name}"'
+        return [
+            package(name, 1, source, f'"crib_test_library=={version}"', entry),
+            package("crib_test_library", version, f"V = {version}"),
+        ]
+
+    old, new = plugin("legacy", 1), plugin("modern", 2)
+    main, apart = Environment(tmp_path / "main"), Environment(tmp_path / "apart")
+    main.uv("install", wheels["toolcrib"], wheels["mcp"], *new)
+    apart.uv("install", wheels["toolcrib"], wheels["mcp"], *old)
+    with pytest.raises(AssertionError, match="unsatisfiable"):
+        main.uv("install", "--offline", *new, old[0])
+    Path("toolcrib.toml").write_text(f"""
+        allow = ["modern", "mcp"]
+        [plugins.mcp.servers.legacy]
+        command = "apart/{apart.scripts.name}/toolcrib"
+        args = ["serve", "--allow", "legacy"]
+        prefix = ""
+        trusted = true
+    """)
+    program = (
+        "import toolcrib\nwith toolcrib.load() as e:\n"
+        "    print({name: e.call_sync(name).content for name in e.registry.names})"
+    )
+    process = run(main.python, "-c", program)
+    assert process.stdout + process.stderr == "{'modern_version': '2', 'legacy_version': '1'}\n"
 
 
 @pytest.mark.parametrize("source", ["folders", "git"])

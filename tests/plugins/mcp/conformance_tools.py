@@ -37,9 +37,13 @@ async def report(context: ToolContext) -> str:
 
 
 @tool(name="test_elicitation", approval=True)
-def ask(message: str) -> str:
+def ask(message: str = "") -> str:
     """Needs permission, which is the one thing that we elicit."""
     return message
+
+
+quiet = giving("test_logging_tool", "Nothing is logged.")
+asking = ask.replace(name="test_streaming_elicitation")
 
 
 @tool(schema={"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}})

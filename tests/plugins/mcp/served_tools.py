@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def count(context: ToolContext) -> str:
     """Report progress, not all of which rises."""
     for done in (1, 1, 0, float("nan"), 2):
         context.progress(done, 2, "going")
+    time.sleep(0.2)  # TypeScript's clients drop a report that arrives together with the result
     return "counted"
 
 
