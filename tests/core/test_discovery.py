@@ -244,3 +244,33 @@ def test_a_tools_error_shows_no_secret(install, caplog):
     for text in (result.content, caplog.text):
         assert "key=***" in text
         assert "s3cret" not in text
+
+
+@pytest.mark.parametrize(
+    ("lists", "opened"),
+    [
+        ({"allow": ["groups"]}, "a_ ab_ lost_"),
+        ({"allow": ["groups:a_x"]}, "a_"),
+        ({"allow": ["groups:a*"], "deny": ["groups:ab_x"]}, "a_ ab_"),
+        ({"allow": ["groups:*_x"], "deny": ["groups:a*"]}, "lost_"),
+        (
+            {"allow": ["groups:lost_y", "groups:my_ab_*"], "prefixes": {"groups": "my_"}},
+            "ab_ lost_",
+        ),
+    ],
+)
+def test_a_plugin_opens_only_the_groups_that_may_be_allowed(install, caplog, lists, opened):
+    source = """
+        opened = []
+
+        @hookimpl
+        def toolcrib_tools(host):
+            opened.extend(filter(host.wants, ["a_", "ab_", "lost_"]))
+            if "lost_" in opened:
+                host.report(host.expand("It is ${HOW}."), missing="lost_")
+            return [tool(lambda: 0, name=f"{prefix}x") for prefix in opened if prefix != "lost_"]
+    """
+    module = install("groups", source)
+    discover(**lists, env={"HOW": "gone"})
+    assert sys.modules[module].opened == opened.split()
+    assert caplog.messages == ["It is gone."] * ("lost_" in opened)

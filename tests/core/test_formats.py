@@ -96,6 +96,18 @@ async def test_mcp_has_annotations_and_structured_output():
     assert jsonschema_rs.is_valid(entry["outputSchema"], result["structuredContent"])
 
 
+async def test_mcp_names_a_stated_dialect_and_sends_text_files_as_text():
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
+    files = [Attachment("Grüße".encode(encoding), "text/plain") for encoding in ("utf-8", "cp1252")]
+    executor = Executor(
+        [tool(lambda _: ToolResult("", attachments=files), name="t", schema=schema)]
+    )
+    assert "2020-12" in executor.schemas("mcp")[0]["inputSchema"]["$schema"]
+    [result] = await executor.respond({"name": "t"}, "mcp")
+    text, blob = (block["resource"] for block in result["content"][1:])
+    assert (text["text"], base64.b64decode(blob["blob"])) == ("Grüße", files[1].data)
+
+
 async def test_whole_responses_and_calls_that_the_provider_says_are_cut():
     def purge(days: int = 0):
         return days

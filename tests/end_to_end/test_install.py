@@ -172,7 +172,7 @@ def test_plugins_that_need_conflicting_libraries_share_a_registry(wheels, tmp_pa
     def plugin(name, version):
         source = (
             "import crib_test_library as library, toolcrib\n@toolcrib.hookimpl\n"
-            f"def toolcrib_tools(): return [toolcrib.tool(lambda: library.V, name='{name}_version')]"
+            f"def toolcrib_tools(): return [toolcrib.tool(lambda: library.V, name='{name}_v')]"
         )
         entry = f'entry-points."toolcrib.plugins".{name} = "{name}"'
         return [
@@ -199,7 +199,7 @@ def test_plugins_that_need_conflicting_libraries_share_a_registry(wheels, tmp_pa
         "    print({name: e.call_sync(name).content for name in e.registry.names})"
     )
     process = run(main.python, "-c", program)
-    assert process.stdout + process.stderr == "{'modern_version': '2', 'legacy_version': '1'}\n"
+    assert process.stdout + process.stderr == "{'modern_v': '2', 'legacy_v': '1'}\n"
 
 
 @pytest.mark.parametrize("source", ["folders", "git"])
