@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         ToolCallStarting,
     )
     from toolcrib._executor.executor import Executor
+    from toolcrib._installation import install_command
     from toolcrib._permissions import Answer, Permission, PermissionRequest, Permissions
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl
@@ -61,6 +62,7 @@ __all__ = [
     "UnknownToolError",
     "discover",
     "hookimpl",
+    "install_command",
     "lazy",
     "load",
     "run_sync",
@@ -81,6 +83,7 @@ _EXPORTS = {
     ],
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
     "_executor.executor": ["Executor"],
+    "_installation": ["install_command"],
     "_permissions": ["Answer", "Permission", "PermissionRequest", "Permissions"],
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl"],

@@ -58,12 +58,16 @@ def _take(descriptor: int) -> bool:
     return True
 
 
-def replace(path: Path, text: str) -> None:
-    """Write a file for its owner alone, whole or not at all. The caller holds its lock."""
-    draft = Path(f"{path}.tmp")
+def replace(path: Path, text: str, *, is_private: bool = True) -> None:
+    """Write a file whole or not at all. For a private one, the caller holds its lock."""
+    draft = Path(f"{path}.tmp" if is_private else f"{path}.{os.getpid()}.tmp")
     draft.unlink(missing_ok=True)  # left by a crash
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    mode = 0o600 if is_private else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

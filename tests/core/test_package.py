@@ -10,7 +10,7 @@ def test_exports():
         *("ToolCallStarting", "ToolCallProgress", "ToolCallCompleted", "ToolCallFailed"),
         *("Permission", "PermissionRequest", "Permissions", "Answer"),
         *("ToolError", "ToolcribError", "DuplicateToolError", "UnknownToolError"),
-        *("NeedsSettingsError", "discover", "load", "hookimpl", "PluginHost"),
+        *("NeedsSettingsError", "discover", "load", "hookimpl", "PluginHost", "install_command"),
     }
 
 

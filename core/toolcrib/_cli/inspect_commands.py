@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     from toolcrib._plugins.config import Config
     from toolcrib._schema import Schema
 
-_NO_PLUGINS = """No tool plugin is installed. To get one, run this in a clone of toolcrib:
-
-    pip install . ./plugins/calculator
-
-Or try a Python file that has a @tool function in it: toolcrib list --load FILE.py"""
-
 
 @click.command("list")
 @json_option
@@ -46,7 +40,8 @@ def list_tools(config: "Config", as_json: bool) -> None:
         print_table(("TOOL", "PLUGIN", "DESCRIPTION"), rows)
     if not tools:
         echo(
-            "No tools. `toolcrib plugins` says why." if assembly.plugins else _NO_PLUGINS, err=True
+            "No tools. `toolcrib plugins` says why." if assembly.plugins else _no_plugins(),
+            err=True,
         )
 
 
@@ -71,7 +66,7 @@ def list_plugins(config: "Config", as_json: bool) -> None:
         rows = [[value or "" for value in record.values()] for record in records]
         print_table(("PLUGIN", "DISTRIBUTION", "VERSION", "STATE", "DETAIL"), rows)
     if not records:
-        echo(_NO_PLUGINS, err=True)
+        echo(_no_plugins(), err=True)
     echo(f"Configuration: {config.file or 'none found'}", err=True, dim=True)
     if assembly.mistake:
         raise assembly.mistake
@@ -125,6 +120,15 @@ def _parameter_rows(
                 yield from _parameter_rows(
                     inner, root, prefix + name + step, (*seen, reference) if reference else seen
                 )
+
+
+def _no_plugins() -> str:
+    from toolcrib._installation import install_command
+
+    return (
+        f"No tool plugin is installed. To get one:\n\n    {install_command('calculator')}\n\n"
+        "Or try a Python file that has a @tool function in it: toolcrib list --load FILE.py"
+    )
 
 
 def _assemble(config: "Config", *, lenient: bool = False) -> "Assembly":

@@ -14,6 +14,7 @@ import click
 from toolcrib._cli.call_command import call
 from toolcrib._cli.grants_command import grants
 from toolcrib._cli.inspect_commands import list_plugins, list_tools, show
+from toolcrib._cli.lock_command import lock
 from toolcrib._cli.options import debug_option
 from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._errors import ToolcribError
@@ -64,6 +65,13 @@ class _Root(click.Group):
         ):
             return super().resolve_command(ctx, args)
         if name not in self._entries:
+            from toolcrib._installation import OUR_COMMANDS, install_command
+
+            if plugin := OUR_COMMANDS.get(name):
+                raise ToolcribError(
+                    f'The command "{name}" comes with toolcrib-{plugin}. To install that:'
+                    f"\n\n    {install_command(plugin)}"
+                )
             hint = suggest(name, self.list_commands(ctx), "commands")
             ctx.fail(f"No such command {name!r}. {hint} Plugins add others.")
         try:
@@ -105,7 +113,7 @@ class _Root(click.Group):
 @click.group(
     "toolcrib",
     cls=_Root,
-    commands=[list_tools, list_plugins, show, call, grants],
+    commands=[list_tools, list_plugins, show, call, grants, lock],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nShell completion (or zsh_source, or fish_source):\n"
     'eval "$(_TOOLCRIB_COMPLETE=bash_source toolcrib)"',

@@ -60,6 +60,7 @@ _COMMON = {
         "--deny", help="Like --allow, but adds to the file's list, and wins.", **_PATTERNS
     ),
     "read_only": click.option("--read-only", is_flag=True, help="Only tools that change nothing."),
+    "locked": click.option("--locked", is_flag=True, help="Only what is as in toolcrib.lock."),
     "load": click.option(
         "--load", type=_FILE, multiple=True, help="Add the tools of a Python file."
     ),
@@ -76,12 +77,15 @@ def read_flags(flags: dict[str, Any]) -> "Config":
     """The configuration, overridden by the common options, which are taken out of `flags`."""
     from toolcrib._plugins.config import load_config
 
-    allow, deny, read_only, scripts, file, profile = (flags.pop(name, None) for name in _COMMON)
+    allow, deny, read_only, locked, scripts, file, profile = (
+        flags.pop(name, None) for name in _COMMON
+    )
     config = load_config(file, profile, os.environ)
     return config._replace(
         allow=_split(allow) if allow else config.allow,
         deny=[*config.deny, *_split(deny or ())],
         read_only=read_only or config.read_only,
+        locked=locked or config.locked,
         scripts=scripts or (),
     )
 

@@ -65,6 +65,6 @@ def make_executor(config: Config, ask: "Ask | None", *, yes: bool = False) -> "E
 
     allow = ["*"] if yes else config.permissions.get("allow", [])
     deny = [*config.permissions.get("deny", []), *(["write:*"] if config.read_only else [])]
-    deny += [never_written(config.file)] if config.file else []
+    deny += [never_written(file) for file in (config.file, config.lock_file) if file]
     permissions = Permissions(allow, deny, ask, user_store(config.env))
     return Executor(Assembly(config).registry, permissions=permissions, **config.executor_options)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.config import Config
+from toolcrib._plugins.gate import Gate
 from toolcrib._plugins.patterns import Lists, Pattern
 from toolcrib._plugins.plugin import Plugin, givers_of_commands
 from toolcrib._registry import ToolRegistry
@@ -20,19 +21,24 @@ _log = logging.getLogger("toolcrib")
 class Assembly:
     """Plugins start one by one, so a broken one is left out while the rest work.
 
-    With `lenient`, no plugin's failure or wrong settings raise, as a report needs.
+    With `lenient`, no plugin's failure or wrong settings raise, as a report needs. With `only`,
+    that plugin takes the place of the installed ones.
     """
 
-    def __init__(self, config: Config, *, lenient: bool = False) -> None:
+    def __init__(
+        self, config: Config, *, lenient: bool = False, only: Plugin | None = None
+    ) -> None:
         self._config, self._lenient = config, lenient
         self.mistake: ConfigError | None = None  # what only `lenient` let pass
         self._lists = Lists(config.allow, config.deny)
         self._seen: dict[Plugin, list[str]] = {}  # every name that a plugin's tools answer to
-        self.plugins = self._scripts() + Plugin.installed()
+        self._gate = Gate(config.lock_file if config.locked else None)
+        self.plugins = [only] if only else self._scripts() + Plugin.installed()
         self._check_plugin_names()
-        started = [plugin for plugin in self._allowed() if self._start(plugin)]
-        while (registry := self._combine(started)) is None:
+        started = [p for p in self._allowed() if self._gate.admits(p) and self._start(p)]
+        while (registry := self._combine(started)) is None or self._gate.withholds_any(registry):
             started = [plugin for plugin in started if plugin.state == "loaded"]
+        self._gate.report(self.plugins)
         self._check_tool_names()
         if config.read_only:
             registry._tools = {tool.name: tool for tool in registry if tool.read_only}
@@ -99,6 +105,8 @@ class Assembly:
             self._keep(tool, registry)
 
     def _keep(self, tool: Tool, registry: ToolRegistry) -> None:
+        if (tool.plugin, tool.name) in self._gate.withheld:
+            return
         if (kept := registry._tools.setdefault(tool.name, tool)) is not tool:
             _log.warning(
                 'The plugins "%s" and "%s" both give a tool named "%s". The first is kept; '
@@ -141,7 +149,7 @@ class Assembly:
                 raise ConfigError(
                     f'"{pattern.text}" is allowed, but no such plugin is installed. '
                     f"{suggest(pattern.plugin, names, 'installed plugins')} "
-                    "A pattern is PLUGIN or PLUGIN:TOOL."
+                    f"A pattern is PLUGIN or PLUGIN:TOOL.{_how_to_get(pattern.plugin, names)}"
                 )
         # These may be meant for another machine, so only a likely slip of the pen is an error.
         for name in {*self._config.plugins, *self._config.prefixes} - {*names}:
@@ -150,7 +158,7 @@ class Assembly:
             message = f'{self._config.file or "The settings"}: no plugin "{name}" is installed.'
             if close := close_names(name, names):
                 raise ConfigError(f'{message} Did you mean "{close[0]}"?')
-            _log.warning("%s", message)
+            _log.warning("%s%s", message, _how_to_get(name, names))
         for pattern in self._lists.deny:
             if pattern.is_outright and pattern.plugin not in names:
                 hint = suggest(pattern.plugin, names, "installed plugins")
@@ -174,5 +182,14 @@ class Assembly:
         names = dict.fromkeys(name for plugin in named for name in self._seen.get(plugin, ()))
         if pattern.covers(named[0].name, names):
             return None
-        groups = [f"{prefix}*" for plugin in named for prefix in plugin.host._absent]
+        groups = [f"{prefix}*" for plugin in named for prefix in plugin.host._unwanted]
         return suggest(pattern.tool, [*names, *groups], "tools")
+
+
+def _how_to_get(plugin: str, installed: list[str]) -> str:
+    from toolcrib._installation import OUR_PLUGINS, install_command
+
+    if plugin in ("agent", "bridges", "devtools", "local"):
+        return f" toolcrib-{plugin} gives no tools, and need not be allowed."
+    is_a_slip = plugin not in OUR_PLUGINS and close_names(plugin, installed)
+    return "" if is_a_slip else f" To install it:\n\n    {install_command(plugin)}"

@@ -32,6 +32,7 @@ _SCALARS: Schema = {
     "allow": _TEXTS,
     "deny": _TEXTS,
     "read_only": {"type": "boolean"},
+    "locked": {"type": "boolean"},
     **_LIMITS,
     **_SWITCHES,
 }
@@ -50,11 +51,20 @@ class Config(NamedTuple):
     allow: Iterable[str] | None = None
     deny: Iterable[str] = ()
     read_only: bool = False
+    locked: bool = False
     plugins: Mapping[str, Any] = {}
     prefixes: Mapping[str, str] = {}
     permissions: Mapping[str, list[str]] = {}
     executor_options: Mapping[str, Any] = {}
     scripts: Sequence[Path] = ()
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path.cwd()
+
+    @property
+    def lock_file(self) -> Path:
+        return self.folder / "toolcrib.lock"
 
 
 def load_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> Config:

@@ -19,12 +19,13 @@ class PluginHost:
     def __init__(self, plugin: str, config: Config, lists: Lists, secrets: tuple[str, ...]) -> None:
         self._plugin, self._config, self._lists, self._secrets = plugin, config, lists, secrets
         self._problems: list[str] = []
-        self._absent: list[str] = []  # the prefixes of the groups that gave no tools
+        self._unwanted: list[str] = []
+        self._missing: list[str] = []
 
     @property
     def folder(self) -> Path:
         """Where relative paths start: the configuration's folder, else the working one."""
-        return self._config.file.parent if self._config.file else Path.cwd()
+        return self._config.folder
 
     def expand(self, text: str) -> str:
         """Text with `${VAR}` filled in as in a setting. An unset one is a `NeedsSettingsError`."""
@@ -34,10 +35,14 @@ class PluginHost:
             raise NeedsSettingsError(f"needs the variable {reader.unset[0]}, which is not set")
         return expanded
 
+    def keep_secret(self, *texts: str) -> None:
+        """Hide these wherever a secret setting is hidden: in errors, logs and the lock file."""
+        self._secrets += texts
+
     def wants(self, prefix: str) -> bool:
         """Whether the allow and deny lists could let a tool of this group pass."""
         is_wanted = self._lists.may_admit(self._plugin, *self._spellings(prefix))
-        self._absent += [] if is_wanted else [prefix]
+        self._unwanted += [] if is_wanted else [prefix]
         return is_wanted
 
     def report(self, problem: str, *, missing: str | None = None) -> None:
@@ -46,11 +51,15 @@ class PluginHost:
         `missing` is the prefix of the tools that it costs. To allow those is then no error.
         """
         self._problems.append(redact(problem, self._secrets))
-        self._absent += [] if missing is None else [missing]
+        self._missing += [] if missing is None else [missing]
         logging.getLogger("toolcrib").warning("%s", self._problems[-1])
 
     def _excuses(self, pattern: Pattern) -> bool:
-        return any(pattern.may_cover(s) for p in self._absent for s in self._spellings(p))
+        absent = *self._unwanted, *self._missing
+        return any(pattern.may_cover(s) for prefix in absent for s in self._spellings(prefix))
+
+    def _misses(self, tool: str) -> bool:
+        return any(tool.startswith(self._spellings(prefix)[1]) for prefix in self._missing)
 
     def _spellings(self, prefix: str) -> tuple[str, str]:
         return prefix, self._config.prefixes.get(self._plugin, "") + prefix

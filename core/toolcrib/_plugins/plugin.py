@@ -64,6 +64,7 @@ class Plugin:
         lists = Lists(None, ()) if self.is_script else lists
         self.host = PluginHost(self.name, config, lists, self.provenance.secrets)
         self.offer = ToolRegistry([self.call("toolcrib_tools"), self.call("toolcrib_toolsets")])
+        self.provenance = self.provenance._replace(secrets=self.host._secrets)
         self.offer._middleware = self._functions("toolcrib_middleware")
         self.offer._listeners = self._functions("toolcrib_listeners")
 

@@ -128,7 +128,7 @@ class Tool:
         With `handler`, that function runs in the tool's place, after permission, and gets the
         validated JSON arguments as one dict.
         """
-        return _Variant(self).replace(**options)
+        return Variant(self).replace(**options)
 
     @functools.cached_property
     def _crib_definition(self) -> Definition:
@@ -194,7 +194,7 @@ class StatelessTool(Tool):
         return twin
 
 
-class _Variant(StatelessTool):
+class Variant(StatelessTool):
     """A class-based tool with other options."""
 
     def __init__(self, source: Tool) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import attrs
 
-from toolcrib import Executor, ToolcribError
+from toolcrib import Executor, ToolcribError, install_command
 from toolcrib_agent._messages import Message
 
 CHOICES = ("auto", "none", "required")
@@ -58,7 +58,7 @@ def _find(spec: str, options: Mapping[str, Any]) -> Model:
     provider, _, name = spec.partition(":")
     entries = importlib.metadata.entry_points(group="toolcrib.models")
     if provider not in entries.names:
-        hint = " The provider local comes with toolcrib-local." if provider == "local" else ""
+        hint = f" To install it:\n\n    {install_command('local')}" if provider == "local" else ""
         raise ToolcribError(
             f'There is no model provider "{provider}". A model is PROVIDER:NAME, '
             f"and the installed providers are: {', '.join(sorted(entries.names))}.{hint}"

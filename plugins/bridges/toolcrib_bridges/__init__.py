@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from toolcrib import install_command
+
 if TYPE_CHECKING:
     from toolcrib_bridges._from_langchain import from_langchain
     from toolcrib_bridges._to_langchain import to_langchain
@@ -22,6 +24,6 @@ if not TYPE_CHECKING:
             extra = name.partition("_")[2].replace("_", "-")
             raise ModuleNotFoundError(
                 f"{name} needs the extra {extra}, as {error.name} is not installed. "
-                f'In a clone of toolcrib: pip install . "./plugins/bridges[{extra}]"',
+                f"To install it:\n\n    {install_command(f'bridges[{extra}]')}",
                 name=error.name,
             ) from None

@@ -15,6 +15,7 @@ from toolcrib import (
     ToolContext,
     ToolResult,
     ToolSet,
+    install_command,
     tool,
 )
 from toolcrib_database._settings import Settings, is_url
@@ -39,7 +40,8 @@ class Databases(ToolSet):
         if not self._sources:
             raise NeedsSettingsError('needs at least one entry in the setting "databases"')
         if any(map(is_url, self._sources.values())) and not importlib.util.find_spec("psycopg"):
-            raise NeedsSettingsError('needs psycopg for PostgreSQL (pip install "psycopg[binary]")')
+            command = install_command("database[postgres]")
+            raise NeedsSettingsError(f"needs psycopg for PostgreSQL (run: {command})")
 
     def tools(self) -> list[Tool]:
         writable = self._settings.writable

@@ -4,7 +4,7 @@ import asyncio
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from toolcrib import NeedsSettingsError
+from toolcrib import NeedsSettingsError, install_command
 from toolcrib_websearch._backend import (
     Backend,
     Page,
@@ -31,7 +31,8 @@ class DuckDuckGo(Backend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         if settings.url or importlib.util.find_spec("ddgs") is None:
-            need = "no url" if settings.url else "the package ddgs (pip install ddgs)"
+            command = install_command("websearch[duckduckgo]")
+            need = "no url" if settings.url else f"the package ddgs (run: {command})"
             raise NeedsSettingsError(f"needs {need} for DuckDuckGo")
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:

@@ -123,4 +123,4 @@ def test_a_missing_framework_names_its_extra(python):
     program = (
         "import sys\nsys.modules['agents'] = None\nfrom toolcrib_bridges import to_openai_agents"
     )
-    assert 'pip install . "./plugins/bridges[openai-agents]"' in python(program).stderr
+    assert "toolcrib-bridges[openai-agents] @ " in python(program).stderr

@@ -1,0 +1,97 @@
+"""The command that adds a plugin to this very installation.
+
+toolcrib is on no package index, where anyone could take its names. So a command always names a
+source, and that is the one from which the core came.
+"""
+
+import importlib.metadata
+import json
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+OUR_PLUGINS = (
+    *("agent", "bridges", "calculator", "counter", "database", "devtools"),
+    *("files", "http", "local", "mcp", "websearch"),
+)
+OUR_COMMANDS = {"run": "agent", "chat": "agent", "serve": "mcp"}
+OUR_COMMANDS |= dict.fromkeys(("new", "check", "diff"), "devtools")
+_NEEDS = {"local": ["agent"]}
+
+
+def install_command(plugin: str) -> str:
+    """The shell command that installs one of toolcrib's plugins, such as `database[postgres]`.
+
+    For any other plugin it has the word SOURCE in the place of its folder, wheel or git URL.
+    """
+    name = plugin.partition("[")[0]
+    wanted = [_ours(each) for each in (*_NEEDS.get(name, ()), plugin)]
+    specs = wanted if name in OUR_PLUGINS else ["SOURCE"]
+    home = Path(sys.prefix)
+    if (home / "pipx_metadata.json").exists():
+        again = ["--force"] if "[" in plugin else []  # or it would find the plugin there, and stop
+        words = ["pipx", "inject", *again, home.name, *specs]
+    elif (receipt := home / "uv-receipt.toml").exists():
+        core, *others = _requirements(receipt, but={f"toolcrib-{name}"})  # it drops the unnamed
+        words = ["uv", "tool", "install", core, *(w for s in others + specs for w in ("--with", s))]
+    elif _record("toolcrib", "INSTALLER").strip() == "uv":
+        words = ["uv", "pip", "install", "--python", sys.executable, *specs]
+    else:
+        words = [sys.executable, "-m", "pip", "install", *specs]
+    line = " ".join(f'"{w}"' if re.search(r"[ \[&]", w) else w for w in words)
+    line = line if os.name == "nt" else shlex.join(words)
+    if name not in OUR_PLUGINS:
+        return f"{line}  # SOURCE is its folder, wheel or git URL"
+    return line if _origin("toolcrib") else f"{line}  # CLONE is a clone of toolcrib"
+
+
+def _ours(plugin: str) -> str:
+    name, bracket, extras = plugin.partition("[")
+    if not (origin := _origin("toolcrib")):
+        return f"CLONE/plugins/{plugin}"
+    if "vcs_info" in origin:
+        place = _place(origin | {"subdirectory": f"plugins/{name}"})
+    elif "dir_info" in origin:
+        place = f"{origin['url'].rstrip('/')}/plugins/{name}"
+    elif re.search(r"/toolcrib-\d[^/]*$", origin["url"]):  # a wheel or an sdist, beside the others
+        place = re.sub(r"/toolcrib(?=-[^/]*$)", f"/toolcrib_{name}", origin["url"])
+    else:  # an archive of the repository
+        place = _place(origin | {"subdirectory": f"plugins/{name}"})
+    return f"toolcrib-{name}{bracket}{extras} @ {place}"
+
+
+def _requirements(receipt: Path, but: set[str]) -> list[str]:
+    import tomllib
+
+    specs = []
+    for entry in tomllib.loads(receipt.read_text("utf-8"))["tool"]["requirements"]:
+        name, extras = entry["name"], ",".join(entry.get("extras", ()))
+        end = f" @ {_place(origin)}" if (origin := _origin(name)) else entry.get("specifier", "")
+        if name not in but or extras:
+            specs.append(name + (f"[{extras}]" if extras else "") + end)
+    return specs
+
+
+def _place(origin: dict[str, Any]) -> str:
+    url: str = origin["url"]
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return f"{url}#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else url
+
+
+def _origin(distribution: str) -> dict[str, Any]:
+    """Where it was installed from, unless that was an index or `--find-links`."""
+    origin: dict[str, Any] = json.loads(_record(distribution, "direct_url.json") or "{}")
+    if origin:
+        origin["url"] = re.sub(r"^(https?://)[^/]*@", r"\1", origin["url"])  # no token is shown
+    return origin
+
+
+def _record(distribution: str, file: str) -> str:
+    try:
+        return importlib.metadata.distribution(distribution).read_text(file) or ""
+    except importlib.metadata.PackageNotFoundError:
+        return ""

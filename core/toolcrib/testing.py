@@ -1,0 +1,98 @@
+"""For tests: mocks that record their calls, and the tools of a plugin that is not installed."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+from toolcrib._calls import ToolCall
+from toolcrib._context import ToolContext
+from toolcrib._errors import NeedsSettingsError
+from toolcrib._plugins.assembly import Assembly
+from toolcrib._plugins.config import Config
+from toolcrib._plugins.plugin import Plugin
+from toolcrib._registry import Item, ToolRegistry
+from toolcrib._tools.base import Tool, Variant
+from toolcrib._tools.function import as_tool, tool
+
+__all__ = ["MockRegistry", "MockTool", "assemble"]
+
+
+class MockTool(Variant):
+    """A tool that does nothing but record its calls.
+
+    Args:
+        like: A tool or a function, whose schema, permissions and limits it keeps. Or a name, for
+            a tool that takes any arguments.
+        returns: A value to return, an exception to raise, or a function of the arguments' dict.
+
+    Attributes:
+        calls: The arguments of each call that was valid and permitted.
+    """
+
+    def __init__(self, like: Tool | Callable[..., Any] | str, returns: Any = "Done.") -> None:
+        if isinstance(like, str):
+            like = tool(lambda _: None, name=like, description="A mock.", schema={"type": "object"})
+        super().__init__(as_tool(like))
+        self.calls: list[dict[str, Any]] = []
+        self._journal: list[ToolCall] = []
+
+        def answer(arguments: dict[str, Any], context: ToolContext) -> Any:
+            self.calls.append(arguments)
+            self._journal.append(ToolCall(context.call.name, arguments))
+            if isinstance(returns, BaseException):
+                raise returns
+            if inspect.isclass(returns) and issubclass(returns, BaseException):
+                raise returns()
+            return returns(arguments) if callable(returns) else returns
+
+        self._set({"handler": answer})
+
+    @property
+    def was_called(self) -> bool:
+        return bool(self.calls)
+
+    def _crib_origin(self) -> Tool:
+        return self
+
+    def _crib_resource(self) -> None:
+        """Closing a mock leaves the real tool alone."""
+
+
+class MockRegistry(ToolRegistry):
+    """A `MockTool` for each of some tools. `returns` has answers by the tools' names.
+
+    Attributes:
+        calls: The calls to all of them, in order and without their ids.
+    """
+
+    def __init__(self, tools: Item = (), returns: Mapping[str, Any] | None = None) -> None:
+        real, returns = ToolRegistry(tools), returns or {}
+        answers = {real[name].name: answer for name, answer in returns.items()}  # a slip raises
+        mocks = [MockTool(each, answers.get(each.name, "Done.")) for each in real]
+        self.calls: list[ToolCall] = []
+        for mock in mocks:
+            mock._journal = self.calls
+        super().__init__(mocks)
+        self._middleware, self._listeners = real._middleware, real._listeners
+
+
+def assemble(
+    plugin: ModuleType | str, settings: Any = None, *, env: Mapping[str, str] | None = None
+) -> ToolRegistry:
+    """The registry of one plugin, as `discover` would make it if the plugin were installed.
+
+    Unlike there, any failure raises, and the process's environment plays no part.
+
+    Args:
+        plugin: The module with the hooks, or its name.
+        settings: A mapping, or an instance of the plugin's settings class.
+    """
+    module = importlib.import_module(plugin) if isinstance(plugin, str) else plugin
+    name = module.__name__.partition(".")[0].removeprefix("toolcrib_")
+    config = Config(env or {}, plugins={name: {} if settings is None else settings})
+    assembly = Assembly(config, only=(only := Plugin(name, lambda: module, None)))
+    if only.state == "needs settings":
+        raise NeedsSettingsError(f'The plugin "{name}" {only.detail}.')
+    return assembly.registry
