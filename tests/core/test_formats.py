@@ -96,6 +96,18 @@ async def test_mcp_has_annotations_and_structured_output():
     assert jsonschema_rs.is_valid(entry["outputSchema"], result["structuredContent"])
 
 
+async def test_mcp_output_may_have_more_fields_than_its_constructor():
+    @dataclasses.dataclass
+    class Order:
+        total: int = dataclasses.field(init=False, default=3)
+
+    def order() -> Order:
+        return Order()
+
+    [result] = await Executor([order]).respond({"name": "order"}, "mcp")
+    assert result["structuredContent"] == {"total": 3}
+
+
 async def test_mcp_names_a_stated_dialect_and_sends_text_files_as_text():
     schema = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
     files = [Attachment("Grüße".encode(encoding), "text/plain") for encoding in ("utf-8", "cp1252")]

@@ -1,6 +1,7 @@
 """The Model Context Protocol: `tools/list` entries, `tools/call` requests and their results."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +10,11 @@ from toolcrib._formats.common import Answered, Offer, check_reply, encoded, fiel
 from toolcrib._formats.fitting import Rules
 from toolcrib._formats.names import Alphabet
 from toolcrib._schema import Schema
-from toolcrib._schema.encoding import to_jsonable
+from toolcrib._schema.encoding import dumps, to_jsonable
 from toolcrib._tools.base import Tool
 
 RULES = Rules(takes_any_root=True, name=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
+_MISMATCH = "The tool has run, but this result does not match its output schema."
 
 
 def definition(offer: Offer) -> dict[str, Any]:
@@ -52,11 +54,21 @@ def _result(answer: Answered) -> dict[str, Any]:
     result = answer.result
     content = [{"type": "text", "text": result.content}, *map(_block, result.attachments)]
     reply: dict[str, Any] = {"content": content, "isError": not result.ok}
-    if result.ok and _output(answer.tool):
-        with contextlib.suppress(ValueError):
-            if isinstance(structured := to_jsonable(result.value), dict):
-                reply["structuredContent"] = structured
-    return reply
+    if not result.ok or not answer.tool or not _output(answer.tool):
+        return reply
+    if (structured := _structured(answer.tool, result.value)) is not None:
+        return reply | {"structuredContent": structured}
+    # Clients refuse a success that breaks its schema, and then its text would be lost as well.
+    content.insert(1, {"type": "text", "text": _MISMATCH})
+    return reply | {"isError": True}
+
+
+def _structured(tool: Tool, value: Any) -> Any:
+    with contextlib.suppress(ValueError):
+        plain = json.loads(dumps(to_jsonable(value)).encode(errors="replace"))  # no lone surrogate
+        if isinstance(plain, dict) and tool.descriptor._fits_output(plain):
+            return plain
+    return None
 
 
 def _block(attachment: Attachment) -> dict[str, Any]:

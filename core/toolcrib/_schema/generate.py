@@ -177,7 +177,16 @@ class SchemaBuilder:
 
 def output_schema(hint: Any) -> Schema:
     builder = SchemaBuilder("serialization")
-    return builder.standalone(builder.schema(hint))
+    opened: Schema = _opened(builder.standalone(builder.schema(hint)))
+    return opened
+
+
+def _opened(schema: Any, _: str = "") -> Any:
+    """A returned record may have more fields than its constructor takes, or be of a subclass."""
+    if not isinstance(schema, dict):
+        return schema
+    kept = {k: v for k, v in schema.items() if k != "additionalProperties" or v is not False}
+    return map_subschemas(kept, _opened)
 
 
 def _is_described(hint: Any) -> bool:

@@ -94,6 +94,15 @@ class ToolDescriptor:
         return self._output()
 
     @functools.cached_property
+    def _fits_output(self) -> Callable[[Any], bool]:
+        from toolcrib._schema.dialects import standard_form
+
+        try:
+            return Shape(standard_form(self.output_schema or {})).validator.is_valid
+        except ToolcribError:  # a raw one that cannot be used
+            return lambda _: True
+
+    @functools.cached_property
     def parameters(self) -> tuple["ToolParameter", ...]:
         from toolcrib._tools.parameters import view
 

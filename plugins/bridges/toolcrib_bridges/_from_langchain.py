@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -39,11 +40,11 @@ def _adopted(theirs: BaseTool) -> Tool:
         return {"type": "tool_call", "name": theirs.name, "args": arguments, "id": call_id}
 
     def run(arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        with _expected_failures():
+        with _expected_failures(theirs):
             return _result(theirs.invoke(request(arguments, context)))
 
     async def arun(arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        with _expected_failures():
+        with _expected_failures(theirs):
             return _result(await theirs.ainvoke(request(arguments, context)))
 
     # ainvoke would put a sync tool on the loop's own threads, where a hang holds up the exit.
@@ -56,31 +57,47 @@ def _schema(theirs: BaseTool) -> dict[str, Any]:
     if isinstance(theirs.args_schema, dict):
         return theirs.args_schema
     schema: dict[str, Any] = convert_to_openai_function(theirs)["parameters"]
-    for name, field in getattr(theirs.args_schema, "model_fields", {}).items():
-        is_call_id = any(InjectedToolCallId in (m, type(m)) for m in field.metadata)
+    model = theirs.args_schema or (
+        None if "__arg1" in schema["properties"] else theirs.get_input_schema()
+    )
+    keys = {}
+    for name, field in getattr(model, "model_fields", {}).items():
+        keys[name] = field.alias or name  # LangChain offers the name, and then wants the alias
+        is_call_id = any(InjectedToolCallId in (mark, type(mark)) for mark in field.metadata)
         if (
             field.is_required()
             and not is_call_id
-            and not {name, field.alias} & {*schema["properties"]}
+            and not {name, keys[name]} & {*schema["properties"]}
         ):
             raise ToolcribError(
                 f'Tool "{theirs.name}": only LangChain can inject its parameter "{name}". '
                 "Wrap it in a function that supplies that."
             )
     # LangChain would drop a misspelt key in silence. Closed, the schema lets repair see it.
-    is_open = getattr(theirs.args_schema, "model_config", {}).get("extra") == "allow"
-    return {"additionalProperties": is_open} | schema
+    is_open = getattr(model, "model_config", {}).get("extra") == "allow"
+    return (
+        {"additionalProperties": is_open}
+        | schema
+        | {
+            "properties": {
+                keys.get(name, name): part for name, part in schema["properties"].items()
+            },
+            "required": [keys.get(name, name) for name in schema.get("required", ())],
+        }
+    )
 
 
 @contextlib.contextmanager
-def _expected_failures() -> Iterator[None]:
+def _expected_failures(theirs: BaseTool) -> Iterator[None]:
     try:
         yield
     except ToolException as error:
         raise ToolError(str(error)) from error
     except pydantic.ValidationError as error:  # a validator of its own, which no schema shows
+        if error.title != getattr(theirs.args_schema, "__name__", None):
+            raise
         faults = (f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors())
-        raise ToolError(f"Invalid values for {error.title}: {'; '.join(faults)}") from error
+        raise ToolError(f"Invalid arguments for {theirs.name}: {'; '.join(faults)}") from error
 
 
 def _result(message: Any) -> ToolResult:
@@ -92,7 +109,7 @@ def _result(message: Any) -> ToolResult:
     files = [block for block in blocks if block.get("base64")]
     texts = (b.get("text", b.get("value", b)) for b in blocks if not b.get("base64"))
     return ToolResult(
-        "\n".join(map(str, texts)),
+        "\n".join(t if isinstance(t, str) else json.dumps(t, ensure_ascii=False) for t in texts),
         value=message.artifact,
         attachments=[
             Attachment(

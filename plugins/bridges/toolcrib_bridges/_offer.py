@@ -1,9 +1,10 @@
 """A tool as any framework needs it: a name and a schema that providers take, and a way to run."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolcrib import Executor, Tool, ToolCall, ToolContext, ToolResult
+from toolcrib import Executor, PermissionRequest, Tool, ToolCall, ToolContext, ToolResult
 
 _FORMAT = "openai-responses"  # each framework starts from schemas such as OpenAI takes
 
@@ -16,12 +17,20 @@ class Offer(NamedTuple):
     executor: Executor
 
     async def call(
-        self, arguments: Any, call_id: str | None, deps: Any, *, is_approved: bool = False
+        self,
+        arguments: Any,
+        call_id: str | None,
+        deps: Any,
+        approved: Sequence[PermissionRequest] = (),
     ) -> ToolResult:
         call = ToolCall(self.tool.name, arguments, call_id)
-        decisions = {call_id: True} if is_approved and call_id else None
+        decisions = {call_id: approved} if approved and call_id else None
         results = await self.executor.call_many([call], context=_context(deps), decisions=decisions)
         return results[0]
+
+    def __deepcopy__(self, memo: object) -> "Offer":
+        """Frameworks copy their tools. A copy must still share the executor and the state."""
+        return self
 
     def shown(self, result: ToolResult) -> tuple[str, list[str]]:
         """The text for the model, and a data URL for each image that it can take."""

@@ -1,6 +1,8 @@
 """Our tools in LangChain."""
 
+import array
 import contextlib
+import json
 import sys
 from typing import Any
 
@@ -37,13 +39,24 @@ class _Tool(BaseTool):
             return text
         parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
         content: Any = [{"type": "text", "text": text}, *parts] if parts else text
-        artifact = None
-        with contextlib.suppress(ValueError):  # a checkpoint can hold only plain data
-            artifact = None if isinstance(result.value, str) else to_jsonable(result.value)
         status = "success" if result.ok else "error"
         return ToolMessage(
-            content, tool_call_id=call_id, name=self.name, status=status, artifact=artifact
+            content,
+            tool_call_id=call_id,
+            name=self.name,
+            status=status,
+            artifact=_artifact(result.value),
         )
+
+
+def _artifact(value: Any) -> Any:
+    """Only what a checkpoint can hold: plain data, with integers of 64 bits."""
+
+    with contextlib.suppress(ValueError, OverflowError):
+        if not isinstance(value, str):
+            text = json.dumps(to_jsonable(value), ensure_ascii=False).encode()
+            return json.loads(text, parse_int=lambda digits: array.array("q", [int(digits)])[0])
+    return None
 
 
 def _runtime_context() -> Any:

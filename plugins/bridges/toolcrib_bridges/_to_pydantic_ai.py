@@ -1,15 +1,17 @@
 """Our tools in pydantic-ai."""
 
+import functools
 import json
 from typing import Any
 
 from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolDefinition, ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
-from toolcrib import ErrorKind
+from toolcrib import ErrorKind, ToolResult
 from toolcrib_bridges._offer import offers
 
 _AS_SENT = "toolcrib: the arguments as sent"
+_MOST_WAITING = 10_000
 
 
 def to_pydantic_ai(tools: Any, *, id: str | None = None) -> AbstractToolset[Any]:
@@ -34,6 +36,7 @@ class _Unchecked:
 class _Toolset(AbstractToolset[Any]):
     def __init__(self, tools: Any, id: str | None) -> None:
         self._offers, self._id = {offer.name: offer for offer in offers(tools)}, id
+        self._shown: dict[tuple[str | None, str], list[str]] = {}
 
     @property
     def id(self) -> str | None:
@@ -59,12 +62,22 @@ class _Toolset(AbstractToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         offer, arguments = self._offers[name], tool_args.get(_AS_SENT, tool_args)
-        result = await offer.call(
-            arguments, ctx.tool_call_id, ctx.deps, is_approved=ctx.tool_call_approved
-        )
+        call = functools.partial(offer.call, arguments, ctx.tool_call_id, ctx.deps)
+        result, key = await call(), (ctx.tool_call_id, name)
+        # An approval settles only what our permissions defer, and no more of that than was shown.
+        shown = self._shown.pop(key, None) or _needs(result)
+        if result.requests and ctx.tool_call_approved and {*_needs(result)} <= {*shown}:
+            result = await call(result.requests)
         if result.error is ErrorKind.PENDING:
-            raise ApprovalRequired({"permissions": [str(r.permission) for r in result.requests]})
+            self._shown[key] = _needs(result)
+            if len(self._shown) > _MOST_WAITING:  # a rejected call never comes back
+                del self._shown[next(iter(self._shown))]
+            raise ApprovalRequired({"permissions": _needs(result)})
         if not result.ok:
             raise ToolFailed(result.content)  # ModelRetry would end the run at the second mistake
         text, images = offer.shown(result)
         return [text, *map(BinaryContent.from_data_uri, images)] if images else text
+
+
+def _needs(result: ToolResult) -> list[str]:
+    return [str(request.permission) for request in result.requests]

@@ -1,6 +1,7 @@
 """Our tools in each framework's own agent loop, with that framework's fake model."""
 
 import asyncio
+import copy
 import json
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from toolcrib import (
     Answer,
     Attachment,
     Executor,
+    Permission,
     Permissions,
     ToolCallCompleted,
     ToolContext,
@@ -192,6 +194,37 @@ async def test_a_deferred_call_is_an_approval_in_pydantic_ai():
     yes = pydantic_ai.DeferredToolResults(approvals={"c0": True})
     await agent.run(message_history=paused.all_messages(), deferred_tool_results=yes, deps="ada")
     assert seen.results == ["5 to ada in c0"]
+
+
+async def test_an_approval_in_pydantic_ai_grants_nothing_that_was_not_shown():
+    targets, ran = ["a", "b", "b"], []
+    save = tool(
+        lambda: ran.append(1),
+        name="save",
+        permissions=lambda: [Permission("write", f"db:{targets[0]}")],
+    )
+    yes = {"deferred_tool_results": pydantic_ai.DeferredToolResults(approvals={"c0": True})}
+    options = {"output_type": [str, pydantic_ai.DeferredToolRequests]}
+
+    executor = Executor([save], permissions=Permissions(ask=lambda _: Answer.DEFER))
+    agent = pydantic_agent(executor, [("save", {})], Seen({}, []), **options)
+    history = (await agent.run("Go.")).all_messages()
+    targets.pop(0)
+    again = await agent.run(message_history=history, **yes)
+    assert (again.output.metadata["c0"], ran) == ({"permissions": ["write:db:b"]}, [])
+
+    seen = Seen({}, [])  # nothing is deferred here, so an approval of pydantic-ai's own is not ours
+    await pydantic_agent([save], [], seen, **options).run(message_history=history, **yes)
+    assert ("has not been granted" in seen.results[0], ran) == (True, [])
+
+
+def test_a_copied_langchain_tool_shares_its_state_and_gives_what_a_checkpoint_holds():
+    [theirs] = to_langchain(discover(["counter"]))
+    copy.deepcopy(theirs).invoke({"action": "increment"})
+    assert theirs.invoke({"action": "get"}) == "Counter value: 1"
+    call = {"type": "tool_call", "name": "", "args": {"a": 2**70}, "id": "1"}
+    message = to_langchain([add])[0].invoke(call)
+    assert (message.content, message.artifact) == (str(2**70 + 1), None)
 
 
 def test_a_langchain_tool_outside_an_agent():

@@ -99,6 +99,19 @@ def test_failures_are_results(arguments, error, words, is_handled, caplog):
     assert (result.error, words in result.content, caplog.text) == (error, True, "")
 
 
+def test_an_alias_is_offered_and_a_fault_in_the_body_is_no_bad_argument():
+    class Args(pydantic.BaseModel):
+        from_: int = pydantic.Field(alias="from")
+
+    def body(**given):
+        return [{"type": "file", "n": Stay(nights=sum(given.values())).nights}]
+
+    theirs = lc.StructuredTool(name="t", args_schema=Args, func=body)
+    executor = Executor(from_langchain(theirs), mask_errors=True)
+    assert executor.call_sync("t", {"from": 1}).content == '{"type": "file", "n": 1}'
+    assert executor.call_sync("t", {"from": 13}).content == "t failed with an internal error"
+
+
 def test_what_cannot_work_is_refused_at_once():
     from langchain.tools import ToolRuntime
 
@@ -110,7 +123,11 @@ def test_what_cannot_work_is_refused_at_once():
     def stateful(runtime: ToolRuntime) -> str:
         """Needs a graph."""
 
+    class Own(Thread):
+        def _run(self, key: Annotated[str, lc.InjectedToolArg]) -> str: ...
+
     for theirs, words in [
+        (Own(), '"key"'),
         (mine, '"user"'),
         (stateful, '"runtime"'),
         (print, "not a LangChain tool"),

@@ -8,7 +8,17 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolcrib import Attachment, Permission, ToolContext, ToolError, ToolResult, ToolSet, tool
+from toolcrib import (
+    Attachment,
+    Executor,
+    Permission,
+    Permissions,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    ToolSet,
+    tool,
+)
 
 print("Loading, noisily")
 os.write(1, b"and below Python too")
@@ -30,6 +40,21 @@ def add(a: int, b: int) -> int:
 def measure(width: int) -> Box:
     """Give a record."""
     return Box(width, "Grüße")
+
+
+@tool
+def oddities(kind: str, context: ToolContext) -> dict[str, float]:
+    """Give what JSON cannot hold."""
+    context.progress(1, 2, "caf\udce9")
+    return {"caf\udce9": 1} if kind == "name" else {"a": float("nan")}
+
+
+@tool
+async def guarded() -> str:
+    """Call through an executor with rules of its own."""
+    return (
+        await Executor([save], permissions=Permissions(deny=["*"])).call("save", {"name": "x"})
+    ).content
 
 
 @tool

@@ -66,9 +66,7 @@ async def test_who_may_talk_to_it(token, peer, headers, status):
     assert ("www-authenticate" in reply.headers) == (status == 401)
 
 
-@pytest.mark.parametrize(
-    "options", [{"token": ""}, {"origins": ["*"]}, {"origins": "https://a.example"}]
-)
+@pytest.mark.parametrize("options", [{"token": ""}, {"origins": ["*"]}, {"origins": "a.example"}])
 def test_a_guard_that_would_not_work_is_refused(options):
     with pytest.raises(ToolcribError):
         asgi_app([refund], **options)

@@ -99,6 +99,11 @@ async def test_listing_calling_progress_and_cancelling(client, way, folder):
         await exists(folder / f"{way}.cancelled")
         assert reports == [(1, 2, "going"), (2, 2, "going")]
 
+        odd = await c.call_tool("oddities", {"kind": "name"}, progress_callback=progress)
+        assert odd.structured_content == {"caf?": 1}
+        odd = await c.call_tool("oddities", {"kind": "number"})
+        assert (odd.is_error, "The tool has run" in odd.content[1].text) == (True, True)
+
 
 async def test_questions_go_to_the_client(client, way, folder):
     asked, answers = [], []
@@ -113,6 +118,7 @@ async def test_questions_go_to_the_client(client, way, folder):
 
     yes, no = ElicitResult(action="accept", content={}), ElicitResult(action="decline")
     async with client(elicitation_callback=answer) as c:
+        assert "deny rule" in (await c.call_tool("guarded")).content[0].text
         assert "was refused" in await save(yes, no)
         assert not (folder / way).exists()
         assert await save(yes, yes) == "saved"

@@ -70,4 +70,9 @@ class _App:
             )  # the guard has done that
             self._inner = asyncio.Future()
             self._owner = asyncio.create_task(own(), context=contextvars.Context())
-        return await asyncio.shield(self._inner)
+        if not self._inner.done():
+            either: list[asyncio.Future[Any]] = [self._inner, self._owner]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not self._inner.done():
+            self._owner.result()  # it has failed to start
+        return self._inner.result()

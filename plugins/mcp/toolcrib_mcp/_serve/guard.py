@@ -16,6 +16,7 @@ class Guard:
         if token is not None and not re.fullmatch("[!-~]+", token := token.strip()):
             raise ToolcribError("The token must be some ASCII text with no spaces.")
         self._token = token
+        origins = [origins] if isinstance(origins, str) else origins
         self._origins = {origin.lower().rstrip("/") for origin in origins}
         for origin in self._origins:
             if not re.fullmatch(r"[a-z][\w+.-]*://[^/*\s]+", origin):

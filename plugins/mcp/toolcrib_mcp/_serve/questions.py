@@ -14,22 +14,25 @@ from mcp.server.context import ServerRequestContext
 from mcp_types import ElicitResult
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from toolcrib import Answer, PermissionRequest, Permissions
+from toolcrib import Answer, Executor, PermissionRequest, Permissions
 
 _current = contextvars.ContextVar["Questions"]("toolcrib_mcp_questions")
 _REMEMBER = {"type": "boolean", "title": "Do not ask this again in this session", "default": False}
 
 
-def asking_the_client(permissions: Any) -> Permissions | None:
-    """The same rules. None if the application has its own way to decide: that has the last word."""
-    if not isinstance(permissions, Permissions) or permissions.ask:
-        return None
+def asking_the_client(executor: Executor) -> Executor:
+    """A copy with the same rules, unless the application has its own way to decide.
+
+    A context's permissions would not do: they also replace those of any executor within a tool.
+    """
+    if not isinstance(executor.permissions, Permissions) or executor.permissions.ask:
+        return executor
 
     async def ask(request: PermissionRequest) -> Answer:
         return await _current.get().ask(request)
 
-    asking = copy.copy(permissions)
-    asking.ask = ask
+    asking, permissions = copy.copy(executor), copy.copy(executor.permissions)
+    asking.permissions, permissions.ask = permissions, ask
     return asking
 
 

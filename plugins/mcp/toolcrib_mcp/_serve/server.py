@@ -18,7 +18,7 @@ Request = ServerRequestContext[Any, Any]
 
 def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
     tools = executor.schemas("mcp")
-    permissions = asking_the_client(executor.permissions)
+    asking = asking_the_client(executor)
 
     async def list_tools(request: Request, params: Any) -> Any:
         if params and params.cursor:
@@ -29,12 +29,10 @@ def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
         [call] = executor.parse_calls({"name": params.name, "arguments": params.arguments}, "mcp")
         questions = Questions(request, params.input_responses, may_remember=has_one_client)
         wants_progress = "progress_token" in (request.meta or ())
-        context = ToolContext(
-            permissions=permissions if questions.can_be_asked else None,
-            on_event=_Progress(request, call) if wants_progress else None,
-        )
+        context = ToolContext(on_event=_Progress(request, call)) if wants_progress else None
         with questions.as_current():
-            [result] = await executor.call_many([call], context=context)
+            runner = asking if questions.can_be_asked else executor
+            [result] = await runner.call_many([call], context=context)
         if result.error is ErrorKind.UNKNOWN_TOOL:
             raise MCPError(INVALID_PARAMS, result.content)
         if result.error is ErrorKind.PENDING and questions.open:
@@ -63,4 +61,5 @@ class _Progress:
             return None
         self._done = event.done
         total = event.total if event.total is not None and math.isfinite(event.total) else None
-        return self._session.report_progress(event.done, total, event.message)
+        message = event.message and str(event.message).encode(errors="replace").decode()
+        return self._session.report_progress(float(event.done), total and float(total), message)
