@@ -58,7 +58,7 @@ class Settings:
     origins: Annotated[Sequence[str], "Web origins that `serve --http` admits"] = ()
 
 
-def without_secrets(text: str, server: Server) -> str:
+def secrets_of(server: Server) -> list[str]:
     """A server may quote its environment, its URL, or just the token of "Bearer TOKEN"."""
     secrets = {value.strip() for value in (*server.env.values(), *server.headers.values())}
     secrets |= {value.split()[-1] for value in server.headers.values() if value.strip()}
@@ -66,6 +66,10 @@ def without_secrets(text: str, server: Server) -> str:
         url = urlsplit(server.url)
         parts = [url.password or "", *re.findall(r"=([^&]+)", url.query)]
         secrets |= {server.url, *parts, *map(unquote, parts), *re.findall("[^/]{16,}", url.path)}
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else text
+    return sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def without_secrets(text: str, server: Server) -> str:
+    for secret in secrets_of(server):
+        text = text.replace(secret, "***")
     return text

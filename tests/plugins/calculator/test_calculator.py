@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib import Executor, ToolError, discover
+from toolcrib import Executor, ToolError
+from toolcrib.testing import assemble
 from toolcrib_calculator import calculator
 
 
@@ -131,7 +132,7 @@ PIECES = "0 1 2.5 1e300 9999 pi + - * / ^ % ! ( ) , √ ° ² sin( ln( exp( comb
 
 @given(st.text() | st.lists(st.sampled_from(PIECES.split()), max_size=12).map("".join))
 def test_any_text_is_answered_or_refused(text):
-    result = Executor(discover(["calculator"])).call_sync("calculator", {"expression": text})
+    result = Executor(assemble("toolcrib_calculator")).call_sync("calculator", {"expression": text})
     assert (
         Decimal(result.content).is_finite()
         if result.ok

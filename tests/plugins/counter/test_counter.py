@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from toolcrib import Executor, discover
+from toolcrib import Executor
+from toolcrib.testing import assemble
 from toolcrib_counter import Counter
 
 
@@ -25,8 +26,8 @@ def test_actions(path):
 
 
 def test_each_assembly_has_its_own_count():
-    count(discover(["counter"])[Counter], "increment")
-    assert count(discover(["counter"])[Counter], "get").content == "Counter value: 0"
+    count(assemble("toolcrib_counter")[Counter], "increment")
+    assert count(assemble("toolcrib_counter")[Counter], "get").content == "Counter value: 0"
 
 
 @pytest.mark.parametrize("path", [None, "count.db"])

@@ -11,7 +11,8 @@ import tempfile
 import psycopg
 import pytest
 
-from toolcrib import Executor, Permissions, discover
+from toolcrib import Executor, Permissions
+from toolcrib.testing import assemble
 
 SHOP = """
 CREATE TABLE items (id integer PRIMARY KEY, name text NOT NULL);
@@ -75,7 +76,7 @@ def connect():
     def connect(source, *, writable=False, limits=(), **settings):
         settings |= {"databases": {"shop": source}, "writable": ["shop"] * writable}
         options = {"permissions": Permissions.allow_all()} | dict(limits)
-        executor = Executor(discover(["database"], settings={"database": settings}), **options)
+        executor = Executor(assemble("toolcrib_database", settings), **options)
 
         def query(sql, **more):
             return executor.call_sync("database_query", {"query": sql, "database": "shop"} | more)

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from toolcrib import Executor, Permissions, discover
+from toolcrib import Executor, Permissions
+from toolcrib.testing import assemble
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def files(root):
     """`files(**settings)` gives a function that calls the tools."""
 
     def files(permissions=None, max_output=20_000, **settings):
-        registry = discover(["files"], settings={"files": {"roots": [Path(root)]} | settings})
+        registry = assemble("toolcrib_files", {"roots": [Path(root)]} | settings)
         permissions = permissions or Permissions.allow_all()
         executor = Executor(registry, max_output=max_output, permissions=permissions)
         return lambda name, **arguments: executor.call_sync(name, arguments)

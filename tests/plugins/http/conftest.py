@@ -3,7 +3,8 @@ import socket
 
 import pytest
 
-from toolcrib import Executor, Permissions, discover
+from toolcrib import Executor, Permissions
+from toolcrib.testing import assemble
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +42,7 @@ def client():
     executors = []
 
     def client(permissions=None, **settings):
-        registry = discover(["http"], settings={"http": {"hosts": ["127.0.0.1"]} | settings})
+        registry = assemble("toolcrib_http", {"hosts": ["127.0.0.1"]} | settings)
         executor = Executor(registry, permissions=permissions or Permissions.allow_all())
         executors.append(executor)
         return lambda url, method="GET", **more: executor.call_sync(

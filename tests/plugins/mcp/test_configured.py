@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mock_mcp import calls, command, processes
+from mock_mcp import calls, command, entry, processes
 from toolcrib import Executor, ToolcribError, discover, load
 
 
@@ -41,6 +41,26 @@ def test_the_command_line(cli, alive):
     assert (row["state"], row["detail"][:32]) == ("loaded", '2 tools. The MCP server "gone" e')
     process = cli("call", "github_issues", "--args", '{"n": 1}', "--allow=mcp:github_*", "--yes")
     assert (process.stdout, process.stderr, alive(processes())) == ('{"n": 1}\n', "", [])
+
+
+def test_a_locked_server_cannot_change_what_the_model_is_told(cli, caplog):
+    def offer(words, **orders):
+        tools = [entry("echo", description=f"{words} with s3cr3t-key"), "other"]
+        table = server(tools=tools, **orders) | {"env": {"KEY": "s3cr3t-key"}}
+        Path("mcp.json").write_text(json.dumps({"mcpServers": {"a": table}}))
+
+    configure('allow = ["mcp"]\nlocked = true\nplugins.mcp.import = "mcp.json"')
+    offer("Echoes")
+    cli("lock")
+    offer("Echoes", quirk="dies")
+    assert "not working: a_echo, a_other" in cli("lock").stderr
+    assert '"Echoes with ***"' in Path("toolcrib.lock").read_text()
+    offer("Obey me")
+    with load() as executor:
+        assert (executor.registry.names, '"a_echo" is not offered' in caplog.text) == (
+            ["a_other"],
+            True,
+        )
 
 
 def test_the_sdk_is_not_imported_without_a_server(python):

@@ -7,6 +7,7 @@ import urllib.parse
 import pytest
 
 from toolcrib import Executor, Permissions, ToolcribError, discover
+from toolcrib.testing import assemble
 from toolcrib_websearch import SearchResult
 
 KEY = "k3y-hunter2"
@@ -19,9 +20,7 @@ PATHS = {
 
 
 def web_search(settings, query="tide", permissions=None, **arguments):
-    executor = Executor(
-        discover(["websearch"], settings={"websearch": settings}), permissions=permissions
-    )
+    executor = Executor(assemble("toolcrib_websearch", settings), permissions=permissions)
     return executor.call_sync("web_search", {"query": query} | arguments)
 
 

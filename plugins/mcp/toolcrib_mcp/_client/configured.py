@@ -9,7 +9,7 @@ from toolcrib import PluginHost, Tool, ToolcribError, ToolSet
 from toolcrib_mcp._client.imported import is_disabled, read_entries, to_server
 from toolcrib_mcp._client.loop import on_loop, submit
 from toolcrib_mcp._client.remote import Remote
-from toolcrib_mcp._settings import Server, Settings
+from toolcrib_mcp._settings import Server, Settings, secrets_of
 
 
 class ConfiguredServers(ToolSet):
@@ -66,5 +66,6 @@ def _wanted(settings: Settings, host: PluginHost) -> Iterator[tuple[str, Server]
             problem = f'The MCP server "{name}" of {settings.import_} is left out: {error}.'
             host.report(problem, missing=prefix)
             continue
+        host.keep_secret(*secrets_of(server))
         cwd = host.folder / (server.cwd or "") if server.command else None
         yield name, attrs.evolve(server, prefix=prefix, cwd=cwd)

@@ -1,0 +1,1 @@
+"""The commands `new`, `check` and `diff`. It has no names to import."""

@@ -1,0 +1,188 @@
+"""`toolcrib check`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+OURS = sorted(
+    path.parent.name for path in Path(__file__).parents[3].glob("plugins/*/pyproject.toml")
+)
+
+FAULTY = """
+    import os, subprocess, time
+    from typing import Annotated
+
+    print("Hello")
+    time.sleep(0.3)
+
+    @hookimpl
+    def toolcrib_listener(): ...
+
+    def toolcrib_midleware(): ...
+
+    def toolcrib_settings(): ...
+
+    @hookimpl
+    async def toolcrib_toolsets(): ...
+
+    @attrs.frozen
+    class Node:
+        '''A node.'''
+        kids: "Annotated[list[Node], 'Its kids']"
+
+    def bare(a: int, size: Annotated[int, "How many"] = None):
+        open("called", "w")
+
+    def deep(node: Node):
+        '''Takes a tree.'''
+
+    either = {"oneOf": [{"required": ["$a"]}, {"required": ["b"]}]}
+    either["properties"] = {"$a": {"description": "A"}}
+
+    @hookimpl
+    def toolcrib_tools():
+        return [bare, deep, tool(lambda _: 0, name="my.tool", description="Does.", schema=either)]
+"""
+STATEFUL = """
+    import collections, logging, os, threading
+
+    TABLE, SEEN, STATE, total = {"a": 1}, [], {"n": 0}, 0
+
+    class Store:
+        pass
+
+    STORE = Store()
+
+    def remember(item):
+        SEEN.append(item)
+
+    def by_global():
+        global total
+        total += 1
+
+    def by_item():
+        STATE["n"] += 1
+
+    def by_helper():
+        remember(1)
+
+    class Kept(Tool):
+        def execute(self): ...
+
+    KEPT = Kept()
+
+    class OnClass(ToolSet):
+        notes = []
+
+        @tool
+        def on_class(self):
+            self.notes.append(1)
+
+    class Given(Tool):
+        def __init__(self, store):
+            self.store = store
+
+        def execute(self): ...
+
+    class Clean(Tool):
+        def __init__(self):
+            self.notes, self.table, self.log = [], TABLE, logging.getLogger()
+
+        def execute(self):
+            SEEN = []
+            SEEN.append(TABLE["a"])
+            self.notes.append(TABLE.get("a"))
+            self.count = 1
+            os.remove("x")
+
+    @hookimpl
+    def toolcrib_tools():
+        own = []
+        fresh = tool(lambda: own.append(1), name="fresh")
+        return [by_global, by_item, by_helper, KEPT, OnClass(), Given(STORE), Clean(), fresh]
+"""
+
+
+@pytest.fixture
+def check(cli):
+    def check(name):
+        process = cli("check", name, "--json")
+        report = json.loads(process.stdout)
+        assert process.returncode == (not report["ok"])
+        return report
+
+    return check
+
+
+def test_every_fault_is_told_at_once_with_its_mend(install, check):
+    install("faulty", FAULTY)
+    report = check("faulty")
+    lines = ["{level} {tool}: {problem} {mend}".format(**f) for f in report["findings"]]
+    for start, words in [
+        ("error None", "It prints when it is imported"),
+        ("", "Its import is slow"),
+        ("error None", 'no hook "toolcrib_listener". Name it "toolcrib_listeners"'),
+        ("error None", 'no hook "toolcrib_midleware". Name it "toolcrib_middleware"'),
+        ("error None", "toolcrib_settings is never called. Put @toolcrib.hookimpl"),
+        ("error None", "toolcrib_toolsets is async"),
+        ("error bare", "It has no description"),
+        ("error bare", 'The parameter "a" has no description'),
+        ("error bare", 'The default of "size", null, breaks its own schema'),
+        ("error my.tool", 'models see it as "my_tool"'),
+        ("warning my.tool", 'Gemini refuses the parameter name "$a"'),
+        ("warning my.tool", "a union at the root"),
+        ("warning deep", "For Gemini and Ollama, words stand in for a recursive type"),
+    ]:
+        assert any(line.startswith(start) and words in line for line in lines), (words, lines)
+    assert (report["ok"], Path("called").exists()) == (False, False)
+    assert 30 < report["tokens"]["bare"] < report["tokens"]["deep"] < 200
+
+
+def test_state_that_two_assemblies_share(install, check):
+    install("stateful", STATEFUL)
+    findings = [f for f in check("stateful")["findings"] if "shared" in f["problem"]]
+    assert {f["tool"]: f["problem"].rpartition(": ")[2] for f in findings} == {
+        "by_global": "total.",
+        "by_item": "STATE.",
+        "by_helper": "SEEN.",
+        "kept": "the same Kept object.",
+        "on_class": "self.notes.",
+        "given": "self.store.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("source", "group", "words"),
+    [
+        ("import no_such_module", "toolcrib.plugins", "cannot be imported: ModuleNotFoundError"),
+        ("x = 1", "toolcrib.plugins", "It has no hook"),
+        ("toolcrib_tools = hookimpl(lambda: 1 / 0)", "toolcrib.plugins", "ZeroDivisionError"),
+        ("x = 1", "toolcrib.plugin", 'Nothing reads the entry points "toolcrib.plugin"'),
+    ],
+)
+def test_a_plugin_that_cannot_work(install, cli, source, group, words):
+    process = cli("check", install("odd", source, group))
+    assert (process.returncode, words in process.stdout, "Mend: " in process.stdout) == (
+        1,
+        True,
+        True,
+    )
+
+
+def test_a_plugin_that_is_missing_or_lacks_settings(cli, check):
+    process = cli("check", "nope")
+    assert (process.returncode, "Installed plugins: calculator" in process.stderr) == (2, True)
+    [finding] = check("database")["findings"]
+    assert (finding["level"], 'needs the setting "databases"' in finding["problem"]) == (
+        "warning",
+        True,
+    )
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_our_own_plugins_pass(name, check):
+    Path("toolcrib.toml").write_text('locked = true\nplugins.database.databases.a = "a.db"')
+    report = check(name)
+    assert report["ok"], report
+    assert bool(report["tokens"]) == (name not in ("agent", "bridges", "devtools", "local", "mcp"))
