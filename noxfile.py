@@ -33,7 +33,7 @@ def types(session: nox.Session) -> None:
         "mypy",
         "core",
         *Path("plugins").glob("*/toolcrib_*"),
-        "docs/examples",
+        "docs",
         "benchmarks",
         "noxfile.py",
     )

@@ -1,5 +1,6 @@
 """The manual's Python runs, and prints what its `# >` comments say."""
 
+import importlib
 import re
 import runpy
 from pathlib import Path
@@ -19,6 +20,8 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def code_of(page):
+    if page.name == "tutorial.md":  # test_install.py follows it, step by step
+        return ""
     return "\n".join(BLOCK.findall(page.read_text(encoding="utf-8")))
 
 
@@ -34,8 +37,25 @@ def test_the_code_of_a_page(page, python):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
+    for target in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text(encoding="utf-8")):
+        file, _, anchor = target.partition("#")
+        headings = re.findall(
+            r"(?m)^#+ (.*)", (page.parent / file if file else page).read_text("utf-8")
+        )
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
+        ], target
+
+
+def test_the_api_page_has_every_public_name_and_no_other():
+    core, _, others = (ROOT / "docs/api.md").read_text("utf-8").partition("## Other modules")
+    listed = {"toolcrib": re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (.*?) \|", core)))}
+    for module, names in re.findall(r"(?m)^\| \[`(.*?)`.*? \| (.*)", others):
+        listed.setdefault(module, []).extend(re.findall(r"`(\w+)`", names))
+    packages = {path.name for path in ROOT.glob("plugins/*/toolcrib_*")} - {"toolcrib_devtools"}
+    assert packages <= listed.keys()
+    for module, names in listed.items():
+        assert sorted(names) == sorted(importlib.import_module(module).__all__), module
 
 
 def test_the_assistant_example(capsys):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ USES = {
     "agent": ([], ["run", "hi", "--model", "openai-chat:m", "--base-url", "{url}"], "hello"),
     "mcp": ([], ["call", "self_echo", "--yes"], "heard"),
     "bridges": ([], ["list"], "No tool plugin"),
+    "devtools": ([], ["check", "devtools"], "0 errors"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 
@@ -212,3 +214,95 @@ def test_pip_installs_from_a_clone_and_from_git(clone, source, tmp_path):
     environment = Environment(tmp_path / "venv", "--seed")
     run(environment.python, "-m", "pip", "install", *targets[source], cwd=clone)
     assert environment.toolcrib("call", "calculator", "expression=6*7").stdout == "42\n"
+
+
+def shell(line, **env):
+    return subprocess.run(
+        ["sh", "-c", line],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=os.environ | env,
+    )
+
+
+def test_the_tutorial(clone, tmp_path):
+    environment = Environment(tmp_path / "venv", "--seed")
+    env = {"CLONE": str(clone), "PATH": f"{environment.scripts}{os.pathsep}{os.environ['PATH']}"}
+    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page):
+        if language != "console":
+            Path(block.split()[1]).write_text(block, "utf-8")
+        for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block):
+            process = shell(command, **env)
+            assert all(line in process.stdout for line in expected.splitlines()), process.stdout
+            assert expected or process.returncode == 0, process.stdout
+
+
+def sources(clone, wheels, kind, *plugins):
+    url = f"git+{clone.as_uri()}"
+    return {
+        "folders": [clone, *(clone / "plugins" / name for name in plugins)],
+        "wheels": [wheels[name] for name in ("toolcrib", *plugins)],
+        "git": [url, *(f"{url}#subdirectory=plugins/{name}" for name in plugins)],
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("folders", "tides"), ("wheels", "a" * 40), ("git", "my-git")]
+)
+def test_a_new_plugin_passes_its_own_ci_untouched(clone, wheels, kind, name, tmp_path, monkeypatch):
+    environment = Environment(tmp_path / "venv")
+    environment.uv("install", *sources(clone, wheels, kind, "devtools"))
+    assert environment.toolcrib("new", name).returncode == 0
+    monkeypatch.chdir(f"toolcrib-{name}")
+    steps = re.findall(r"- run: (.*)", Path(".github/workflows/ci.yml").read_text())
+    steps = steps if kind == "wheels" else steps[-1:]  # the others are the same from any source
+    env = {"UV_PYTHON": sys.executable, "UV_PROJECT_ENVIRONMENT": ".venv"}
+    for step in [*steps, "uv build --wheel", "uv run toolcrib list"]:
+        process = shell(step, **env)
+        assert process.returncode == 0, process.stdout
+    assert f"{name.replace('-', '_')}_greet" in process.stdout
+
+
+@pytest.mark.parametrize(
+    ("installer", "kind"),
+    [
+        ("pip", "wheels"),
+        ("uv pip", "folders"),
+        ("uv tool", "git"),
+        ("uv tool", "folders"),
+        ("pipx", "wheels"),
+    ],
+)
+def test_the_command_in_a_message_installs_what_is_missing(
+    clone, wheels, installer, kind, tmp_path
+):
+    core, counter = sources(clone, wheels, kind, "counter")
+    environment = Environment(tmp_path / "my venv", *["--seed"] * (installer == "pip"))
+    env = dict.fromkeys(("UV_TOOL_BIN_DIR", "PIPX_BIN_DIR"), str(environment.scripts))
+    env |= dict.fromkeys(("UV_TOOL_DIR", "PIPX_HOME", "PIPX_MAN_DIR"), str(tmp_path / "tools"))
+    env |= {
+        "UV_PYTHON": sys.executable,
+        "PATH": f"{environment.scripts}{os.pathsep}{os.environ['PATH']}",
+    }
+    if installer == "pipx":
+        environment.uv("install", "pipx")
+    process = shell(
+        {
+            "pip": f"python -m pip install {core} {counter}",
+            "uv pip": f"uv pip install --python '{environment.python}' {core} {counter}",
+            "uv tool": f"uv tool install {core} --with '{counter}'",
+            "pipx": f"pipx install {core} && pipx inject toolcrib {counter}",
+        }[installer],
+        **env,
+    )
+    assert process.returncode == 0, process.stdout
+    for missing in (["list", "--allow", "calculator"], ["new", "tides"])[
+        : 1 + (installer == "uv tool")
+    ]:
+        command = environment.toolcrib(*missing).stderr.splitlines()[-1]
+        assert f"{installer} {'inject' if installer == 'pipx' else 'install'} " in command
+        process = shell(command, **env)
+        assert environment.toolcrib(*missing).returncode == 0, (command, process.stdout)
+    assert environment.tools() == ["calculator", "counter"]
