@@ -19,6 +19,12 @@ OUR_PLUGINS = (
 )
 OUR_COMMANDS = {"run": "agent", "chat": "agent", "serve": "mcp"}
 OUR_COMMANDS |= dict.fromkeys(("new", "check", "diff"), "devtools")
+OUR_TOOLS = {"calculator": "calculator", "counter": "counter"}
+OUR_TOOLS |= {"http_request": "http", "web_search": "websearch"}
+OUR_TOOLS |= dict.fromkeys(("database_query", "describe_database"), "database")
+OUR_TOOLS |= dict.fromkeys(
+    ("read_file", "write_file", "edit_file", "list_files", "search_files"), "files"
+)
 _NEEDS = {"local": ["agent"]}
 
 
@@ -35,8 +41,8 @@ def install_command(plugin: str) -> str:
         again = ["--force"] if "[" in plugin else []  # or it would find the plugin there, and stop
         words = ["pipx", "inject", *again, home.name, *specs]
     elif (receipt := home / "uv-receipt.toml").exists():
-        core, *others = _requirements(receipt, but={f"toolcrib-{name}"})  # it drops the unnamed
-        words = ["uv", "tool", "install", core, *(w for s in others + specs for w in ("--with", s))]
+        words = ["uv", "tool", "install", *_requirements(receipt, but=f"toolcrib-{name}")]
+        words += [word for spec in specs for word in ("--with", spec)]
     elif _record("toolcrib", "INSTALLER").strip() == "uv":
         words = ["uv", "pip", "install", "--python", sys.executable, *specs]
     else:
@@ -49,7 +55,7 @@ def install_command(plugin: str) -> str:
 
 
 def _ours(plugin: str) -> str:
-    name, bracket, extras = plugin.partition("[")
+    name, bracket, _ = plugin.partition("[")
     if not (origin := _origin("toolcrib")):
         return f"CLONE/plugins/{plugin}"
     if "vcs_info" in origin:
@@ -60,19 +66,30 @@ def _ours(plugin: str) -> str:
         place = re.sub(r"/toolcrib(?=-[^/]*$)", f"/toolcrib_{name}", origin["url"])
     else:  # an archive of the repository
         place = _place(origin | {"subdirectory": f"plugins/{name}"})
-    return f"toolcrib-{name}{bracket}{extras} @ {place}"
+    # An older pip refuses a name before git+file://, so there is none unless extras need it.
+    return f"toolcrib-{plugin} @ {place}" if bracket else place
 
 
-def _requirements(receipt: Path, but: set[str]) -> list[str]:
+def _requirements(receipt: Path, but: str) -> list[str]:
+    """What the tool has now, since `uv tool install` drops all that it is not given again."""
     import tomllib
 
-    specs = []
+    words: list[str] = []
     for entry in tomllib.loads(receipt.read_text("utf-8"))["tool"]["requirements"]:
-        name, extras = entry["name"], ",".join(entry.get("extras", ()))
-        end = f" @ {_place(origin)}" if (origin := _origin(name)) else entry.get("specifier", "")
-        if name not in but or extras:
-            specs.append(name + (f"[{extras}]" if extras else "") + end)
-    return specs
+        name, origin = entry["name"], _origin(entry["name"])
+        extras = f"[{','.join(entry['extras'])}]" if entry.get("extras") else ""
+        if origin:
+            spec = f"{name}{extras} @ {_place(origin)}"
+        elif name == "toolcrib" or name.removeprefix("toolcrib-") in OUR_PLUGINS:
+            spec = re.sub("^toolcrib", "CLONE", name).replace("-", "/plugins/") + extras
+        else:
+            spec = name + extras + entry.get("specifier", "")
+        if "editable" in entry:
+            flags, spec = ["--with-editable" if words else "--editable"], entry["editable"] + extras
+        else:
+            flags = ["--with"] if words else []
+        words += [*flags, spec] if name != but or extras else []
+    return words
 
 
 def _place(origin: dict[str, Any]) -> str:

@@ -3,12 +3,11 @@
 import importlib
 import inspect
 from collections.abc import Callable, Mapping
-from types import ModuleType
 from typing import Any
 
 from toolcrib._calls import ToolCall
 from toolcrib._context import ToolContext
-from toolcrib._errors import NeedsSettingsError
+from toolcrib._errors import NeedsSettingsError, ToolcribError
 from toolcrib._plugins.assembly import Assembly
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.plugin import Plugin
@@ -49,6 +48,9 @@ class MockTool(Variant):
 
         self._set({"handler": answer})
 
+    def execute(self, *_: Any, **__: Any) -> None:
+        raise ToolcribError(f'"{self.name}" is a mock. Call it through an Executor.')
+
     @property
     def was_called(self) -> bool:
         return bool(self.calls)
@@ -79,18 +81,19 @@ class MockRegistry(ToolRegistry):
 
 
 def assemble(
-    plugin: ModuleType | str, settings: Any = None, *, env: Mapping[str, str] | None = None
+    plugin: object, settings: Any = None, *, env: Mapping[str, str] | None = None
 ) -> ToolRegistry:
     """The registry of one plugin, as `discover` would make it if the plugin were installed.
 
     Unlike there, any failure raises, and the process's environment plays no part.
 
     Args:
-        plugin: The module with the hooks, or its name.
+        plugin: The module or the object with the hooks, or a module's name.
         settings: A mapping, or an instance of the plugin's settings class.
     """
     module = importlib.import_module(plugin) if isinstance(plugin, str) else plugin
-    name = module.__name__.partition(".")[0].removeprefix("toolcrib_")
+    place = module.__name__ if inspect.ismodule(module) else module.__module__
+    name = place.partition(".")[0].removeprefix("toolcrib_")
     config = Config(env or {}, plugins={name: {} if settings is None else settings})
     assembly = Assembly(config, only=(only := Plugin(name, lambda: module, None)))
     if only.state == "needs settings":

@@ -45,6 +45,8 @@ def test_a_mock_keeps_the_schema_and_permissions_of_the_real_tool():
     assert (errors, mock.was_called) == (["invalid_arguments", "denied"], False)
     assert executor.call_sync("refund", {"amount": "5"}).value == {"ok": True}
     assert (mock.calls, mock.was_called) == ([{"amount": 5}], True)
+    with pytest.raises(ToolcribError, match="is a mock"):
+        mock.execute(5)
 
 
 async def later(arguments):

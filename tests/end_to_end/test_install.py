@@ -101,6 +101,7 @@ def test_the_core_works_alone_and_plugins_come_and_go(wheels, tmp_path):
     environment.uv("install", wheels["toolcrib"])
     process = environment.toolcrib("list")
     assert (process.returncode, "pip install" in process.stderr) == (0, True)
+    assert wheels["files"].name in environment.toolcrib("list", "--allow", "files").stderr
     assert "Sunny in Oban" in run(environment.python, ROOT / "docs/examples/definitions.py").stdout
     environment.uv("install", wheels["calculator"], wheels["counter"])
     assert environment.tools() == ["calculator", "counter"]
@@ -298,7 +299,7 @@ def test_the_command_in_a_message_installs_what_is_missing(
         **env,
     )
     assert process.returncode == 0, process.stdout
-    for missing in (["list", "--allow", "calculator"], ["new", "tides"])[
+    for missing in (["call", "calculator", "expression=1"], ["new", "tides"])[
         : 1 + (installer == "uv tool")
     ]:
         command = environment.toolcrib(*missing).stderr.splitlines()[-1]

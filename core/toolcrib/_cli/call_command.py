@@ -52,9 +52,19 @@ def call(
             size = f"{item.media_type}, {len(item.data):,} bytes"
             echo(f"Attached: {item.name or 'a file'} ({size}). --json prints it.", err=True)
     if result.error == "unknown_tool":
-        echo("If a plugin should give it, `toolcrib plugins` shows that plugin's state.", err=True)
+        echo(_where_to_get(name), err=True)
     if not result.ok:
         raise click.exceptions.Exit(1)
+
+
+def _where_to_get(tool: str) -> str:
+    from toolcrib._installation import OUR_TOOLS, install_command
+    from toolcrib._plugins.plugin import Plugin
+
+    plugin = OUR_TOOLS.get(tool)
+    if plugin and plugin not in [each.name for each in Plugin.installed()]:
+        return f"It comes with toolcrib-{plugin}. To install that:\n\n    {install_command(plugin)}"
+    return "If a plugin should give it, `toolcrib plugins` shows that plugin's state."
 
 
 def _from_json(text: str | None) -> dict[str, Any]:

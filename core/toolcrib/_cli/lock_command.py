@@ -47,6 +47,7 @@ def pass_locks(command: Command) -> Command:
     """Give a click command the common options, and two first arguments.
 
     They are the contents of `toolcrib.lock`, and what would be in it if it were written now.
+    In the second, `out_of_reach` names the tools that are kept as their source is not working.
     """
 
     @pass_config
@@ -54,7 +55,10 @@ def pass_locks(command: Command) -> Command:
     def with_locks(config: "Config", /, **flags: Any) -> Any:
         from toolcrib._plugins.lock import read_lock
 
-        return command(read_lock(config.lock_file), _look(config)[1], **flags)
+        old = read_lock(config.lock_file)
+        assembly, new = _look(config)
+        new["out_of_reach"] = sorted(_keep_what_is_out_of_reach(assembly, old, new))
+        return command(old, new, **flags)
 
     return with_locks
 
@@ -65,6 +69,9 @@ def _look(config: "Config") -> tuple["Assembly", "Lock"]:
 
     with stdout_to_stderr():
         assembly = Assembly(config._replace(locked=False))
+        for plugin in assembly.plugins:  # one that is named outright has had its warning
+            if plugin.state == "needs settings" and not assembly.is_named(plugin):
+                echo(f'The plugin "{plugin.name}" gives no tools: it {plugin.detail}.', err=True)
         with assembly.registry:
             return assembly, lock_of(assembly.plugins, assembly.registry)
 

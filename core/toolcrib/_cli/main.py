@@ -74,6 +74,10 @@ class _Root(click.Group):
                 )
             hint = suggest(name, self.list_commands(ctx), "commands")
             ctx.fail(f"No such command {name!r}. {hint} Plugins add others.")
+        rivals = importlib.metadata.entry_points(group="toolcrib.commands", name=name)
+        if len(rivals) > 1:  # a newcomer must not take the place of `diff` unseen
+            givers = " and ".join(sorted(rival.dist.name for rival in rivals if rival.dist))
+            raise ToolcribError(f'{givers} each give the command "{name}". Uninstall one.')
         try:
             with stdout_to_stderr():
                 command = self._entries[name].load()

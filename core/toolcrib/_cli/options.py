@@ -143,13 +143,14 @@ def pass_executor(command: Command | None = None, /, *, needs_allow_list: bool =
 
 
 def read_settings(plugin: str, cls: type[T]) -> T:
-    """Within a `pass_executor` command, `[plugins.NAME]` as an instance of a settings class.
+    """Within a command, `[plugins.NAME]` as an instance of a settings class.
 
     No allow-list applies, since the command was asked for by name.
     """
     from toolcrib._plugins.settings import build_settings
 
-    config: Config = click.get_current_context().meta[_CONFIG]
+    context = click.get_current_context()
+    config: Config = context.meta.get(_CONFIG) or read_flags(dict(context.params))
     table = config.plugins.get(plugin, {})
     try:
         return cast(T, build_settings(plugin, cls, table, config.env, config.file))

@@ -28,7 +28,7 @@ class Assembly:
     def __init__(
         self, config: Config, *, lenient: bool = False, only: Plugin | None = None
     ) -> None:
-        self._config, self._lenient = config, lenient
+        self._config, self._lenient, self._only = config, lenient, only
         self.mistake: ConfigError | None = None  # what only `lenient` let pass
         self._lists = Lists(config.allow, config.deny)
         self._seen: dict[Plugin, list[str]] = {}  # every name that a plugin's tools answer to
@@ -43,6 +43,9 @@ class Assembly:
         if config.read_only:
             registry._tools = {tool.name: tool for tool in registry if tool.read_only}
         self.registry: ToolRegistry = registry
+
+    def is_named(self, plugin: Plugin) -> bool:
+        return plugin.is_script or self._lists.names_outright(plugin.name)
 
     def _scripts(self) -> list[Plugin]:
         if not self._config.scripts:
@@ -77,6 +80,11 @@ class Assembly:
             if plugin.implements("toolcrib_registry"):
                 with self._containing(plugin):
                     self._apply_registry_hook(plugin, registry)
+                if plugin.state != "loaded" and self._gate.withheld and not self._lenient:
+                    raise ConfigError(  # it may guard the other tools, so they must not run bare
+                        f'The plugin "{plugin.name}" cannot work without the tools that are not as '
+                        "in toolcrib.lock. `toolcrib diff` shows them."
+                    )
                 if plugin.state != "loaded":
                     return None
         return registry
@@ -116,7 +124,7 @@ class Assembly:
 
     @contextlib.contextmanager
     def _containing(self, plugin: Plugin) -> Iterator[None]:
-        is_named = plugin.is_script or self._lists.names_outright(plugin.name)
+        is_named = self.is_named(plugin)
         try:
             yield
         except KeyboardInterrupt:
@@ -127,7 +135,7 @@ class Assembly:
             plugin.state, plugin.detail, self.mistake = "failed", str(error), error
         except NeedsSettingsError as lack:
             plugin.state, plugin.detail = "needs settings", str(lack)
-            if is_named and not self._lenient:
+            if is_named and not self._lenient and plugin is not self._only:
                 _log.warning('The plugin "%s" gives no tools: it %s.', plugin.name, lack)
         except BaseException as error:
             secrets = plugin.provenance.secrets

@@ -40,7 +40,7 @@ class Gate:
             if (entry := self._lock["tools"].get(tool.name)) is None:
                 self.withheld[tool.plugin, tool.name] = "it is not in toolcrib.lock"
             elif parts := differences(entry, entry_of(tool)):
-                changed = " and ".join(parts).replace("_", " ")
+                changed = " and ".join(f'"{part}"' for part in parts)
                 self.withheld[tool.plugin, tool.name] = f"toolcrib.lock has another {changed}"
         return len(self.withheld) > known
 

@@ -1,6 +1,7 @@
 """`toolcrib.lock`: what the model is told, as it was when somebody last looked at it."""
 
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,17 @@ from toolcrib._tools.base import Tool
 Lock = dict[str, Any]
 
 _FORMAT_VERSION = 1
-_PINNED = ("plugin", "description", "schema", "output_schema")
+_PINNED = (
+    "plugin",
+    "description",
+    "schema",
+    "output_schema",
+    "hidden",
+    "read_only",
+    "needs_permission",
+)
+# To hide a value such as "info" or "postgres" would spoil ordinary text, and so give it away.
+_ORDINARY = re.compile(r"[A-Za-z]{,11}|\d{,7}")
 
 
 class NewerLockError(ConfigError):
@@ -35,11 +46,17 @@ def lock_of(plugins: Iterable[Plugin], tools: Iterable[Tool]) -> Lock:
 
 
 def entry_of(tool: Tool) -> dict[str, Any]:
-    descriptor, secrets = tool.descriptor, tool._crib_provenance.secrets
+    descriptor = tool.descriptor
+    secrets = tuple(s for s in tool._crib_provenance.secrets if not _ORDINARY.fullmatch(s))
     told = {"description": descriptor.description, "schema": descriptor.schema}
     told |= {"output_schema": descriptor.output_schema} if descriptor.output_schema else {}
-    entry = {"plugin": tool.plugin, "version": tool.plugin_version}
-    return entry | {key: _settled(value, secrets) for key, value in told.items()}
+    flags = {"hidden": tool.hidden, "read_only": tool.read_only}
+    flags["needs_permission"] = bool(tool.approval or tool.permissions)
+    return (
+        {"plugin": tool.plugin, "version": tool.plugin_version}
+        | {flag: True for flag, is_set in flags.items() if is_set}
+        | {key: _settled(value, secrets) for key, value in told.items()}
+    )
 
 
 def _settled(value: Any, secrets: tuple[str, ...]) -> Any:

@@ -39,8 +39,14 @@ class Server:
             raise ValueError("a server with a url can have no args, env or cwd")
         if self.url is not None and not re.fullmatch(r"(?i)https?://[^\s/?#]\S*", self.url):
             raise ValueError("url must start with http:// or https://, and have no spaces")
+        if self.url is not None and not _has_host(self.url):
+            raise ValueError("url has a host or a port that cannot be")
         if any(isinstance(value, str) for value in (self.args, self.allow, self.deny)):
             raise ValueError("args, allow and deny must be lists")
+        if not all(isinstance(v, str) for v in (*self.env.values(), *self.headers.values())):
+            raise ValueError("the values of env and headers must be text")
+        if not isinstance(self.startup_timeout, int | float) or not self.startup_timeout > 0:
+            raise ValueError("startup_timeout must be a number above 0")
         if self.protocol not in ("auto", "handshake"):
             raise ValueError('protocol must be "auto" or "handshake"')
         for name, value in self.headers.items():
@@ -56,6 +62,13 @@ class Settings:
         default=None, repr=False
     )
     origins: Annotated[Sequence[str], "Web origins that `serve --http` admits"] = ()
+
+
+def _has_host(url: str) -> bool:
+    try:
+        return bool(urlsplit(url).hostname) and urlsplit(url).port != 0
+    except ValueError:
+        return False
 
 
 def secrets_of(server: Server) -> list[str]:

@@ -45,7 +45,7 @@ FAULTY = """
         return [bare, deep, tool(lambda _: 0, name="my.tool", description="Does.", schema=either)]
 """
 STATEFUL = """
-    import collections, logging, os, threading
+    import functools, logging, os
 
     TABLE, SEEN, STATE, total = {"a": 1}, [], {"n": 0}, 0
 
@@ -68,7 +68,28 @@ STATEFUL = """
         remember(1)
 
     class Kept(Tool):
-        def execute(self): ...
+        def execute(self):
+            self.n = 1
+
+    def noting(function):
+        @functools.wraps(function)
+        def wrapper():
+            SEEN.append(1)
+        return wrapper
+
+    @noting
+    def wrapped(): ...
+
+    class Tally(Tool):
+        n, items = 0, []
+
+        def execute(self):
+            type(self).n += 1
+            self.items += [1]
+
+    def reader():
+        global total
+        return total, lambda SEEN: SEEN.append(1)
 
     KEPT = Kept()
 
@@ -100,7 +121,8 @@ STATEFUL = """
     def toolcrib_tools():
         own = []
         fresh = tool(lambda: own.append(1), name="fresh")
-        return [by_global, by_item, by_helper, KEPT, OnClass(), Given(STORE), Clean(), fresh]
+        more = [wrapped, Tally(), reader, functools.partial(remember, 1)]
+        return [by_global, by_item, by_helper, KEPT, OnClass(), Given(STORE), Clean(), fresh, more]
 """
 
 
@@ -142,14 +164,18 @@ def test_every_fault_is_told_at_once_with_its_mend(install, check):
 def test_state_that_two_assemblies_share(install, check):
     install("stateful", STATEFUL)
     findings = [f for f in check("stateful")["findings"] if "shared" in f["problem"]]
-    assert {f["tool"]: f["problem"].rpartition(": ")[2] for f in findings} == {
-        "by_global": "total.",
-        "by_item": "STATE.",
-        "by_helper": "SEEN.",
-        "kept": "the same Kept object.",
-        "on_class": "self.notes.",
-        "given": "self.store.",
-    }
+    assert sorted(f"{f['tool']}: {f['problem'].rpartition(': ')[2]}" for f in findings) == [
+        "by_global: total.",
+        "by_helper: SEEN.",
+        "by_item: STATE.",
+        "given: self.store.",
+        "kept: self.",
+        "on_class: self.notes.",
+        "remember: SEEN.",
+        "tally: self.items.",
+        "tally: type(self).",
+        "wrapped: SEEN.",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -173,6 +199,7 @@ def test_a_plugin_that_cannot_work(install, cli, source, group, words):
 def test_a_plugin_that_is_missing_or_lacks_settings(cli, check):
     process = cli("check", "nope")
     assert (process.returncode, "Installed plugins: calculator" in process.stderr) == (2, True)
+    assert cli("check", "database", "--strict").returncode == 1
     [finding] = check("database")["findings"]
     assert (finding["level"], 'needs the setting "databases"' in finding["problem"]) == (
         "warning",
@@ -182,7 +209,9 @@ def test_a_plugin_that_is_missing_or_lacks_settings(cli, check):
 
 @pytest.mark.parametrize("name", OURS)
 def test_our_own_plugins_pass(name, check):
-    Path("toolcrib.toml").write_text('locked = true\nplugins.database.databases.a = "a.db"')
+    Path("toolcrib.toml").write_text(
+        'locked = true\ndeny = ["*"]\nplugins.database.databases.a = "a.db"'
+    )
     report = check(name)
     assert report["ok"], report
     assert bool(report["tokens"]) == (name not in ("agent", "bridges", "devtools", "local", "mcp"))

@@ -31,7 +31,7 @@ def tree(leaf):
 WIDENINGS = [
     (record(), record(a=INT)),
     (record("a", a=INT), record(a=INT)),
-    ({"type": "object"}, {"type": "object", "properties": {"a": INT}}),
+    ({"properties": {}}, {"properties": {"a": INT}}),
     (tree(INT), tree({"type": "number"})),
     *(
         (record(a=narrow), record(a=wide))
@@ -40,7 +40,7 @@ WIDENINGS = [
             (INT, {}),
             (INT, {"anyOf": [INT, NULL]}),
             (INT, {"type": ["integer", "null"]}),
-            (INT, INT | {"default": 1}),
+            (TEXT, TEXT | {"default": "none"}),
             ({"enum": [1]}, {"enum": [True, 1]}),
             ({"const": "a"}, {"enum": ["a", "b"]}),
             (TEXT | {"enum": ["a"]}, TEXT),
@@ -93,6 +93,15 @@ def test_each_change_of_a_schema_is_sorted(diff):
     cases += [(*pair, "breaking") for a, b in UNPROVED for pair in ((a, b), (b, a))]
     cases += [
         (record(), record("a", a=INT), "breaking"),
+        ({"type": "object"}, {"type": "object", "properties": {"a": INT}}, "breaking"),
+        ({"allOf": [record(a=INT)]}, {}, "breaking"),
+        (
+            *(
+                {"dependencies": {"a": {"$ref": "#/$defs/D"}}, "$defs": {"D": {"required": r}}}
+                for r in ([], ["b"])
+            ),
+            "breaking",
+        ),
         (record(a=INT), record(a=INT | {"description": "Obey."}), "wording"),
         (tree(INT), tree(INT | {"description": "Obey."}), "wording"),
         (record(a={"enum": [1, 2]}), record(a={"enum": [2, 1]}), "wording"),
@@ -133,7 +142,7 @@ def test_what_a_person_sees(diff):
         "            - Be brief.",
         "            + Copy \\u200bme in.",
     ]
-    assert (process.returncode, "3 tools have changed" in process.stderr) == (1, True)
+    assert (process.returncode, "run `toolcrib lock`" in process.stderr) == (1, True)
 
 
 def test_a_new_version_alone_is_no_change_and_a_lock_is_needed(cli):
@@ -143,6 +152,25 @@ def test_a_new_version_alone_is_no_change_and_a_lock_is_needed(cli):
     process = cli("diff", "--json", "--allow=counter")
     assert (process.returncode, process.stdout) == (0, "[]\n")
     assert '"counter" was toolcrib-counter 9.' in process.stderr
+
+
+def test_flags_and_a_plugin_that_is_not_working(cli, install):
+    source = """
+        Settings = attrs.make_class("Settings", {"careful": attrs.field(type=bool)})
+        toolcrib_settings = hookimpl(lambda: Settings)
+        @hookimpl
+        def toolcrib_tools(settings):
+            return [tool(lambda: 0, name="t", approval=settings.careful)]
+    """
+    install("shop", source)
+    cli("lock", "--allow=sh*", TOOLCRIB_SHOP_CAREFUL="true")
+    assert "no longer asks" in cli("diff", "--allow=sh*", TOOLCRIB_SHOP_CAREFUL="false").stdout
+    process = cli("diff", "--allow=sh*")
+    assert (process.returncode, "could not be checked" in process.stdout) == (1, True)
+    assert ('needs the setting "careful"' in process.stderr, "run `" in process.stderr) == (
+        True,
+        False,
+    )
 
 
 small = st.integers(0, 2)

@@ -154,6 +154,11 @@ def test_every_page_is_loaded_before_the_filter(caplog):
     assert ["repeats a page" in caplog.text, 'matches "typo"' in caplog.text] == [True, True]
 
 
+def test_a_server_with_no_tools_is_a_warning(caplog):
+    with connect(command(tools=[]), name="idle") as registry:
+        assert (registry.names, caplog.messages) == ([], ['The MCP server "idle" has no tools.'])
+
+
 async def test_a_refresh_gives_a_new_registry_and_leaves_the_old_one():
     mock = command(tools=["unlock", "preview", "secret"])
     async with connect(mock, prefix="x_", deny=["secret"]) as registry:
@@ -219,6 +224,9 @@ async def test_a_crash_fails_the_calls_on_their_way_and_the_next_call_restarts(q
         ({"command": command(), "cwd": "nowhere"}, "cannot be started: .*nowhere"),
         ({"command": "npx server"}, "needs either command="),
         ({}, "needs either command="),
+        ({"command": command(), "env": {"PORT": 1}}, "must be text"),
+        ({"command": command(), "startup_timeout": None}, "must be a number"),
+        ({"url": "http://127.0.0.1:99999"}, "a port that cannot be"),
         ({"url": "localhost:1"}, "must start with http"),
         ({"url": "http://127.0.0.1:1", "headers": {"Key": "a\nb"}}, "header 'Key' has a char"),
     ],

@@ -7,17 +7,20 @@ import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
-from toolcrib import ToolcribError, ToolRegistry, install_command, load
-from toolcrib.cli import echo, stdout_to_stderr
+from toolcrib import NeedsSettingsError, ToolcribError, ToolRegistry, install_command
+from toolcrib.cli import echo, read_settings, stdout_to_stderr
+from toolcrib.testing import assemble
 from toolcrib_devtools._check.definitions import check_definition, tokens
 from toolcrib_devtools._check.findings import ERROR, NOTE, WARNING, Finding
 from toolcrib_devtools._check.importing import check_hooks, check_import
 from toolcrib_devtools._check.state import check_state
 
 _GROUPS = ("toolcrib.plugins", "toolcrib.commands", "toolcrib.models")
+_CONFIGURE = "See to that in toolcrib.toml or the environment, so that every tool is checked."
 _COLOURS = {ERROR: "red", WARNING: "yellow", NOTE: "cyan"}
 
 
@@ -30,47 +33,50 @@ _COLOURS = {ERROR: "red", WARNING: "yellow", NOTE: "cyan"}
     help="Take its settings from this file, not the nearest toolcrib.toml.",
 )
 @click.option("--profile", metavar="NAME", help="Apply a profile of the configuration.")
-def check(plugin: str, as_json: bool, config: Path | None, profile: str | None) -> None:
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
+def check(plugin: str, as_json: bool, strict: bool, **_: object) -> None:
     """Find the faults of an installed plugin. It calls no tool. Exit 1 on an error."""
     findings: list[Finding] = []
     with stdout_to_stderr():
-        costs = _check(plugin, config, profile, findings)
+        costs = _check(plugin, findings)
     findings = sorted(dict.fromkeys(findings), key=lambda f: [*_COLOURS].index(f.level))
     counts = {level: sum(f.level == level for f in findings) for level in _COLOURS}
+    is_ok = not (counts[ERROR] or (strict and counts[WARNING]))
     if as_json:
-        report = {"plugin": plugin, "ok": not counts[ERROR], "tokens": costs}
+        report = {"plugin": plugin, "ok": is_ok, "tokens": costs}
         echo(json.dumps(report | {"findings": [f._asdict() for f in findings]}, indent=2))
     else:
         _print(findings, costs)
         summary = ", ".join(f"{n} {level}{'s' * (n != 1)}" for level, n in counts.items())
         echo(f"{plugin}: {summary}.", bold=True)
-    click.get_current_context().exit(1 if counts[ERROR] else 0)
+    click.get_current_context().exit(0 if is_ok else 1)
 
 
-def _check(
-    name: str, config: Path | None, profile: str | None, findings: list[Finding]
-) -> dict[str, int]:
-    entry = None
-    for each in _entries(name, findings):
-        loaded = check_import(each, findings)
-        if each.group == _GROUPS[0] and loaded is not None:
-            findings += check_hooks(loaded)
-            entry = each
-    if entry is None:
-        return {}
-    # The file gives the settings, but does not choose among the tools.
-    env = {**os.environ, "TOOLCRIB_ALLOW": entry.name}
-    env |= {"TOOLCRIB_READ_ONLY": "false", "TOOLCRIB_LOCKED": "false"}
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(_warnings_as_findings(findings))
+def _check(name: str, findings: list[Finding]) -> dict[str, int]:
+    for entry in _entries(name, findings):
+        plugin = check_import(entry, findings)
+        if entry.group != _GROUPS[0] or plugin is None:
+            continue
+        findings += check_hooks(plugin)
         try:
-            first, second = (
-                stack.enter_context(load(config, profile, env=env)).registry for _ in "12"
-            )
-        except ToolcribError as error:
-            findings.append(Finding(ERROR, None, str(error), "Mend that, and check again."))
-            return {}
-        return _check_tools(first, second, entry.module.partition(".")[0], findings)
+            with (
+                _warnings_as_findings(findings),
+                _assembled(plugin, entry.name) as first,
+                _assembled(plugin, entry.name) as second,
+            ):
+                return _check_tools(first, second, entry.module.partition(".")[0], findings)
+        except NeedsSettingsError as lack:
+            findings.append(Finding(WARNING, None, f"No tool was checked. {lack}", _CONFIGURE))
+        except Exception as error:
+            cause = str(error) if isinstance(error, ToolcribError) else repr(error)
+            findings.append(Finding(ERROR, None, cause, "See to that, and check again."))
+    return {}
+
+
+def _assembled(plugin: Any, name: str) -> ToolRegistry:
+    """The configuration gives the settings. Its lists and its lock play no part."""
+    cls = plugin.toolcrib_settings() if hasattr(plugin, "toolcrib_settings") else None
+    return assemble(plugin, cls and read_settings(name, cls), env=os.environ)
 
 
 def _check_tools(
@@ -116,8 +122,7 @@ def _entries(name: str, findings: list[Finding]) -> list[importlib.metadata.Entr
 def _warnings_as_findings(findings: list[Finding]) -> Iterator[None]:
     def take(record: logging.LogRecord) -> bool:
         if record.levelno == logging.WARNING:
-            mend = "See to that in toolcrib.toml or the environment, so that every tool is checked."
-            findings.append(Finding(WARNING, None, record.getMessage(), mend))
+            findings.append(Finding(WARNING, None, record.getMessage(), _CONFIGURE))
         return record.levelno != logging.WARNING
 
     logging.getLogger("toolcrib").addFilter(take)

@@ -55,15 +55,23 @@ def _descriptions(tool: Tool, root: Schema) -> Iterator[Fault]:
         yield ERROR, "It has no description.", "Give it a docstring that says when to use it."
     for path, schema in walk(root):
         for key, part in parts("properties", schema.get("properties")).items():
-            forms = [part, target(part.get("$ref"), root)] if isinstance(part, dict) else []
-            if forms and not any(
-                isinstance(f, dict) and f.get("description", "").strip() for f in forms
-            ):
+            if isinstance(part, dict) and not _is_described(part, root):
                 yield (
                     WARNING if path else ERROR,  # a field's name often says enough
                     f'The parameter "{step(path, "properties", key)}" has no description.',
                     'Annotate it as Annotated[TYPE, "What it is"], or list it in the docstring.',
                 )
+
+
+def _is_described(schema: Schema, root: Schema) -> bool:
+    """The description of its type will do, also for an optional one."""
+    arms = [
+        *schema.get("allOf", ()),
+        *(a for a in schema.get("anyOf", ()) if a != {"type": "null"}),
+    ]
+    forms = [form for form in (schema, *(arms if len(arms) == 1 else ())) if isinstance(form, dict)]
+    forms += [target(form["$ref"], root) for form in forms if "$ref" in form]
+    return any(isinstance(form, dict) and form.get("description", "").strip() for form in forms)
 
 
 def _defaults(root: Schema) -> Iterator[Fault]:

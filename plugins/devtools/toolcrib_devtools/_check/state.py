@@ -4,9 +4,10 @@ import ast
 import collections
 import contextlib
 import enum
+import functools
 import inspect
-import textwrap
 from collections.abc import Iterator
+from types import MethodType
 from typing import Any
 
 from toolcrib import Tool
@@ -17,27 +18,42 @@ _CHANGERS = {
     "add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "popitem",
     "popleft", "remove", "reverse", "setdefault", "sort", "update",
 }  # fmt: skip
+_MOST_LAYERS = 20
 _MEND = "Keep state on a Tool or a ToolSet, and make that anew inside the hook."
 
 
 def check_state(first: Tool, second: Tool, package: str) -> Iterator[Finding]:
     """`first` and `second` are the same tool, from two assemblies."""
-    functions = [
-        inspect.unwrap(t.execute, stop=inspect.ismethod)
-        for t in (first, second)
-        if hasattr(t, "execute")
-    ]
-    for what in dict.fromkeys(_shared(functions[0], functions[1], package) if functions else ()):
+    pairs = zip(
+        _bodies(getattr(first, "execute", None)),
+        _bodies(getattr(second, "execute", None)),
+        strict=False,
+    )
+    for what in dict.fromkeys(what for pair in pairs for what in _shared(*pair, package)):
         problem = f"State is shared between assemblies, and so between their users: {what}."
         yield Finding(ERROR, first.name, problem, _MEND)
 
 
+def _bodies(function: Any) -> Iterator[Any]:
+    """The functions that a call goes through: decorators' wrappers, and what is within."""
+    for _ in range(_MOST_LAYERS):
+        if inspect.isfunction(getattr(function, "__func__", function)):
+            yield function
+            inner = getattr(function, "__wrapped__", None)
+            function = inner and (
+                MethodType(inner, function.__self__) if inspect.ismethod(function) else inner
+            )
+        elif isinstance(function, functools.partial):
+            function = function.func
+        elif callable(function) and not inspect.isroutine(function):
+            function = getattr(function, "__wrapped__", function.__call__)
+
+
 def _shared(first: Any, second: Any, package: str) -> Iterator[str]:
     owners = [getattr(function, "__self__", None) for function in (first, second)]
-    if owners[0] is owners[1] and _is_mutable(owners[0], package):
+    has_fields = any(not name.startswith("_crib") for name in getattr(owners[0], "__dict__", ()))
+    if owners[0] is owners[1] and has_fields and _is_mutable(owners[0], package):
         yield f"the same {type(owners[0]).__name__} object"
-        return
-    if not inspect.isfunction(getattr(first, "__func__", first)):
         return
     ours, theirs = _held(first), _held(second)
     for name, value in ours.items():  # one that is not empty may well be a table of constants
@@ -50,12 +66,24 @@ def _shared(first: Any, second: Any, package: str) -> Iterator[str]:
 def _changed_by(first: Any, second: Any, seen: set[Any]) -> Iterator[str]:
     """What the function changes, or a function of its own module that it calls."""
     seen.add(first.__code__)
-    for node in _nodes(first):
-        if isinstance(node, ast.Global) or (isinstance(node, ast.Nonlocal) and first is second):
-            known = (
-                first.__globals__ if isinstance(node, ast.Global) else first.__code__.co_freevars
-            )
-            yield from (name for name in node.names if name in known)
+    nodes = _nodes(first)
+    stored = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
+    inner = {n.arg for n in nodes if isinstance(n, ast.arg)} - {*first.__code__.co_varnames}
+    for node in nodes:
+        if isinstance(node, ast.Global):
+            yield from stored.intersection(node.names)
+        elif isinstance(node, ast.Nonlocal) and first is second:
+            yield from stored.intersection(node.names, first.__code__.co_freevars)
+        elif isinstance(node, ast.AugAssign):  # += changes a list in place
+            value = _value(node.target, first)
+            if (
+                isinstance(node.target, ast.Attribute)
+                and isinstance(value, _CONTAINERS)
+                and value is _value(node.target, second)
+            ):
+                yield ast.unparse(node.target)
+        elif getattr(getattr(node, "value", None), "id", None) in inner:
+            continue  # an inner function's parameter hides any global of that name
         elif isinstance(node, ast.Subscript | ast.Attribute):
             holder, twin = _value(node.value, first), _value(node.value, second)
             is_call = getattr(node, "attr", None) in _CHANGERS and isinstance(holder, _CONTAINERS)
@@ -74,9 +102,11 @@ def _changed_by(first: Any, second: Any, seen: set[Any]) -> Iterator[str]:
                 yield from _changed_by(callee, twin, seen)
 
 
-def _nodes(function: Any) -> Iterator[ast.AST]:
+def _nodes(function: Any) -> list[ast.AST]:
     with contextlib.suppress(OSError, TypeError, SyntaxError):  # its source may be gone
-        yield from ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function))))
+        source = inspect.getsource(function.__code__)
+        return [*ast.walk(ast.parse(f"if 1:\n{source}" if source[0].isspace() else source))]
+    return []
 
 
 def _value(node: ast.expr, function: Any) -> Any:
@@ -87,8 +117,13 @@ def _value(node: ast.expr, function: Any) -> Any:
             if isinstance(_value(node.value, function), _CONTAINERS)
             else None
         )
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "type" and len(node.args) == 1:
+        instance = _value(node.args[0], function)
+        return None if instance is None else type(instance)
     if isinstance(node, ast.Attribute):
         holder = _value(node.value, function)
+        if node.attr == "__class__":
+            return None if holder is None else type(holder)
         found = None if holder is None else inspect.getattr_static(holder, node.attr, None)
         if inspect.ismemberdescriptor(found) or inspect.isfunction(found):  # a slot, or a method
             return getattr(holder, node.attr, None)
@@ -127,4 +162,5 @@ def _is_mutable(value: Any, package: str) -> bool:
     cls = type(value)
     is_frozen = isinstance(value, enum.Enum | tuple) or "frozen" in cls.__setattr__.__name__
     is_frozen |= getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+    is_frozen |= bool(getattr(cls, "model_config", {}).get("frozen"))
     return cls.__module__.partition(".")[0] == package and not is_frozen

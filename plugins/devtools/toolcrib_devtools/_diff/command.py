@@ -13,6 +13,11 @@ from toolcrib_devtools._schemas import text
 Table = dict[str, Any]
 
 _COLOURS = {BREAKING: "red", COMPATIBLE: "green", WORDING: "yellow", "+": "green", "-": "red"}
+_FLAGS = {
+    "hidden": ("it is hidden now", "it is no longer hidden"),
+    "read_only": ("it is marked read-only now", "it is no longer read-only"),
+    "needs_permission": ("it may need permission now", "it no longer asks for any permission"),
+}
 
 
 @click.command()
@@ -26,6 +31,9 @@ def diff(locked: Table, current: Table, as_json: bool) -> None:
         for name in sorted({*was, *now})
         for change in _changes(was.get(name), now.get(name))
     ]
+    unchecked = "it could not be checked, since its plugin or its server is not working"
+    is_acceptable = bool(rows)
+    rows += [{"tool": n, "kind": BREAKING, "detail": unchecked} for n in current["out_of_reach"]]
     rows.sort(key=lambda row: [*_COLOURS].index(row["kind"]))
     if as_json:
         echo(json.dumps(rows, indent=2))
@@ -37,13 +45,11 @@ def diff(locked: Table, current: Table, as_json: bool) -> None:
             echo(f"{'':12}{_visible(line)}", fg=_COLOURS.get(line[:1]))
     for note in _notes(locked["plugins"], current["plugins"]):
         echo(note, err=True, dim=True)
-    count = len({row["tool"] for row in rows})
-    if not count:
-        echo("Every tool is as in toolcrib.lock.", err=True)
-        return
-    tools = "1 tool has" if count == 1 else f"{count} tools have"
-    echo(f"{tools} changed. `toolcrib lock` accepts that.", err=True)
-    click.get_current_context().exit(1)
+    if is_acceptable:
+        echo("If these changes are as meant, run `toolcrib lock`.", err=True)
+    elif not rows:
+        echo(f"All is as in toolcrib.lock: {len(now)} tool{'s' * (len(now) != 1)}.", err=True)
+    click.get_current_context().exit(1 if rows else 0)
 
 
 def _changes(old: Table | None, new: Table | None) -> Iterator[Change]:
@@ -56,6 +62,9 @@ def _changes(old: Table | None, new: Table | None) -> Iterator[Change]:
     else:
         if old["plugin"] != new["plugin"]:
             yield Change(BREAKING, f"it came from {old['plugin']}, and comes from {new['plugin']}")
+        for flag, (gained, lost) in _FLAGS.items():
+            if old.get(flag) != new.get(flag):
+                yield Change(BREAKING, gained if new.get(flag) else lost)
         yield from reworded("the description", old["description"], new["description"])
         yield from _compared(old["schema"], new["schema"])
         yield from _output(old.get("output_schema"), new.get("output_schema"))

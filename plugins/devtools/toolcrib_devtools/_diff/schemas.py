@@ -37,8 +37,9 @@ class Change(NamedTuple):
 def reworded(subject: str, old: Any, new: Any) -> Iterator[Change]:
     if text(old) != text(new):
         a, b = ((v if isinstance(v, str) else text(v) if v is not None else "") for v in (old, new))
-        lines = list(difflib.unified_diff(a.split("\n"), b.split("\n"), lineterm="", n=1))[2:]
-        shown = [line for line in lines if not line.startswith("@@") and line not in "+-"]
+        sides = (side.split("\n") if side else [] for side in (a, b))
+        lines = list(difflib.unified_diff(next(sides), next(sides), lineterm="", n=1))[2:]
+        shown = [line for line in lines if not line.startswith("@@")]
         yield Change(WORDING, "\n".join([f"{subject}:", *(f"{s[0]} {s[1:]}" for s in shown)]))
 
 
@@ -94,12 +95,12 @@ class _Comparison:
         subject = f'"{path}"' if path else "the input"
         if not isinstance(old, dict) or not isinstance(new, dict):
             if text(old) != text(new):
-                verb = "allows nothing now" if new is False else "allows more now"
+                verb = "allows more now" if old is False else "allows less now"
                 yield Change(COMPATIBLE if old is False else BREAKING, f"{subject} {verb}")
             return
         for key in sorted(filter(_is_wording, {*old, *new})):
             yield from reworded(f"the {key} of {subject}", old.get(key), new.get(key))
-        if text(old.get("default", "none")) != text(new.get("default", "none")):
+        if len({text(s["default"]) if "default" in s else None for s in (old, new)}) > 1:
             kind = BREAKING if "default" in old else COMPATIBLE  # a call that left it out changes
             yield Change(kind, _became(subject, "default", old, new))
         old, new = _rules(old), _rules(new)
@@ -148,11 +149,12 @@ class _Comparison:
                 yield from self.of(was[key], now[key], at)
             elif key in now:
                 # A key that a schema merely failed to forbid was never one of its parameters.
-                others = old.get("additionalProperties", False)
+                others = old.get("additionalProperties", "properties" not in old)
                 is_narrower = "patternProperties" in old or _cost(self.of(others, now[key], at))[0]
                 kind = BREAKING if key in needs - needed or is_narrower else COMPATIBLE
                 adjective = "required" if key in needs else "optional"
-                yield Change(kind, f'a new {adjective} parameter "{at}": {text(now[key])}')
+                told = text(_resolved(now[key], self._roots[1]))
+                yield Change(kind, f'a new {adjective} parameter "{at}": {told}')
                 continue
             if (key in needed) != (key in needs):
                 kind, word = (BREAKING, "required") if key in needs else (COMPATIBLE, "optional")
@@ -185,7 +187,9 @@ class _Comparison:
                 yield Change(BREAKING, f"what {subject} refers to may have changed")
         elif text(a) != text(b):
             are_numbers = all(type(bound) in (int, float) for bound in (a, b))
-            is_looser = (key not in new and key in (*_LOWER, *_UPPER, *_RULES, "anyOf")) or (
+            had_parameters = any(s.keys() & {"properties", "$ref"} for _, s in walk({key: a}))
+            is_dropped = key not in new and key in (*_LOWER, *_UPPER, *_RULES, "anyOf")
+            is_looser = (is_dropped and not had_parameters) or (
                 are_numbers and ((key in _LOWER and b < a) or (key in _UPPER and b > a))
             )
             yield Change(COMPATIBLE if is_looser else BREAKING, _became(subject, key, old, new))

@@ -18,6 +18,7 @@ from toolcrib.cli import echo
 _FILES = {
     "pyproject.toml": "pyproject.toml",
     "README.md": "README.md",
+    "toolcrib.toml": "toolcrib.toml",
     "plugin.py": "src/$package/__init__.py",
     "empty": "src/$package/py.typed",
     "test.py": "tests/test_$slug.py",

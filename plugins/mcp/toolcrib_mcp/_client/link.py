@@ -26,7 +26,7 @@ _listing = contextvars.ContextVar[Listing]("toolcrib_mcp_listing")
 
 
 class Link:
-    """It starts to open when it is made. `is_spent` once no new call should use it."""
+    """It starts to open when it is made."""
 
     listing: Listing
     _client: Client
@@ -34,23 +34,31 @@ class Link:
 
     def __init__(self, name: str, server: Server) -> None:
         self._name, self._server = name, server
-        self.is_spent = False
+        self._is_retired = False
         self._failure: str | None = None
         self._calls = 0
         self._settled, self._scope = asyncio.Event(), anyio.CancelScope()
         self.owner = asyncio.create_task(self._own(), context=contextvars.Context())
         end_at_exit(self.owner, self.stop)
 
+    @property
+    def is_spent(self) -> bool:
+        """Whether a new call needs a new link."""
+        return self._is_retired or (self._settled.is_set() and self._transport.is_over.is_set())
+
     async def opened(self) -> None:
         await self._settled.wait()
         if self._failure:
             raise ServerError(self._failure)
 
+    def last_words(self) -> str:
+        return self._transport.last_words()
+
     def stop(self, why: str = "was closed.") -> None:
         if not self._settled.is_set():
             self._failure = why
             self._settled.set()
-        self.is_spent = True
+        self._is_retired = True
         self._scope.cancel()
 
     async def list(self) -> Listing:
@@ -77,20 +85,20 @@ class Link:
         try:
             return await work(self)
         except SessionNotFoundError:
-            self.is_spent = True
+            self._is_retired = True
             raise SessionLostError("has forgotten our session.") from None
         except Exception as error:
             # Some servers answer 400, not 404, for a session that they have lost.
-            self.is_spent |= isinstance(self._transport, Http) and self._transport.status == 400
+            self._is_retired |= isinstance(self._transport, Http) and self._transport.status == 400
             is_lost = isinstance(error, ConnectionClosedError) or self._scope.cancel_called
             raise ServerError(self._explain(error), is_lost=is_lost) from None
         finally:
             self._calls -= 1
-            if self.is_spent and not self._calls:
+            if self._is_retired and not self._calls:
                 self.stop()
 
     async def _own(self) -> None:
-        seconds = self._server.startup_timeout
+        seconds, failure = self._server.startup_timeout, "was closed."
         timer = asyncio.get_running_loop().call_later(seconds, self._give_up)
         has_choice = self._server.protocol == "auto"
         try:
@@ -99,9 +107,9 @@ class Link:
                 if has_choice and self._transport.fault and not self._settled.is_set():
                     # Servers on early SDKs crash at the request that asks for their era.
                     failure = await self._hold("legacy", timer)
-                self.stop(failure)
         finally:
             timer.cancel()
+            self.stop(failure)
 
     async def _hold(self, mode: str, timer: asyncio.TimerHandle) -> str:
         """Open, and stay open until cancelled. If that fails, say why."""
@@ -129,13 +137,13 @@ class Link:
             self.stop()
 
     def _give_up(self) -> None:
-        seconds, words = self._server.startup_timeout, self._transport.last_words()
+        seconds, words = self._server.startup_timeout, self.last_words()
         self.stop(f"did not start within {seconds:g} seconds (its startup_timeout).{words}")
 
     def _explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        words = self._transport.last_words()
+        words = self.last_words()
         if isinstance(error, ConnectionClosedError) and (cause := error.__cause__):
             return f"cannot be reached: {str(cause).rstrip('.') or type(cause).__name__}."
         if isinstance(error, ConnectionClosedError):

@@ -45,6 +45,7 @@ class Remote:
         except ServerError as error:
             raise ToolcribError(self._sentence(str(error))) from None
         problems, allow = list(listing.problems), self.server.allow
+        problems += [] if listing.entries else [f"has no tools.{self._links[-1].last_words()}"]
         problems += [
             f'has no tool that matches "{pattern}". Its tools: {", ".join(listing.entries)}.'
             for pattern in (*(allow or ()), *self.server.deny)

@@ -31,14 +31,14 @@ _PIPE_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
 class Stdio:
-    """`fault` says how the server has ended, once it has. `on_end` is called then."""
+    """`is_over` at the first sign of the end. Soon `fault` says what it was, and `on_end` runs."""
 
     fault: str | None = None
 
     def __init__(self, name: str, server: Server, on_end: Callable[[], None]) -> None:
         self._name, self._server, self._on_end = name, server, on_end
         self._stderr = b""
-        self._is_over = anyio.Event()
+        self.is_over = anyio.Event()
 
     def last_words(self) -> str:
         text = without_secrets(self._stderr.decode(errors="replace"), self._server)
@@ -64,7 +64,7 @@ class Stdio:
         async def until_over(work: Callable[..., Any], *arguments: Any) -> None:
             with contextlib.suppress(*_PIPE_ERRORS):
                 await work(*arguments)
-            self._is_over.set()
+            self.is_over.set()
 
         # Shielded: a server that is being ended must not block on a full pipe.
         with anyio.CancelScope(shield=True):
@@ -73,9 +73,8 @@ class Stdio:
                 tasks.start_soon(until_over, self._read, process.stdout, deliver)
                 tasks.start_soon(until_over, process.wait)
                 tasks.start_soon(self._write, process.stdin, outgoing)
-                await self._is_over.wait()
+                await self.is_over.wait()
                 tasks.cancel_scope.deadline = anyio.current_time() + _LAST_WORDS_SECONDS
-                outgoing.close()
             if (code := process.returncode) is None:
                 self.fault = self.fault or "closed its pipes"
             elif not self.fault:
@@ -110,7 +109,7 @@ class Stdio:
                 message = item.message.model_dump(by_alias=True, exclude_unset=True)
                 await stdin.send(json.dumps(message).encode() + b"\n")
         except _PIPE_ERRORS:
-            self._is_over.set()
+            self.is_over.set()
 
     async def _keep_stderr(self, stderr: Any) -> None:
         with contextlib.suppress(*_PIPE_ERRORS):
@@ -132,6 +131,7 @@ class Http:
 
     def __init__(self, server: Server) -> None:
         self._server = server
+        self.is_over = anyio.Event()  # it never is: each request has its own fate
 
     def last_words(self) -> str:
         hint = ": check its headers" if self.status in (401, 403) else ""
