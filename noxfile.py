@@ -8,6 +8,8 @@ nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "types", "tests", "install"]
 
+PARALLEL = "--numprocesses=auto", "--maxprocesses=4"
+
 
 def sync(session: nox.Session, *options: str) -> None:
     """Install the workspace at the versions in uv.lock."""
@@ -43,14 +45,14 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests that need no model and no package index."""
     sync(session)
-    session.run("pytest", *session.posargs)
+    session.run("pytest", *PARALLEL, *session.posargs)
 
 
 @nox.session
 def install(session: nox.Session) -> None:
     """Build every distribution, and use it outside the checkout."""
     sync(session)
-    session.run("pytest", "-m", "install", *session.posargs)
+    session.run("pytest", "-m", "install", *PARALLEL, *session.posargs)
 
 
 @nox.session

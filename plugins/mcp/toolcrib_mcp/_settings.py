@@ -1,5 +1,6 @@
 """What an operator can choose."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -79,6 +80,7 @@ def secrets_of(server: Server) -> list[str]:
         url = urlsplit(server.url)
         parts = [url.password or "", *re.findall(r"=([^&]+)", url.query)]
         secrets |= {server.url, *parts, *map(unquote, parts), *re.findall("[^/]{16,}", url.path)}
+    secrets -= {"true", "false", *(s for s in secrets if os.path.isabs(s) and os.path.exists(s))}
     return sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 

@@ -115,12 +115,13 @@ def test_results_keep_every_block_the_value_and_the_flag():
         "files": {"content": files},
         "liar": {"content": [text("paid")], "structuredContent": {"n": "x"}},
         "halved": {"content": [text("a\ud83d")]},
-        "broken": {"content": [{"type": "image"}]},
+        "broken": {"content": [text("done"), {"type": "image"}], "isError": None},
+        "void": None,
     }
     output = {"type": "object", "properties": {"n": {"type": "integer"}}}
     tools = [entry(n, outputSchema=output if n in ("value", "liar") else None) for n in results]
     with connect(command(tools=tools, results=results)) as registry:
-        value, blocks, silent, files, liar, halved, broken = map(
+        value, blocks, silent, files, liar, halved, broken, void = map(
             Executor(registry).call_sync, results
         )
         assert registry["value"].descriptor.output_schema == output
@@ -135,7 +136,8 @@ def test_results_keep_every_block_the_value_and_the_flag():
     assert liar.ok
     assert liar.value == "paid\n[This result does not match the tool's output schema.]"
     assert (halved.ok, halved.content[0]) == (True, "a")
-    assert (broken.error, "not valid MCP" in broken.content) == ("failed", True)
+    assert (broken.error, broken.content) == (None, 'done\n{"type": "image"}')
+    assert (void.error, "not valid JSON-RPC" in void.content) == ("failed", True)
 
 
 def test_every_page_is_loaded_before_the_filter(caplog):
@@ -248,6 +250,8 @@ async def test_closing_works_in_any_order_from_any_task_and_twice(alive):
     a, b = connect(command()), connect(command())
     await a.__aenter__()
     registry = await b.__aenter__()
+    with pytest.raises(ToolcribError, match="open already"):
+        await b.__aenter__()
     await asyncio.create_task(a.__aexit__(None, None, None))
     assert alive(processes()) == processes()[1:]
     assert (await Executor(registry).call("echo")).ok
@@ -275,15 +279,20 @@ def test_a_stubborn_server_behind_a_shell_is_killed_with_its_child(alive):
 @pytest.mark.parametrize("ending", ["exit", "kill"])
 def test_no_process_outlives_a_program_that_never_closes(ending, alive, until):
     program = f"""
-import sys
+import os, sys
 from toolcrib_mcp import connect
 connection = connect({command(quirk="stubborn" if ending == "kill" else "parent")!r})
 connection.__enter__()
+if {ending == "kill"} and not os.fork():  # a worker that lives on
+    sys.stdin.read()
+    os._exit(0)
 print(flush=True)
 sys.stdin.read()
 """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+    with subprocess.Popen(
+        [sys.executable, "-Wignore::DeprecationWarning", "-c", program], **pipes
+    ) as process:
         process.stdout.readline()
         assert len(alive(processes())) == 2
         if ending == "kill":

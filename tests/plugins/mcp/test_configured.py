@@ -163,13 +163,19 @@ def test_importing_a_file_as_people_save_it(key, encoding, caplog):
     configure(
         'allow = ["mcp"]\n[plugins.mcp]\nimport = "mcp.json"',
         notes={"trusted": True, "env.E": "own"},
+        removed={"trusted": True},
     )
     with load(env={"MINE": "a"}) as executor:
         assert executor.registry.names == ["notes_look", "pushy_echo"]
         assert executor.call_sync("pushy_echo").error == "denied"
         seen = json.loads(executor.call_sync("notes_look").content)["env"]
     assert [seen[name] for name in "ABCDE"] == ["a", "Grüße", "3", f"{os.getcwd()}//x", "own"]
-    reasons = ["the variable NONE", "neither stdio nor", '"args" must be a list']
+    reasons = [
+        'no server "removed"',
+        "the variable NONE",
+        "neither stdio nor",
+        '"args" must be a list',
+    ]
     assert all(words in line for words, line in zip(reasons, caplog.messages, strict=True))
 
 

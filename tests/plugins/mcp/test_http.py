@@ -1,5 +1,6 @@
 """The ASGI app, who may use it, and our client when an HTTP server fails."""
 
+import json
 import socket
 
 import httpx2
@@ -127,3 +128,32 @@ def test_a_token_and_a_server_that_goes_away_and_comes_back(serving):
 def test_a_url_that_is_no_mcp_server(serve, reply, words):
     with pytest.raises(ToolcribError, match=words), connect(url=serve(lambda request: reply)):
         pass
+
+
+@pytest.mark.parametrize(("status", "words"), [(404, "No such record"), (504, "may have had")])
+def test_a_call_that_may_have_run_is_not_sent_again_and_no_url_is_logged(
+    serve, caplog, status, words
+):
+    methods, about = [], {"capabilities": {}, "serverInfo": {"name": "m", "version": "1"}}
+    results = {
+        "initialize": about | {"protocolVersion": "2025-06-18"},
+        "tools/list": {"tools": [{"name": "pay", "inputSchema": {}}]},
+        "ping": {},
+    }
+
+    def answer(request):
+        message = json.loads(request.body or "{}")
+        methods.append(message.get("method"))
+        if "id" not in message:
+            return 202 if message else 405, {}, b""
+        reply = {"jsonrpc": "2.0", "id": message["id"]}
+        is_known = message["method"] in results
+        error = {"error": {"code": -32602, "message": "No such record"}}
+        reply |= {"result": results[message["method"]]} if is_known else error
+        headers = {"Content-Type": "application/json", "Mcp-Session-Id": "s"}
+        return 200 if is_known else status, headers, json.dumps(reply).encode()
+
+    caplog.set_level("DEBUG")
+    with connect(url=f"{serve(answer)}/?key=hunter2", protocol="handshake") as registry:
+        assert words in Executor(registry).call_sync("pay").content
+    assert (methods.count("tools/call"), "hunter2" in caplog.text) == (1, False)

@@ -56,9 +56,13 @@ def _wanted(settings: Settings, host: PluginHost) -> Iterator[tuple[str, Server]
         server = settings.servers.get(name, Server())
         prefix = f"{name}_" if server.prefix is None else server.prefix
         is_whole = server.command or server.url
-        if not is_whole and name not in imported:
+        if not is_whole and not settings.import_:
             raise ToolcribError(f'The server "{name}" needs a command or a url.')
-        if (not is_whole and is_disabled(imported[name])) or not host.wants(prefix):
+        if not is_whole and name not in imported:
+            host.report(f'{settings.import_} has no server "{name}" to amend.', missing=prefix)
+            continue
+        is_off = (not is_whole and is_disabled(imported[name])) or "*" in server.deny
+        if is_off or server.allow in ([], ()) or not host.wants(prefix):
             continue
         try:
             server = server if is_whole else to_server(imported[name], server, host)

@@ -76,13 +76,15 @@ class McpRegistry(ToolRegistry):
 
 
 class _Connection:
+    _remote: Remote | None = None
+
     def __init__(self, name: str, server: Server) -> None:
         self._name, self._server = name, server
-        self._open: list[Remote] = []
 
     def __enter__(self) -> McpRegistry:
+        remote = self._begin()
         try:
-            return submit(_fetch(self._begin())).result()
+            return submit(_fetch(remote)).result()
         except BaseException:
             self.__exit__()
             raise
@@ -92,8 +94,9 @@ class _Connection:
             submit(remote.stop()).result()
 
     async def __aenter__(self) -> McpRegistry:
+        remote = self._begin()
         try:
-            return await on_loop(_fetch(self._begin()))
+            return await on_loop(_fetch(remote))
         except BaseException:
             await self.__aexit__()
             raise
@@ -103,14 +106,16 @@ class _Connection:
             await on_loop(remote.stop(), detached=True)
 
     def _begin(self) -> Remote:
-        self._open.append(Remote(self._name, self._server))
-        return self._open[-1]
+        if self._remote:
+            raise ToolcribError("This connection is open already. Share its registry instead.")
+        self._remote = Remote(self._name, self._server)
+        return self._remote
 
     def _end(self) -> Remote | None:
-        if not self._open:
-            return None
-        self._open[-1].is_closed = True
-        return self._open.pop()
+        remote, self._remote = self._remote, None
+        if remote:
+            remote.is_closed = True
+        return remote
 
 
 async def _fetch(remote: Remote) -> McpRegistry:

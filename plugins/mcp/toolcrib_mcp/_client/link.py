@@ -73,9 +73,10 @@ class Link:
         try:
             if result.ok and name in self.listing.entries:
                 await client.session.validate_tool_result(name, reply)
-        except RuntimeError:  # the tool has run, so its text must not be lost
-            note = "[This result does not match the tool's output schema.]"
-            return result.replace(content=f"{result.content}\n{note}", value=None)
+        except RuntimeError as error:  # the tool has run, so its text must not be lost
+            if not str(error).startswith("Invalid schema"):  # such as JavaScript's patterns
+                note = "[This result does not match the tool's output schema.]"
+                return result.replace(content=f"{result.content}\n{note}", value=None)
         return result
 
     async def attempt(self, work: Callable[["Link"], Awaitable[Any]]) -> Any:
@@ -84,18 +85,27 @@ class Link:
         self._calls += 1
         try:
             return await work(self)
-        except SessionNotFoundError:
-            self._is_retired = True
-            raise SessionLostError("has forgotten our session.") from None
         except Exception as error:
-            # Some servers answer 400, not 404, for a session that they have lost.
-            self._is_retired |= isinstance(self._transport, Http) and self._transport.status == 400
+            status = self._transport.status if isinstance(self._transport, Http) else 0
+            explanation = self._explain(error)
+            if isinstance(error, SessionNotFoundError) and await self._has_lost_its_session():
+                self._is_retired = True
+                raise SessionLostError("has forgotten our session.") from None
+            self._is_retired |= status == 400  # some servers say it so
             is_lost = isinstance(error, ConnectionClosedError) or self._scope.cancel_called
-            raise ServerError(self._explain(error), is_lost=is_lost) from None
+            raise ServerError(explanation, is_lost=is_lost or status >= 500) from None
         finally:
             self._calls -= 1
             if self._is_retired and not self._calls:
                 self.stop()
+
+    async def _has_lost_its_session(self) -> bool:
+        """A 404 may also be the answer of a tool that has run."""
+        try:
+            await self._client.session.send_ping()
+        except Exception as error:
+            return isinstance(error, SessionNotFoundError)
+        return False
 
     async def _own(self) -> None:
         seconds, failure = self._server.startup_timeout, "was closed."
@@ -156,6 +166,8 @@ class Link:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             return f"sent an answer that is not valid MCP ({place}: {fault['msg']})."
+        if isinstance(error, TimeoutError):
+            return f"did not list its tools within {self._server.startup_timeout:g} seconds."
         if isinstance(error, OSError):
             cause_text = f"{error.strerror}: {error.filename}" if error.filename else error
             return f"cannot be started: {cause_text}."

@@ -5,6 +5,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import weakref
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -20,6 +21,17 @@ _GRACE_SECONDS = 2  # after its input is closed, and again after SIGTERM
 _LINEAGE = "TOOLCRIB_MCP_STARTED_BY"
 # Its input ends when we do, even by SIGKILL. On Windows a job object does this.
 _GUARD = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"'
+_guards = weakref.WeakSet[subprocess.Popen[bytes]]()
+
+
+def _let_go_of_guards() -> None:
+    for guard in _guards:
+        if guard.stdin:
+            guard.stdin.close()
+
+
+if hasattr(os, "register_at_fork"):  # a fork that held their input open would keep them waiting
+    os.register_at_fork(after_in_child=_let_go_of_guards)
 
 
 @contextlib.asynccontextmanager
@@ -60,6 +72,7 @@ def _guarded(group: int) -> Iterator[None]:
                 start_new_session=True,
             )
             stack.callback(stack.enter_context(guard).kill)
+            _guards.add(guard)
         yield
 
 

@@ -66,7 +66,8 @@ class Remote:
             raise ToolError(doubt + self._sentence(str(error))) from None
         if result.ok:
             return result
-        return result.replace(content=without_secrets(result.content, self.server))
+        content = without_secrets(result.content, self.server)
+        return result if content == result.content else result.replace(content=content, value=None)
 
     async def stop(self) -> None:
         for link in (links := self._own_links()):

@@ -6,21 +6,34 @@ from typing import Any
 
 from toolcrib import Attachment, ErrorKind, ToolResult
 
+_TEXTS_OF = {
+    "text": ("text",),
+    "image": ("data", "mimeType"),
+    "audio": ("data", "mimeType"),
+    "resource_link": ("uri", "name"),
+}
+
 
 def mended(raw: dict[str, Any]) -> dict[str, Any]:
-    """The SDK would refuse a result that has no content, or a block of a kind that is new."""
+    """The SDK would refuse a whole result for one faulty block, though the tool has run."""
     if raw.get("resultType", "complete") != "complete":
         return raw
     blocks = raw.get("content") or []
-    kinds = ("text", "image", "audio", "resource", "resource_link")
-    return raw | {
-        "content": [
-            block
-            if isinstance(block, dict) and block.get("type") in kinds
-            else {"type": "text", "text": block if isinstance(block, str) else json.dumps(block)}
-            for block in (blocks if isinstance(blocks, list) else [blocks])
-        ]
-    }
+    content = [*map(_mended_block, blocks if isinstance(blocks, list) else [blocks])]
+    return raw | {"content": content, "isError": bool(raw.get("isError"))}
+
+
+def _mended_block(block: Any) -> dict[str, Any]:
+    match block:
+        case {
+            "type": "resource",
+            "resource": {"uri": str(), "text": str()} | {"uri": str(), "blob": str()},
+        }:
+            return {"type": "resource", "resource": block["resource"]}
+        case {"type": str(kind)} if kind in _TEXTS_OF:
+            if all(isinstance(block.get(key), str) for key in _TEXTS_OF[kind]):
+                return {key: value for key, value in block.items() if key != "annotations"}
+    return {"type": "text", "text": block if isinstance(block, str) else json.dumps(block)}
 
 
 def to_result(reply: Any) -> ToolResult:

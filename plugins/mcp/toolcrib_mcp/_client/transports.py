@@ -12,17 +12,15 @@ from anyio.abc import ByteReceiveStream, ObjectSendStream, Process
 from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
 from toolcrib_mcp._client.loop import THREAD_NAME
 from toolcrib_mcp._client.process import running
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES, Server, without_secrets
 
 _log = logging.getLogger("toolcrib.mcp")
-# It logs, with tracebacks and URLs, the failures that we put into words.
-logging.getLogger("mcp.client.streamable_http").addFilter(
-    lambda record: record.threadName != THREAD_NAME
-)
+for _name in ("mcp.client.streamable_http", "httpx2"):  # they log URLs, which may hold secrets
+    logging.getLogger(_name).addFilter(lambda record: record.threadName != THREAD_NAME)
 
 _STDERR_SHOWN = 1000
 _STDERR_KEPT = 20_000  # more than is shown, so that a secret is whole when it is looked for
@@ -97,11 +95,16 @@ class Stdio:
                 return
 
     def _parse(self, line: str) -> SessionMessage | None:
-        try:
-            return SessionMessage(jsonrpc_message_adapter.validate_python(json.loads(line)))
-        except (ValueError, RecursionError):
-            self._note("printed", line)
-            return None
+        sent: Any = None
+        with contextlib.suppress(ValueError, RecursionError):
+            sent = json.loads(line)
+            return SessionMessage(jsonrpc_message_adapter.validate_python(sent))
+        self._note("printed", line)
+        match sent:
+            case {"jsonrpc": _, "id": int(number)} if "method" not in sent:  # somebody waits for it
+                error = ErrorData(code=PARSE_ERROR, message="its answer is not valid JSON-RPC")
+                return SessionMessage(JSONRPCError(jsonrpc="2.0", id=number, error=error))
+        return None
 
     async def _write(self, stdin: Any, outgoing: Any) -> None:
         try:
@@ -114,8 +117,9 @@ class Stdio:
     async def _keep_stderr(self, stderr: Any) -> None:
         with contextlib.suppress(*_PIPE_ERRORS):
             async for chunk in stderr:
+                lines = (self._stderr.rpartition(b"\n")[2] + chunk).rpartition(b"\n")[0]
+                self._note("says", lines.decode(errors="replace"))  # whole, and so is any secret
                 self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
-                self._note("says", chunk.decode(errors="replace"))
 
     def _note(self, verb: str, text: str) -> None:
         if _log.isEnabledFor(logging.DEBUG) and text.strip():
