@@ -34,22 +34,27 @@ def install_command(plugin: str) -> str:
     For any other plugin it has the word SOURCE in the place of its folder, wheel or git URL.
     """
     name = plugin.partition("[")[0]
-    wanted = [_ours(each) for each in (*_NEEDS.get(name, ()), plugin)]
-    specs = wanted if name in OUR_PLUGINS else ["SOURCE"]
+    is_ours = name in OUR_PLUGINS
+    specs = [_ours(each) for each in (*_NEEDS.get(name, ()), plugin)] if is_ours else ["SOURCE"]
+    # uv refuses to have one workspace both ways.
+    is_editable = is_ours and _origin("toolcrib").get("dir_info", {}).get("editable")
     home = Path(sys.prefix)
     if (home / "pipx_metadata.json").exists():
         again = ["--force"] if "[" in plugin else []  # or it would find the plugin there, and stop
         words = ["pipx", "inject", *again, home.name, *specs]
     elif (receipt := home / "uv-receipt.toml").exists():
         words = ["uv", "tool", "install", *_requirements(receipt, but=f"toolcrib-{name}")]
-        words += [word for spec in specs for word in ("--with", spec)]
+        words += [
+            w for spec in specs for w in ("--with-editable" if is_editable else "--with", spec)
+        ]
     elif _record("toolcrib", "INSTALLER").strip() == "uv":
-        words = ["uv", "pip", "install", "--python", sys.executable, *specs]
+        words = ["uv", "pip", "install", "--python", sys.executable]
+        words += [w for spec in specs for w in (("--editable", spec) if is_editable else (spec,))]
     else:
         words = [sys.executable, "-m", "pip", "install", *specs]
     line = " ".join(f'"{w}"' if re.search(r"[ \[&]", w) else w for w in words)
     line = line if os.name == "nt" else shlex.join(words)
-    if name not in OUR_PLUGINS:
+    if not is_ours:
         return f"{line}  # SOURCE is its folder, wheel or git URL"
     return line if _origin("toolcrib") else f"{line}  # CLONE is a clone of toolcrib"
 

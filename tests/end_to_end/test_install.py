@@ -273,13 +273,15 @@ def test_a_new_plugin_passes_its_own_ci_untouched(clone, wheels, kind, name, tmp
         ("uv pip", "folders"),
         ("uv tool", "git"),
         ("uv tool", "folders"),
+        ("uv tool", "editable"),
         ("pipx", "wheels"),
     ],
 )
 def test_the_command_in_a_message_installs_what_is_missing(
     clone, wheels, installer, kind, tmp_path
 ):
-    core, counter = sources(clone, wheels, kind, "counter")
+    core, counter = sources(clone, wheels, kind.replace("editable", "folders"), "counter")
+    edit = "-editable" * (kind == "editable")
     environment = Environment(tmp_path / "my venv", *["--seed"] * (installer == "pip"))
     env = dict.fromkeys(("UV_TOOL_BIN_DIR", "PIPX_BIN_DIR"), str(environment.scripts))
     env |= dict.fromkeys(("UV_TOOL_DIR", "PIPX_HOME", "PIPX_MAN_DIR"), str(tmp_path / "tools"))
@@ -293,7 +295,7 @@ def test_the_command_in_a_message_installs_what_is_missing(
         {
             "pip": f"python -m pip install {core} {counter}",
             "uv pip": f"uv pip install --python '{environment.python}' {core} {counter}",
-            "uv tool": f"uv tool install {core} --with '{counter}'",
+            "uv tool": f"uv tool install {edit and '-e'} {core} --with{edit} '{counter}'",
             "pipx": f"pipx install {core} && pipx inject toolcrib {counter}",
         }[installer],
         **env,
