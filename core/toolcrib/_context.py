@@ -34,7 +34,8 @@ class ToolContext(Generic[Deps]):
     # The executor sets these on the copy that it gives to each call. Elsewhere they are None.
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
-    max_output: int | None = None  # the call's limit, for a tool that cuts its own pages
+    timeout: float | None = None  # the call's limit, for a tool that passes the call on
+    max_output: int | None = None  # and this one, for a tool that cuts its own pages
     _on_progress: Callable[..., None] | None = None
 
     def __init__(

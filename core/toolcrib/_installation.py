@@ -14,10 +14,16 @@ from pathlib import Path
 from typing import Any
 
 OUR_PLUGINS = (
-    *("agent", "bridges", "calculator", "counter", "database", "devtools"),
-    *("files", "http", "local", "mcp", "websearch"),
+    *("agent", "bridges", "calculator", "celery", "counter", "database", "devtools"),
+    *("files", "finder", "http", "local", "mcp", "otel", "websearch"),
 )
-OUR_COMMANDS = {"run": "agent", "chat": "agent", "serve": "mcp"}
+OUR_COMMANDS = {
+    "run": "agent",
+    "chat": "agent",
+    "serve": "mcp",
+    "find": "finder",
+    "worker": "celery",
+}
 OUR_COMMANDS |= dict.fromkeys(("new", "check", "diff"), "devtools")
 OUR_TOOLS = {"calculator": "calculator", "counter": "counter"}
 OUR_TOOLS |= {"http_request": "http", "web_search": "websearch"}

@@ -143,7 +143,7 @@ def test_the_first_of_two_tools_is_kept_and_prefixes_keep_both(install, caplog):
 def test_what_a_registry_hook_adds_passes_the_lists(install):
     install("disk", giving("read"))
     install(
-        "finder",
+        "seeker",
         """
         find, run = tool(lambda: 1, name="find"), tool(lambda: 1, name="run")
 
@@ -152,11 +152,11 @@ def test_what_a_registry_hook_adds_passes_the_lists(install):
             return ToolRegistry([*(t.replace(hidden=True) for t in registry), find, run])
         """,
     )
-    assert discover(allow=["finder", "disk"]).names == ["read", "find", "run"]
-    registry = discover(allow=["finder", "disk"], deny=["finder:run"])
+    assert discover(allow=["seeker", "disk"]).names == ["read", "find", "run"]
+    registry = discover(allow=["seeker", "disk"], deny=["seeker:run"])
     assert [(t.name, t.plugin, t.hidden) for t in registry] == [
         ("read", "disk", True),
-        ("find", "finder", False),
+        ("find", "seeker", False),
     ]
 
 
@@ -274,3 +274,17 @@ def test_a_plugin_opens_only_the_groups_that_may_be_allowed(install, caplog, lis
     discover(**lists, env={"HOW": "gone"})
     assert sys.modules[module].opened == opened.split()
     assert caplog.messages == ["It is gone."] * ("lost_" in opened)
+
+
+def test_a_registry_hook_may_ask_to_come_first_or_last(install):
+    for name, option in {"a": "trylast", "b": "specname", "c": "tryfirst"}.items():
+        value = "toolcrib_registry" if option == "specname" else True
+        install(
+            name,
+            f"""
+            @hookimpl({option}={value!r})
+            def toolcrib_registry(registry):
+                return registry.add(tool(lambda: 1, name={name!r}))
+            """,
+        )
+    assert discover(allow=["a", "b", "c"]).names == ["c", "b", "a"]

@@ -1,7 +1,6 @@
 """One try at a call: find, parse, validate, structure, permission, run."""
 
 import copy
-import functools
 from typing import TYPE_CHECKING, Any
 
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
@@ -9,7 +8,7 @@ from toolcrib._context import ToolContext
 from toolcrib._errors import UnknownToolError
 from toolcrib._executor import gate
 from toolcrib._executor.outcome import Refusal, from_error, from_value, invalid_arguments
-from toolcrib._runtime.invoke import DeadlineError, Mode, invoke
+from toolcrib._runtime.invoke import DeadlineError, Mode, invoke, mode_of
 from toolcrib._schema.decoding import parse_arguments
 from toolcrib._schema.encoding import render
 from toolcrib._tools.base import Tool
@@ -57,19 +56,36 @@ class Attempt:
     @property
     def context(self) -> ToolContext:
         """This attempt's own copy of the context. It is made only if something looks at it."""
-        if (context := self._context) is None:
-            context = self._context = (
-                ToolContext() if self._given is None else copy.copy(self._given)
-            )
-            name, arguments, call_id = self.call.name, self.call.arguments, self.call.id
-            context.call = ToolCall(name, arguments, call_id, tool=self.tool, context=context)
-            context.executor, context.max_output = self._executor, self.limit("max_output")
-            context._on_progress = self.reporter.progress if self.reporter else None
+        if self._context is None:
+            self._context = self._new_context()
+        return self._context
+
+    def _new_context(self) -> ToolContext:
+        context = ToolContext() if self._given is None else copy.copy(self._given)
+        name, arguments, call_id = self.call.name, self.call.arguments, self.call.id
+        context.call = ToolCall(name, arguments, call_id, tool=self.tool, context=context)
+        context.executor = self._executor
+        context.timeout, context.max_output = self.limit("timeout"), self.limit("max_output")
+        context._on_progress = self.reporter.progress if self.reporter else None
         return context
+
+    async def is_sequential(self) -> bool:
+        """In doubt it is."""
+        check = self.tool._crib_definition.checks.get("sequential")
+        if check is None or self.refusal:
+            return True
+        try:
+            values = self.tool._crib_definition.body.values(self.call.arguments)
+            job = check.bind(values, self._new_context())
+            mode = mode_of(check.function, inline=self.tool.inline)
+            return await invoke(job, mode, self.limit("timeout"), bool)
+        except Exception:
+            return True
 
     async def result(
         self, decision: gate.Decision | None, questions: gate.Questions | None
-    ) -> ToolResult:
+    ) -> ToolResult | ToolCall:
+        """The result, or the call that the tool has handed over to."""
         if self.refusal:
             return self.failure(self.refusal)
         try:
@@ -93,11 +109,7 @@ class Attempt:
             if definition.handler:
                 body, values = definition.handler, definition.handler.values(arguments)
             job = body.bind(values, self.context if body.signature.context_names else None)
-            finish = functools.partial(from_value, self.call, self.limit("max_output"))
-            result = await invoke(job, definition.mode, seconds, finish)
-            if result.error is ErrorKind.PENDING:  # passed on from a call that the tool has made
-                raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
-            return result
+            return await invoke(job, definition.mode, seconds, self._finish)
         except DeadlineError:
             message = (
                 f"{self.call.name} did not finish within {self.limit('timeout'):g} seconds. "
@@ -106,6 +118,14 @@ class Attempt:
             return self.failure(Refusal(ErrorKind.TIMEOUT, message))
         except (Exception, SystemExit) as error:
             return self.failure(error)
+
+    def _finish(self, value: Any) -> ToolResult | ToolCall:
+        if type(value) is ToolCall:
+            return value
+        result = from_value(self.call, self.limit("max_output"), value)
+        if result.error is ErrorKind.PENDING:  # passed on from a call that the tool has made
+            raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
+        return result
 
     async def _load_real_tool(self) -> Any:
         """Put the real tool in a lazy one's place, and give the arguments that it gets."""

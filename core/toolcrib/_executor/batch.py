@@ -2,7 +2,6 @@
 
 import asyncio
 import collections
-from collections.abc import Iterator
 
 from toolcrib._calls import ErrorKind, ToolResult
 from toolcrib._executor.gate import Questions
@@ -18,7 +17,7 @@ async def run_batch(runs: list[Run], max_concurrency: int | None) -> list[ToolRe
     results: list[ToolResult] = []
     is_held = False
     try:
-        for group in _groups(runs):
+        for group in await _groups(runs):
             if is_held:
                 results += [await run.hold() for run in group]
             else:
@@ -31,17 +30,15 @@ async def run_batch(runs: list[Run], max_concurrency: int | None) -> list[ToolRe
     return results
 
 
-def _groups(runs: list[Run]) -> Iterator[list[Run]]:
+async def _groups(runs: list[Run]) -> list[list[Run]]:
     """Stretches of calls that may overlap. A sequential call is a stretch of its own."""
-    group: list[Run] = []
+    groups: list[list[Run]] = [[]]
     for run in runs:
-        if getattr(run.attempt.tool, "sequential", False):
-            yield from filter(None, (group, [run]))
-            group = []
+        if getattr(run.attempt.tool, "sequential", False) and await run.attempt.is_sequential():
+            groups += [run], []
         else:
-            group.append(run)
-    if group:
-        yield group
+            groups[-1].append(run)
+    return [group for group in groups if group]
 
 
 async def _together(group: list[Run], limit: int | None) -> list[ToolResult]:

@@ -15,6 +15,8 @@ from toolcrib._runtime.tasks import CLEAN_UP_SECONDS, is_being_cancelled
 if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor, Middleware
 
+_MOST_HANDOVERS = 10
+
 
 class Run:
     decision: Decision | None = None  # on a call that was deferred earlier
@@ -23,6 +25,7 @@ class Run:
 
     _reporter: Reporter | None = None
     _has_started = False
+    _handovers = 0  # that have led to this call
     _repairs: Sequence[str] = ()
 
     def __init__(
@@ -57,7 +60,10 @@ class Run:
             elif middleware := executor.registry._middleware + executor.middleware:
                 result = await self._through(middleware, attempt.context.call)
             else:
-                result = await attempt.result(self.decision, self.questions)
+                ended = await attempt.result(self.decision, self.questions)
+                result = (
+                    await self._follow(attempt, ended) if isinstance(ended, ToolCall) else ended
+                )
         except asyncio.CancelledError:
             await self.interrupt()
             raise
@@ -95,7 +101,9 @@ class Run:
         return self.outcome
 
     def _with_notes(self, result: ToolResult) -> ToolResult:
-        notes: dict[str, Any] = {"repairs": list(self._repairs)} if self._repairs else {}
+        notes: dict[str, Any] = {}
+        if self._repairs:
+            notes["repairs"] = [*self._repairs, *result.metadata.get("repairs", ())]
         if result.call.name != self._name:  # some providers pair a result with its call by name
             notes["called_as"] = self._name
         return result.replace(metadata={**result.metadata, **notes}) if notes else result
@@ -136,6 +144,22 @@ class Run:
         attempt.reporter, self.attempt = self._reporter, attempt
         token = inherited.set(call.context)
         try:
-            return await attempt.result(self.decision, self.questions)
+            ended = await attempt.result(self.decision, self.questions)
+            return await self._follow(attempt, ended) if isinstance(ended, ToolCall) else ended
         finally:
             inherited.reset(token)
+
+    async def _follow(self, attempt: Attempt, call: ToolCall) -> ToolResult:
+        """Run the call that a tool has handed over to. Unlike a nested one, it can be pending."""
+        if self._handovers == _MOST_HANDOVERS:
+            message = f"The call was handed over more than {_MOST_HANDOVERS} times."
+            return attempt.failure(Refusal(ErrorKind.FAILED, message))
+        run = Run(self._executor, call.name, call.arguments, attempt.call.id, None)
+        run.decision, run.questions = self.decision, self.questions
+        run._handovers = self._handovers + 1
+        result = await run.result()
+        if result.requests and isinstance(self.decision, Sequence):  # these will be asked again
+            granted = [request for request in self.decision if request.call == attempt.call]
+            result = result.replace(requests=(*granted, *result.requests))
+        metadata = {key: value for key, value in result.metadata.items() if key != "called_as"}
+        return result.replace(call=attempt.call, metadata=metadata)

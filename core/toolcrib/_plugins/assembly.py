@@ -38,6 +38,8 @@ class Assembly:
         started = [p for p in self._allowed() if self._gate.admits(p) and self._start(p)]
         while (registry := self._combine(started)) is None or self._gate.withholds_any(registry):
             started = [plugin for plugin in started if plugin.state == "loaded"]
+        for plugin in started:
+            plugin.detail = " ".join(plugin.host._problems)
         self._gate.report(self.plugins)
         self._check_tool_names()
         if config.read_only:
@@ -66,7 +68,7 @@ class Assembly:
             if first is not plugin and not plugin.is_script:
                 raise ToolcribError(f"{first.release[0]} has a plugin of the same name.")
             plugin.start(self._config, self._lists)
-            plugin.state, plugin.detail = "loaded", " ".join(plugin.host._problems)
+            plugin.state = "loaded"
         return plugin.state == "loaded"
 
     def _combine(self, plugins: list[Plugin]) -> ToolRegistry | None:
@@ -76,7 +78,7 @@ class Assembly:
             registry._inherit(plugin.offer)
             for tool in plugin.offer:
                 self._admit(plugin, tool, registry)
-        for plugin in plugins:
+        for plugin in sorted(plugins, key=lambda plugin: -plugin.haste("toolcrib_registry")):
             if plugin.implements("toolcrib_registry"):
                 with self._containing(plugin):
                     self._apply_registry_hook(plugin, registry)
@@ -92,6 +94,7 @@ class Assembly:
     def _apply_registry_hook(self, plugin: Plugin, registry: ToolRegistry) -> None:
         given = registry + ToolRegistry()
         changed = ToolRegistry(plugin.call("toolcrib_registry", registry=given) or given)
+        self._check_patterns_of(plugin)
         admitted = {id(tool._crib_provenance) for tool in registry}
         registry._inherit(changed)
         registry._tools = {}
@@ -135,8 +138,9 @@ class Assembly:
             plugin.state, plugin.detail, self.mistake = "failed", str(error), error
         except NeedsSettingsError as lack:
             plugin.state, plugin.detail = "needs settings", str(lack)
-            if is_named and not self._lenient and plugin is not self._only:
-                _log.warning('The plugin "%s" gives no tools: it %s.', plugin.name, lack)
+            is_wanted = is_named or plugin.name in self._config.plugins
+            if is_wanted and not self._lenient and plugin is not self._only:
+                _log.warning('The plugin "%s" is left out: it %s.', plugin.name, lack)
         except BaseException as error:
             secrets = plugin.provenance.secrets
             cause = str(error) if isinstance(error, ToolcribError) else describe_exception(error)
@@ -181,6 +185,18 @@ class Assembly:
         for pattern in self._lists.deny:
             if pattern.is_outright and (hint := self._mismatch(pattern)):
                 _log.warning('"%s" is denied, but matches no tool. %s', pattern.text, hint)
+
+    def _check_patterns_of(self, plugin: Plugin) -> None:
+        names = [each.name for each in self.plugins]
+        for pattern in plugin.host._patterns:
+            hint = self._mismatch(pattern)
+            if not any(map(pattern.names, names)):
+                close = suggest(pattern.plugin, names, "installed plugins")
+                hint = f"{close} A pattern is PLUGIN or PLUGIN:TOOL."
+            if hint:
+                raise ConfigError(
+                    f'"{pattern.text}" in [plugins.{plugin.name}] matches no tool. {hint}'
+                )
 
     def _mismatch(self, pattern: Pattern) -> str | None:
         """Close names, if the plugins that a pattern names have all loaded without such a tool."""

@@ -28,8 +28,11 @@ def toolcrib_toolsets(settings: Any, host: "PluginHost") -> Any:
 
 
 @hookspec
-def toolcrib_registry(registry: "ToolRegistry", settings: Any) -> Any:
-    """A changed registry or None, after all plugins have given their tools."""
+def toolcrib_registry(registry: "ToolRegistry", settings: Any, host: "PluginHost") -> Any:
+    """A changed registry or None, after all plugins have given their tools.
+
+    `tryfirst` and `trylast` set its place among the other plugins' hooks.
+    """
 
 
 @hookspec

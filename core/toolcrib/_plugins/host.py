@@ -1,19 +1,23 @@
 """What a plugin can ask of the assembly that it is a part of."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 from toolcrib._errors import NeedsSettingsError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import Lists, Pattern
 from toolcrib._plugins.values import Reader
+from toolcrib._registry import ToolRegistry
 from toolcrib._text import redact
+from toolcrib._tools.base import Tool
 
 
 class PluginHost:
-    """The hook argument `host`, for a plugin whose tools come in groups, such as one a server.
+    """The hook argument `host`.
 
-    A group is known by the prefix that its tools' names share.
+    Where tools come in groups, such as one a server, a group is known by the prefix that their
+    names share.
     """
 
     def __init__(self, plugin: str, config: Config, lists: Lists, secrets: tuple[str, ...]) -> None:
@@ -21,11 +25,31 @@ class PluginHost:
         self._problems: list[str] = []
         self._unwanted: list[str] = []
         self._missing: list[str] = []
+        self._patterns: list[Pattern] = []  # for the assembly to check
 
     @property
     def folder(self) -> Path:
         """Where relative paths start: the configuration's folder, else the working one."""
         return self._config.folder
+
+    @property
+    def read_only(self) -> bool:
+        """Whether only the tools that change nothing will be kept."""
+        return self._config.read_only
+
+    def select(self, registry: ToolRegistry, patterns: Iterable[str]) -> ToolRegistry:
+        """The tools that some `PLUGIN` or `PLUGIN:TOOL` patterns name.
+
+        As in an allow-list, one that matches nothing installed is an error in the configuration.
+        """
+        lists = Lists(patterns, ())
+        self._patterns += lists.allow
+
+        def is_named(tool: Tool) -> bool:
+            own = tool.name.removeprefix(self._config.prefixes.get(tool.plugin or "", ""))
+            return lists.admits(tool.plugin or "", tool.name, own)
+
+        return registry._lending(filter(is_named, registry))
 
     def expand(self, text: str) -> str:
         """Text with `${VAR}` filled in as in a setting. An unset one is a `NeedsSettingsError`."""
@@ -50,9 +74,10 @@ class PluginHost:
 
         `missing` is the prefix of the tools that it costs. To allow those is then no error.
         """
-        self._problems.append(redact(problem, self._secrets))
         self._missing += [] if missing is None else [missing]
-        logging.getLogger("toolcrib").warning("%s", self._problems[-1])
+        if (problem := redact(problem, self._secrets)) not in self._problems:
+            self._problems.append(problem)
+            logging.getLogger("toolcrib").warning("%s", problem)
 
     def _excuses(self, pattern: Pattern) -> bool:
         absent = *self._unwanted, *self._missing

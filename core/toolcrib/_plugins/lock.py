@@ -54,7 +54,7 @@ def entry_of(tool: Tool) -> dict[str, Any]:
     flags["needs_permission"] = bool(tool.approval or tool.permissions)
     return (
         {"plugin": tool.plugin, "version": tool.plugin_version}
-        | {flag: True for flag, is_set in flags.items() if is_set}
+        | {flag: value if type(value) is str else True for flag, value in flags.items() if value}
         | {key: _settled(value, secrets) for key, value in told.items()}
     )
 

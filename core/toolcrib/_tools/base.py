@@ -61,8 +61,10 @@ class Tool:
         max_output: Characters of a result that the model gets. Unset and None are as above.
         read_only: The tool changes nothing.
         sequential: In a batch, earlier calls end before it starts, and later ones wait for it.
+            Or a function that says so of each call.
         inline: A sync tool runs on the caller's thread, where no deadline can stop it.
-        hidden: The tool can be called, but is left out of `schemas()`.
+        hidden: The tool can be called, but is left out of `schemas()`. In the place of True, a
+            plugin that offers the tool in another way puts its own name.
         permissions: Takes the tool's arguments, and yields the permissions that the call needs.
         approval: Whether a call needs `execute` on `tool:NAME`, or a function that says so.
     """
@@ -75,9 +77,9 @@ class Tool:
     timeout: float | None = UNSET
     max_output: int | None = UNSET
     read_only: bool = False
-    sequential: bool = False
+    sequential: bool | Callable[..., Any] = False
     inline: bool = False
-    hidden: bool = False
+    hidden: bool | str = False
     permissions: Callable[..., Any] | None = None
     approval: bool | Callable[..., Any] = False
 

@@ -1,4 +1,4 @@
-"""Calling a `permissions` or `approval` function with the arguments of its tool."""
+"""Calling a `permissions`, `approval` or `sequential` function with the arguments of its tool."""
 
 import inspect
 from collections.abc import Callable

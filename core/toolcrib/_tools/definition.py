@@ -36,7 +36,7 @@ class Definition:
         )
         self.checks = {
             option: Check(option, function, body)
-            for option in ("permissions", "approval")
+            for option in ("permissions", "approval", "sequential")
             if callable(function := getattr(tool, option)) and tool._crib_load is None
         }
         self.handler = None

@@ -21,9 +21,9 @@ class Options(TypedDict, total=False):
     timeout: float | None
     max_output: int | None
     read_only: bool
-    sequential: bool
+    sequential: bool | Callable[..., Any]
     inline: bool
-    hidden: bool
+    hidden: bool | str
     permissions: Callable[..., Any] | None
     approval: bool | Callable[..., Any]
 

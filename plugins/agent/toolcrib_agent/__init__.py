@@ -4,7 +4,7 @@ from toolcrib_agent._agent import Agent
 from toolcrib_agent._decisions import Decision, Edit, Reject
 from toolcrib_agent._engine.calling import end_run
 from toolcrib_agent._errors import ModelError
-from toolcrib_agent._events import RunEnded, RunStarting, TurnCompleted, TurnStarting
+from toolcrib_agent._events import RunEnded, RunStarting, TurnCompleted, TurnFailed, TurnStarting
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import Model, ModelRequest
 from toolcrib_agent._providers.anthropic import AnthropicMessages
@@ -34,6 +34,7 @@ __all__ = [
     "RunStarting",
     "RunStream",
     "TurnCompleted",
+    "TurnFailed",
     "TurnStarting",
     "Usage",
     "end_run",

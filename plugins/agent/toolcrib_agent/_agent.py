@@ -34,6 +34,7 @@ class Agent(Generic[Output]):
     Args:
         model: `PROVIDER:NAME`, or a `Model`.
         tools: An executor, a registry, or a list of tools.
+        name: What traces call this agent.
         output: The type of the model's answers, if they are not to be text.
         strategy: The graph that a run walks. The default is the plain loop, with parallel calls.
         max_iterations: The most model turns in one run.
@@ -49,6 +50,7 @@ class Agent(Generic[Output]):
         model: str | Model,
         tools: Executor | ToolSet | Iterable[Any] = (),
         *,
+        name: str | None = None,
         system_prompt: str | None = None,
         output: "TypeForm[Output]" = cast(Any, str),  # noqa: B008
         strategy: Strategy = PARALLEL,
@@ -63,7 +65,7 @@ class Agent(Generic[Output]):
             raise ToolcribError(f"max_iterations must be 1 or more; got {max_iterations!r}.")
         if not isinstance(strategy, Strategy):
             raise ToolcribError(f"strategy must be a Strategy; got {strategy!r}.")
-        self.model = as_model(model, model_options)
+        self.name, self.model = name, as_model(model, model_options)
         self.executor = tools if isinstance(tools, Executor) else Executor(tools)
         self.strategy = strategy
         self._form = AnswerForm.of(output)
@@ -203,7 +205,7 @@ class Agent(Generic[Output]):
         error: BaseException | None = None
         try:
             if session.emit:
-                await session.emit(RunStarting(session.context, prompt))
+                await session.emit(RunStarting(session.context, prompt, self))
             output = await self.strategy._run(session, prompt)
             run = session.outcome("done", await conforming(session, output))
         except Halt as halt:

@@ -1,14 +1,18 @@
 """What handlers are told about a run, beside the events of its calls."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from toolcrib import ToolContext, ToolcribError
 from toolcrib_agent._history import depth_of
 from toolcrib_agent._messages import Message
+from toolcrib_agent._model import Model
 from toolcrib_agent._run import Run
+
+if TYPE_CHECKING:
+    from toolcrib_agent._agent import Agent
 
 Handler = Callable[[Any], object]
 
@@ -35,6 +39,7 @@ class RunStarting(_RunEvent):
     """A run begins, or is resumed: then `prompt` is None."""
 
     prompt: Any
+    agent: "Agent[Any]" = attrs.field(repr=False)
 
 
 @attrs.frozen
@@ -42,6 +47,7 @@ class TurnStarting(_RunEvent):
     """The model is asked for its next message. Turns count from 1."""
 
     turn: int
+    model: Model
 
 
 @attrs.frozen
@@ -50,6 +56,14 @@ class TurnCompleted(_RunEvent):
 
     turn: int
     message: Message
+
+
+@attrs.frozen
+class TurnFailed(_RunEvent):
+    """The model has given no reply: it has failed, or the run was cancelled."""
+
+    turn: int
+    exception: BaseException
 
 
 @attrs.frozen

@@ -31,7 +31,10 @@ class ModelRequest:
 
 
 class Model(Protocol):
-    """A `toolcrib.models` entry point is a factory `(name, **options) -> Model`."""
+    """A `toolcrib.models` entry point is a factory `(name, **options) -> Model`.
+
+    If a model has the attributes `provider` and `name`, traces show them.
+    """
 
     async def reply(self, request: ModelRequest, /) -> Message:
         """The assistant's next message. A failure raises `ModelError`."""

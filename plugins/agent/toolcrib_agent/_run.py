@@ -76,7 +76,8 @@ class Run(Generic[Output]):
     def pending(self) -> list[ToolCall]:
         """The calls that wait for a decision, with the arguments that they would run with."""
         waiting = {call.id for call in place.calls} if (place := self._bookmark.place) else set()
-        return [r.call for r in self.results if r.requests and r.call.id in waiting]
+        asked = (r.requests[-1].call for r in self.results if r.requests and r.call.id in waiting)
+        return [ToolCall(call.name, call.arguments, call.id) for call in asked]
 
     @staticmethod
     def from_error(error: BaseException) -> "Run[Any] | None":

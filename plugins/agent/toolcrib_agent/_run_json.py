@@ -97,11 +97,18 @@ def _write_result(result: ToolResult) -> Json:
             attrs.asdict(item) | {"data": base64.b64encode(item.data).decode()}
             for item in result.attachments
         ],
-        "requests": [str(request.permission) for request in result.requests],
+        "requests": [_write_request(request, result.call) for request in result.requests],
     }
     value = _plain(result.value, result.content)
     always = {"call": write_call(result.call), "content": result.content, "value": value}
     return always | _without_blanks(optional)
+
+
+def _write_request(request: PermissionRequest, call: ToolCall) -> Json | str:
+    """It names its call only if a tool has handed over to that."""
+    permission = str(request.permission)
+    is_own = request.call == call
+    return permission if is_own else {"permission": permission, "call": write_call(request.call)}
 
 
 def _without_blanks(fields: Mapping[str, Any]) -> Json:
@@ -166,17 +173,16 @@ def _read_result(result: Json) -> ToolResult:
             for a in _field(result, "attachments", list, [])
         ),
         error=ErrorKind(result["error"]) if "error" in result else None,
-        requests=tuple(
-            PermissionRequest(_read_permission(text), call, ToolContext())
-            for text in _field(result, "requests", list, [])
-        ),
+        requests=tuple(_read_request(each, call) for each in _field(result, "requests", list, [])),
         call=call,
     )
 
 
-def _read_permission(text: str) -> Permission:
+def _read_request(text: Any, call: ToolCall) -> PermissionRequest:
+    if isinstance(text, dict):
+        text, call = text["permission"], _read_call(text["call"])
     operation, _, target = text.partition(":")
     permission = Permission(operation, target)
     # The target as it was shown. Resolved again, it would follow a link that has been put there.
     object.__setattr__(permission, "target", target)
-    return permission
+    return PermissionRequest(permission, call, ToolContext())

@@ -50,7 +50,7 @@ class _Toolset(AbstractToolset[Any]):
                     name=name,
                     description=offer.description,
                     parameters_json_schema=offer.schema,
-                    sequential=offer.tool.sequential,
+                    sequential=bool(offer.tool.sequential),
                 ),
                 max_retries=ctx.max_retries,
                 args_validator=_Unchecked(),

@@ -26,6 +26,8 @@ class LocalModel:
         parameters: More fields for each request, such as `temperature` or `max_tokens`.
     """
 
+    provider = "local"
+
     def __init__(
         self,
         name: str = "",
@@ -34,7 +36,7 @@ class LocalModel:
         threads: int | None = None,
         parameters: Mapping[str, Any] | None = None,
     ) -> None:
-        self._fetch = source_for(name)
+        self.name, self._fetch = Path(name).name, source_for(name)
         self._context_size, self._threads = context_size, threads
         self._parameters = {"temperature": 0, "max_tokens": 2048, **(parameters or {})}
         self._lock = threading.Lock()

@@ -178,7 +178,7 @@ def test_exports():
         *("Agent", "Run", "Message", "Usage", "Edit", "Reject", "Decision", "RunStream", "end_run"),
         *("Model", "ModelRequest", "ModelError"),
         *("OpenAIResponses", "OpenAIChat", "AnthropicMessages", "Gemini", "Ollama"),
-        *("RunStarting", "TurnStarting", "TurnCompleted", "RunEnded"),
+        *("RunStarting", "TurnStarting", "TurnCompleted", "TurnFailed", "RunEnded"),
     }
     assert {*toolcrib_agent.strategies.__all__} == {
         *("Strategy", "StrategyError", "START", "FINISH", "PARALLEL", "SEQUENTIAL"),

@@ -1,5 +1,6 @@
 """Model turns."""
 
+import asyncio
 import logging
 from typing import Any
 
@@ -9,7 +10,7 @@ from toolcrib import ErrorKind, ToolcribError
 from toolcrib_agent._engine import answers, leaks
 from toolcrib_agent._engine.session import Halt, Session
 from toolcrib_agent._errors import ModelError, StrategyError
-from toolcrib_agent._events import TurnCompleted, TurnStarting
+from toolcrib_agent._events import TurnCompleted, TurnFailed, TurnStarting
 from toolcrib_agent._history import unfinished
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import CHOICES, ModelRequest
@@ -57,7 +58,22 @@ async def ask(session: Session, tool_choice: str = "auto") -> Message:
 
 
 async def _turn(session: Session, tool_choice: str) -> Message:
-    scope, history, number = session.scope, session.history, session.turns + 1
+    if not (emit := session.emit):
+        return await _reply(session, tool_choice)
+    number = session.turns + 1
+    try:
+        await emit(TurnStarting(session.context, number, session.scope.model))
+        await session.keep_pace()
+        reply = await _reply(session, tool_choice)
+    except (Exception, asyncio.CancelledError) as error:
+        await emit(TurnFailed(session.context, number, error))
+        raise
+    await emit(TurnCompleted(session.context, number, reply))
+    return reply
+
+
+async def _reply(session: Session, tool_choice: str) -> Message:
+    scope, history = session.scope, session.history
     may_leak = session.policy.recover_calls and tool_choice != "none"
     gate = None
     if outlet := session.outlet:
@@ -67,9 +83,6 @@ async def _turn(session: Session, tool_choice: str) -> Message:
             await session.keep_pace()
 
         gate = leaks.TextGate(tell, holds_calls=may_leak)
-    if session.emit:
-        await session.emit(TurnStarting(session.context, number))
-        await session.keep_pace()
     request = ModelRequest(
         session.policy.system_prompt,
         history.messages,
@@ -83,14 +96,12 @@ async def _turn(session: Session, tool_choice: str) -> Message:
         raise ModelError(f"{type(scope.model).__name__}.reply gave no assistant's Message.")
     if may_leak:
         reply = leaks.recovered(reply, history.messages, scope.executor)
-    reply, session.turns, session.place = history.hear(reply), number, None
+    reply, session.turns, session.place = history.hear(reply), session.turns + 1, None
     session.chat.spend(reply.usage)
     if reply.stop == "length":
         logging.getLogger("toolcrib").warning("The model's reply was cut off at its token limit.")
     if gate:
         await gate.finish(reply)
-    if session.emit:
-        await session.emit(TurnCompleted(session.context, number, reply))
     return reply
 
 

@@ -34,17 +34,20 @@ async def execute_pending(session: Session, *, together: bool) -> list[ToolResul
     for call in calls:
         if (waiting := held[call.id]).error is ErrorKind.PENDING:
             decision = session.decisions.get(call.id)
-            due.append(
-                call.replace(arguments=to_jsonable(decision.arguments))
-                if isinstance(decision, Edit)
-                else call
-            )
+            due.append(_edited(call, waiting, decision) if isinstance(decision, Edit) else call)
             if decision is not None:
                 # True holds for what was shown: these arguments, and these permissions.
                 approvals[call.id] = (
                     waiting.requests if decision is True else isinstance(decision, Edit)
                 )
     return await _settle(session, calls, due, approvals, together)
+
+
+def _edited(call: ToolCall, waiting: ToolResult, edit: Edit) -> ToolCall:
+    """The arguments are for the tool that was shown, to which another may have handed over."""
+    shown = waiting.requests[-1].call.name
+    name = call.name if shown == waiting.call.name else shown
+    return ToolCall(name, to_jsonable(edit.arguments), call.id)
 
 
 async def _settle(
@@ -68,7 +71,8 @@ async def _settle(
     finally:
         if len(ended) < len(due):
             history.hold(unfinished(c, "The call was interrupted before it started.") for c in due)
-        history.hold(_with_decision(result, decisions.get(result.call.id)) for result in ended)
+        names = {call.id: call.name for call in calls}
+        history.hold(_with_decision(r, decisions.get(r.call.id), names[r.call.id]) for r in ended)
     if any(result.error is ErrorKind.PENDING for result in ended):
         raise Halt("paused")
     session.place, results = None, [history.held[call.id] for call in calls]
@@ -78,10 +82,11 @@ async def _settle(
     return results
 
 
-def _with_decision(result: ToolResult, decision: Decision | None) -> ToolResult:
+def _with_decision(result: ToolResult, decision: Decision | None, name: str) -> ToolResult:
     if isinstance(decision, Reject):
         return result.replace(content=f"{result.content} Their reason: {decision.reason}")
     if isinstance(decision, Edit):
         note = f"[The user changed the arguments to {as_text(decision.arguments)}]"
-        return result.replace(content=f"{result.content}\n{note}")
+        metadata = {**result.metadata, **({} if name == result.call.name else {"called_as": name})}
+        return result.replace(content=f"{result.content}\n{note}", metadata=metadata)
     return result

@@ -91,7 +91,7 @@ class _Prefix:
 class AnthropicMessages(HttpModel):
     """The model `anthropic:NAME`. Its base URL ends before `/v1`."""
 
-    _PROVIDER = _FORMAT = "anthropic"
+    provider = _FORMAT = "anthropic"
     _URL, _URL_VARIABLE = "https://api.anthropic.com", "ANTHROPIC_BASE_URL"
     _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
     _RETRIES = Retries(longest_asked=math.inf)

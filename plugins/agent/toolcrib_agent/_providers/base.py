@@ -38,7 +38,7 @@ _GARBLED = Message(
 
 
 class HttpModel(abc.ABC):
-    _PROVIDER: ClassVar[str]
+    provider: ClassVar[str]
     _FORMAT: ClassVar[str]
     _URL: ClassVar[str]
     _URL_VARIABLE: ClassVar[str]
@@ -84,7 +84,7 @@ class HttpModel(abc.ABC):
             api_key = next(filter(None, map(os.environ.get, self._KEY_VARIABLES)), "")
         api_key, headers = api_key.strip(), headers or {}
         if not name:
-            raise ToolcribError(f"Name the model: {self._PROVIDER}:NAME.")
+            raise ToolcribError(f"Name the model: {self.provider}:NAME.")
         if self._NEEDS_KEY and base_url.rstrip("/") == self._URL and not (api_key or headers):
             variables = " or ".join(self._KEY_VARIABLES)
             raise ToolcribError(f"Set {variables}, or give the base URL of a compatible server.")
@@ -105,7 +105,7 @@ class HttpModel(abc.ABC):
         self._origin = f"{self._FORMAT} at {self._endpoint.host}"
 
     def __repr__(self) -> str:
-        return f"<model {self._PROVIDER}:{self.name}>"
+        return f"<model {self.provider}:{self.name}>"
 
     async def reply(self, request: ModelRequest) -> Message:
         retries, garbled, told = 0, 0, list[str]()

@@ -61,7 +61,7 @@ class _Stream:
 class Gemini(HttpModel):
     """The model `gemini:NAME`. Its base URL gets `/v1beta`, unless it ends in a version."""
 
-    _PROVIDER = _FORMAT = "gemini"
+    provider = _FORMAT = "gemini"
     _URL, _URL_VARIABLE = "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL"
     _KEY_VARIABLES = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
     _RETRIES = Retries(4, (408, 429, 500, 502, 503, 504, 529), 1, 60, math.inf)

@@ -41,7 +41,7 @@ class Ollama(HttpModel):
         context_size: Tokens that the model is loaded to hold. The server's own default is small.
     """
 
-    _PROVIDER = _FORMAT = "ollama"
+    provider = _FORMAT = "ollama"
     _URL, _URL_VARIABLE = "http://127.0.0.1:11434", "OLLAMA_HOST"
     _KEY_VARIABLES, _NEEDS_KEY = ("OLLAMA_API_KEY",), False
     _RETRIES = Retries(most=0)

@@ -100,7 +100,7 @@ class OpenAIModel(HttpModel):
 class OpenAIChat(OpenAIModel):
     """The model `openai-chat:NAME`. Its base URL goes up to and including `/v1`."""
 
-    _PROVIDER = _FORMAT = "openai-chat"
+    provider = _FORMAT = "openai-chat"
     _STREAM = _Stream
 
     def _path(self, *, is_streamed: bool) -> str:

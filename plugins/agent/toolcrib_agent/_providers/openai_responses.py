@@ -37,7 +37,7 @@ class _Stream:
 class OpenAIResponses(OpenAIModel):
     """The model `openai:NAME`. Its base URL goes up to and including `/v1`."""
 
-    _PROVIDER, _FORMAT = "openai", "openai-responses"
+    provider, _FORMAT = "openai", "openai-responses"
     _STREAM = _Stream
 
     def _path(self, *, is_streamed: bool) -> str:

@@ -33,7 +33,7 @@ def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
         with questions.as_current():
             runner = asking if questions.can_be_asked else executor
             [result] = await runner.call_many([call], context=context)
-        if result.error is ErrorKind.UNKNOWN_TOOL:
+        if result.error is ErrorKind.UNKNOWN_TOOL and result.call.name not in executor.registry:
             raise MCPError(INVALID_PARAMS, result.content)
         if result.error is ErrorKind.PENDING and questions.open:
             return {"resultType": "input_required", "inputRequests": questions.asked}
