@@ -57,7 +57,7 @@ def install(session: nox.Session) -> None:
 
 @nox.session
 def services(session: nox.Session) -> None:
-    """The tests that need searx, PostgreSQL and Node.js, which must be installed."""
+    """The tests that need installed servers and Node.js, or the embedding model."""
     sync(session)
     session.run("pytest", "-m", "services", *session.posargs)
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from pathlib import Path
 
 import hypothesis
@@ -43,6 +44,7 @@ def _own_surroundings(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user"))
     monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
     monkeypatch.setenv("HF_HUB_DISABLE_UPDATE_CHECK", "1")
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     (tmp_path / ".git").mkdir()
     monkeypatch.chdir(tmp_path)
 
@@ -73,6 +75,18 @@ def python():
         )
 
     return run
+
+
+@pytest.fixture
+def until():
+    def until(condition, seconds=15):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return value
+
+    return until
 
 
 @pytest.fixture

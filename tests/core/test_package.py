@@ -48,8 +48,13 @@ def test_a_program_pays_only_for_what_it_uses(python):
 def test_listing_every_plugin_imports_no_client(python):
     databases = '{"a": "a.db", "b": "postgresql://127.0.0.1/b"}'
     process = python(
-        *("-X", "importtime", "-m", "toolcrib", "list"), TOOLCRIB_DATABASE_DATABASES=databases
+        *("-X", "importtime", "-m", "toolcrib", "list"),
+        TOOLCRIB_DATABASE_DATABASES=databases,
+        TOOLCRIB_FINDER_ENABLED="true",
+        TOOLCRIB_CELERY_BROKER="redis://127.0.0.1:1",
+        TOOLCRIB_CELERY_REMOTE="files",
     )
     assert {"read_file", "http_request", "web_search", "database_query"} < {*process.stdout.split()}
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
-    assert imported & {"click", "httpx", "httpcore", "psycopg", "sqlite3", "asyncio"} == {"click"}
+    heavy = "asyncio celery httpcore httpx numpy opentelemetry psycopg redis sqlite3 Stemmer"
+    assert imported & {"click", *heavy.split()} == {"click"}

@@ -28,6 +28,9 @@ USES = {
     "mcp": ([], ["call", "self_echo", "--yes"], "heard"),
     "bridges": ([], ["list"], "No tool plugin"),
     "devtools": ([], ["check", "devtools"], "0 errors"),
+    "finder": ([], ["find", "echoes", "--load", "echo.py"], "echo"),
+    "celery": ([], ["call", "echo", "--load", "echo.py"], "The broker cannot be reached"),
+    "otel": ([], ["call", "echo", "--load", "echo.py"], "heard"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 
@@ -117,7 +120,8 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     modules = [
         f"toolcrib_{plugin}.{path.stem}"
         for path in ROOT.glob(f"plugins/{plugin}/toolcrib_*/*.py")
-        if not path.stem.startswith(("_postgres", "_to_", "_from_"))  # these need an extra
+        # These need an extra; the last is imported only for an agent's events.
+        if not path.stem.startswith(("_postgres", "_to_", "_from_", "_meanings", "_runs"))
     ]
     run(environment.python, "-c", f"import {', '.join(modules)}")
     Path("bad.gguf").write_bytes(b"GGUF")
@@ -133,6 +137,7 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     settings = {
         "http": 'hosts = ["127.0.0.1"]',
         "websearch": f'url = "{url}"',
+        "celery": f'broker = "{url.replace("http", "redis")}"\nremote = ["echo"]',
         "database": 'databases = {d = "d.db"}',
         "mcp": f"servers.self = {{command = '{environment.scripts / 'toolcrib'}', "
         "args = ['serve', '--load', 'echo.py']}",

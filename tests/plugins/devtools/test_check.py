@@ -214,4 +214,5 @@ def test_our_own_plugins_pass(name, check):
     )
     report = check(name)
     assert report["ok"], report
-    assert bool(report["tokens"]) == (name not in ("agent", "bridges", "devtools", "local", "mcp"))
+    with_tools = "calculator", "counter", "database", "files", "http", "websearch"
+    assert bool(report["tokens"]) == (name in with_tools)

@@ -10,18 +10,6 @@ import pytest
 
 
 @pytest.fixture
-def until():
-    def until(condition, seconds=15):
-        deadline = time.monotonic() + seconds
-        while not (value := condition()):
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        return value
-
-    return until
-
-
-@pytest.fixture
 def alive():
     """Those of the processes that still run. A zombie has ended, though nobody has reaped it."""
 

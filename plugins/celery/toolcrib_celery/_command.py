@@ -1,0 +1,86 @@
+"""`toolcrib worker`."""
+
+import contextlib
+import functools
+import logging
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from toolcrib import Executor, Permissions, ToolcribError
+from toolcrib.cli import echo, pass_executor, read_settings
+from toolcrib_celery._settings import Settings
+
+
+def _without_this_plugin(command: Callable[..., None]) -> Callable[..., None]:
+    """With the callers' configuration, a worker would send each call on to the workers."""
+
+    @functools.wraps(command)
+    def wrapper(deny: tuple[str, ...], **flags: Any) -> None:
+        command(deny=(*deny, "celery"), **flags)
+
+    return wrapper
+
+
+def _log_as_toolcrib(**_: Any) -> None:
+    """One line for each warning, with tracebacks under --debug. The root logger is left alone."""
+    for name in ("celery", "kombu"):
+        logging.getLogger(name).handlers = [*logging.getLogger("toolcrib").handlers]
+
+
+@click.command()
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 5_000),
+    default=os.cpu_count() or 1,
+    metavar="N",
+    help="How many calls run at once, in threads.  [default: the number of CPUs]",
+)
+@_without_this_plugin
+@pass_executor(needs_allow_list=True)
+def worker(executor: Executor, concurrency: int) -> None:
+    """Run the calls that are sent to the broker, as far as the allow-list admits their tools."""
+    settings = read_settings("celery", Settings)
+
+    from celery import signals
+    from celery.exceptions import SecurityWarning
+
+    from toolcrib_celery._app import TASK, App
+    from toolcrib_celery._worker import Worker
+
+    if isinstance(executor.permissions, Permissions):
+        executor.permissions.ask = None  # nobody watches a worker's terminal
+    app = App(settings)
+    try:
+        runner = Worker(executor, settings)
+        with app.sending():
+            pass
+    except Exception as error:
+        raise ToolcribError(f"The broker cannot be reached: {settings._cause(error)}") from None
+    count = len(executor.registry)
+    ready = (
+        f'Ready to run {count} tool{"" if count == 1 else "s"} for the queue "{settings.queue}".'
+    )
+    signals.worker_ready.connect(lambda **_: echo(ready, err=True), weak=False)
+    signals.setup_logging.connect(_log_as_toolcrib, weak=False)
+    warnings.simplefilter("ignore", SecurityWarning)  # as root, it advises an option that we lack
+
+    def take(text: str) -> None:  # Celery takes no bound method
+        runner.take(text)
+
+    app.task(take, name=TASK, shared=False, lazy=False)
+    with contextlib.closing(runner):
+        process = app.Worker(
+            pool="threads",
+            concurrency=concurrency,
+            quiet=True,
+            redirect_stdouts=False,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        )
+        process.start()
+    click.get_current_context().exit(process.exitcode or 0)

@@ -1,0 +1,50 @@
+"""Where the calls go."""
+
+import re
+from typing import Annotated
+
+import attrs
+
+_REDIS = "redis://", "rediss://", "redis+socket://"
+
+
+def _as_redis(url: str) -> str:
+    """Valkey speaks the same protocol, and Celery knows only the older name."""
+    return re.sub("^valkey", "redis", url.strip())
+
+
+@attrs.frozen
+class Settings:
+    broker: Annotated[str, "The broker's URL, such as redis://host:6379/0"] = attrs.field(
+        repr=False
+    )
+    remote: Annotated[tuple[str, ...], "What runs on workers: PLUGIN or PLUGIN:TOOL"] = ()
+    backend: Annotated[str | None, "A Redis or Valkey URL, if the broker is neither"] = attrs.field(
+        default=None, repr=False
+    )
+    queue: Annotated[str, "The queue that callers and workers share"] = "toolcrib"
+
+    def __attrs_post_init__(self) -> None:
+        if not re.match(r"[a-z+]+://", self._broker_url):
+            raise ValueError("broker must be a URL, such as redis://localhost:6379/0")
+        if not self._store_url.startswith(_REDIS):
+            raise ValueError("broker, or else backend, must be a redis:// or rediss:// URL")
+        if not re.fullmatch(r"[\w.:-]+", self.queue):
+            raise ValueError("queue must be a name of letters, digits and . : _ -")
+
+    @property
+    def _broker_url(self) -> str:
+        return _as_redis(self.broker)
+
+    @property
+    def _store_url(self) -> str:
+        return _as_redis(self.backend or self.broker)
+
+    def _cause(self, error: BaseException) -> str:
+        """An error's message, without the passwords."""
+        text = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        for url in (self.broker, self.backend or ""):
+            secret = url.partition("://")[2].rpartition("@")[0]
+            for part in filter(None, re.split(r"[:/?#@]", secret)):  # a bad URL is cut at these
+                text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", text)
+        return f"{text}."

@@ -1,0 +1,51 @@
+"""Tools whose calls go to workers."""
+
+import functools
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+
+from toolcrib import Tool, ToolContext, ToolcribError, ToolRegistry, ToolResult, ToolSet
+from toolcrib_celery._settings import Settings
+
+if TYPE_CHECKING:
+    from toolcrib_celery._caller import Caller
+
+
+def on_workers(
+    tools: Any, broker: str, *, backend: str | None = None, queue: str = "toolcrib"
+) -> ToolRegistry:
+    """The same tools, whose calls `toolcrib worker` runs once they are validated and permitted.
+
+    `tools` is a registry, or anything that one can be made of. Nothing connects before a call.
+    """
+    try:
+        settings = Settings(broker, backend=backend, queue=queue)
+    except ValueError as error:
+        raise ToolcribError(f"{error}.") from None
+    registry = ToolRegistry(tools)
+    return ToolRegistry(_Remote(registry, settings)) + registry  # for its middleware and listeners
+
+
+class _Remote(ToolSet):
+    def __init__(self, registry: ToolRegistry, settings: Settings) -> None:
+        self._registry, self._settings = registry, settings
+        self._callers: dict[int, Caller] = {}  # by process, as a fork has none of the threads
+        self._lock = threading.Lock()
+
+    def tools(self) -> list[Tool]:
+        return [t.replace(handler=functools.partial(self._call, t.name)) for t in self._registry]
+
+    async def _call(self, name: str, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        from toolcrib_celery._caller import Call, Caller
+
+        call, process = Call(name, arguments, context), os.getpid()
+        with self._lock:
+            while process not in self._callers or not self._callers[process].accept(call):
+                self._callers[process] = Caller(self._settings)
+            caller = self._callers[process]
+        return await caller.result_of(call)
+
+    def close(self) -> None:
+        if caller := self._callers.pop(os.getpid(), None):
+            caller.close()

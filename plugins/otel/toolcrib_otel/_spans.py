@@ -1,0 +1,80 @@
+"""Spans that one event starts and another ends.
+
+A listener runs in the emitter's own context. So a span is current for all that happens until its
+end, in threads and tasks too, and the event that ends it finds it there.
+"""
+
+import contextvars
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from opentelemetry import context, trace
+
+from toolcrib import to_jsonable
+
+_LONGEST_NAME = 200
+_LONGEST_TEXT = 20_000  # a collector refuses a whole batch that is too large
+
+
+class _Open(NamedTuple):
+    span: trace.Span
+    token: contextvars.Token[context.Context]
+    outer: "_Open | None"
+
+
+_innermost = contextvars.ContextVar[_Open | None]("toolcrib_otel", default=None)
+_tracer = trace.get_tracer("toolcrib")
+
+
+def start(
+    operation: str,
+    subject: str | None,
+    attributes: Mapping[str, Any],
+    kind: trace.SpanKind = trace.SpanKind.INTERNAL,
+) -> None:
+    name = _clean(f"{operation} {subject}" if subject else operation, _LONGEST_NAME)
+    span = _tracer.start_span(
+        name, kind=kind, attributes=_usable({"gen_ai.operation.name": operation, **attributes})
+    )
+    token = context.attach(trace.set_span_in_context(span))
+    _innermost.set(_Open(span, token, _innermost.get()))
+
+
+def end(attributes: Mapping[str, Any], error: str | None = None, detail: str | None = None) -> None:
+    """`error` is the kind of failure, and `detail` its message."""
+    if (innermost := _innermost.get()) is None:
+        return
+    _innermost.set(innermost.outer)
+    context.detach(innermost.token)
+    innermost.span.set_attributes(_usable({**attributes, "error.type": error}))
+    if error:
+        innermost.span.set_status(trace.StatusCode.ERROR, detail and _clean(detail))
+    innermost.span.end()
+
+
+def as_text(value: Any) -> str:
+    try:
+        plain = to_jsonable(value)
+    except ValueError:
+        return f"<{type(value).__name__}>"
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def type_name(exception: BaseException) -> str:
+    kind = type(exception)
+    is_plain = kind.__module__ == "builtins" or "._" in kind.__module__  # private, so it may move
+    return kind.__qualname__ if is_plain else f"{kind.__module__}.{kind.__qualname__}"
+
+
+def _usable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _clean(value) if isinstance(value, str) else value
+        for key, value in attributes.items()
+        if value is not None
+    }
+
+
+def _clean(text: str, limit: int = _LONGEST_TEXT) -> str:
+    """An exporter cannot encode a lone surrogate."""
+    return text[:limit].encode(errors="replace").decode()

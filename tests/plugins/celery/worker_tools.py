@@ -1,0 +1,71 @@
+"""What the tests' workers run, and their callers list."""
+
+import asyncio
+import datetime
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from toolcrib import Attachment, Permission, ToolCall, ToolContext, ToolError, ToolResult, tool
+
+
+def _note(text):
+    with open("ran", "a") as file:
+        file.write(f"{text}\n")
+
+
+@tool
+def square(n: int, seconds: float = 0) -> dict[str, int]:
+    _note(n)
+    time.sleep(seconds)
+    return {"square": n * n, "process": os.getpid()}
+
+
+@tool
+def echo(value: Any) -> Any:
+    return value
+
+
+@tool
+def draw(day: datetime.date, size: int, context: ToolContext) -> ToolResult:
+    for step in range(3):
+        context.progress(step, 3, "drawing")
+    picture = Attachment(b"\xff" * size, "image/png", "a.png")
+    metadata = {"next": day + datetime.timedelta(1), "deps": context.deps}
+    return ToolResult("x" * 1000, metadata=metadata, attachments=[picture])
+
+
+@tool
+def fail(how: str) -> None:
+    raise {"expected": ToolError("Try again."), "exit": SystemExit(), "bug": KeyError("k")}[how]
+
+
+@tool(permissions=lambda path: [Permission("write", f"file:{path}")])
+def save(path: str) -> None:
+    Path(path).write_text("saved")
+
+
+@tool
+def pass_on(path: str) -> ToolCall:
+    return ToolCall("save", {"path": path})
+
+
+@tool(timeout=None)
+async def hang(mark: str) -> None:
+    _note(f"{mark} started")
+    try:
+        await asyncio.Future()
+    finally:
+        _note(f"{mark} cancelled")
+
+
+@tool
+def hold_the_gil(seconds: float) -> str:
+    length, took = 20, 0.0
+    while took < seconds:
+        start, length = time.monotonic(), length + 1
+        re.match("(a+)+b", "a" * length)
+        took = time.monotonic() - start
+    return "held"
