@@ -71,9 +71,10 @@ def live(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """What an agent's turn costs. It fails if a ratio is over its limit."""
+    """The benchmarks, or those that are named after `--`. Each fails if it misses its target."""
     sync(session)
-    session.run("python", "benchmarks/turns.py")
+    for name in session.posargs or ["turns", "search", "workers"]:
+        session.run("python", f"benchmarks/{name}.py")
 
 
 @nox.session

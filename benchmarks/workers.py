@@ -55,12 +55,11 @@ async def compare(one: Executor, two: Executor) -> bool:
     for executor in (one, two):
         await seconds_for(executor, 8, 1000)
     pairs = [[await seconds_for(e, CALLS, SIZE) for e in (one, two)] for _ in range(ROUNDS)]
-    slow, fast = map(statistics.median, zip(*pairs, strict=True))
+    slow, fast = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
     trip = statistics.median([await seconds_for(one, 1, 1) for _ in range(200)])
     print(f"{CALLS} CPU-bound calls: {slow:.2f} s on one worker, {fast:.2f} s on two")
-    print(
-        f"That is {slow / fast:.2f}× (at least {LEAST_RATIO}). An empty call takes {trip * 1e3:.1f} ms."
-    )
+    print(f"That is {slow / fast:.2f}× (at least {LEAST_RATIO}).")
+    print(f"A call that does nothing takes {trip * 1e3:.1f} ms.")
     return slow / fast >= LEAST_RATIO
 
 
@@ -71,7 +70,14 @@ def main() -> bool:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     url, queues = f"redis://127.0.0.1:{port}", ("one", "two", "two")
-    worker = sys.executable, "-m", "toolcrib", "worker", "--load", os.path.abspath(__file__)
+    worker = (
+        sys.executable,
+        "-m",
+        "toolcrib",
+        "worker",
+        "--concurrency=1",
+        f"--load={os.path.abspath(__file__)}",
+    )
     with contextlib.ExitStack() as stack:
         stack.enter_context(
             started(server, "--bind", "127.0.0.1", "--port", str(port), "--save", "")

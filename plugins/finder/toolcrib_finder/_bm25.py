@@ -16,13 +16,14 @@ class Bm25:
             damping = _SATURATION * (1 - _LENGTH_BIAS + _LENGTH_BIAS * len(document) / usual_length)
             for term, times in collections.Counter(document).items():
                 self._weights[term][place] = times / (times + damping)
+        for weights in self._weights.values():
+            rarity = math.log(1 + (self._count - len(weights) + 0.5) / (len(weights) + 0.5))
+            weights.update({place: rarity * weight for place, weight in weights.items()})
 
     def scores(self, query: Iterable[str]) -> list[float]:
         """For each document; 0 if it has none of the terms."""
         scores = [0.0] * self._count
         for term in dict.fromkeys(query):
-            weights = self._weights.get(term, {})
-            rarity = math.log(1 + (self._count - len(weights) + 0.5) / (len(weights) + 0.5))
-            for place, weight in weights.items():
-                scores[place] += rarity * weight
+            for place, weight in self._weights.get(term, {}).items():
+                scores[place] += weight
         return scores
