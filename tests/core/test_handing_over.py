@@ -51,6 +51,26 @@ async def test_when_both_need_approval_each_is_asked_once():
     assert (shown, result.ok) == ([["old_refund"], ["old_refund", "refund"], []], True)
 
 
+async def test_a_plain_yes_for_the_first_tool_is_none_for_the_second():
+    calls = [ToolCall("old_refund", {"number": "7"}, id="c1")]
+    for approval, error in [(False, None), (True, "pending")]:
+        executor = Executor([refund, old_refund.replace(approval=approval)], permissions=DEFERRING)
+        assert (await executor.call_many(calls, decisions={"c1": True}))[0].error == error
+
+
+async def test_middleware_is_not_entered_twice_at_once():
+    lock = asyncio.Lock()
+
+    async def one_at_a_time(call, next):
+        async with lock:
+            result = await next(call)
+        return result.replace(content=f"<{result.content}>")
+
+    everything = Permissions.allow_all()
+    executor = Executor([refund, old_refund], permissions=everything, middleware=[one_at_a_time])
+    assert (await executor.call("old_refund", {"number": "7"})).content == "<7 for None, within 5>"
+
+
 def test_a_circle_ends():
     result = Executor([tool(lambda: ToolCall("again"), name="again")]).call_sync("again")
     assert (result.error, result.content) == (

@@ -1,6 +1,8 @@
 """One try at a call: find, parse, validate, structure, permission, run."""
 
 import copy
+import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
@@ -8,6 +10,7 @@ from toolcrib._context import ToolContext
 from toolcrib._errors import UnknownToolError
 from toolcrib._executor import gate
 from toolcrib._executor.outcome import Refusal, from_error, from_value, invalid_arguments
+from toolcrib._permissions import PermissionRequest
 from toolcrib._runtime.invoke import DeadlineError, Mode, invoke, mode_of
 from toolcrib._schema.decoding import parse_arguments
 from toolcrib._schema.encoding import render
@@ -26,6 +29,7 @@ class Attempt:
 
     refusal: Exception | None = None
     reporter: "Reporter | None" = None
+    requests: Sequence[PermissionRequest] = ()
     awaits_permission = False
     _context: ToolContext | None = None
 
@@ -84,8 +88,7 @@ class Attempt:
 
     async def result(
         self, decision: gate.Decision | None, questions: gate.Questions | None
-    ) -> ToolResult | ToolCall:
-        """The result, or the call that the tool has handed over to."""
+    ) -> ToolResult:
         if self.refusal:
             return self.failure(self.refusal)
         try:
@@ -103,13 +106,19 @@ class Attempt:
                 raise invalid_arguments(self.call.name, error) from None
             if tool.permissions or tool.approval:
                 self.awaits_permission = True
-                requests = await gate.requests_of(tool, values, self.context, seconds, decision)
-                await gate.obtain(requests, self.context.permissions, questions)
+                self.requests = await gate.requests_of(
+                    tool, values, self.context, seconds, decision
+                )
+                await gate.obtain(self.requests, self.context.permissions, questions)
                 self.awaits_permission = False
             if definition.handler:
                 body, values = definition.handler, definition.handler.values(arguments)
             job = body.bind(values, self.context if body.signature.context_names else None)
-            return await invoke(job, definition.mode, seconds, self._finish)
+            finish = functools.partial(from_value, self.call, self.limit("max_output"))
+            result = await invoke(job, definition.mode, seconds, finish)
+            if result.error is ErrorKind.PENDING:  # passed on from a call that the tool has made
+                raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
+            return result
         except DeadlineError:
             message = (
                 f"{self.call.name} did not finish within {self.limit('timeout'):g} seconds. "
@@ -118,14 +127,6 @@ class Attempt:
             return self.failure(Refusal(ErrorKind.TIMEOUT, message))
         except (Exception, SystemExit) as error:
             return self.failure(error)
-
-    def _finish(self, value: Any) -> ToolResult | ToolCall:
-        if type(value) is ToolCall:
-            return value
-        result = from_value(self.call, self.limit("max_output"), value)
-        if result.error is ErrorKind.PENDING:  # passed on from a call that the tool has made
-            raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
-        return result
 
     async def _load_real_tool(self) -> Any:
         """Put the real tool in a lazy one's place, and give the arguments that it gets."""

@@ -39,6 +39,8 @@ def invalid_arguments(name: str, error: Exception) -> Refusal:
 def from_value(call: ToolCall, limit: int | None, value: Any) -> ToolResult:
     if isinstance(value, Attachment):
         value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
+    if isinstance(value, ToolCall):
+        return ToolResult(f"Handed over to {value.name}.", value=value, call=call)
     if not isinstance(value, ToolResult):
         return ToolResult(render(value, limit), value=value, call=call)
     attachments = tuple(value.attachments or ())

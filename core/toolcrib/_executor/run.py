@@ -60,10 +60,9 @@ class Run:
             elif middleware := executor.registry._middleware + executor.middleware:
                 result = await self._through(middleware, attempt.context.call)
             else:
-                ended = await attempt.result(self.decision, self.questions)
-                result = (
-                    await self._follow(attempt, ended) if isinstance(ended, ToolCall) else ended
-                )
+                result = await attempt.result(self.decision, self.questions)
+            if isinstance(result.value, ToolCall) and result.ok:
+                result = await self._follow(result.value)
         except asyncio.CancelledError:
             await self.interrupt()
             raise
@@ -144,22 +143,25 @@ class Run:
         attempt.reporter, self.attempt = self._reporter, attempt
         token = inherited.set(call.context)
         try:
-            ended = await attempt.result(self.decision, self.questions)
-            return await self._follow(attempt, ended) if isinstance(ended, ToolCall) else ended
+            return await attempt.result(self.decision, self.questions)
         finally:
             inherited.reset(token)
 
-    async def _follow(self, attempt: Attempt, call: ToolCall) -> ToolResult:
-        """Run the call that a tool has handed over to. Unlike a nested one, it can be pending."""
+    async def _follow(self, call: ToolCall) -> ToolResult:
+        """Run the call that a tool has handed over to. Unlike a nested one, it can be pending.
+
+        Middleware has let go of the first call by now, so a lock in it is not taken twice.
+        """
+        first = self.attempt
         if self._handovers == _MOST_HANDOVERS:
             message = f"The call was handed over more than {_MOST_HANDOVERS} times."
-            return attempt.failure(Refusal(ErrorKind.FAILED, message))
-        run = Run(self._executor, call.name, call.arguments, attempt.call.id, None)
-        run.decision, run.questions = self.decision, self.questions
-        run._handovers = self._handovers + 1
-        result = await run.result()
-        if result.requests and isinstance(self.decision, Sequence):  # these will be asked again
-            granted = [request for request in self.decision if request.call == attempt.call]
-            result = result.replace(requests=(*granted, *result.requests))
+            return first.failure(Refusal(ErrorKind.FAILED, message))
+        second = Run(self._executor, call.name, call.arguments, first.call.id, None)
+        second.questions, second._handovers = self.questions, self._handovers + 1
+        if self.decision is not True or not first.requests:  # or the yes may have been for those
+            second.decision = self.decision
+        result = await second.result()
         metadata = {key: value for key, value in result.metadata.items() if key != "called_as"}
-        return result.replace(call=attempt.call, metadata=metadata)
+        asked_again = first.requests if result.requests and self.decision else ()
+        requests = *asked_again, *result.requests
+        return result.replace(call=first.call, metadata=metadata, requests=requests)

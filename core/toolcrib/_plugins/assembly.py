@@ -43,7 +43,9 @@ class Assembly:
         self._gate.report(self.plugins)
         self._check_tool_names()
         if config.read_only:
-            registry._tools = {tool.name: tool for tool in registry if tool.read_only}
+            # A plugin that has hidden some of these keeps the tools through which it offers them.
+            gates = {tool.hidden for tool in registry if tool.read_only} - {None}
+            registry._tools = {t.name: t for t in registry if t.read_only or t.plugin in gates}
         self.registry: ToolRegistry = registry
 
     def is_named(self, plugin: Plugin) -> bool:
@@ -78,7 +80,7 @@ class Assembly:
             registry._inherit(plugin.offer)
             for tool in plugin.offer:
                 self._admit(plugin, tool, registry)
-        for plugin in sorted(plugins, key=lambda plugin: -plugin.haste("toolcrib_registry")):
+        for plugin in sorted(plugins, key=lambda plugin: plugin.order("toolcrib_registry")):
             if plugin.implements("toolcrib_registry"):
                 with self._containing(plugin):
                     self._apply_registry_hook(plugin, registry)

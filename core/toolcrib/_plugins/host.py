@@ -32,11 +32,6 @@ class PluginHost:
         """Where relative paths start: the configuration's folder, else the working one."""
         return self._config.folder
 
-    @property
-    def read_only(self) -> bool:
-        """Whether only the tools that change nothing will be kept."""
-        return self._config.read_only
-
     def select(self, registry: ToolRegistry, patterns: Iterable[str]) -> ToolRegistry:
         """The tools that some `PLUGIN` or `PLUGIN:TOOL` patterns name.
 

@@ -50,11 +50,12 @@ def entry_of(tool: Tool) -> dict[str, Any]:
     secrets = tuple(s for s in tool._crib_provenance.secrets if not _ORDINARY.fullmatch(s))
     told = {"description": descriptor.description, "schema": descriptor.schema}
     told |= {"output_schema": descriptor.output_schema} if descriptor.output_schema else {}
-    flags = {"hidden": tool.hidden, "read_only": tool.read_only}
+    is_hidden = tool.hidden and not isinstance(tool.hidden, str)  # else a plugin still offers it
+    flags = {"hidden": is_hidden, "read_only": tool.read_only}
     flags["needs_permission"] = bool(tool.approval or tool.permissions)
     return (
         {"plugin": tool.plugin, "version": tool.plugin_version}
-        | {flag: value if type(value) is str else True for flag, value in flags.items() if value}
+        | {flag: True for flag, is_set in flags.items() if is_set}
         | {key: _settled(value, secrets) for key, value in told.items()}
     )
 

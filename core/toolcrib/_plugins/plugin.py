@@ -71,10 +71,10 @@ class Plugin:
     def implements(self, hook: str) -> bool:
         return bool(getattr(self._manager.hook, hook).get_hookimpls())
 
-    def haste(self, hook: str) -> int:
-        """Above 0 if its hook wants to come before other plugins', and below 0 if after."""
+    def order(self, hook: str) -> int:
+        """Below 0 if its hook wants to come before other plugins', and above 0 if after."""
         implementations = getattr(self._manager.hook, hook).get_hookimpls()
-        return sum(each.tryfirst - each.trylast for each in implementations)
+        return sum(each.trylast - each.tryfirst for each in implementations)
 
     def call(self, hook: str, **arguments: Any) -> list[Any]:
         """What each implementation of a hook returned, in the order pluggy found them."""

@@ -214,10 +214,12 @@ class Agent(Generic[Output]):
             run = session.outcome("failed" if isinstance(caught, Exception) else "interrupted")
             error = caught
         try:
-            if record:
-                record(run)
-            if session.emit and not isinstance(error, GeneratorExit):
-                await session.emit(RunEnded(session.context, run, error))
+            try:
+                if record:
+                    record(run)
+            finally:
+                if session.emit and not isinstance(error, GeneratorExit):
+                    await session.emit(RunEnded(session.context, run, error))
             if error:
                 raise error
         except BaseException as caught:

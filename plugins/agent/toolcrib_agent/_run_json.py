@@ -178,10 +178,10 @@ def _read_result(result: Json) -> ToolResult:
     )
 
 
-def _read_request(text: Any, call: ToolCall) -> PermissionRequest:
-    if isinstance(text, dict):
-        text, call = text["permission"], _read_call(text["call"])
-    operation, _, target = text.partition(":")
+def _read_request(saved: Any, call: ToolCall) -> PermissionRequest:
+    if isinstance(saved, dict):
+        saved, call = saved["permission"], _read_call(saved["call"])
+    operation, _, target = saved.partition(":")
     permission = Permission(operation, target)
     # The target as it was shown. Resolved again, it would follow a link that has been put there.
     object.__setattr__(permission, "target", target)

@@ -8,6 +8,7 @@ import queue
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from toolcrib import ToolContext, ToolResult
@@ -55,12 +56,13 @@ class Caller:
     """One connection, until it is idle, closed or broken. Its calls end with it."""
 
     _store: "Store"
+    _send: Callable[[str], None]
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._is_open, self._has_warned = settings, True, False
         self._last_taken = time.monotonic()
         self._calls: dict[str, Call] = {}
-        self._to_do = queue.SimpleQueue[Call | None]()  # to send, or if it has ended to withdraw
+        self._chores = queue.SimpleQueue[tuple[Callable[[Call], None], Call] | None]()
         self._lock = threading.Lock()
         self._sender = threading.Thread(target=self._work, name="toolcrib-celery", daemon=True)
 
@@ -70,7 +72,7 @@ class Caller:
                 if self._sender.ident is None:
                     self._sender.start()
                 self._calls[call.ticket] = call
-                self._to_do.put(call)
+                self._chores.put((self._issue, call))
             return self._is_open
 
     async def result_of(self, call: Call) -> ToolResult:
@@ -78,7 +80,7 @@ class Caller:
             return await asyncio.wrap_future(call.result)
         except asyncio.CancelledError:
             call.result.cancel()
-            self._to_do.put(call)
+            self._chores.put((self._withdraw, call))
             if call.is_sent:
                 await asyncio.wait([asyncio.wrap_future(call.withdrawn)], timeout=_PARTING_SECONDS)
             raise
@@ -95,52 +97,52 @@ class Caller:
             from toolcrib_celery._store import Store
 
             self._store = Store(self._settings, self._hear, self._workers)
-            with contextlib.closing(self._store), App(self._settings).sending() as send:
-                while call := self._next():
-                    if call.result.done():
-                        self._withdraw(call)
-                    elif (text := call.as_text(self._store.name)) and self._issue(call):
-                        send(text)
+            with contextlib.closing(self._store), App(self._settings).sending() as self._send:
+                while chore := self._next():
+                    chore[0](chore[1])
         except Exception as error:
             self._hear({"broken": error})
 
-    def _next(self) -> Call | None:
+    def _next(self) -> tuple[Callable[[Call], None], Call] | None:
         while self._is_open:
-            with contextlib.suppress(queue.Empty):
-                return self._to_do.get(timeout=_IDLE_SECONDS)
+            for _ in range(_IDLE_SECONDS):
+                with contextlib.suppress(queue.Empty):
+                    return self._chores.get(timeout=1)
+                self._mind_the_wait()
             with self._lock:
                 self._is_open &= bool(self._calls)
         return None
 
     def _withdraw(self, call: Call) -> None:
-        if call.is_sent and not call.withdrawn.done():
+        if call.is_sent:
             self._store.withdraw_ticket(call.ticket)
             if call.worker:
                 self._store.tell(call.worker, ticket=call.ticket, cancel=True)
             call.withdrawn.set_result(None)
 
-    def _issue(self, call: Call) -> bool:
-        """Leave its ticket, and say whether it is still worth sending."""
+    def _issue(self, call: Call) -> None:
+        if call.result.done() or not (text := call.as_text(self._store.name)):
+            return
         self._store.leave_ticket(call.ticket, call.seconds_left())
         with self._lock:
             left = call.seconds_left()
             call.is_sent = self._is_open and (left is None or left > 0)
-        return call.is_sent
+        if call.is_sent:
+            self._send(text)
 
     def _workers(self) -> set[str]:
-        """Those that run our calls. It is asked every second, so it also notes a long wait."""
-        calls, now = [*self._calls.values()], time.monotonic()
-        workers = {call.worker for call in calls if call.worker}
-        if workers or not calls:
-            self._last_taken = now
-        elif now - self._last_taken > _LONG_WAIT_SECONDS and not self._has_warned:
+        return {call.worker for call in [*self._calls.values()] if call.worker}
+
+    def _mind_the_wait(self) -> None:
+        if self._workers() or not self._calls:
+            self._last_taken = time.monotonic()
+        elif time.monotonic() - self._last_taken > _LONG_WAIT_SECONDS and not self._has_warned:
             self._has_warned = True
             _log.warning(
                 'No worker has taken a call from the queue "%s" for %d seconds. '
                 "Is `toolcrib worker` running?",
                 *(self._settings.queue, _LONG_WAIT_SECONDS),
             )
-        return workers
 
     def _hear(self, notice: "Notice") -> None:
         call = self._calls.get(notice.get("ticket", ""))
@@ -151,21 +153,22 @@ class Caller:
                     call.worker = worker
                 if not call or call.result.done():
                     self._store.tell(worker, ticket=ticket, cancel=True)
-            case {"progress": report} if call:
-                call.context.progress(*report)
+            case {"progress": reports} if call:
+                for report in reports:
+                    call.context.progress(*report)
             case {"ended": _, "ticket": ticket}:
                 text = self._store.take_result(ticket)
                 if call and text:
                     call.end(result_from_text(text, call.context.call))
                 elif call:
-                    call.end(failure("The call has run, but its result was lost."))
+                    call.end(failure("The call has run, but the broker has lost its result."))
             case {"gone": worker}:
                 for call in [*self._calls.values()]:
                     if call.worker == worker:
                         call.end(failure(f"The worker has died. {_UNSURE}"))
             case {"broken": error}:
                 if self._is_open:
-                    _log.warning("The broker cannot be reached: %s", self._settings._cause(error))
+                    _log.warning("The broker has failed: %s", self._settings._cause(error))
                 self._end("The broker cannot be reached.")
 
     def _end(self, reason: str) -> None:
@@ -175,4 +178,4 @@ class Caller:
                 call.end(
                     failure(f"{reason} {_UNSURE if call.is_sent else 'The call has not run.'}")
                 )
-        self._to_do.put(None)
+        self._chores.put(None)

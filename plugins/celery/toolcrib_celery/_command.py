@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import signal
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -13,16 +14,31 @@ import click
 from toolcrib import Executor, Permissions, ToolcribError
 from toolcrib.cli import echo, pass_executor, read_settings
 from toolcrib_celery._settings import Settings
+from toolcrib_celery._tools import served_here
 
 
-def _without_this_plugin(command: Callable[..., None]) -> Callable[..., None]:
+def _with_local_tools(command: Callable[..., None]) -> Callable[..., None]:
     """With the callers' configuration, a worker would send each call on to the workers."""
 
     @functools.wraps(command)
     def wrapper(deny: tuple[str, ...], **flags: Any) -> None:
-        command(deny=(*deny, "celery"), **flags)
+        settings = read_settings("celery", Settings)
+        served_here.add(settings.queue)
+        command(settings=settings, deny=(*deny, "celery"), **flags)
 
     return wrapper
+
+
+def _stop_on_interrupts(cancel_calls: Callable[[], None]) -> None:
+    """Celery's answer to a second Ctrl-C does not work with threads."""
+    stop_gently: Any = signal.getsignal(signal.SIGTERM)
+
+    def first(*arguments: Any) -> None:
+        echo("\nWaiting for the running calls. Ctrl-C again cancels them.", err=True)
+        signal.signal(signal.SIGINT, lambda *_: cancel_calls())
+        stop_gently(*arguments)
+
+    signal.signal(signal.SIGINT, first)
 
 
 def _log_as_toolcrib(**_: Any) -> None:
@@ -39,12 +55,10 @@ def _log_as_toolcrib(**_: Any) -> None:
     metavar="N",
     help="How many calls run at once, in threads.  [default: the number of CPUs]",
 )
-@_without_this_plugin
+@_with_local_tools
 @pass_executor(needs_allow_list=True)
-def worker(executor: Executor, concurrency: int) -> None:
+def worker(executor: Executor, settings: Settings, concurrency: int) -> None:
     """Run the calls that are sent to the broker, as far as the allow-list admits their tools."""
-    settings = read_settings("celery", Settings)
-
     from celery import signals
     from celery.exceptions import SecurityWarning
 
@@ -60,11 +74,13 @@ def worker(executor: Executor, concurrency: int) -> None:
             pass
     except Exception as error:
         raise ToolcribError(f"The broker cannot be reached: {settings._cause(error)}") from None
-    count = len(executor.registry)
-    ready = (
-        f'Ready to run {count} tool{"" if count == 1 else "s"} for the queue "{settings.queue}".'
-    )
-    signals.worker_ready.connect(lambda **_: echo(ready, err=True), weak=False)
+
+    def begin(**_: Any) -> None:
+        _stop_on_interrupts(runner.close)
+        tools = f"{len(executor.registry)} tool{'' if len(executor.registry) == 1 else 's'}"
+        echo(f'Ready to run {tools} for the queue "{settings.queue}".', err=True)
+
+    signals.worker_ready.connect(begin, weak=False)
     signals.setup_logging.connect(_log_as_toolcrib, weak=False)
     warnings.simplefilter("ignore", SecurityWarning)  # as root, it advises an option that we lack
 

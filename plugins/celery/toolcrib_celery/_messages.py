@@ -71,11 +71,7 @@ def result_as_text(result: ToolResult) -> str:
             for each in result.attachments
         ],
     }
-    try:
-        text = json.dumps(fields)
-    except (TypeError, ValueError, RecursionError):  # such as a number of 5,000 digits
-        text = json.dumps(fields | {"value": result.content, "metadata": {}}, default=str)
-    if len(text) > _LARGEST_RESULT:
+    if len(text := json.dumps(fields, default=str)) > _LARGEST_RESULT:
         limit = f"{_LARGEST_RESULT // 1_000_000} MB"
         return result_as_text(failure(f"The call has run, but its result is over {limit}."))
     return text
@@ -95,6 +91,7 @@ def result_from_text(text: bytes, call: ToolCall) -> ToolResult:
 
 def _plain(value: Any, otherwise: Any) -> Any:
     try:
-        return to_jsonable(value)
+        json.dumps(plain := to_jsonable(value))  # which refuses a number of 5,000 digits
+        return plain
     except Exception:  # a value's own code may raise anything
         return otherwise

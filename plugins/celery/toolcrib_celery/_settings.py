@@ -5,7 +5,8 @@ from typing import Annotated
 
 import attrs
 
-_REDIS = "redis://", "rediss://", "redis+socket://"
+_REDIS = "redis://", "rediss://", "unix://"
+_ODD_OPTION = r"[?&](?!ssl_|virtual_host=)[^@]*$"
 
 
 def _as_redis(url: str) -> str:
@@ -29,6 +30,8 @@ class Settings:
             raise ValueError("broker must be a URL, such as redis://localhost:6379/0")
         if not self._store_url.startswith(_REDIS):
             raise ValueError("broker, or else backend, must be a redis:// or rediss:// URL")
+        if self._broker_url.startswith("redis") and re.search(_ODD_OPTION, self._broker_url):
+            raise ValueError("a Redis broker's URL takes no options but ssl_* and virtual_host")
         if not re.fullmatch(r"[\w.:-]+", self.queue):
             raise ValueError("queue must be a name of letters, digits and . : _ -")
 
@@ -38,7 +41,10 @@ class Settings:
 
     @property
     def _store_url(self) -> str:
-        return _as_redis(self.backend or self.broker)
+        """In redis-py's spelling, where Celery has another."""
+        url = re.sub(r"^redis\+socket", "unix", _as_redis(self.backend or self.broker))
+        url = re.sub(r"(?<=[?&])virtual_host=", "db=", url)
+        return re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda flag: flag[1].lower(), url)
 
     def _cause(self, error: BaseException) -> str:
         """An error's message, without the passwords."""

@@ -8,11 +8,14 @@ Each caller and each worker listens on a channel of its own, and is alive as lon
 heartbeat would stop whenever a tool holds the GIL.
 """
 
+import contextlib
 import json
 import math
+import os
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +38,19 @@ return 0
 
 Notice = dict[str, Any]
 
+_channels = weakref.WeakSet[Any]()
+
+
+def _let_go_of_channels() -> None:
+    """A forked child that kept them would make its dead parent seem alive."""
+    for channel in _channels:
+        if channel.connection:
+            channel.connection.disconnect()  # in another process, this only closes the copy
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_let_go_of_channels)
+
 
 class Store:
     """One party's connection. Once it has broken, the party makes another.
@@ -51,13 +67,14 @@ class Store:
         self.name, self.is_open = uuid.uuid4().hex, True
         self._hear, self._peers = hear, peers
         self._redis: Any = redis.Redis.from_url(
-            settings._store_url.replace("redis+socket", "unix", 1),
+            settings._store_url,
             socket_timeout=PATIENCE_SECONDS,
             socket_connect_timeout=PATIENCE_SECONDS,
             retry=Retry(NoBackoff(), 0),
             max_connections=10_000,
         )
         self._channel = self._redis.pubsub()
+        _channels.add(self._channel)
         try:
             self._channel.subscribe(_channel(self.name))
             if not self._channel.get_message(timeout=PATIENCE_SECONDS):
@@ -86,9 +103,9 @@ class Store:
 
     def leave_result(self, ticket: str, caller: str, text: str) -> None:
         """It goes under a key, as the server drops a listener that is sent too much at once."""
-        with self._redis.pipeline(transaction=False) as both:
-            both.set(f"toolcrib:result:{ticket}", text, ex=_RESULT_SECONDS)
-            both.publish(_channel(caller), json.dumps({"ticket": ticket, "ended": True})).execute()
+        with contextlib.suppress(redis.ResponseError):  # it is full; the caller finds no result
+            self._redis.set(f"toolcrib:result:{ticket}", text, ex=_RESULT_SECONDS)
+        self.tell(caller, ticket=ticket, ended=True)
 
     def take_result(self, ticket: str) -> bytes | None:
         text: bytes | None = self._redis.getdel(f"toolcrib:result:{ticket}")
@@ -96,13 +113,11 @@ class Store:
 
     def close(self) -> None:
         was_open, self.is_open = self.is_open, False
-        try:
-            if was_open:
+        if was_open:
+            with contextlib.suppress(redis.RedisError):
                 self.tell(self.name)  # this wakes the listener
-        except redis.RedisError:
-            pass
         self._listener.join(_ROLL_CALL_SECONDS)
-        self._redis.close()
+        self._disconnect()
 
     def _listen(self) -> None:
         due = time.monotonic() + _ROLL_CALL_SECONDS
@@ -131,7 +146,11 @@ class Store:
 
     def _release(self) -> None:
         self._channel.close()
-        self._redis.close()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
+        """Not those that another thread is reading from."""
+        self._redis.connection_pool.disconnect(inuse_connections=False)
 
 
 def _channel(party: str) -> str:

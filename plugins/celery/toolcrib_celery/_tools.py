@@ -11,6 +11,8 @@ from toolcrib_celery._settings import Settings
 if TYPE_CHECKING:
     from toolcrib_celery._caller import Caller
 
+served_here: set[str] = set()  # the queue of this process, if it is a worker
+
 
 def on_workers(
     tools: Any, broker: str, *, backend: str | None = None, queue: str = "toolcrib"
@@ -24,6 +26,8 @@ def on_workers(
     except ValueError as error:
         raise ToolcribError(f"{error}.") from None
     registry = ToolRegistry(tools)
+    if queue in served_here:  # the file that a worker loads may be the callers' too
+        return registry
     return ToolRegistry(_Remote(registry, settings)) + registry  # for its middleware and listeners
 
 
@@ -41,9 +45,11 @@ class _Remote(ToolSet):
 
         call, process = Call(name, arguments, context), os.getpid()
         with self._lock:
-            while process not in self._callers or not self._callers[process].accept(call):
-                self._callers[process] = Caller(self._settings)
-            caller = self._callers[process]
+            caller = self._callers.get(process)
+            is_accepted = caller is not None and caller.accept(call)
+            if caller is None or not is_accepted:
+                caller = self._callers[process] = Caller(self._settings)
+                caller.accept(call)
         return await caller.result_of(call)
 
     def close(self) -> None:

@@ -1,13 +1,15 @@
 """Running the calls that Celery delivers."""
 
 import asyncio
+import collections
 import concurrent.futures
 import contextlib
 import copy
 import logging
 import math
 import threading
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import attrs
 from redis import RedisError
@@ -30,9 +32,11 @@ from toolcrib_celery._store import Notice, Store
 _log = logging.getLogger("toolcrib")
 
 
-class _Job(NamedTuple):
+@attrs.define(eq=False)
+class _Job:
     request: Request
-    unwanted: concurrent.futures.Future[None]
+    store: Store
+    unwanted: concurrent.futures.Future[None] = attrs.Factory(concurrent.futures.Future)
 
 
 class Worker:
@@ -43,37 +47,44 @@ class Worker:
         self._store = self._connect()
 
     def take(self, text: str) -> None:
-        """Celery's task. Whatever else happens, a call whose ticket is taken gets an answer."""
+        """Celery's task. A call whose ticket is taken gets a result, or its caller sees us go."""
         request = Request.from_text(text)
-        self._jobs.append(job := _Job(request, concurrent.futures.Future()))
-        store = self._store
+        with self._lock:
+            self._store = self._store if self._store.is_open else self._connect()
+            self._jobs.append(job := _Job(request, self._store))
         try:
-            with self._lock:
-                store = self._store = self._store if self._store.is_open else self._connect()
-            if seconds := store.take_ticket(request.ticket, request.caller):
+            if seconds := job.store.take_ticket(request.ticket, request.caller):
                 with request.in_its_trace(), contextlib.suppress(asyncio.CancelledError):
-                    result = run_sync(self._run(job, seconds, store))
-                    store.leave_result(request.ticket, request.caller, result_as_text(result))
+                    result = run_sync(self._run(job, seconds))
+                    job.store.leave_result(request.ticket, request.caller, result_as_text(result))
         except (RedisError, OSError) as error:
-            _log.warning("The broker cannot be reached: %s", self._settings._cause(error))
-            store.close()  # so the caller learns that no result will come
+            job.store.close()
+            self._hear({"broken": error})
         finally:
             self._jobs.remove(job)
 
     def close(self) -> None:
         self._store.close()
-        self._hear({"closed": True})
+        self._cancel(lambda job: True)
 
     def _connect(self) -> Store:
         return Store(self._settings, self._hear, lambda: {j.request.caller for j in [*self._jobs]})
 
     def _hear(self, notice: Notice) -> None:
-        for request, unwanted in [*self._jobs]:
-            is_cancelled = "cancel" in notice and notice.get("ticket") == request.ticket
-            if is_cancelled or notice.get("gone") == request.caller or "closed" in notice:
-                unwanted.cancel()
+        match notice:
+            case {"cancel": _, "ticket": ticket}:
+                self._cancel(lambda job: job.request.ticket == ticket)
+            case {"gone": caller}:
+                self._cancel(lambda job: job.request.caller == caller)
+            case {"broken": error}:  # to their callers, this worker has died
+                _log.warning("The broker has failed: %s", self._settings._cause(error))
+                self._cancel(lambda job: not job.store.is_open)
 
-    async def _run(self, job: _Job, seconds: float, store: Store) -> ToolResult:
+    def _cancel(self, is_meant: Callable[[_Job], bool]) -> None:
+        for job in filter(is_meant, [*self._jobs]):
+            job.unwanted.cancel()
+
+    async def _run(self, job: _Job, seconds: float) -> ToolResult:
         request, executor = job.request, copy.copy(self._executor)
         if request.version != VERSION:
             return failure("The worker has an older release of toolcrib-celery. Upgrade it.")
@@ -85,16 +96,34 @@ class Worker:
         executor.mask_errors |= request.mask_errors
         executor.permissions = _AsTheCallerDecided(executor.permissions, request.name)
         call = ToolCall(request.name, request.arguments, request.call_id or request.ticket)
-
-        def pass_on(event: object) -> None:
-            if isinstance(event, ToolCallProgress) and event.call.id == call.id and store.is_open:
-                report = event.done, event.total, event.message
-                store.tell(request.caller, ticket=request.ticket, progress=report)
-
-        context, decisions = ToolContext(on_event=pass_on), {call.id or "": True}
+        progress = _Progress(job, call)
+        context, decisions = ToolContext(on_event=progress.note), {call.id or "": True}
         task = asyncio.create_task(executor.call_many([call], context=context, decisions=decisions))
         job.unwanted.add_done_callback(lambda _: task.get_loop().call_soon_threadsafe(task.cancel))
-        return (await task)[0]
+        [result] = await task
+        progress.send()
+        return result
+
+
+class _Progress:
+    """Sends a call's reports in batches. Of a flood, the latest are enough."""
+
+    def __init__(self, job: _Job, call: ToolCall) -> None:
+        self._job, self._call = job, call
+        self._reports = collections.deque[tuple[object, ...]](maxlen=20)
+
+    def note(self, event: object) -> None:
+        if isinstance(event, ToolCallProgress) and event.call.id == self._call.id:
+            if not self._reports:
+                asyncio.get_running_loop().call_later(0.05, self.send)
+            self._reports.append((event.done, event.total, event.message))
+
+    def send(self) -> None:
+        request, store = self._job.request, self._job.store
+        if self._reports and store.is_open:
+            with contextlib.suppress(RedisError):
+                store.tell(request.caller, ticket=request.ticket, progress=[*self._reports])
+        self._reports.clear()
 
 
 class _AsTheCallerDecided:

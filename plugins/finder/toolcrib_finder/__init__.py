@@ -1,13 +1,12 @@
 """Search among many tools, so that a model need not be shown them all."""
 
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
 import attrs
 from annotated_types import Ge
 
-from toolcrib import PluginHost, Tool, ToolRegistry, hookimpl
+from toolcrib import PluginHost, ToolRegistry, hookimpl
 from toolcrib_finder._index import MODEL, ToolIndex
 from toolcrib_finder._tools import Finder, findable
 
@@ -35,16 +34,11 @@ def toolcrib_registry(
 ) -> ToolRegistry | None:
     if not settings.enabled:
         return None
-    shown: list[str] = []
-    for pattern in settings.always:
-        if not (names := [tool.name for tool in registry if _matches(tool, pattern)]):
-            host.report(f'"{pattern}", in the setting "always" of finder, matches no allowed tool.')
+    plugins, shown = {tool.plugin for tool in registry}, list[str]()
+    for entry in settings.always:
+        pattern = entry if ":" in entry or entry in plugins else f"*:{entry}"
+        if not (names := host.select(registry, [pattern]).names):
+            host.report(f'"{entry}", in the setting "always" of finder, matches no allowed tool.')
         shown += names
     model = settings.model_folder or settings.model
-    finder = Finder(settings.limit, settings.semantic, model, read_only=host.read_only)
-    return finder.before(registry, shown)
-
-
-def _matches(tool: Tool, pattern: str) -> bool:
-    spellings = [f"{tool.plugin}:{tool.name}"] if ":" in pattern else [tool.name, tool.plugin or ""]
-    return any(fnmatchcase(spelling, pattern) for spelling in spellings)
+    return Finder(shown, settings.limit, settings.semantic, model).before(registry)

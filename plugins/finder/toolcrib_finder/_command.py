@@ -13,7 +13,9 @@ from toolcrib_finder._index import ToolIndex
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="The most tools.  [default: 5]")
+@click.option(
+    "--limit", type=click.IntRange(1), metavar="N", help="The most tools, if not the setting."
+)
 @click.option("--semantic/--no-semantic", default=None, help="Rank by meaning too.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @pass_executor

@@ -17,7 +17,7 @@ _FILES = "onnx/model.onnx", "tokenizer.json"
 
 class Meanings:
     def __init__(self, texts: list[str], model: str | os.PathLike[str]) -> None:
-        self._model = found = _load(os.fspath(model))
+        self._model = found = _load(model if isinstance(model, str) else Path(model))
         vectors = cached(found.identity, texts, lambda text: found.embed(text).tobytes())
         self._vectors = np.array([np.frombuffer(vector, "<f4") for vector in vectors])
 
@@ -53,7 +53,7 @@ class _Model:
 
 
 @functools.lru_cache(maxsize=2)
-def _load(model: str) -> _Model:
+def _load(model: str | Path) -> _Model:
     try:
         loaded = _Model(*(_fetch(model, name) for name in _FILES))
         loaded.embed("a trial")
@@ -66,9 +66,9 @@ def _load(model: str) -> _Model:
     return loaded
 
 
-def _fetch(model: str, name: str) -> Path:
-    if (folder := Path(model).expanduser()).is_dir():
-        return folder / name
+def _fetch(model: str | Path, name: str) -> Path:
+    if not isinstance(model, str) or os.path.isdir(model):
+        return Path(model, name)
     import huggingface_hub as hub
 
     found = hub.try_to_load_from_cache(model, name)  # so that only the first use needs a network

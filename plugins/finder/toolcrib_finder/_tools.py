@@ -1,6 +1,7 @@
 """`find_tools` and `call_tool`."""
 
 import collections
+import difflib
 import json
 import logging
 import os
@@ -39,41 +40,38 @@ def findable(
     `tools` is a registry, or anything that one can be made of. Closing the result closes them.
     """
     registry = ToolRegistry(tools)
-    return Finder(limit, semantic, model).before(registry, registry.select(always).names)
+    return Finder(registry.select(always).names, limit, semantic, model).before(registry)
 
 
 class Finder:
     """Both tools go by the registry of the executor that calls them, however that was narrowed."""
 
     def __init__(
-        self, limit: int, semantic: bool, model: str | os.PathLike[str], *, read_only: bool = False
+        self, shown: list[str], limit: int, semantic: bool, model: str | os.PathLike[str]
     ) -> None:
         if type(limit) is not int or limit < 1:
             raise ToolcribError(f"limit must be 1 or more; got {limit!r}.")
         if semantic:
             check_extra()
         self._limit, self._semantic, self._model = limit, semantic, model
-        self._read_only = read_only
+        self._shown = frozenset(shown)
         self._indexes = collections.deque[tuple[list[Tool], ToolIndex]](maxlen=_MOST_INDEXES)
         self._lock = threading.Lock()
 
-    def before(self, registry: ToolRegistry, shown: list[str]) -> ToolRegistry:
+    def before(self, registry: ToolRegistry) -> ToolRegistry:
         # The first semantic search may have to fetch a model, and to embed every tool.
-        patience: Any = {"timeout": 600} if self._semantic else {}
+        options: Any = {"timeout": 600} if self._semantic else {}
         own: list[Tool] = [
-            tool(self.find_tools, read_only=True, **patience),
-            tool(
-                self.call_tool,
-                read_only=self._read_only,
-                sequential=self._keeps_its_place,
-                max_output=None,  # the inner call has its own
-            ),
+            tool(self.find_tools, read_only=True, max_output=None, **options),
+            tool(self.call_tool, sequential=self._keeps_its_place),
         ]
-        for taken in (each.name for each in own if each.name in registry):
-            raise ToolcribError(f'There is a tool named "{taken}" already. Give it a prefix.')
-        stays = set(shown)
-        others = [t if t.hidden or t.name in stays else t.replace(hidden=MARK) for t in registry]
-        return ToolRegistry([others, own]) + registry  # for its middleware, and to close it
+        if taken := [each.name for each in own if each.name in registry]:
+            raise ToolcribError(f'There is a tool named "{taken[0]}" already. Give it a prefix.')
+        others = [
+            t if t.hidden or t.name in self._shown else t.replace(hidden=MARK) for t in registry
+        ]
+        # The names are taken, so this adds only its middleware, listeners and what is to be closed.
+        return ToolRegistry([others, own]) + registry
 
     def find_tools(
         self,
@@ -82,14 +80,15 @@ class Finder:
     ) -> ToolResult:
         """Search for a tool. There are many more than those you see, so search before you say that
         something cannot be done. Gives names and parameters, for use with call_tool."""
-        tools = [t for t in context.executor.registry if t.hidden == MARK and self._may_call(t)]
+        tools = [t for t in context.executor.registry if self._offers(t)]
         found = [
             {"name": t.name, "description": t.description, "parameters": t.descriptor.schema}
             for t in self._index_of(tools).search(query, self._limit)
         ]
-        return ToolResult(_fitted(found, context.max_output) if found else _NOTHING, value=found)
+        text = _fitted(found, context.executor.max_output) if found else _NOTHING
+        return ToolResult(text, value=found)
 
-    async def call_tool(
+    def call_tool(
         self,
         name: Annotated[str, "The tool's name, as find_tools gave it"],
         arguments: Annotated[dict[str, Any], "Its arguments"] = {},  # noqa: B006
@@ -97,17 +96,23 @@ class Finder:
         context: ToolContext,
     ) -> ToolCall | ToolResult:
         """Call a tool that you have found with find_tools."""
-        target = context.executor.registry.get(name)
-        if target is not None and self._may_call(target):
+        registry = context.executor.registry
+        if name in registry and self._offers(registry[name]):
             return ToolCall(name, arguments)
-        message = f'There is no tool named "{name[:80]}". Search with find_tools.'
+        if name in registry and not registry[name].hidden:
+            message = f"{name} is among your tools. Call it directly."
+        else:
+            names = {each.name.lower(): each.name for each in registry if self._offers(each)}
+            close = difflib.get_close_matches(name[:200].lower(), names, 1, cutoff=0.8)
+            hint = f'Did you mean "{names[close[0]]}"?' if close else "Search for one."
+            message = f'There is no tool named "{name[:80]}". {hint}'
         return ToolResult(message, error=ErrorKind.UNKNOWN_TOOL)
 
     async def _keeps_its_place(self, name: str, context: ToolContext) -> bool:
         return bool(getattr(context.executor.registry.get(name), "sequential", False))
 
-    def _may_call(self, target: Tool) -> bool:
-        return target.hidden in (False, MARK) and (target.read_only or not self._read_only)
+    def _offers(self, each: Tool) -> bool:
+        return each.hidden == MARK or (each.name in self._shown and not each.hidden)
 
     def _index_of(self, tools: list[Tool]) -> ToolIndex:
         with self._lock:
@@ -124,7 +129,7 @@ class Finder:
 
 
 def _fitted(found: list[dict[str, Any]], limit: int | None) -> str:
-    """Half a schema is of no use, so the last tools lose theirs until the rest fit whole."""
+    """Half a schema is of no use, so to fit, the last tools lose theirs. The first never does."""
     entries = [*found]
     for place in reversed(range(1, len(entries))):
         if limit and len(_as_text(entries)) > limit:

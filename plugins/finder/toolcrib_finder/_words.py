@@ -18,7 +18,8 @@ _STOP_WORDS = frozenset(_GRAMMAR.split())
 _HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Lao, CJK
-_WORD = re.compile(f"[{_UNSPACED}]+|[^\\W_{_UNSPACED}]+")
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # its vowel signs are no letters to a regular expression
+_WORD = re.compile(f"[{_UNSPACED}]+|[{_INDIC}]+|[^\\W_{_UNSPACED}{_INDIC}]+")
 _STARTS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _DEEPER = "items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"
 
@@ -53,8 +54,8 @@ def terms(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=50_000)
 def _terms_of(word: str) -> tuple[str, ...]:
-    if _STARTS_UNSPACED(word):  # with no spaces to go by, each pair of characters is a term
-        return tuple(word[start : start + 2] for start in range(max(1, len(word) - 1)))
+    if _STARTS_UNSPACED(word):  # with no spaces to go by, each character and pair is a term
+        return (*word, *(word[start : start + 2] for start in range(len(word) - 1)))
     import Stemmer
 
     forms = dict.fromkeys(form.casefold() for form in (word, *_HUMP.split(word)))  # GitHub too

@@ -1,10 +1,14 @@
 """OpenTelemetry spans for tool calls, agent runs and model turns."""
 
+import contextvars
+import functools
+import weakref
+from collections.abc import Callable
 from typing import Annotated
 
 import attrs
 
-from toolcrib import hookimpl
+from toolcrib import ToolCallCompleted, ToolCallFailed, ToolCallStarting, hookimpl
 
 __all__ = ["Settings"]
 
@@ -14,20 +18,21 @@ class Settings:
     record_content: Annotated[bool, "Record arguments, results, prompts and answers"] = False
 
 
-@attrs.frozen
-class _Listener:
-    """Two with the same settings are equal, so registries that are joined make each span once."""
+_CALL_EVENTS = ToolCallStarting, ToolCallCompleted, ToolCallFailed
+_latest = contextvars.ContextVar[weakref.ref[object] | None]("toolcrib_otel_event", default=None)
 
-    settings: Settings
 
-    def __call__(self, event: object) -> None:
-        from toolcrib_otel import _calls
-
-        _calls.observe(event, self.settings.record_content)
-        if type(event).__module__.startswith("toolcrib_agent."):
-            from toolcrib_otel import _runs
-
-            _runs.observe(event, self.settings.record_content)
+def _listen(with_content: bool, event: object) -> None:
+    if isinstance(event, _CALL_EVENTS):
+        from toolcrib_otel._calls import observe
+    elif type(event).__module__.startswith("toolcrib_agent."):
+        from toolcrib_otel._runs import observe
+    else:
+        return
+    # Joined registries and agents within tools may each have brought a listener.
+    if not (latest := _latest.get()) or latest() is not event:
+        _latest.set(weakref.ref(event))
+        observe(event, with_content)
 
 
 @hookimpl
@@ -36,5 +41,5 @@ def toolcrib_settings() -> type[Settings]:
 
 
 @hookimpl
-def toolcrib_listeners(settings: Settings) -> list[_Listener]:
-    return [_Listener(settings)]
+def toolcrib_listeners(settings: Settings) -> list[Callable[[object], None]]:
+    return [functools.partial(_listen, settings.record_content)]

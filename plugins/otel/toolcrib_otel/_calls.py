@@ -1,5 +1,6 @@
 """The span of a tool call."""
 
+import re
 from typing import Any
 
 from toolcrib import ErrorKind, ToolCallCompleted, ToolCallFailed, ToolCallStarting, ToolError
@@ -9,9 +10,11 @@ from toolcrib_otel import _spans
 def observe(event: object, with_content: bool) -> None:
     match event:
         case ToolCallStarting(call=call):
-            tool = call.tool
+            tool, name = call.tool, str(call.name)
+            if tool is None and not with_content and not re.fullmatch(r"[\w.-]{1,128}", name):
+                name = "?"  # a model may have written its arguments there
             attributes: dict[str, Any] = {
-                "gen_ai.tool.name": str(call.name),
+                "gen_ai.tool.name": name,
                 "gen_ai.tool.type": "function",
                 "gen_ai.tool.call.id": call.id,
                 "gen_ai.tool.description": None if tool is None else tool.description,

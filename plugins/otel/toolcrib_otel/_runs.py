@@ -28,11 +28,13 @@ def observe(event: object, with_content: bool) -> None:
         case TurnCompleted(message=message):
             has_calls = message.calls and message.stop == "end"
             reason = "tool_call" if has_calls else _REASONS.get(message.stop, message.stop)
-            _spans.end({"gen_ai.response.finish_reasons": [reason], **_tokens(message.usage)})
+            _spans.count(_tokens(message.usage))
+            _spans.end({"gen_ai.response.finish_reasons": [reason]})
+            _spans.count(_tokens(message.usage))  # a run's own count has its earlier stretches too
         case TurnFailed(exception=exception):
             _end({}, exception, with_content)
         case RunEnded(run=run):
-            attributes = {"toolcrib.outcome": run.stop, **_tokens(run.usage)}
+            attributes = {"toolcrib.outcome": run.stop}
             if with_content and run.stop == "done":
                 answer = _messages("assistant", run.output, finish_reason="stop")
                 attributes["gen_ai.output.messages"] = answer
@@ -54,12 +56,11 @@ def _about(model: object) -> dict[str, Any]:
     }
 
 
-def _tokens(usage: Usage) -> dict[str, int | None]:
-    """0 is what a model gives that does not count."""
+def _tokens(usage: Usage) -> dict[str, int]:
     return {
-        "gen_ai.usage.input_tokens": usage.input_tokens or None,
-        "gen_ai.usage.output_tokens": usage.output_tokens or None,
-        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens or None,
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
     }
 
 

@@ -4,6 +4,7 @@ A listener runs in the emitter's own context. So a span is current for all that 
 end, in threads and tasks too, and the event that ends it finds it there.
 """
 
+import collections
 import contextvars
 import json
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ class _Open(NamedTuple):
     span: trace.Span
     token: contextvars.Token[context.Context]
     outer: "_Open | None"
+    counts: collections.Counter[str]
 
 
 _innermost = contextvars.ContextVar[_Open | None]("toolcrib_otel", default=None)
@@ -38,7 +40,13 @@ def start(
         name, kind=kind, attributes=_usable({"gen_ai.operation.name": operation, **attributes})
     )
     token = context.attach(trace.set_span_in_context(span))
-    _innermost.set(_Open(span, token, _innermost.get()))
+    _innermost.set(_Open(span, token, _innermost.get(), collections.Counter()))
+
+
+def count(amounts: Mapping[str, int]) -> None:
+    """Add to attributes of the current span."""
+    if innermost := _innermost.get():
+        innermost.counts.update(amounts)
 
 
 def end(attributes: Mapping[str, Any], error: str | None = None, detail: str | None = None) -> None:
@@ -47,7 +55,7 @@ def end(attributes: Mapping[str, Any], error: str | None = None, detail: str | N
         return
     _innermost.set(innermost.outer)
     context.detach(innermost.token)
-    innermost.span.set_attributes(_usable({**attributes, "error.type": error}))
+    innermost.span.set_attributes(_usable({**attributes, **+innermost.counts, "error.type": error}))
     if error:
         innermost.span.set_status(trace.StatusCode.ERROR, detail and _clean(detail))
     innermost.span.end()

@@ -40,6 +40,7 @@ def test_only_the_chosen_tools_go_and_they_look_the_same(dead, caplog):
         ({"remote": ["files:reed_file"]}, 'Did you mean "read_file"'),
         ({"broker": "s3cret@localhost"}, "must be a URL"),
         ({"broker": "amqp://me:s3cret@localhost"}, "backend"),
+        ({"broker": "redis://localhost?protocol=3"}, "no options"),
         ({"queue": ""}, "queue"),
     ],
 )

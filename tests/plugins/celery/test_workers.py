@@ -5,6 +5,7 @@ import base64
 import json
 import os
 import pickle
+import runpy
 import signal
 import subprocess
 import sys
@@ -157,10 +158,32 @@ async def test_a_call_with_no_deadline_ends_with_its_caller_broker_or_worker(clu
     cluster.broker.wait()
     cluster.start_broker()
 
-    task = await hanging("c")
     await asyncio.to_thread(until, lambda: "b cancelled" in cluster.ran())
+
+    task = await hanging("forking")
     worker.kill()
     assert "The worker has died" in (await task).content
+    assert "the child has ended" not in cluster.ran()
+    Path("enough").touch()
+    until(lambda: "the child has ended" in cluster.ran())
+
+
+async def test_one_file_for_both_sides_and_ctrl_c(cluster, until):
+    Path("both.py").write_text(
+        "import toolcrib, toolcrib_celery\n"
+        "one = toolcrib.tool(lambda: 1, name='one')\n"
+        f"tools = toolcrib_celery.on_workers([one], {cluster.url!r})"
+    )
+    [worker] = cluster.start_workers(1, "--load", "both.py")
+    with Executor(runpy.run_path("both.py")["tools"]) as executor:
+        assert (await executor.call("one")).value == 1
+    task = asyncio.create_task(Executor(cluster.tools()).call("hang", {"mark": "a"}))
+    await asyncio.to_thread(until, cluster.ran)
+    worker.send_signal(signal.SIGINT)
+    await asyncio.to_thread(until, lambda: "Ctrl-C again" in worker.log())
+    worker.send_signal(signal.SIGINT)
+    assert ((await task).error, worker.wait(20)) == ("failed", 0)
+    assert ("Error" in worker.log(), cluster.ran()[-1]) == (False, "a cancelled")
 
 
 async def test_a_trace_goes_on_in_the_worker(cluster, until):

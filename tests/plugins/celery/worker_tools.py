@@ -54,6 +54,11 @@ def pass_on(path: str) -> ToolCall:
 
 @tool(timeout=None)
 async def hang(mark: str) -> None:
+    if mark == "forking" and not os.fork():
+        for _ in range(300):  # it outlives the worker, with a copy of its connections
+            time.sleep(0 if Path("enough").exists() else 0.1)
+        _note("the child has ended")
+        os._exit(0)
     _note(f"{mark} started")
     try:
         await asyncio.Future()

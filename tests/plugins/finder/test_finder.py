@@ -19,6 +19,15 @@ from toolcrib import (
     tool,
 )
 from toolcrib_agent import Agent, Edit, Run
+from toolcrib_agent.strategies import (
+    FINISH,
+    START,
+    Strategy,
+    StrategyError,
+    execute_tool,
+    llm_request,
+    subgraph_with_task,
+)
 from toolcrib_agent.testing import ScriptedModel
 from toolcrib_finder import findable
 
@@ -135,6 +144,36 @@ def test_no_schema_is_cut_in_half():
     first, *_, last = json.loads(executor.call_sync("find_tools", {"query": "file"}).content)
     assert first["parameters"] == executor.registry[first["name"]].descriptor.schema
     assert last.keys() == {"name", "description", "note"}
+
+
+def test_what_is_always_offered_is_found_too_and_slips_are_explained():
+    settings = {"finder": {"enabled": True, "always": ["files:read_file", "list_*"]}}
+    executor = Executor(
+        [discover(ALLOW, settings=settings, prefixes={"files": "f_"}), tool(lambda: 1, name="own")]
+    )
+    assert offered(executor)[:2] == ["f_read_file", "f_list_files"]
+    assert found(executor, "read a file")[0] == "f_read_file"
+    assert 'Did you mean "calculator"?' in through(executor, "Calculater").content
+    assert "Call it directly" in through(executor, "own").content
+
+
+def test_one_lock_holds_however_the_tools_are_narrowed(cli):
+    Path("toolcrib.toml").write_text(f"allow = {ALLOW}\nplugins.finder.enabled = true")
+    assert cli("lock").returncode == 0
+    for options, wanted in [(["--read-only"], "call_tool"), (["--allow", "counter"], "counter")]:
+        process = cli("list", "--locked", *options)
+        assert (wanted in process.stdout, process.stderr) == (True, "")
+
+
+async def test_strategies_that_name_a_hidden_tool():
+    ask, run = llm_request(), execute_tool()
+    guarded = [START.then(ask), ask.on_tool_call("counter").then(run), ask.then(FINISH)]
+    with pytest.raises(StrategyError, match='"always"'):
+        Agent(ScriptedModel([]), enabled(), strategy=Strategy("s", *guarded, run.then(FINISH)))
+    part = subgraph_with_task("Count.", tools=["counter"])
+    model = ScriptedModel([lambda request: " ".join(offered(request.executor))])
+    agent = Agent(model, enabled(), strategy=Strategy("s", START.then(part).then(FINISH)))
+    assert (await agent.run("go")).output == "counter"
 
 
 def test_closing_and_taken_names():

@@ -33,6 +33,7 @@ TOOLS = [
     described("forecast", "Get the weather in a city."),
     described("menu", "Le menu du café."),
     described("tianqi", "查询城市的天气预报"),
+    described("mausam", "किसी शहर का मौसम"),
     ship,
 ]
 
@@ -50,6 +51,9 @@ def names(index, query, limit=5):
         ("What is the WEATHER like?", ["forecast"]),
         ("cafe", ["menu"]),
         ("明天天气", ["tianqi"]),
+        ("城", ["tianqi"]),
+        ("मौसम", ["mausam"]),
+        ("किसान", []),
         ("postcodes", ["ship"]),
         ("pigeons", ["ship"]),
         ("string object", []),

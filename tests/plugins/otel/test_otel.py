@@ -55,7 +55,7 @@ async def passing(call, next):
 
 @pytest.mark.parametrize("middleware", [[], [passing]])
 def test_parents_are_kept_across_threads(spans, middleware):
-    executor = Executor(traced(lookup, outer) + traced(), middleware=middleware)
+    executor = Executor(traced(lookup, outer) + traced(record_content=True), middleware=middleware)
     with tracer.start_as_current_span("request"):
         executor.call_sync("outer")
     assert tree(spans()) == [
@@ -69,7 +69,7 @@ def test_parents_are_kept_across_threads(spans, middleware):
 async def test_each_call_of_a_batch_has_its_own_span_and_no_content(spans):
     keys = ["secret", "missing", "broken", 5]
     calls = [ToolCall("lookup", {"key": key}, id=f"c{n}") for n, key in enumerate(keys)]
-    calls += [ToolCall("made up \ud800", id="c4"), ToolCall("ask", id="c5")]
+    calls += [ToolCall("lookup(key='secret')", id="c4"), ToolCall("ask", id="c5")]
     ask = tool(lambda: 1, name="ask", approval=True)
     deferring = Permissions(ask=lambda request: Answer.DEFER)
     await Executor(traced(lookup, ask), repair=False, permissions=deferring).call_many(calls)
@@ -87,7 +87,7 @@ async def test_each_call_of_a_batch_has_its_own_span_and_no_content(spans):
     assert [not ours[call.id].status.is_ok for call in calls] == [*map(bool, errors)]
     assert (ours["c4"].name, ours["c4"].attributes["gen_ai.tool.name"]) == (
         "execute_tool",
-        "made up ?",
+        "?",
     )
     everything = " ".join(span.to_json() for span in ours.values())
     assert not [word for word in ("secret", "hunter2", "missing", "broken") if word in everything]
@@ -99,12 +99,14 @@ async def test_each_call_of_a_batch_has_its_own_span_and_no_content(spans):
 
 async def test_content_is_recorded_on_request(spans):
     calls = [ToolCall("lookup", {"key": "secret"}), ToolCall("lookup", {"key": "missing"})]
+    calls += [ToolCall("odd \ud800")]
     await Agent(ScriptedModel([*calls, "It is."]), traced(lookup, record_content=True)).run(
         "Is it?"
     )
     good, bad = (span for span in spans() if span.name == "execute_tool lookup")
     assert good.attributes["gen_ai.tool.call.arguments"] == '{"key": "secret"}'
     assert good.attributes["gen_ai.tool.call.result"] == "hunter2"
+    assert spans()[-3].attributes["gen_ai.tool.name"] == "odd ?"
     assert bad.status.description == "No key missing."
     said = [
         json.loads(spans()[-1].attributes[f"gen_ai.{way}put.messages"]) for way in ("in", "out")

@@ -1,6 +1,5 @@
 """Model turns."""
 
-import asyncio
 import logging
 from typing import Any
 
@@ -65,8 +64,9 @@ async def _turn(session: Session, tool_choice: str) -> Message:
         await emit(TurnStarting(session.context, number, session.scope.model))
         await session.keep_pace()
         reply = await _reply(session, tool_choice)
-    except (Exception, asyncio.CancelledError) as error:
-        await emit(TurnFailed(session.context, number, error))
+    except BaseException as error:
+        if not isinstance(error, GeneratorExit):
+            await emit(TurnFailed(session.context, number, error))
         raise
     await emit(TurnCompleted(session.context, number, reply))
     return reply

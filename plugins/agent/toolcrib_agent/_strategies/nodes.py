@@ -12,7 +12,7 @@ from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message, as_text
 from toolcrib_agent._model import CHOICES
 from toolcrib_agent._strategies.graph import Strategy
-from toolcrib_agent._strategies.paths import FINISH, START, Node
+from toolcrib_agent._strategies.paths import FINISH, START, Node, check_is_direct
 
 T = TypeVar("T")
 
@@ -52,6 +52,7 @@ def execute_single_tool(name: str = "execute_single_tool") -> Node:
 
 
 def check_choice(tool_choice: str, tools: ToolRegistry) -> None:
+    check_is_direct(tool_choice, tools)
     offered = [*CHOICES, *(tool.name for tool in tools if not tool.hidden)]
     if tool_choice not in (*offered, answers.NAME):
         raise StrategyError(

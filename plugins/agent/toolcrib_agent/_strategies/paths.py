@@ -24,6 +24,8 @@ class Step(NamedTuple):
     selector: object = None  # what on_tool_call was given
 
     def check(self, tools: ToolRegistry) -> None:
+        if isinstance(self.selector, str):
+            check_is_direct(self.selector, tools)
         if isinstance(self.selector, str) and self.selector not in tools:
             raise StrategyError(f'on_tool_call names "{self.selector}", and there is no such tool.')
         if (name := name_of(self.selector, "")) in tools:  # as a predicate, it would run unchecked
@@ -132,3 +134,12 @@ def _is_answer(value: Any) -> bool:
 def name_of(function: object, otherwise: str) -> str:
     name = getattr(function, "__name__", "")
     return name if name.isidentifier() else otherwise
+
+
+def check_is_direct(name: str, tools: ToolRegistry) -> None:
+    """Raise if the model calls this tool through another, and so never by its name."""
+    if isinstance(plugin := getattr(tools.get(name), "hidden", None), str):
+        raise StrategyError(
+            f'The model will not call "{name}" by its name, since the {plugin} has hidden it. '
+            'Have it offered outright, as with the setting "always".'
+        )

@@ -62,11 +62,19 @@ class _Subgraph(Node):
     async def _run(self, session: Session, value: Any) -> Any:
         prompt = None if session.route else await self._prompt(value)
         outer = session.scope
-        tools = outer.tools if self._patterns is None else outer.tools.select(self._patterns)
+        tools = self._own(outer.tools)
         session.scope = Scope.of(self._model or outer.model, outer.executor, tools, self._form)
         answer = await self._strategy._run(session, prompt)
         session.scope = outer
         return answer
+
+    def _own(self, tools: ToolRegistry) -> ToolRegistry:
+        """What it lists is offered outright, even if a plugin has put that behind a search."""
+        if self._patterns is None:
+            return tools
+        listed = tools.select(self._patterns)
+        shown = (t.replace(hidden=False) if isinstance(t.hidden, str) else t for t in listed)
+        return ToolRegistry(shown) + listed  # which adds only its middleware and listeners
 
     async def _prompt(self, value: Any) -> Any:
         if isinstance(self._task, str):
@@ -81,7 +89,7 @@ class _Subgraph(Node):
                     f'The subgraph "{self.name}" lists the tool "{pattern}", which is not among '
                     f"the agent's there: {', '.join(tools.names[:40]) or 'none'}."
                 )
-        tools = tools.select(self._patterns)
+        tools = self._own(tools)
         if self._form:
             self._form.check(tools)
         self._strategy._check(tools)

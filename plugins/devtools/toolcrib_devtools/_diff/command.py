@@ -63,9 +63,8 @@ def _changes(old: Table | None, new: Table | None) -> Iterator[Change]:
         if old["plugin"] != new["plugin"]:
             yield Change(BREAKING, f"it came from {old['plugin']}, and comes from {new['plugin']}")
         for flag, (gained, lost) in _FLAGS.items():
-            if old.get(flag) != (now := new.get(flag)):
-                by_whom = f", by {now}" if isinstance(now, str) else ""
-                yield Change(BREAKING, gained + by_whom if now else lost)
+            if old.get(flag) != new.get(flag):
+                yield Change(BREAKING, gained if new.get(flag) else lost)
         yield from reworded("the description", old["description"], new["description"])
         yield from _compared(old["schema"], new["schema"])
         yield from _output(old.get("output_schema"), new.get("output_schema"))
