@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from toolcrib._tools.base import Tool
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)  # a frozen class with slots takes twice as long to make
 class ToolCall:
     """A request to run a tool. `arguments` is JSON text or a mapping.
 
@@ -52,7 +52,7 @@ class ErrorKind(enum.StrEnum):
     INTERRUPTED = "interrupted"
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, slots=False)
 class ToolResult:
     """How a call ended. A tool may also return one, to add metadata or attachments.
 

@@ -98,7 +98,9 @@ class Attempt:
                 await self._load_real_tool() if self.tool._crib_load else self.call.arguments
             )
             tool: Tool = self.tool
-            definition, seconds = tool._crib_definition, self.limit("timeout")
+            definition, executor = tool._crib_definition, self._executor
+            seconds = executor.timeout if tool.timeout is UNSET else tool.timeout
+            room = executor.max_output if tool.max_output is UNSET else tool.max_output
             body = definition.body
             try:
                 values = body.values(arguments)
@@ -114,9 +116,10 @@ class Attempt:
             if definition.handler:
                 body, values = definition.handler, definition.handler.values(arguments)
             job = body.bind(values, self.context if body.signature.context_names else None)
-            finish = functools.partial(from_value, self.call, self.limit("max_output"))
-            result = await invoke(job, definition.mode, seconds, finish)
-            if result.error is ErrorKind.PENDING:  # passed on from a call that the tool has made
+            finish = functools.partial(from_value, self.call, room)
+            pace = None if self.reporter else definition.pace  # only a free loop hears progress
+            result = await invoke(job, definition.mode, seconds, finish, pace)
+            if result.error == "pending":  # passed on from a call that the tool has made
                 raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
             return result
         except DeadlineError:

@@ -37,12 +37,16 @@ def invalid_arguments(name: str, error: Exception) -> Refusal:
 
 
 def from_value(call: ToolCall, limit: int | None, value: Any) -> ToolResult:
-    if isinstance(value, Attachment):
-        value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
+    if not isinstance(value, (ToolResult, ToolCall, Attachment)):
+        return ToolResult(render(value, limit), value=value, call=call)
     if isinstance(value, ToolCall):
         return ToolResult(f"Handed over to {value.name}.", value=value, call=call)
-    if not isinstance(value, ToolResult):
-        return ToolResult(render(value, limit), value=value, call=call)
+    if isinstance(value, Attachment):
+        value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
+    return _completed(call, limit, value)
+
+
+def _completed(call: ToolCall, limit: int | None, value: ToolResult) -> ToolResult:
     attachments = tuple(value.attachments or ())
     if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
         raise TypeError("attachments must be Attachment objects that hold bytes")

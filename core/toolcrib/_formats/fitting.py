@@ -8,10 +8,18 @@ import attrs
 from toolcrib._formats.names import PORTABLE, Alphabet, safe_names
 from toolcrib._formats.references import merged, written_out
 from toolcrib._formats.restating import restated
-from toolcrib._schema import Schema, map_subschemas, types_of
+from toolcrib._schema import (
+    LISTED_SUBSCHEMAS,
+    NAMED_SUBSCHEMAS,
+    ONE_SUBSCHEMA,
+    Schema,
+    map_subschemas,
+    types_of,
+)
 from toolcrib._schema.encoding import dumps
 from toolcrib._schema.scalars import JSON_KINDS
 
+_HOLDERS = ONE_SUBSCHEMA | LISTED_SUBSCHEMAS | NAMED_SUBSCHEMAS
 _NOT_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref")
 
 
@@ -88,10 +96,12 @@ class Fitter:
             schema, lost = _simplified(schema)
             lost |= {k: v for k, v in schema.items() if not keeps(k, v)}
             schema = {k: v for k, v in schema.items() if k not in lost}
-        schema = map_subschemas(schema, self.fit)
+        if not _HOLDERS.isdisjoint(schema):
+            schema = map_subschemas(schema, self.fit)
         if self._rules.within_limits and (lost.keys() - {"oneOf"}) & _STRUCTURE:
             raise UnfitError
-        add_note(schema, restated(lost))
+        if lost:
+            add_note(schema, restated(lost))
         self.is_root = is_root
         return finish(schema, self) if finish else schema
 

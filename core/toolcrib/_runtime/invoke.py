@@ -18,13 +18,14 @@ from toolcrib._errors import ToolError
 from toolcrib._runtime import workers
 from toolcrib._runtime.background import waiting_caller
 from toolcrib._runtime.deadlines import Ending, current_ending
-from toolcrib._runtime.tasks import supervise
+from toolcrib._runtime.tasks import CLEAN_UP_SECONDS, PATIENCE_SECONDS, dismiss
 
 T = TypeVar("T")
 Job = Callable[[], Any]
 Finish = Callable[[Any], T]
 
 MAX_YIELDED_ITEMS = 1_000_000
+_AT_ONCE_SECONDS = 0.0002
 _PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 
 
@@ -33,6 +34,9 @@ class Mode(enum.Enum):
     INLINE = "sync, on the caller's thread"
     TASK = "async, in a task of its own"
     DIRECT = "async with no await in it, which no task or timer could interrupt"
+
+
+_THREAD, _TASK, _DIRECT = Mode.THREAD, Mode.TASK, Mode.DIRECT  # an enum is slow to look into
 
 
 class DeadlineError(Exception):
@@ -63,21 +67,33 @@ def mode_of(function: Any, *, inline: bool = False) -> Mode:
     return Mode.TASK if may_wait else Mode.DIRECT
 
 
-async def invoke(job: Job, mode: Mode, seconds: float | None, finish: Finish[T]) -> T:
+class Pace:
+    """Whether a sync function's last call ended at once.
+
+    If so, the loop's thread waits that long for the next. To have the loop woken instead takes
+    longer than such a call does.
+    """
+
+    is_quick = False
+
+
+async def invoke(
+    job: Job, mode: Mode, seconds: float | None, finish: Finish[T], pace: Pace | None = None
+) -> T:
     """Run `job`, settle what it returns or yields, and give that to `finish`.
 
     For a sync job `finish` runs in the same thread, so it is off the loop and under the deadline.
     Raises only an Exception, or the caller's own cancellation.
     """
     started = time.monotonic()
-    if mode is Mode.DIRECT:
-        value = contextvars.copy_context().run(_attempt, functools.partial(_step, job), finish)
-    elif mode is Mode.TASK:
+    if mode is _DIRECT:
+        value = contextvars.copy_context().run(_attempt, job, finish, True)
+    elif mode is _TASK:
         value = await _in_task(job, seconds, finish)
-    elif mode is Mode.THREAD:
-        value = await _in_thread(workers.submit, job, seconds, finish)
+    elif mode is _THREAD:
+        value = await _in_thread(workers.submit, job, seconds, finish, pace or Pace())
     elif submit := waiting_caller():
-        value = await _in_thread(submit, job, None, finish)
+        value = await _in_thread(submit, job, None, finish, Pace())
     else:
         value = contextvars.copy_context().run(_attempt, job, finish)
     while type(value) is _Unsettled:
@@ -86,17 +102,17 @@ async def invoke(job: Job, mode: Mode, seconds: float | None, finish: Finish[T])
     return value  # type: ignore[no-any-return]
 
 
-def _step(job: Job) -> Any:
+def _step(coroutine: Any) -> Any:
     try:
-        job().send(None)
+        coroutine.send(None)
     except StopIteration as end:
         return end.value
     raise RuntimeError("a coroutine with no await in it has suspended")
 
 
-def _attempt(job: Job, finish: Finish[Any]) -> Any:
+def _attempt(job: Job, finish: Finish[Any], is_coroutine: bool = False) -> Any:
     try:
-        value = job()
+        value = _step(job()) if is_coroutine else job()
         if type(value) in _PLAIN:
             return finish(value)
         if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
@@ -125,41 +141,67 @@ def _tamed(error: BaseException) -> Exception:
 
 
 async def _in_thread(
-    submit: Callable[[Job, Job], None], job: Job, seconds: float | None, finish: Finish[Any]
+    submit: Callable[[Job, Job], None],
+    job: Job,
+    seconds: float | None,
+    finish: Finish[Any],
+    pace: Pace,
 ) -> Any:
-    ending, variables = Ending(), contextvars.copy_context()
+    ending, variables, running = Ending(), contextvars.copy_context(), threading.Lock()
+    is_left_to_the_loop = False
 
     def work() -> None:
+        started = time.monotonic()
         variables.run(current_ending.set, ending)
         try:
             ending.value = variables.run(_attempt, job, finish)
         except Exception as error:
             ending.error = error
+        pace.is_quick = time.monotonic() - started < _AT_ONCE_SECONDS / 2
 
     def announce() -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has closed
-            ending.loop.call_soon_threadsafe(ending.end)
+        running.release()
+        if is_left_to_the_loop:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                ending.loop.call_soon_threadsafe(ending.end)
 
+    running.acquire()
     submit(work, announce)
-    await ending.wait(seconds)
+    if pace.is_quick and running.acquire(timeout=_AT_ONCE_SECONDS):
+        ending.end()
+        seconds = None
+    else:
+        pace.is_quick, is_left_to_the_loop = False, True
+        if not running.locked():  # it has ended before it could see that
+            ending.loop.call_soon(ending.end)
+    with ending.within(seconds) as woken:
+        await woken
     return _outcome(ending)
 
 
 async def _in_task(job: Job, seconds: float | None, finish: Finish[Any]) -> Any:
-    ending = Ending()
-
-    async def work() -> None:
-        current_ending.set(ending)
-        try:
-            started = job()
-            settled = await (started if inspect.isawaitable(started) else _collect(started))
-            ending.value = _attempt(lambda: settled, finish)
-        except BaseException as error:
-            ending.error = _tamed(error)
-        ending.end()
-
-    await supervise(work(), ending, seconds)
+    ending, clean_up = Ending(), float(PATIENCE_SECONDS)
+    task = ending.loop.create_task(_work(job, finish, ending))
+    try:
+        with ending.within(seconds) as woken:
+            await woken
+        clean_up = CLEAN_UP_SECONDS
+    finally:
+        if not task.done():
+            await dismiss(task, clean_up)
     return _outcome(ending)
+
+
+async def _work(job: Job, finish: Finish[Any], ending: Ending) -> None:
+    current_ending.set(ending)
+    try:
+        started = job()
+        is_awaitable = type(started) is types.CoroutineType or inspect.isawaitable(started)
+        value = await (started if is_awaitable else _collect(started))
+        ending.value = finish(value) if type(value) in _PLAIN else _attempt(lambda: value, finish)
+    except BaseException as error:
+        ending.error = _tamed(error)
+    ending.end()
 
 
 async def _collect(iterator: AsyncIterator[Any]) -> list[Any]:

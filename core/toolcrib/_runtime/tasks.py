@@ -1,28 +1,21 @@
-"""Running a coroutine in its own task, which is left behind if it will not be cancelled."""
+"""Ending a task, which is left behind if it will not be cancelled."""
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from typing import Any
-
-from toolcrib._runtime.deadlines import Ending
 
 CLEAN_UP_SECONDS = 0.25  # how long a call that is over waits for what it has cancelled
 PATIENCE_SECONDS = 2  # after which a coroutine that ignores cancellation is closed
 
 
-async def supervise(work: Coroutine[Any, Any, None], ending: Ending, seconds: float | None) -> None:
-    """Return when `work` has ended `ending`. If time is up first, its task is cancelled."""
-    task, clean_up = ending.loop.create_task(work), float(PATIENCE_SECONDS)
-    try:
-        await ending.wait(seconds)
-        clean_up = CLEAN_UP_SECONDS
-    finally:
-        if task.cancel():
-            patience = ending.loop.call_later(PATIENCE_SECONDS, _abandon, task)
-            task.add_done_callback(lambda _: patience.cancel())
-            await asyncio.wait([task], timeout=clean_up)
+async def dismiss(task: asyncio.Task[None], seconds: float) -> None:
+    """Cancel a task, and wait for that long for it to clean up."""
+    if task.cancel():
+        patience = task.get_loop().call_later(PATIENCE_SECONDS, _abandon, task)
+        task.add_done_callback(lambda _: patience.cancel())
+        await asyncio.wait([task], timeout=seconds)
 
 
 def _abandon(task: asyncio.Task[None]) -> None:

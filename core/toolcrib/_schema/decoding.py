@@ -31,7 +31,15 @@ def _finite(text: str) -> float:
     return number
 
 
-_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+_decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+
+
+def _decode(text: str) -> Any:
+    if text[:1] == "{":  # the usual case needs no search for white space
+        value, end = _decoder.raw_decode(text)
+        if end == len(text) or not text[end:].strip(" \t\n\r"):
+            return value
+    return _decoder.decode(text)
 
 
 def parse_arguments(arguments: Any) -> Any:

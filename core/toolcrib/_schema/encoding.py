@@ -38,6 +38,8 @@ def render(value: Any, limit: int | None) -> str:
     """A result as text or valid JSON, of at most about `limit` characters."""
     if type(value) is int and value.bit_length() < 64:
         return str(value)
+    if type(value) is str and value.isascii():
+        return clip(value, limit)
     if isinstance(value, bytes | bytearray):
         value = _describe_bytes(value)
     text = value if type(value) is str else _abridged(value, limit or sys.maxsize)

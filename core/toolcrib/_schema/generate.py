@@ -31,8 +31,10 @@ CONTAINERS = (*LISTS, *_SETS, *_MAPPINGS, tuple, collections.deque)
 
 def pydantic_adapter(hint: Any) -> Any:
     """Pydantic's adapter for a type of its own, else None. Only users ever import pydantic."""
+    if "pydantic" not in sys.modules:
+        return None
     bare, metadata = hints.split(hint)
-    if "pydantic" not in sys.modules or not any(map(is_pydantic, (bare, *metadata))):
+    if not any(map(is_pydantic, (bare, *metadata))):
         return None
     return sys.modules["pydantic"].TypeAdapter(Annotated[bare, *metadata] if metadata else bare)
 
@@ -190,7 +192,8 @@ def _opened(schema: Any, _: str = "") -> Any:
 
 
 def _is_described(hint: Any) -> bool:
-    return type(hint) is not type and "description" in constrain({}, hints.split(hint)[1])
+    metadata = hints.split(hint)[1]
+    return bool(metadata) and "description" in constrain({}, metadata)
 
 
 def choice_schema(members: Iterable[Any]) -> Schema:

@@ -39,11 +39,20 @@ class _RecursiveAlias:
     __ror__ = __or__
 
 
+def is_evaluated(hint: Any) -> bool:
+    """True of classes, `list[X]` and `X | Y` that hold nothing else, as most annotations do."""
+    kind = type(hint)
+    return kind is type or (
+        (kind is types.UnionType or kind is types.GenericAlias)
+        and all(map(is_evaluated, hint.__args__))
+    )
+
+
 def resolve(annotation: Any, owner: Any) -> Any:
     """The type behind an annotation that the function or class `owner` carries."""
     if annotation is inspect.Parameter.empty:
         return Any
-    if type(annotation) is type:
+    if is_evaluated(annotation):
         return annotation
     module = sys.modules.get(getattr(owner, "__module__", None) or "")
     namespace = getattr(owner, "__globals__", None) or getattr(module, "__dict__", {})
@@ -98,7 +107,7 @@ def _enclosing_names(owner: Any, namespace: dict[str, Any]) -> dict[str, Any]:
 def split(hint: Any) -> tuple[Any, tuple[Any, ...]]:
     """The bare type, and the `Annotated` metadata and qualifiers that were around it."""
     extras: tuple[Any, ...] = ()
-    while type(hint) is not type:
+    while type(hint) not in (type, types.UnionType):
         origin = get_origin(hint)
         if origin is Annotated:
             hint, extras = hint.__origin__, hint.__metadata__ + extras
@@ -119,7 +128,7 @@ def split(hint: Any) -> tuple[Any, tuple[Any, ...]]:
 
 
 def is_union(hint: Any) -> bool:
-    return get_origin(hint) in (typing.Union, types.UnionType)
+    return type(hint) is types.UnionType or get_origin(hint) is typing.Union
 
 
 def is_alias(hint: Any) -> bool:

@@ -1,9 +1,10 @@
 """Typed values from JSON that has passed validation."""
 
-import contextlib
 import decimal
 import functools
+import inspect
 import json
+import operator
 import types
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, get_args, get_origin
@@ -19,7 +20,8 @@ from toolcrib._schema.wording import Fault, InvalidValueError, Path, expected
 if TYPE_CHECKING:
     import cattrs
 
-Hook = Callable[[Any], Any]
+Hook = Callable[..., Any]
+_SCALARS = str, int, float, bool
 
 
 def _unchanged(value: Any) -> Any:
@@ -41,29 +43,41 @@ class Structurer:
     def __init__(self, builder: SchemaBuilder) -> None:
         self._builder = builder
         self._named_hooks: dict[Any, Hook] = {}
+        self._record_hooks: set[Hook] = set()
 
     def fields_hook(
-        self, fields: Sequence[Field], others: Any = Any, reserved: Collection[str] = ()
+        self,
+        fields: Sequence[Field],
+        others: Any = Any,
+        reserved: Collection[str] = (),
+        record: Callable[..., Any] | None = None,
     ) -> Hook:
-        """A hook from a JSON object to typed values by name. Unlisted keys are of type `others`."""
+        """A hook from a JSON object to typed values by name, or to a `record` made of those.
+
+        Unlisted keys are of type `others`.
+        """
         hooks: dict[str, Hook] = dict.fromkeys(reserved, _refuse)
         hooks |= {field.name: self.hook(field.hint) for field in fields}
         other_hook = self.hook(others)
         factories = {field.name: field.make_default for field in fields if field.make_default}
+        wanted_type = {field.name: field.hint for field in fields if field.hint in _SCALARS}.get
 
-        def structure(mapping: dict[str, Any]) -> dict[str, Any]:
-            values = {name: make() for name, make in factories.items()} if factories else {}
-            faults: list[Fault] = []
-            for name, value in mapping.items():
-                try:
-                    values[name] = hooks.get(name, other_hook)(value)
-                except Exception as error:
-                    faults += faults_of(error, (name,))
+        def structure(mapping: dict[str, Any], _: Any = None) -> Any:  # cattrs passes the type
+            values = mapping.copy()
+            faults: tuple[Fault, ...] = ()
+            for name in mapping:
+                if type(mapping[name]) is not wanted_type(name):
+                    try:
+                        values[name] = hooks.get(name, other_hook)(mapping[name])
+                    except Exception as error:
+                        faults = (*faults, *faults_of(error, (name,)))[:MAX_FAULTS]
             if faults:
-                raise InvalidValueError(faults[:MAX_FAULTS])
-            return values
+                raise InvalidValueError([*faults])
+            if factories:
+                values = {name: make() for name, make in factories.items()} | values
+            return values if record is None else record(**values)
 
-        return structure
+        return structure if record is None else _with_shortcut(structure, record, fields)
 
     def hook(self, hint: Any) -> Hook:
         if adapter := pydantic_adapter(hint):
@@ -100,7 +114,7 @@ class Structurer:
 
         def adapted(hint: Any) -> Callable[[Any, Any], Any]:
             hook = self.hook(hint)
-            return lambda value, _: hook(value)
+            return hook if hook in self._record_hooks else lambda value, _: hook(value)
 
         def is_ours(hint: Any) -> bool:
             origin = get_origin(hint) or hint
@@ -120,11 +134,11 @@ class Structurer:
             if hints.is_alias(hint):
                 self._named_hooks[hint] = self.hook(hints.alias_value(hint))
             else:
-                cls, values = (
-                    get_origin(hint) or hint,
-                    self.fields_hook(self._builder.records[hint]),
+                hook = self.fields_hook(
+                    self._builder.records[hint], record=get_origin(hint) or hint
                 )
-                self._named_hooks[hint] = lambda mapping: cls(**values(mapping))
+                self._named_hooks[hint] = hook
+                self._record_hooks.add(hook)
         return self._named_hooks[hint]
 
     def _union_hook(self, options: tuple[Any, ...]) -> Hook:
@@ -160,11 +174,36 @@ class Structurer:
         assert scalar is not None  # the builder has refused every other type
 
         def structure(value: Any) -> Any:
-            with contextlib.suppress(ValueError, ArithmeticError):
+            try:
                 return scalar.read(value)
-            raise InvalidValueError([Fault((), f"expected {expected(scalar.schema, {})}", value)])
+            except (ValueError, ArithmeticError):
+                fault = Fault((), f"expected {expected(scalar.schema, {})}", value)
+                raise InvalidValueError([fault]) from None
 
         return structure
+
+
+def _with_shortcut(structure: Hook, record: Callable[..., Any], fields: Sequence[Field]) -> Hook:
+    """Long lists are mostly of records with only scalars in them, which need no conversion."""
+    names, kinds = [field.name for field in fields], [field.hint for field in fields]
+    if len(names) < 2 or not all(kind in _SCALARS for kind in kinds) or _positions(record) != names:
+        return structure
+    in_order = operator.itemgetter(*names)
+
+    def shortcut(mapping: dict[str, Any], _: Any = None) -> Any:
+        if len(mapping) == len(names) and [*map(type, values := in_order(mapping))] == kinds:
+            return record(*values)
+        return structure(mapping)
+
+    return shortcut
+
+
+def _positions(record: Any) -> list[str]:
+    """The names of the arguments that a plain constructor takes by position."""
+    if type(record) is not type or any("__new__" in vars(base) for base in record.mro()[:-1]):
+        return []
+    code = getattr(inspect.getattr_static(record, "__init__"), "__code__", None)
+    return [*code.co_varnames[1 : code.co_argcount]] if code else []
 
 
 def faults_of(error: Exception, path: Path = ()) -> Iterator[Fault]:

@@ -47,6 +47,7 @@ class Body(NamedTuple):
         }
 
     def bind(self, values: dict[str, Any], context: ToolContext | None) -> Callable[[], Any]:
-        if names := self.signature.context_names:
-            values = values | dict.fromkeys(names, context)
-        return self.signature.bind(self.function, values)
+        signature = self.signature
+        if signature.context_names:
+            values = values | dict.fromkeys(signature.context_names, context)
+        return signature.bind(self.function, values)

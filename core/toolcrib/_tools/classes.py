@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from toolcrib._errors import ToolcribError
-from toolcrib._schema import hints
+from toolcrib._schema import docstrings, hints
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.shape import Shape
 from toolcrib._tools.body import Body
@@ -44,7 +44,9 @@ def class_body(tool: Any, stated: ToolDescriptor | None) -> Body:
         return Body.taking_one_value(execute, signature, plain.then(typed))
     if typed or plain or takes_one:
         return Body.taking_one_value(execute, signature, typed or plain or NO_PARAMETERS)
-    return Body(execute, signature, signature.shape(execute.__doc__), spreads=True)
+    return Body(
+        execute, signature, signature.shape(docstrings.parse(execute.__doc__)[1]), spreads=True
+    )
 
 
 def _declared(tool: Any, name: str) -> Any:

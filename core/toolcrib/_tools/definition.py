@@ -11,7 +11,7 @@ from toolcrib._tools.options import OPTION_NAMES, check_options
 from toolcrib._tools.signature import Signature
 
 if TYPE_CHECKING:
-    from toolcrib._runtime.invoke import Mode
+    from toolcrib._runtime.invoke import Mode, Pace
     from toolcrib._tools.base import Tool
 
 
@@ -43,6 +43,12 @@ class Definition:
         if (handler := tool._crib_handler) is not None:
             self.handler = Body.taking_one_value(handler, Signature(handler), Shape({}))
         self._inline = tool.inline
+
+    @functools.cached_property
+    def pace(self) -> "Pace":
+        from toolcrib._runtime.invoke import Pace
+
+        return Pace()
 
     @functools.cached_property
     def mode(self) -> "Mode":

@@ -34,8 +34,8 @@ class FunctionTool(StatelessTool, Generic[P, R]):
     ) -> None:
         self._binding = type(function) if isinstance(function, staticmethod | classmethod) else None
         function = function.__func__ if self._binding else function
-        name, self._docstring = name_and_docstring(function)
-        description = docstrings.parse(self._docstring)[0]
+        name, docstring = name_and_docstring(function)
+        description, self._descriptions = docstrings.parse(docstring)
         # With these, inspect takes it for the function, and sees whether that is async.
         vars(self).update(
             {key: getattr(function, key) for key in _COPIED if hasattr(function, key)}
@@ -97,7 +97,9 @@ class FunctionTool(StatelessTool, Generic[P, R]):
         if not self._inputs:
             signature = Signature(self.execute, skip_receiver=self._is_unbound)
             shape = (
-                self._crib_stated._shape if self._crib_stated else signature.shape(self._docstring)
+                self._crib_stated._shape
+                if self._crib_stated
+                else signature.shape(self._descriptions)
             )
             self._inputs.append((signature, shape))
         return self._inputs[0]

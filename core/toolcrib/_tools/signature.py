@@ -4,13 +4,13 @@ import functools
 import inspect
 import re
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from inspect import Parameter
 from typing import Any, get_args, get_origin
 
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
-from toolcrib._schema import Schema, docstrings, hints
+from toolcrib._schema import Schema, hints
 from toolcrib._schema.fields import Field, FieldError, parameter_field, record_fields
 from toolcrib._schema.generate import output_schema
 from toolcrib._schema.shape import Shape
@@ -21,6 +21,8 @@ _CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.
 def layers(function: Any) -> Iterator[Any]:
     """A callable, and then each one that it wraps, down to the one that holds the code."""
     yield function
+    if type(function) is types.FunctionType and not function.__dict__:
+        return
     if isinstance(function, functools.partial):
         yield from layers(function.func)
     elif inspect.ismethod(function):
@@ -81,9 +83,8 @@ class Signature:
             raise FieldError(name, hint)
         return hint
 
-    def shape(self, docstring: str | None) -> Shape:
+    def shape(self, descriptions: Mapping[str, str]) -> Shape:
         """The input of a tool that takes each argument as a parameter."""
-        descriptions = docstrings.parse(docstring)[1]
         fields, others = [], None
         for parameter in self.inputs:
             name, hint = parameter.name, self.hint(parameter.name)
