@@ -9,6 +9,7 @@ nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "types", "tests", "install"]
 
 PARALLEL = "--numprocesses=auto", "--maxprocesses=4"
+BENCHMARKS = "compare", "growth", "load", "turns", "search", "workers"
 
 
 def sync(session: nox.Session, *options: str) -> None:
@@ -48,6 +49,24 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", *PARALLEL, *session.posargs)
 
 
+@nox.session(python=["3.11", "3.12", "3.13"])
+def pythons(session: nox.Session) -> None:
+    """The same tests on each supported Python."""
+    tests(session)
+
+
+@nox.session(python="3.11", reuse_venv=False)
+def lowest(session: nox.Session) -> None:
+    """The same tests on the lowest versions that the distributions declare."""
+    projects = [f"--editable={path.parent}" for path in Path().glob("plugins/*/pyproject.toml")]
+    session.install("--resolution=lowest-direct", "--editable=.", *projects, "--group=dev")
+    # Packages that only the tests need would keep these above our own bounds.
+    session.install(
+        "--no-deps", "click==8.2.0", "starlette==0.48", "httpx2==2.10", "httpcore2==2.10"
+    )
+    session.run("pytest", *PARALLEL, *session.posargs)
+
+
 @nox.session
 def install(session: nox.Session) -> None:
     """Build every distribution, and use it outside the checkout."""
@@ -71,10 +90,10 @@ def live(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """The benchmarks, or those that are named after `--`. Each fails if it misses its target."""
+    """The benchmarks, or the one that is named after `--`. Each fails if it misses its target."""
     sync(session)
-    for name in session.posargs or ["turns", "search", "workers"]:
-        session.run("python", f"benchmarks/{name}.py")
+    for name in session.posargs[:1] or BENCHMARKS:
+        session.run("python", f"benchmarks/{name}.py", *session.posargs[1:])
 
 
 @nox.session

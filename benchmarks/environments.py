@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -25,7 +26,8 @@ _QUIET = {
 
 def variables(folder: str | Path) -> dict[str, str]:
     """No key, proxy or configuration of the user's, and no telemetry."""
-    places = dict.fromkeys(("HOME", "TMPDIR", "LLM_USER_PATH"), str(folder))
+    (home := Path(folder, "home")).mkdir(exist_ok=True)
+    places = dict.fromkeys(("HOME", "TMPDIR", "LLM_USER_PATH"), str(home))
     return {"PATH": os.defpath, "LANG": "C.UTF-8"} | places | _QUIET
 
 
@@ -34,13 +36,13 @@ def of_peer(name: str) -> Path:
     return _made(name, "sync", Path(__file__).parent / "peers" / "locks" / f"{name}.txt")
 
 
-def of_toolcrib(*plugins: str) -> Path:
+def of_toolcrib(*plugins: str, name: str = "toolcrib", wheels: Iterable[Path] = ()) -> Path:
     """The Python of a new environment with the working tree's core and these plugins."""
-    name = "-".join(["toolcrib", *plugins])
+    name = "-".join([name, *plugins])
     shutil.rmtree(HOME / name, ignore_errors=True)
     sources = [ROOT, *(ROOT / "plugins" / plugin for plugin in plugins)]
     anew = [f"--refresh-package=toolcrib{end}" for end in ("", *(f"-{p}" for p in plugins))]
-    return _made(name, "install", "--no-sources", *anew, *sources)
+    return _made(name, "install", "--no-sources", *anew, *sources, *wheels)
 
 
 def megabytes(python: Path) -> float:

@@ -5,7 +5,6 @@ import fnmatch
 import glob
 import logging
 import os
-import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol, Self
 
@@ -14,12 +13,12 @@ import attrs
 from toolcrib._calls import ToolCall
 from toolcrib._errors import ToolcribError
 from toolcrib._grants import GrantStore, Question
+from toolcrib._rules import OPERATIONS, globs_of, never_written
 from toolcrib._text import shorten, visible
 
 if TYPE_CHECKING:
     from toolcrib._context import ToolContext
 
-_OPERATIONS = ("read", "write", "execute")
 _MOST_ARGUMENTS_SHOWN = 20
 _log = logging.getLogger("toolcrib")
 
@@ -43,7 +42,7 @@ class Permission:
 
     @operation.validator
     def _is_known(self, _: object, operation: str) -> None:
-        if operation not in _OPERATIONS:
+        if operation not in OPERATIONS:
             raise ToolcribError(f"An operation is read, write or execute; got {operation!r}.")
 
     def __str__(self) -> str:
@@ -120,8 +119,8 @@ class Permissions:
         ask: Ask | None = None,
         store: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._allow = _globs(allow, denies=False)
-        self._deny = _globs(deny, denies=True)
+        self._allow = globs_of(allow, denies=False)
+        self._deny = globs_of(deny, denies=True)
         self.ask = ask
         self._session: dict[Question, Answer] = {}
         self._store = None if store is None else GrantStore(store)
@@ -216,47 +215,6 @@ def _explain(decider: Decider, permission: Permission, answer: Answer) -> str:
                 "[permissions] in toolcrib.toml, or pass --yes on the command line."
             )
     return f"{permission} was refused."
-
-
-def never_written(file: str | os.PathLike[str]) -> str:
-    """The deny rule that protects one file."""
-    return f"write:file:{glob.escape(os.path.realpath(file))}"
-
-
-def resolve_rule(rule: str, folder: str | os.PathLike[str], *, denies: bool) -> str:
-    """Check a rule, and make the path of a `file:` rule as canonical as a target's."""
-    operation, colon, target = rule.partition(":")
-    has_kind = ":" in target or "*" in (target if colon else operation)
-    if not has_kind or not fnmatch.filter(_OPERATIONS, operation):
-        raise ToolcribError(
-            f'The rule "{rule}" can never match. A rule is OPERATION:KIND:PLACE, such as '
-            '"write:file:out/*", where the operation is read, write, execute or *.'
-        )
-    path = target.removeprefix("file:")
-    if path == target or path == "*" or (denies and path.startswith("*")):
-        return rule
-    path += "*" if path.endswith(("/", os.sep)) and not denies else ""
-    fixed = re.split(r"[*?[]", path)[0]
-    fixed = path if fixed == path else os.path.dirname(fixed)
-    start = glob.escape(os.path.realpath(os.path.join(folder, os.path.expanduser(fixed))))
-    rest = path[len(fixed) :].lstrip("/" + os.sep)
-    return f"{operation}:file:{os.path.join(start, rest) if rest else start}"
-
-
-def _globs(rules: Iterable[str], *, denies: bool) -> list[str]:
-    """In a path, `**` may be no folder at all, and to deny a folder is to deny what is in it."""
-    globs = []
-    for given in [rules] if isinstance(rules, str) else rules:
-        rule = resolve_rule(given, os.curdir, denies=denies)
-        forms = [rule]
-        if rule.partition(":")[2].startswith("file:"):
-            first, *rest = re.split(r"(?<=[/\\])\*\*[/\\]", rule.rstrip("/") if denies else rule)
-            forms = [first]
-            for part in rest:
-                forms = [form + levels + part for form in forms for levels in ("", "*/")]
-            forms += [f"{form}/*" for form in forms if denies]
-        globs += forms
-    return globs
 
 
 def _matches(rules: list[str], permission: Permission) -> bool:

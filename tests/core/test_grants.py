@@ -13,13 +13,7 @@ import pytest
 
 from toolcrib import Answer, Executor, Permission, Permissions, ToolContext, load, tool
 
-VERSION_1 = """{
-  "version": 1,
-  "grants": [
-    {"tool": "send", "operation": "write", "target": "mail:ada", "answer": "allow"},
-    {"tool": "send", "operation": "write", "target": "mail:bob", "answer": "deny"}
-  ]
-}"""
+VERSION_1 = (Path(__file__).parents[1] / "stored/grants-v1.json").read_text("utf-8")
 SCRIPT = """
 import time
 
@@ -83,7 +77,7 @@ def test_a_stored_target_is_no_glob():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (VERSION_1[:-9], "line 5"),
+        ("\n".join(VERSION_1.splitlines()[:5]), "line 5"),
         ('{"version": 2}', "newer toolcrib"),
         ("[]", '"version"'),
         (VERSION_1.replace("deny", "maybe"), "entry 2"),

@@ -157,6 +157,6 @@ def test_without_a_usable_lock_nothing_is_imported(cli, shop, content, words):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_the_first_format_opens_however_it_was_saved(shop, encoding, caplog):
-    sample = Path(__file__).with_name("toolcrib-v1.lock").read_text("utf-8")
+    sample = (Path(__file__).parents[1] / "stored/toolcrib-v1.lock").read_text("utf-8")
     Path("toolcrib.lock").write_text(sample, encoding, newline="\r\n")
     assert (load().registry.names, caplog.text) == (["sell", "stock"], "")

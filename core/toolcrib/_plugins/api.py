@@ -61,7 +61,8 @@ def make_executor(config: Config, ask: "Ask | None", *, yes: bool = False) -> "E
     """With `yes`, whatever no deny rule forbids is granted."""
     from toolcrib._executor.executor import Executor
     from toolcrib._grants import user_store
-    from toolcrib._permissions import Permissions, never_written
+    from toolcrib._permissions import Permissions
+    from toolcrib._rules import never_written
 
     allow = ["*"] if yes else config.permissions.get("allow", [])
     deny = [*config.permissions.get("deny", []), *(["write:*"] if config.read_only else [])]

@@ -120,7 +120,7 @@ def _overridden(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]
 
 
 def _rules(lists: dict[str, list[str]], file: Path) -> dict[str, list[str]]:
-    from toolcrib._permissions import resolve_rule
+    from toolcrib._rules import resolve_rule
 
     try:
         return {

@@ -22,7 +22,7 @@ from toolcrib_agent.strategies import FINISH, SEQUENTIAL, START, Strategy, subgr
 from toolcrib_agent.testing import ScriptedModel
 
 BATCH = [ToolCall("refund", {"amount": amount}, f"c{amount}") for amount in (5, 80, 90)]
-SAVED = Path(__file__).with_name("run-v1.json")
+SAVED = Path(__file__).parents[2] / "stored/run-v1.json"
 PROGRAM = """
     import os, sys
     from toolcrib import Executor, tool

@@ -1,6 +1,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import shutil
 import sqlite3
 from pathlib import Path
 
@@ -57,21 +58,19 @@ def write_database(script):
         database.executescript(script)
 
 
-VERSION_1 = """
-    PRAGMA application_id = 1952670580; PRAGMA user_version = 1;
-    CREATE TABLE counter (value TEXT NOT NULL); INSERT INTO counter VALUES ('41');
-"""
+def copy_version_1():
+    return shutil.copy(Path(__file__).parents[2] / "stored/counter-v1.db", "count.db")
 
 
 def test_format_version_1_opens():
-    write_database(VERSION_1)
+    copy_version_1()
     assert count(Counter("count.db"), "increment").content == "Counter is now 42"
 
 
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (lambda: write_database(VERSION_1 + "PRAGMA user_version = 2;"), "newer"),
+        (lambda: copy_version_1() and write_database("PRAGMA user_version = 2;"), "newer"),
         (lambda: write_database("CREATE TABLE orders (id);"), "another program's"),
         (lambda: Path("count.db").write_text("my notes " * 50), "not a database"),
     ],
