@@ -12,7 +12,7 @@ from typing import NamedTuple
 import environments
 
 MEASURE = Path(__file__).parent / "peers" / "measure.py"
-ROUNDS, SECONDS_EACH = 15, 8  # a library stops early once it has had these
+ROUNDS, LEAST_ROUNDS, SECONDS_EACH = 15, 3, 8  # a slow library stops early
 AGENTS = "pydantic-ai", "langchain", "openai-agents"
 VALIDATING = *AGENTS, "fastmcp", "mcp", "toolregistry"
 ALL = *VALIDATING, "smolagents", "llm"
@@ -31,13 +31,16 @@ class Row(NamedTuple):
 
 ROWS = [
     Row("async", "async call, JSON text to result", 3, (*VALIDATING, "llm")),
-    Row("awaiting", "async call that awaits", None, (*VALIDATING, "llm")),
+    Row("awaiting", "the same of a tool that awaits", None, (*VALIDATING, "llm")),
     Row("sync", "sync call, off the loop", 2, VALIDATING, ("smolagents", "llm")),
     Row("nested", "call with nested typed arguments", 1.5, (*AGENTS, "fastmcp", "mcp")),
     Row("cold", "cold start", 2.5, ALL),
     Row("define", "define and export 1,000 tools", 2, ALL),
+    Row("first", "define 1,000 tools and call each once", None, VALIDATING, ("smolagents", "llm")),
     Row("parallel", "1,000 parallel 50 ms calls", 3, VALIDATING, ("llm",)),
+    Row("gathered", "the same with no agent or transport", None, VALIDATING, ("llm",)),
     Row("threads", "200 parallel 50 ms sync calls", 3, ALL),
+    Row("capped", "the same within `max_concurrency=64`", None, ALL),
     Row("turn", "agent turn, against llm", 1.2, ("llm",), (*AGENTS, "smolagents")),
     Row("turn", "agent turn, against LangChain", 20, ("langchain",)),
     Row("list", "list the tools, on the command line", 3, ("llm",)),
@@ -64,11 +67,11 @@ def best_times(key: str, pythons: dict[str, Path], rounds: int = ROUNDS) -> dict
         }
         for process in processes.values():
             stack.enter_context(process)
-        for _ in range(rounds):
+        for done in range(rounds):
             for name, process in processes.items():
                 assert process.stdin
                 assert process.stdout
-                if spent[name] < SECONDS_EACH:
+                if done < LEAST_ROUNDS or spent[name] < SECONDS_EACH:
                     start = time.perf_counter()
                     process.stdin.write(b"\n")
                     if not (line := process.stdout.readline()):

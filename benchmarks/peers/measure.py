@@ -65,11 +65,33 @@ async def define() -> Samples:
         yield await timed(functools.partial(job, workload.new_functions(1000)), 1000)
 
 
-async def parallel(function: Callable[..., Any], count: int) -> Samples:
+async def first_calls() -> Samples:
+    async def job(functions: list[Any]) -> list[str]:
+        call = await adapter().caller(adapter().define(functions))
+        return [await call(function.__name__, '{"query": "tides"}') for function in functions]
+
+    await job(workload.new_functions(1))
+    while True:
+        yield await timed(functools.partial(job, workload.new_functions(1000)), ["tides"] * 1000)
+
+
+async def gathered(count: int) -> Samples:
+    call = await adapter().caller(adapter().define([workload.anap]))
+
+    async def job() -> object:
+        return await asyncio.gather(*(call("anap", f'{{"i": {i}}}') for i in range(count)))
+
+    while True:
+        yield await timed(job, ["slept"] * count)
+
+
+async def parallel(function: Callable[..., Any], count: int, *, is_capped: bool = False) -> Samples:
     turn = [(function.__name__, f'{{"i": {i}}}') for i in range(count)]
     with contextlib.ExitStack() as stack:
         if hasattr(adapter(), "runner"):
-            job = functools.partial(adapter().runner(adapter().define([function])), [turn])
+            lifted = {"max_concurrency": None} if LIBRARY == "toolcrib" and not is_capped else {}
+            run = adapter().runner(adapter().define([function]), **lifted)
+            job = functools.partial(run, [turn])
         else:  # a server has no other way to run calls together
             client = stack.enter_context(_client())
             job = functools.partial(asyncio.to_thread, client.call_all, turn)
@@ -135,8 +157,11 @@ ROWS: dict[str, Callable[[], Samples]] = {
     "nested": lambda: calls(workload.place, workload.ORDER, "45 HIGH 2030"),
     "cold": cold_start,
     "define": define,
+    "first": first_calls,
     "parallel": lambda: parallel(workload.anap, 1000),
+    "gathered": lambda: gathered(1000),
     "threads": lambda: parallel(workload.nap, 200),
+    "capped": lambda: parallel(workload.nap, 200, is_capped=True),
     "turn": lambda: turns(400),
     "list": listing,
     "stdio": lambda: stdio("aadd"),

@@ -17,13 +17,13 @@ if TYPE_CHECKING:
         ToolCallProgress,
         ToolCallStarting,
     )
-    from toolcrib._executor.executor import Executor
+    from toolcrib._executor.executor import Executor, Middleware
     from toolcrib._installation import install_command
-    from toolcrib._permissions import Answer, Permission, PermissionRequest, Permissions
+    from toolcrib._permissions import Answer, Decider, Permission, PermissionRequest, Permissions
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl
     from toolcrib._plugins.host import PluginHost
-    from toolcrib._registry import ToolRegistry
+    from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
     from toolcrib._schema.encoding import to_jsonable
     from toolcrib._tools.base import Tool
@@ -36,9 +36,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Attachment",
+    "Decider",
     "DuplicateToolError",
     "ErrorKind",
     "Executor",
+    "Middleware",
     "NeedsSettingsError",
     "ParameterType",
     "Permission",
@@ -58,6 +60,7 @@ __all__ = [
     "ToolRegistry",
     "ToolResult",
     "ToolSet",
+    "ToolSource",
     "ToolcribError",
     "UnknownToolError",
     "discover",
@@ -82,13 +85,13 @@ _EXPORTS = {
         "UnknownToolError",
     ],
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
-    "_executor.executor": ["Executor"],
+    "_executor.executor": ["Executor", "Middleware"],
     "_installation": ["install_command"],
-    "_permissions": ["Answer", "Permission", "PermissionRequest", "Permissions"],
+    "_permissions": ["Answer", "Decider", "Permission", "PermissionRequest", "Permissions"],
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl"],
     "_plugins.host": ["PluginHost"],
-    "_registry": ["ToolRegistry"],
+    "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
     "_schema.encoding": ["to_jsonable"],
     "_tools.base": ["Tool"],

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import attrs
 
@@ -12,12 +12,20 @@ if TYPE_CHECKING:
     from toolcrib._tools.base import Tool
 
 
+class _CallFields(TypedDict, total=False):
+    name: str
+    arguments: Any
+    id: str | None
+    tool: Any
+    context: "ToolContext"
+
+
 @attrs.frozen(slots=False)  # a frozen class with slots takes twice as long to make
 class ToolCall:
     """A request to run a tool. `arguments` is JSON text or a mapping.
 
     In middleware, events and results, arguments that could be parsed are a dict. In middleware
-    and events, `tool` and `context` are set as well.
+    and events, `context` is set as well, and so is `tool` if there is one of that name.
     """
 
     name: str
@@ -26,7 +34,7 @@ class ToolCall:
     tool: "Tool" = attrs.field(default=None, kw_only=True, eq=False, repr=False)
     context: "ToolContext" = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Unpack[_CallFields]) -> Self:
         """A copy with some fields changed."""
         return attrs.evolve(self, **changes)
 
@@ -50,6 +58,17 @@ class ErrorKind(enum.StrEnum):
     TIMEOUT = "timeout"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
+
+
+class _ResultFields(TypedDict, total=False):
+    content: str
+    value: Any
+    metadata: Mapping[str, Any]
+    attachments: Sequence[Attachment]
+    error: ErrorKind | None
+    exception: BaseException | None
+    requests: Sequence["PermissionRequest"]
+    call: ToolCall
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -80,6 +99,6 @@ class ToolResult:
     def ok(self) -> bool:
         return self.error is None
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: Unpack[_ResultFields]) -> Self:
         """A copy with some fields changed."""
         return attrs.evolve(self, **changes)

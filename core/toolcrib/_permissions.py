@@ -96,6 +96,8 @@ _STORED = {"allow": Answer.ALLOW_ALWAYS, "deny": Answer.DENY_ALWAYS}
 
 
 class Decider(Protocol):
+    """Whatever can stand in for `Permissions`."""
+
     async def decide(self, request: PermissionRequest, /) -> Answer: ...
 
 

@@ -15,7 +15,7 @@ from toolcrib._tools.function import as_tool
 from toolcrib._tools.toolset import ToolSet
 
 ToolT = TypeVar("ToolT", bound=Tool)
-Item: TypeAlias = "Tool | ToolSet | Callable[..., Any] | Iterable[Item]"
+ToolSource: TypeAlias = Tool | ToolSet | Callable[..., Any] | Iterable["ToolSource"]
 
 _log = logging.getLogger("toolcrib")
 
@@ -57,7 +57,7 @@ class ToolRegistry:
 
     EMPTY: ClassVar[_Fresh] = _Fresh()
 
-    def __init__(self, items: Item = ()) -> None:
+    def __init__(self, items: ToolSource = ()) -> None:
         self._tools: dict[str, Tool] = {}
         self._owned: dict[int, _Owned] = {}
         self._middleware: tuple[Any, ...] = ()
@@ -69,7 +69,7 @@ class ToolRegistry:
         """Build a registry step by step: `builder().tool(a).tools(toolset).build()`."""
         return _Builder()
 
-    def add(self, *items: Item) -> Self:
+    def add(self, *items: ToolSource) -> Self:
         """Add tools. If any is faulty or has a name that is taken, none is added."""
         sources: list[Any] = []
         added: dict[str, Tool] = {}
@@ -200,12 +200,12 @@ class ToolRegistry:
 
 class _Builder:
     def __init__(self) -> None:
-        self._items: list[Item] = []
+        self._items: list[ToolSource] = []
 
     def tool(self, tool: Tool | Callable[..., Any]) -> Self:
         return self.tools(tool)
 
-    def tools(self, tools: Item) -> Self:
+    def tools(self, tools: ToolSource) -> Self:
         self._items.append(tools)
         return self
 

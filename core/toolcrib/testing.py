@@ -11,7 +11,7 @@ from toolcrib._errors import NeedsSettingsError, ToolcribError
 from toolcrib._plugins.assembly import Assembly
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.plugin import Plugin
-from toolcrib._registry import Item, ToolRegistry
+from toolcrib._registry import ToolRegistry, ToolSource
 from toolcrib._tools.base import Tool, Variant
 from toolcrib._tools.function import as_tool, tool
 
@@ -69,7 +69,7 @@ class MockRegistry(ToolRegistry):
         calls: The calls to all of them, in order and without their ids.
     """
 
-    def __init__(self, tools: Item = (), returns: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, tools: ToolSource = (), returns: Mapping[str, Any] | None = None) -> None:
         real, returns = ToolRegistry(tools), returns or {}
         answers = {real[name].name: answer for name, answer in returns.items()}  # a slip raises
         mocks = [MockTool(each, answers.get(each.name, "Done.")) for each in real]

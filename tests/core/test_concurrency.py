@@ -2,10 +2,12 @@
 
 import asyncio
 import contextvars
+import gc
 import os
 import sqlite3
 import threading
 import time
+import weakref
 
 import pytest
 
@@ -329,3 +331,57 @@ async def test_a_cancelled_batch_leaves_its_results_in_the_list_that_was_given()
     with pytest.raises(asyncio.CancelledError):
         await batch
     assert [result.error for result in results] == ["interrupted", None]
+
+
+async def test_a_run_of_quick_sync_calls_can_be_cancelled():
+    executor, ran = Executor([fine]), []
+
+    async def many():
+        for count in range(200):
+            if count == 100:  # by now the tool is known to be quick
+                asyncio.current_task().cancel()
+            ran.append(await executor.call("fine"))
+
+    task = asyncio.create_task(many())
+    await asyncio.wait([task])
+    assert (task.cancelled(), len(ran)) == (True, 100)
+
+
+async def test_quick_sync_calls_lose_no_progress():
+    def report(context: ToolContext):
+        context.progress(1)
+
+    events = []
+    executor = Executor([report], on_event=events.append)
+    for _ in range(500):
+        await executor.call("report")
+    assert [hasattr(event, "done") for event in events] == [False, True, False] * 500
+
+
+async def test_a_stalled_loop_does_not_time_out_a_call_that_ended_in_time():
+    @tool(timeout=0.3)
+    async def early():
+        await asyncio.sleep(0)
+
+    @tool(timeout=1)
+    def later():
+        time.sleep(0.35)
+
+    executor = Executor([early, later])
+    await executor.call("early")
+    call = asyncio.create_task(executor.call("later"))
+    await asyncio.sleep(0.05)
+    asyncio.get_running_loop().call_later(0.001, time.sleep, 0.4)
+    asyncio.get_running_loop().call_later(0.1, time.sleep, 0.8)
+    assert (await call).ok
+
+
+def test_a_closed_loop_is_let_go():
+    async def call():
+        await Executor([fine]).call("fine")
+        return weakref.ref(asyncio.get_running_loop())
+
+    loop = asyncio.run(call())
+    time.sleep(0.1)  # for the worker to drop its job
+    gc.collect()
+    assert loop() is None

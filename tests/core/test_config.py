@@ -1,3 +1,5 @@
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -115,3 +117,27 @@ def test_a_missing_file_profile_or_wrong_variable_is_named():
         load(profile="prodution")
     with pytest.raises(ToolcribError, match="TOOLCRIB_TIMEOUT"):
         load(env={"TOOLCRIB_TIMEOUT": "soon"})
+
+
+def test_the_first_releases_configuration_opens_whole(cli, monkeypatch, caplog):
+    shutil.copy(Path(__file__).parents[1] / "stored/toolcrib-v1.toml", "toolcrib.toml")
+    Path("notes").mkdir()
+    Path("mcp.json").write_text('{"mcpServers": {}}')
+    monkeypatch.setenv("PYTHON", sys.executable)
+    with load() as executor:
+        assert (executor.timeout, executor.max_output, executor.max_concurrency) == (
+            30,
+            10000,
+            None,
+        )
+        assert executor.call_sync("far_calculator", {"expression": "6 * 7"}).content == "42"
+        assert executor.call_sync("visits_counter", {"action": "increment"}).ok
+        writes = [{"path": path, "content": ""} for path in ("a", "private/a")]
+        assert [executor.call_sync("write_file", each).ok for each in writes] == [True, False]
+        names = {*executor.registry.names}
+    assert {"database_query", "http_request", "web_search"} <= names
+    assert ("edit_file" in names, Path("state/count.db").exists()) == (False, True)
+    offered = [each["name"] for each in load(profile="large").schemas("mcp")]
+    assert (sorted(offered), caplog.text) == (["calculator", "call_tool", "find_tools"], "")
+    chat = cli("chat", "--profile=large", stdin="/tools\n")
+    assert (chat.returncode, "find_tools" in chat.stdout + chat.stderr) == (0, True)

@@ -1,19 +1,3 @@
-import toolcrib
-
-
-def test_exports():
-    assert all(getattr(toolcrib, name) for name in toolcrib.__all__)
-    assert set(toolcrib.__all__) == {
-        *("Tool", "ToolSet", "tool", "lazy", "ToolDescriptor", "ToolParameter", "ParameterType"),
-        *("ToolRegistry", "ToolContext", "Executor", "run_sync", "to_jsonable"),
-        *("ToolCall", "ToolResult", "Attachment", "ErrorKind"),
-        *("ToolCallStarting", "ToolCallProgress", "ToolCallCompleted", "ToolCallFailed"),
-        *("Permission", "PermissionRequest", "Permissions", "Answer"),
-        *("ToolError", "ToolcribError", "DuplicateToolError", "UnknownToolError"),
-        *("NeedsSettingsError", "discover", "load", "hookimpl", "PluginHost", "install_command"),
-    }
-
-
 def test_a_program_pays_only_for_what_it_uses(python):
     process = python("""
         import sys

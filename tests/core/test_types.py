@@ -326,3 +326,17 @@ def test_unpacked_keywords_and_pydantics_output():
 
     assert Executor([total]).call_sync("total", {"since": "2030-01-02"}).content == '{"Net": 2030}'
     assert total.descriptor.output_schema["required"] == ["Net"]
+
+
+def test_flat_records_are_built_by_name_and_type():
+    @dataclasses.dataclass
+    class Part:
+        size: float
+        mro: bool = False
+
+    def take(parts: list[Part]):
+        return parts
+
+    sent = [{"size": 1.5, "mro": True}, {"mro": False, "size": 2}]
+    parts = Executor([take]).call_sync("take", {"parts": sent}).value
+    assert [(p.mro, p.size, type(p.size)) for p in parts] == [(True, 1.5, float), (False, 2, float)]

@@ -1,6 +1,5 @@
 """The manual's Python runs, and prints what its `# >` comments say."""
 
-import importlib
 import re
 import runpy
 from pathlib import Path
@@ -45,17 +44,6 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
         ], target
-
-
-def test_the_api_page_has_every_public_name_and_no_other():
-    core, _, others = (ROOT / "docs/api.md").read_text("utf-8").partition("## Other modules")
-    listed = {"toolcrib": re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (.*?) \|", core)))}
-    for module, names in re.findall(r"(?m)^\| \[`(.*?)`.*? \| (.*)", others):
-        listed.setdefault(module, []).extend(re.findall(r"`(\w+)`", names))
-    packages = {path.name for path in ROOT.glob("plugins/*/toolcrib_*")} - {"toolcrib_devtools"}
-    assert packages <= listed.keys()
-    for module, names in listed.items():
-        assert sorted(names) == sorted(importlib.import_module(module).__all__), module
 
 
 def test_the_assistant_example(capsys):

@@ -23,10 +23,9 @@ async def caller(tools: ToolRegistry) -> Caller:
     return call
 
 
-def runner(tools: ToolRegistry) -> Runner:
+def runner(tools: ToolRegistry, **limits: Any) -> Runner:
     async def run(script: Script) -> list[str]:
-        is_parallel = len(script[0]) > 1  # no peer has a cap
-        executor = Executor(tools, max_concurrency=None) if is_parallel else Executor(tools)
+        executor = Executor(tools, **limits)
         turns = [[ToolCall(*call) for call in turn] for turn in script]
         agent = Agent(ScriptedModel([*turns, "done"]), executor, max_iterations=10_000)
         return [result.content for result in (await agent.run("go")).results]

@@ -36,6 +36,7 @@ def grants(context: click.Context, as_json: bool) -> None:
 
 @grants.command()
 @click.argument("patterns", metavar="PATTERN...", nargs=-1, required=True)
+@debug_option
 def revoke(patterns: tuple[str, ...]) -> None:
     """Forget the answers whose tool, file, target or OPERATION:TARGET matches a glob.
 

@@ -54,6 +54,15 @@ class _Root(click.Group):
         about = [*source.metadata.get_all("Summary", []), f"({source.name})"] if source else []
         return click.Command(cmd_name, short_help=" ".join(about))
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """The commands of one distribution share its summary, and so a line."""
+        names: dict[str, list[str]] = {}
+        for name in self.list_commands(ctx):
+            if command := self.get_command(ctx, name):
+                names.setdefault(command.get_short_help_str(100), []).append(name)
+        with formatter.section("Commands"):
+            formatter.write_dl([(", ".join(each), about) for about, each in names.items()])
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -86,7 +95,8 @@ class _Root(click.Group):
         except (Exception, SystemExit) as error:
             cause = describe_exception(error)
             raise ToolcribError(f'The command "{name}" failed to load: {cause}') from error
-        return name, command, args[1:]
+        has_debug = any("--debug" in parameter.opts for parameter in command.params)
+        return name, command if has_debug else debug_option(command), args[1:]
 
     def invoke(self, ctx: click.Context) -> Any:
         for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):

@@ -12,7 +12,7 @@ from toolcrib._executor.reporter import Emitter
 from toolcrib._executor.run import Run
 from toolcrib._formats import Wire
 from toolcrib._permissions import Decider, Permissions
-from toolcrib._registry import Item, ToolRegistry
+from toolcrib._registry import ToolRegistry, ToolSource
 from toolcrib._runtime.background import run_sync
 from toolcrib._tools.options import check_limit
 
@@ -41,7 +41,7 @@ class Executor:
 
     def __init__(
         self,
-        registry: Item,
+        registry: ToolSource,
         timeout: float | None = 60,
         max_output: int | None = 20_000,
         max_concurrency: int | None = 64,
@@ -83,7 +83,7 @@ class Executor:
         calls: Iterable[ToolCall],
         *,
         context: ToolContext | None = None,
-        decisions: Mapping[str, Decision] | None = None,
+        decisions: Mapping[Any, Decision] | None = None,
         into: list[ToolResult] | None = None,
     ) -> list[ToolResult]:
         """Run calls in parallel, and give their results in call order.

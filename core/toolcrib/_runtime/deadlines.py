@@ -6,7 +6,8 @@ import contextvars
 import math
 import threading
 import time
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from typing import Any
 
 _SHORTEST_NAP = 0.02  # between looks at a clock that has stopped
@@ -14,7 +15,14 @@ _PRECISION = 0.002  # so that many deadlines in a row do not each cost a look at
 
 current_ending = contextvars.ContextVar["Ending | None"]("toolcrib_ending", default=None)
 _clocks = threading.Lock()  # a nested call may stop a clock from another thread
-_this_thread = threading.local()
+
+
+class _ThisThread(threading.local):
+    def __init__(self) -> None:
+        self.alarm: Callable[[], _Alarm | None] = lambda: None  # weak, to let a closed loop go
+
+
+_this_thread = _ThisThread()
 
 
 class _Alarm:
@@ -38,8 +46,9 @@ class _Alarm:
         self._timer = self.loop.call_at(due, self._ring, context=contextvars.Context())
 
     def _ring(self) -> None:
-        now, self._due = self.loop.time(), math.inf
-        for ending in [ending for ending, due in self.deadlines.items() if due <= now]:
+        # Not all that is due by now: after a stall, the end of a later call may be next in line.
+        now, reached, self._due = self.loop.time(), self._due, math.inf
+        for ending in [ending for ending, due in self.deadlines.items() if due <= reached]:
             if owed := ending.time_owed():
                 self.deadlines[ending] = now + owed
             else:
@@ -70,9 +79,9 @@ class Ending:
 
     def within(self, seconds: float | None) -> "Ending":
         if seconds is not None:
-            alarm = getattr(_this_thread, "alarm", None)
+            alarm = _this_thread.alarm()
             if alarm is None or alarm.loop is not self.loop:
-                alarm = _this_thread.alarm = _Alarm(self.loop)
+                _this_thread.alarm = weakref.ref(alarm := _Alarm(self.loop))
             self._alarm = alarm
             alarm.set(self, seconds)
         return self

@@ -1,5 +1,6 @@
 """Calling a sync or async function under a deadline, whatever it does."""
 
+import asyncio
 import contextlib
 import contextvars
 import dis
@@ -168,6 +169,7 @@ async def _in_thread(
     running.acquire()
     submit(work, announce)
     if pace.is_quick and running.acquire(timeout=_AT_ONCE_SECONDS):
+        await asyncio.sleep(0)  # for timers, cancellation and the call's own progress reports
         ending.end()
         seconds = None
     else:

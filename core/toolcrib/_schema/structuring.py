@@ -200,7 +200,7 @@ def _with_shortcut(structure: Hook, record: Callable[..., Any], fields: Sequence
 
 def _positions(record: Any) -> list[str]:
     """The names of the arguments that a plain constructor takes by position."""
-    if type(record) is not type or any("__new__" in vars(base) for base in record.mro()[:-1]):
+    if type(record) is not type or any("__new__" in vars(base) for base in record.__mro__[:-1]):
         return []
     code = getattr(inspect.getattr_static(record, "__init__"), "__code__", None)
     return [*code.co_varnames[1 : code.co_argcount]] if code else []

@@ -152,7 +152,9 @@ def tool(
         return function.replace(**options)
     if not callable(function) and not isinstance(function, classmethod):
         hint = " For a name, write @tool(name=...)." if isinstance(function, str) else ""
-        raise ToolcribError(f"A {type(function).__name__} is neither a tool nor a function.{hint}")
+        raise ToolcribError(
+            f"This {type(function).__name__} is neither a tool nor a function.{hint}"
+        )
     made: FunctionTool[Any, Any] = FunctionTool(function, options, schema)
     if made.name == "<lambda>":
         raise ToolcribError("A lambda has no name. Give it one: tool(lambda ...: ..., name=...).")

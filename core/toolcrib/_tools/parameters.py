@@ -10,8 +10,16 @@ from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, arms, closed_object, expand
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.encoding import to_jsonable
-from toolcrib._schema.fields import NO_DEFAULT, FieldError
+from toolcrib._schema.fields import FieldError
 from toolcrib._schema.generate import choice_schema
+
+
+class _NoDefault:
+    def __repr__(self) -> str:
+        return "<none>"
+
+
+_NO_DEFAULT: Any = _NoDefault()  # inspect's own would make this signature unreadable to inspect
 
 
 class ParameterType(enum.StrEnum):
@@ -54,7 +62,7 @@ class ToolParameter:
     description: str = ""
     type: ParameterType = attrs.field(default=ParameterType.STRING, converter=_as_type)
     required: bool = attrs.field(default=None)
-    default: Any = NO_DEFAULT
+    default: Any = _NO_DEFAULT
     choices: Sequence[Any] = attrs.field(default=(), kw_only=True, converter=_as_tuple)
     item_type: ParameterType | None = attrs.field(default=None, kw_only=True)
     fields: Sequence["ToolParameter"] = attrs.field(default=(), kw_only=True, converter=_as_tuple)
@@ -62,7 +70,7 @@ class ToolParameter:
     _has_default: bool = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        has_default = self.default is not NO_DEFAULT and not (
+        has_default = self.default is not _NO_DEFAULT and not (
             self.required and self.default is None
         )
         object.__setattr__(self, "_has_default", has_default)
@@ -147,7 +155,7 @@ def _view(
         schema.get("description", ""),
         kind,
         required,
-        schema.get("default", NO_DEFAULT),
+        schema.get("default", _NO_DEFAULT),
         choices=[inner["const"]] if "const" in inner else inner.get("enum", ()),
         item_type=item_type,
         fields=fields,

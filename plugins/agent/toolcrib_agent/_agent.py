@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
 
-from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolSet, run_sync
+from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolSource, run_sync
 from toolcrib_agent._decisions import Decisions, check_decisions, taking_over
 from toolcrib_agent._delegation import agent_tool
 from toolcrib_agent._engine.answers import AnswerForm
@@ -48,7 +48,7 @@ class Agent(Generic[Output]):
     def __init__(
         self,
         model: str | Model,
-        tools: Executor | ToolSet | Iterable[Any] = (),
+        tools: Executor | ToolSource = (),
         *,
         name: str | None = None,
         system_prompt: str | None = None,

@@ -105,4 +105,4 @@ def _after_a_crash(run: Run[Any]) -> Run[Any]:
         else m
         for m in run.messages
     ]
-    return Run(run.output, "interrupted", run.usage, messages, attrs.evolve(mark))
+    return Run(run.output, "interrupted", run.usage, messages, _bookmark=attrs.evolve(mark))

@@ -4,7 +4,7 @@ import copy
 from typing import TYPE_CHECKING, Annotated, Any
 
 from toolcrib import Answer, PermissionRequest, Permissions, Tool, ToolContext, ToolError, tool
-from toolcrib_agent._history import depth_of
+from toolcrib_agent._chat import depth_of
 
 if TYPE_CHECKING:
     from toolcrib_agent._agent import Agent

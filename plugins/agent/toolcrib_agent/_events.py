@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from toolcrib import ToolContext, ToolcribError
-from toolcrib_agent._history import depth_of
+from toolcrib_agent._chat import depth_of
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import Model
 from toolcrib_agent._run import Run

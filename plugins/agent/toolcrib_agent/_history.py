@@ -3,13 +3,13 @@
 import collections
 import logging
 import os
-from collections.abc import Iterable, Mapping, MutableSequence, Sequence
-from typing import Any, NoReturn, overload
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import attrs
 
-from toolcrib import ErrorKind, ToolCall, ToolContext, ToolcribError, ToolResult
-from toolcrib_agent._messages import Message, Usage, as_message
+from toolcrib import ErrorKind, ToolCall, ToolResult
+from toolcrib_agent._messages import Message, as_message
 
 OUR_IDS = "toolcrib_"  # as in the core, whose formats keep such ids from Gemini and Ollama
 NOT_RUN = "The call was not run. Ask again if you still need it."
@@ -134,48 +134,3 @@ def _paired(call: ToolCall, answer: Message | None) -> Message:
     if (result := answer.result).call.id == call.id:
         return answer
     return attrs.evolve(answer, result=result.replace(call=result.call.replace(id=call.id)))
-
-
-class Chat(MutableSequence[Message]):
-    """`context.messages`: a run's history as its tools see it, and its link to an outer run."""
-
-    def __init__(self, history: History, outer: "Chat | None") -> None:
-        self._history, self.outer = history, outer
-        self.depth: int = 0 if outer is None else outer.depth + 1
-        self.spent: list[Usage] = []  # inner runs append to it, from any thread
-
-    def spend(self, usage: Usage) -> None:
-        self.spent.append(usage)
-        if self.outer is not None:
-            self.outer.spend(usage)
-
-    def append(self, value: Message | Mapping[str, Any]) -> None:
-        if (message := as_message(value)).calls or message.role == "tool":
-            raise ToolcribError("Only a message of text can be added to a run's history.")
-        self._history.added.append(message)
-
-    @overload
-    def __getitem__(self, index: int) -> Message: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Message]: ...
-    def __getitem__(self, index: int | slice) -> Message | list[Message]:
-        return self._history.messages[index]
-
-    def __len__(self) -> int:
-        return len(self._history.messages)
-
-    def __repr__(self) -> str:
-        return repr(self._history.messages)
-
-    def insert(self, *_: object) -> NoReturn:
-        raise ToolcribError("A run's history only grows. Use context.add_message(text).")
-
-    __setitem__ = __delitem__ = insert
-
-
-def chat_of(context: ToolContext | None) -> Chat | None:
-    return context.messages if context and isinstance(context.messages, Chat) else None
-
-
-def depth_of(context: ToolContext) -> int:
-    return 0 if (chat := chat_of(context)) is None else chat.depth

@@ -27,7 +27,9 @@ class ModelRequest:
     executor: Executor
     tool_choice: str = "auto"
     on_text: Callable[[str], Awaitable[None]] | None = None
-    _replayed: dict[str, Any] = attrs.field(factory=dict, alias="_replayed", repr=False, eq=False)
+    _replayed: dict[str, Any] = attrs.field(
+        factory=dict, alias="_replayed", kw_only=True, repr=False, eq=False
+    )
 
 
 class Model(Protocol):

@@ -65,7 +65,9 @@ class Run(Generic[Output]):
     stop: Stop
     usage: Usage
     messages: list[Message] = attrs.field(repr=False)
-    _bookmark: Bookmark = attrs.field(factory=Bookmark, repr=False, eq=False)
+    _bookmark: Bookmark = attrs.field(
+        factory=Bookmark, alias="_bookmark", kw_only=True, repr=False, eq=False
+    )
 
     @functools.cached_property
     def results(self) -> list[ToolResult]:

@@ -138,7 +138,7 @@ def _read_run(saved: Json) -> Run[Any]:
             raise ValueError("the calls at its place are not the last ones in its messages")
     mark = Bookmark(place or None, _field(saved, "turns", int), _field(saved, "first_message", int))
     stop = _choice(saved["stop"], get_args(Stop))
-    return Run(saved["output"], stop, _read_usage(saved), messages, mark)
+    return Run(saved["output"], stop, _read_usage(saved), messages, _bookmark=mark)
 
 
 def _read_usage(record: Json) -> Usage:

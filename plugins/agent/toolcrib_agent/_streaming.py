@@ -49,7 +49,7 @@ class RunStream(Generic[Output]):
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Any:
+    async def __anext__(self) -> object:
         return await anext(self._items)
 
     async def aclose(self) -> None:

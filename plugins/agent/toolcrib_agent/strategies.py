@@ -13,7 +13,7 @@ from toolcrib_agent._strategies.nodes import (
     send_multiple_tool_results,
     send_tool_result,
 )
-from toolcrib_agent._strategies.paths import FINISH, START, Node
+from toolcrib_agent._strategies.paths import FINISH, START, Node, StrategyPath
 from toolcrib_agent._strategies.subgraph import subgraph_with_task
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Node",
     "Strategy",
     "StrategyError",
+    "StrategyPath",
     "execute_multiple_tools",
     "execute_single_tool",
     "execute_tool",

@@ -8,15 +8,16 @@ from toolcrib_agent._errors import ModelError
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
 
-__all__ = ["ScriptedModel"]
+__all__ = ["ScriptedModel", "ScriptedTurn"]
 
-_Turn = str | ToolCall | Sequence[ToolCall] | Message
+_Reply = str | ToolCall | Sequence[ToolCall] | Message
+ScriptedTurn = _Reply | Callable[[ModelRequest], _Reply]
 
 
 class ScriptedModel:
     """Replies with each turn in order: text, calls, a `Message`, or a function of the request."""
 
-    def __init__(self, turns: Iterable[_Turn | Callable[[ModelRequest], _Turn]]) -> None:
+    def __init__(self, turns: Iterable[ScriptedTurn]) -> None:
         self._turns = iter([turns] if isinstance(turns, str) else turns)
         self._ids = itertools.count(1)
 

@@ -4,7 +4,15 @@ import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolcrib import Executor, PermissionRequest, Tool, ToolCall, ToolContext, ToolResult
+from toolcrib import (
+    Executor,
+    PermissionRequest,
+    Tool,
+    ToolCall,
+    ToolContext,
+    ToolResult,
+    ToolSource,
+)
 
 _FORMAT = "openai-responses"  # each framework starts from schemas such as OpenAI takes
 
@@ -40,7 +48,7 @@ class Offer(NamedTuple):
         return output[0]["text"], [part["image_url"] for part in output[1:]]
 
 
-def offers(tools: Any) -> list[Offer]:
+def offers(tools: Executor | ToolSource) -> list[Offer]:
     executor = tools if isinstance(tools, Executor) else Executor(tools)
     shown = [tool for tool in executor.registry if not tool.hidden]
     return [

@@ -9,11 +9,11 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 
-from toolcrib import run_sync, to_jsonable
+from toolcrib import Executor, ToolSource, run_sync, to_jsonable
 from toolcrib_bridges._offer import Offer, offers
 
 
-def to_langchain(tools: Any) -> list[BaseTool]:
+def to_langchain(tools: Executor | ToolSource) -> list[BaseTool]:
     """For `create_agent` or `bind_tools`. `tools` is an executor, or what one can be made of."""
     return [_Tool(offer) for offer in offers(tools)]
 

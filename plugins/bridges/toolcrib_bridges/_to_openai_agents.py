@@ -5,10 +5,11 @@ from typing import Any
 from agents import FunctionTool, Tool
 from agents.tool_context import ToolContext
 
+from toolcrib import Executor, ToolSource
 from toolcrib_bridges._offer import Offer, offers
 
 
-def to_openai_agents(tools: Any) -> list[Tool]:
+def to_openai_agents(tools: Executor | ToolSource) -> list[Tool]:
     """For `Agent(tools=...)`. `tools` is an executor, or anything that one can be made of."""
     return [_function_tool(offer) for offer in offers(tools)]
 

@@ -7,14 +7,14 @@ from typing import Any
 from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolDefinition, ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
-from toolcrib import ErrorKind, ToolResult
+from toolcrib import ErrorKind, Executor, ToolResult, ToolSource
 from toolcrib_bridges._offer import offers
 
 _AS_SENT = "toolcrib: the arguments as sent"
 _MOST_WAITING = 10_000
 
 
-def to_pydantic_ai(tools: Any, *, id: str | None = None) -> AbstractToolset[Any]:
+def to_pydantic_ai(tools: Executor | ToolSource, *, id: str | None = None) -> AbstractToolset[Any]:
     """For `Agent(toolsets=[...])`. `tools` is an executor, or anything that one can be made of."""
     return _Toolset(tools, id)
 
@@ -34,7 +34,7 @@ class _Unchecked:
 
 
 class _Toolset(AbstractToolset[Any]):
-    def __init__(self, tools: Any, id: str | None) -> None:
+    def __init__(self, tools: Executor | ToolSource, id: str | None) -> None:
         self._offers, self._id = {offer.name: offer for offer in offers(tools)}, id
         self._shown: dict[tuple[str | None, str], list[str]] = {}
 

@@ -1,6 +1,7 @@
 """Where the calls go."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated
 
 import attrs
@@ -14,12 +15,12 @@ def _as_redis(url: str) -> str:
     return re.sub("^valkey", "redis", url.strip())
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Settings:
     broker: Annotated[str, "The broker's URL, such as redis://host:6379/0"] = attrs.field(
         repr=False
     )
-    remote: Annotated[tuple[str, ...], "What runs on workers: PLUGIN or PLUGIN:TOOL"] = ()
+    remote: Annotated[Sequence[str], "What runs on workers: PLUGIN or PLUGIN:TOOL"] = ()
     backend: Annotated[str | None, "A Redis or Valkey URL, if the broker is neither"] = attrs.field(
         default=None, repr=False
     )

@@ -5,7 +5,7 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any
 
-from toolcrib import Tool, ToolContext, ToolcribError, ToolRegistry, ToolResult, ToolSet
+from toolcrib import Tool, ToolContext, ToolcribError, ToolRegistry, ToolResult, ToolSet, ToolSource
 from toolcrib_celery._settings import Settings
 
 if TYPE_CHECKING:
@@ -15,14 +15,14 @@ served_here: set[str] = set()  # the queue of this process, if it is a worker
 
 
 def on_workers(
-    tools: Any, broker: str, *, backend: str | None = None, queue: str = "toolcrib"
+    tools: ToolSource, broker: str, *, backend: str | None = None, queue: str = "toolcrib"
 ) -> ToolRegistry:
     """The same tools, whose calls `toolcrib worker` runs once they are validated and permitted.
 
     `tools` is a registry, or anything that one can be made of. Nothing connects before a call.
     """
     try:
-        settings = Settings(broker, backend=backend, queue=queue)
+        settings = Settings(broker=broker, backend=backend, queue=queue)
     except ValueError as error:
         raise ToolcribError(f"{error}.") from None
     registry = ToolRegistry(tools)

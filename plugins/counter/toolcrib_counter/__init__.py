@@ -1,6 +1,5 @@
 """A counter that a model can increment, decrement and read."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,8 +11,13 @@ from toolcrib_counter._stores import MemoryStore, SqliteStore
 __all__ = ["Counter", "Settings"]
 
 
+@attrs.frozen(kw_only=True)
+class Settings:
+    path: Annotated[Path | None, "A SQLite file that keeps the count between runs"] = None
+
+
 class Counter(Tool):
-    """Each instance has its own count. With `path`, it is kept in that SQLite file instead."""
+    """Each instance has its own count. With the setting `path`, it is kept in that file."""
 
     name = "counter"
     description = (
@@ -26,7 +30,8 @@ class Counter(Tool):
         action: Annotated[Literal["increment", "decrement", "get"], "What to do"]
         amount: Annotated[int, "How much to increment or decrement by"] = 1
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, settings: Settings | None = None) -> None:
+        path = (settings or Settings()).path
         self._store = MemoryStore() if path is None else SqliteStore(Path(path).absolute())
 
     def execute(self, args: Args) -> str:
@@ -36,11 +41,6 @@ class Counter(Tool):
         return f"Counter is now {self._store.add(step)}"
 
 
-@attrs.frozen
-class Settings:
-    path: Annotated[Path | None, "A SQLite file that keeps the count between runs"] = None
-
-
 @hookimpl
 def toolcrib_settings() -> type[Settings]:
     return Settings
@@ -48,4 +48,4 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_tools(settings: Settings) -> list[Tool]:
-    return [Counter(settings.path)]
+    return [Counter(settings)]

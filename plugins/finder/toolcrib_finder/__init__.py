@@ -1,5 +1,6 @@
 """Search among many tools, so that a model need not be shown them all."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +14,10 @@ from toolcrib_finder._tools import Finder, findable
 __all__ = ["Settings", "ToolIndex", "findable"]
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Settings:
     enabled: Annotated[bool, "Offer find_tools and call_tool in the place of the tools"] = False
-    always: Annotated[tuple[str, ...], "Still offered: TOOL, PLUGIN or PLUGIN:TOOL"] = ()
+    always: Annotated[Sequence[str], "Still offered: TOOL, PLUGIN or PLUGIN:TOOL"] = ()
     limit: Annotated[int, Ge(1), "How many tools a search gives"] = 5
     semantic: Annotated[bool, "Rank by meaning too, with an embedding model"] = False
     model: Annotated[str, "That model's repository on the hub"] = MODEL

@@ -3,10 +3,8 @@
 import heapq
 import importlib.util
 import os
-from collections.abc import Iterable
-from typing import Any
 
-from toolcrib import Tool, ToolcribError, ToolRegistry, install_command
+from toolcrib import Tool, ToolcribError, ToolRegistry, ToolSource, install_command
 from toolcrib_finder._bm25 import Bm25
 from toolcrib_finder._words import parameter_text, spoken, terms
 
@@ -26,7 +24,7 @@ class ToolIndex:
 
     def __init__(
         self,
-        registry: Iterable[Any],
+        registry: ToolSource,
         *,
         semantic: bool = False,
         model: str | os.PathLike[str] = MODEL,

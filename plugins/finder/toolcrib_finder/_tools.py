@@ -17,6 +17,7 @@ from toolcrib import (
     ToolcribError,
     ToolRegistry,
     ToolResult,
+    ToolSource,
     tool,
 )
 from toolcrib_finder._index import MODEL, ToolIndex, check_extra
@@ -28,7 +29,7 @@ _NO_ROOM = "Search for this tool's name to see its parameters."
 
 
 def findable(
-    tools: Any,
+    tools: ToolSource,
     always: Iterable[str] = (),
     *,
     limit: int = 5,

@@ -13,7 +13,7 @@ from toolcrib import ToolCallCompleted, ToolCallFailed, ToolCallStarting, hookim
 __all__ = ["Settings"]
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Settings:
     record_content: Annotated[bool, "Record arguments, results, prompts and answers"] = False
 

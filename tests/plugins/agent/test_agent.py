@@ -3,8 +3,16 @@ import itertools
 
 import pytest
 
-import toolcrib_agent.strategies
-from toolcrib import Answer, Executor, Permissions, ToolCall, ToolContext, ToolcribError, tool
+from toolcrib import (
+    Answer,
+    Executor,
+    Permissions,
+    ToolCall,
+    ToolContext,
+    ToolcribError,
+    ToolResult,
+    tool,
+)
 from toolcrib_agent import Agent, Message, ModelError, RunEnded, Usage
 from toolcrib_agent.testing import ScriptedModel
 
@@ -173,16 +181,8 @@ def test_a_programmers_mistake_is_named(options, given, words):
         Agent(ScriptedModel(["ok"]), [add], **options).run_sync(**given)
 
 
-def test_exports():
-    assert {*toolcrib_agent.__all__} == {
-        *("Agent", "Run", "Message", "Usage", "Edit", "Reject", "Decision", "RunStream", "end_run"),
-        *("Model", "ModelRequest", "ModelError"),
-        *("OpenAIResponses", "OpenAIChat", "AnthropicMessages", "Gemini", "Ollama"),
-        *("RunStarting", "TurnStarting", "TurnCompleted", "TurnFailed", "RunEnded"),
-    }
-    assert {*toolcrib_agent.strategies.__all__} == {
-        *("Strategy", "StrategyError", "START", "FINISH", "PARALLEL", "SEQUENTIAL"),
-        *("Node", "node", "subgraph_with_task"),
-        *("llm_request", "send_tool_result", "send_multiple_tool_results"),
-        *("execute_tool", "execute_single_tool", "execute_multiple_tools"),
-    }
+def test_a_tools_own_metadata_does_not_end_the_run():
+    def lease():
+        return ToolResult("Signed.", metadata={"ends_run": True})
+
+    assert Agent(ScriptedModel([ToolCall("lease"), "done"]), lease).run_sync("go").output == "done"

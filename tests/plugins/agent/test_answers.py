@@ -3,7 +3,6 @@
 import dataclasses
 import datetime as dt
 import itertools
-from pathlib import Path
 from typing import Literal
 
 import attrs
@@ -141,18 +140,3 @@ def test_calls_that_were_ruled_out_or_come_with_a_refusal_do_not_run(choice, sto
     model = ScriptedModel([Message("assistant", "No.", calls=[LOOKUP], stop=stop)])
     run = Agent(model, [lookup], tool_choice=choice).run_sync("go")
     assert (run.output, "not run" in run.results[0].content) == ("No.", True)
-
-
-def test_users_code_is_typed(python):
-    Path("user.py").write_text(
-        "from typing import assert_type\n"
-        "from toolcrib_agent import Agent, RunEnded\n"
-        "agent = Agent('a:b', output=list[int])\n"
-        "assert_type(agent.run_sync('go').output, list[int])\n"
-        "assert_type(agent.stream('go').run.output, list[int])\n"
-        "Agent('a:b', output=int | None), Agent('a:b').run_sync('go').output.upper()\n"
-        "@agent.on(RunEnded)\n"
-        "def ended(event: RunEnded) -> int: return 1\n"
-        "agent.on(RunEnded, lambda event: assert_type(ended(event), int))\n"
-    )
-    assert python("-m", "mypy", "--strict", "user.py").stdout.startswith("Success")

@@ -64,7 +64,7 @@ def said(body):
 
 def test_run_shows_calls_on_stderr_and_the_answer_on_stdout(server, cli):
     model = server(SUM, "It is 42.")
-    process = cli("run", "6", "times 7?", "--system", "Be brief.", stdin="")
+    process = cli("run", "6", "times 7?", "--system-prompt", "Be brief.", stdin="")
     assert (process.stdout, process.returncode) == ("It is 42.\n", 0)
     assert process.stderr == '-> calculator({"expression": "6*7"})\n<- calculator: 42\n'
     assert (said(model.bodies[0]), model.bodies[0]["seed"]) == (["Be brief.", "6 times 7?"], 1)

@@ -9,7 +9,7 @@ import pytest
 
 from toolcrib import Executor
 from toolcrib.testing import assemble
-from toolcrib_counter import Counter
+from toolcrib_counter import Counter, Settings
 
 
 def count(counter, action, **more):
@@ -18,7 +18,7 @@ def count(counter, action, **more):
 
 @pytest.mark.parametrize("path", [None, "new folder/count.db"])
 def test_actions(path):
-    counter = Counter(path)
+    counter = Counter(Settings(path=path))
     assert count(counter, "increment", amount=2**70).content == f"Counter is now {2**70}"
     assert count(counter, "decrement").content == f"Counter is now {2**70 - 1}"
     assert "1,000 digits" in count(counter, "increment", amount=10**1000).content
@@ -33,7 +33,7 @@ def test_each_assembly_has_its_own_count():
 
 @pytest.mark.parametrize("path", [None, "count.db"])
 async def test_exact_under_parallel_calls(path):
-    executor = Executor([Counter(path)])
+    executor = Executor([Counter(Settings(path=path))])
     results = await asyncio.gather(
         *(executor.call("counter", {"action": "increment"}) for _ in range(200))
     )
@@ -64,7 +64,7 @@ def copy_version_1():
 
 def test_format_version_1_opens():
     copy_version_1()
-    assert count(Counter("count.db"), "increment").content == "Counter is now 42"
+    assert count(Counter(Settings(path="count.db")), "increment").content == "Counter is now 42"
 
 
 @pytest.mark.parametrize(
@@ -78,5 +78,5 @@ def test_format_version_1_opens():
 def test_a_file_that_is_not_its_own_is_left_alone(make, words):
     make()
     before = Path("count.db").read_bytes()
-    assert words in count(Counter("count.db"), "increment").content
+    assert words in count(Counter(Settings(path="count.db")), "increment").content
     assert Path("count.db").read_bytes() == before

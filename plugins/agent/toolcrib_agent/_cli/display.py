@@ -5,7 +5,7 @@ from typing import Any
 
 from toolcrib import ToolCallCompleted, ToolCallFailed, ToolCallProgress, ToolCallStarting
 from toolcrib.cli import echo
-from toolcrib_agent._history import depth_of
+from toolcrib_agent._chat import depth_of
 from toolcrib_agent._messages import as_text
 from toolcrib_agent._run import Run
 

@@ -31,7 +31,7 @@ def pass_agent(command: Command) -> Command:
         "--model", "-m", metavar="PROVIDER:NAME", help="Such as local, ollama:NAME or openai:NAME."
     )
     @click.option("--base-url", metavar="URL", help="The model's server.")
-    @click.option("--system", metavar="TEXT", help="The system prompt.")
+    @click.option("--system-prompt", metavar="TEXT", help="The system prompt.")
     @click.option(
         "--max-iterations", type=click.IntRange(min=1), help="The most model turns; by default 50."
     )
@@ -42,7 +42,7 @@ def pass_agent(command: Command) -> Command:
         /,
         model: str | None,
         base_url: str | None,
-        system: str | None,
+        system_prompt: str | None,
         max_iterations: int | None,
         **flags: Any,
     ) -> Any:
@@ -57,7 +57,7 @@ def pass_agent(command: Command) -> Command:
             agent: Agent = Agent(
                 model,
                 executor,
-                system_prompt=settings.system_prompt if system is None else system,
+                system_prompt=settings.system_prompt if system_prompt is None else system_prompt,
                 max_iterations=max_iterations or settings.max_iterations,
                 model_options=options | ({"base_url": base_url} if base_url else {}),
             )

@@ -89,7 +89,7 @@ async def _reply(session: Session, tool_choice: str) -> Message:
         scope.executor,
         tool_choice,
         gate.take if gate else None,
-        scope.replayed,
+        _replayed=scope.replayed,
     )
     reply = await scope.model.reply(request)
     if not isinstance(reply, Message) or reply.role != "assistant":

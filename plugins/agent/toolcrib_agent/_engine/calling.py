@@ -10,7 +10,7 @@ from toolcrib_agent._history import unfinished
 from toolcrib_agent._messages import as_text
 from toolcrib_agent._run import Place
 
-_ENDS_RUN = "ends_run"
+_ENDS_RUN = "toolcrib.ends_run"
 _WAITING = "The call has not run. It waits for an earlier call, which waits for a decision."
 
 
@@ -77,7 +77,7 @@ async def _settle(
         raise Halt("paused")
     session.place, results = None, [history.held[call.id] for call in calls]
     for result in results:
-        if result.ok and result.metadata.get(_ENDS_RUN):
+        if result.ok and result.metadata.get(_ENDS_RUN) is True:
             raise Halt("done", result.value)
     return results
 

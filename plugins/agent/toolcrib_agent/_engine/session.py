@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from toolcrib import Executor, ToolContext, ToolRegistry
+from toolcrib_agent._chat import Chat, chat_of
 from toolcrib_agent._decisions import Decisions
 from toolcrib_agent._engine.answers import AnswerForm
-from toolcrib_agent._history import Chat, History, chat_of
+from toolcrib_agent._history import History
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import Model
 from toolcrib_agent._run import Bookmark, Place, Run, Stop
@@ -92,4 +93,4 @@ class Session:
             own = reversed(messages[self._first_message :])
             output = next((message.content for message in own if message.role == "assistant"), "")
         mark = Bookmark(self.place, self.turns, self._first_message)
-        return Run(output, stop, sum(self.chat.spent, Usage()), messages, mark)
+        return Run(output, stop, sum(self.chat.spent, Usage()), messages, _bookmark=mark)

@@ -9,7 +9,7 @@ from toolcrib_agent._engine.answers import answer_of
 from toolcrib_agent._engine.session import Session
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message
-from toolcrib_agent._strategies.paths import FINISH, NO_MATCH, START, Edge, Node, Path
+from toolcrib_agent._strategies.paths import FINISH, NO_MATCH, START, Edge, Node, StrategyPath
 
 
 class Strategy(Node):
@@ -21,7 +21,7 @@ class Strategy(Node):
         max_steps: The most nodes in a row without a model turn. It stops an endless cycle.
     """
 
-    def __init__(self, name: str, *paths: Path, max_steps: int = 1000) -> None:
+    def __init__(self, name: str, *paths: StrategyPath, max_steps: int = 1000) -> None:
         if not isinstance(name, str):
             raise StrategyError(
                 'A strategy takes its name first: Strategy("name", START.then(...)).'
@@ -78,9 +78,9 @@ class Strategy(Node):
         node = self._nodes.get(route[0]) if route else None
         return node is not None and node._can_resume(route[1:], has_calls=has_calls)
 
-    def _edges_of(self, path: Path) -> Sequence[Edge]:
-        if not isinstance(path, Path) or path._steps or not path._edges:
-            where = f'from "{path._last.name}"' if isinstance(path, Path) else repr(path)
+    def _edges_of(self, path: StrategyPath) -> Sequence[Edge]:
+        if not isinstance(path, StrategyPath) or path._steps or not path._edges:
+            where = f'from "{path._last.name}"' if isinstance(path, StrategyPath) else repr(path)
             raise self._error(f"a path ({where}) that leads nowhere. End each with .then(node)")
         if any(edge.source is FINISH or edge.target is START for edge in path._edges):
             raise self._error("an edge out of FINISH or into START")

@@ -49,31 +49,31 @@ class Edge:
         return value
 
 
-class Path:
+class StrategyPath:
     """A chain of edges. Each method gives a new path, and leaves this one as it is."""
 
     def __init__(self, edges: Sequence[Edge], last: "Node", steps: Sequence[Step] = ()) -> None:
         self._edges, self._last, self._steps = edges, last, steps
 
-    def then(self, target: "Node | Callable[..., Any]") -> "Path":
+    def then(self, target: "Node | Callable[..., Any]") -> "StrategyPath":
         """Go on to a node, a strategy, or a function that becomes a node."""
         if not isinstance(target, Node):
             from toolcrib_agent._strategies.functions import node  # which needs Node
 
             target = node(target)
-        return Path([*self._edges, Edge(self._last, self._steps, target)], target)
+        return StrategyPath([*self._edges, Edge(self._last, self._steps, target)], target)
 
-    def when(self, predicate: Callable[[Any], object]) -> "Path":
+    def when(self, predicate: Callable[[Any], object]) -> "StrategyPath":
         """Take the edge only if a sync or async function of the value says so."""
         return self._with(Step(predicate, name_of(predicate, "when"), is_condition=True))
 
-    def transform(self, function: Callable[[Any], Any]) -> "Path":
+    def transform(self, function: Callable[[Any], Any]) -> "StrategyPath":
         """Change the value on its way, with a sync or async function."""
         return self._with(Step(function, name_of(function, "")))
 
     def on_tool_call(
         self, which: str | Tool | Callable[[ToolCall], object] | None = None
-    ) -> "Path":
+    ) -> "StrategyPath":
         """Take the edge if the reply has calls, or some by tool or predicate. It carries those."""
         which = which.name if isinstance(which, Tool) else which
 
@@ -88,19 +88,21 @@ class Path:
         label = f"call to {which}" if isinstance(which, str) else "tool call"
         return self._with(Step(calls_in, "", selector=which), Step(bool, label, is_condition=True))
 
-    def on_assistant_message(self, predicate: Callable[[Any], object] | None = None) -> "Path":
+    def on_assistant_message(
+        self, predicate: Callable[[Any], object] | None = None
+    ) -> "StrategyPath":
         """Take the edge if the reply has no calls. It carries the text, or the typed answer."""
         path = self._with(Step(_is_answer, "answer", is_condition=True), Step(answer_of, ""))
         return path.when(predicate) if predicate else path
 
-    def _with(self, *steps: Step) -> "Path":
+    def _with(self, *steps: Step) -> "StrategyPath":
         for step in steps:
             if not callable(step.function):
                 raise StrategyError(f"An edge takes functions; got {step.function!r}.")
-        return Path(self._edges, self._last, [*self._steps, *steps])
+        return StrategyPath(self._edges, self._last, [*self._steps, *steps])
 
 
-class Node(Path):
+class Node(StrategyPath):
     """A step of a strategy. It holds no state of a run."""
 
     def __init__(self, name: str) -> None:

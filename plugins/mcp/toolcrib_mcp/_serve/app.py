@@ -5,7 +5,7 @@ import contextvars
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import Any
 
-from toolcrib import Executor
+from toolcrib import Executor, ToolSource
 from toolcrib_mcp._serve.guard import Guard
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES
 
@@ -15,7 +15,9 @@ Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Message, Receive, Send], Awaitable[None]]
 
 
-def asgi_app(tools: Any, *, token: str | None = None, origins: Iterable[str] = ()) -> App:
+def asgi_app(
+    tools: Executor | ToolSource, *, token: str | None = None, origins: Iterable[str] = ()
+) -> App:
     """An ASGI app that serves tools at `/mcp`. It closes them when it shuts down.
 
     Args:
