@@ -92,8 +92,14 @@ def live(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """The benchmarks, or the one that is named after `--`. Each fails if it misses its target."""
     sync(session)
+    failed = []
     for name in session.posargs[:1] or BENCHMARKS:
-        session.run("python", f"benchmarks/{name}.py", *session.posargs[1:])
+        try:
+            session.run("python", f"benchmarks/{name}.py", *session.posargs[1:])
+        except nox.command.CommandFailed:
+            failed.append(name)
+    if failed:
+        session.error(f"Failed: {', '.join(failed)}")
 
 
 @nox.session

@@ -1,7 +1,6 @@
 """toolcrib and its peers in one run: `compare.py [ROW...]`. See docs/performance.md."""
 
 import contextlib
-import json
 import subprocess
 import sys
 import tempfile
@@ -31,21 +30,21 @@ class Row(NamedTuple):
 
 ROWS = [
     Row("async", "async call, JSON text to result", 3, (*VALIDATING, "llm")),
-    Row("awaiting", "the same of a tool that awaits", None, (*VALIDATING, "llm")),
+    Row("awaiting", "async call of a tool that awaits", None, (*VALIDATING, "llm")),
     Row("sync", "sync call, off the loop", 2, VALIDATING, ("smolagents", "llm")),
     Row("nested", "call with nested typed arguments", 1.5, (*AGENTS, "fastmcp", "mcp")),
     Row("cold", "cold start", 2.5, ALL),
     Row("define", "define and export 1,000 tools", 2, ALL),
     Row("first", "define 1,000 tools and call each once", None, VALIDATING, ("smolagents", "llm")),
     Row("parallel", "1,000 parallel 50 ms calls", 3, VALIDATING, ("llm",)),
-    Row("gathered", "the same with no agent or transport", None, VALIDATING, ("llm",)),
+    Row("gathered", "1,000 calls in `asyncio.gather`", None, VALIDATING, ("llm",)),
     Row("threads", "200 parallel 50 ms sync calls", 3, ALL),
-    Row("capped", "the same within `max_concurrency=64`", None, ALL),
+    Row("capped", "200 sync calls, at most 64 at once", None, ALL),
     Row("turn", "agent turn, against llm", 1.2, ("llm",), (*AGENTS, "smolagents")),
     Row("turn", "agent turn, against LangChain", 20, ("langchain",)),
     Row("list", "list the tools, on the command line", 3, ("llm",)),
     Row("stdio", "MCP call over stdio", 1.3, ("fastmcp",), ("mcp",)),
-    Row("stdio-sync", "the same of a sync tool", 1.3, ("fastmcp",), ("mcp",)),
+    Row("stdio-sync", "MCP call of a sync tool", 1.3, ("fastmcp",), ("mcp",)),
 ]
 
 
@@ -94,7 +93,7 @@ def main(keys: list[str]) -> bool:
     pythons = {name: environments.of_peer(name) for name in ALL if name in peers}
     ours = environments.of_toolcrib("agent", "mcp")
     times: dict[str, dict[str, float]] = {}
-    figures = []
+    has_missed = False
     print("| | toolcrib | best peer | ratio | target |\n|---|---|---|---|---|")
     for row in rows:
         if row.key not in times:
@@ -103,15 +102,19 @@ def main(keys: list[str]) -> bool:
             times[row.key] = best_times(row.key, {"toolcrib": python} | entrants)
         own, rival = times[row.key]["toolcrib"], min(row.rivals, key=times[row.key].__getitem__)
         ratio = times[row.key][rival] / own
-        figures.append({"title": row.title, "rival": rival, "ratio": ratio, "target": row.target})
-        cells = row.title, duration(own), f"{rival}, {duration(ratio * own)}", f"{ratio:.1f}×"
+        has_missed |= ratio < (row.target or 0)
+        cells = (
+            row.title,
+            duration(own),
+            f"{rival}, {duration(ratio * own)}",
+            f"{ratio:.{1 + (ratio < 10)}f}×",
+        )
         print("|", " | ".join(cells), "|", f"{row.target}×" if row.target else "", "|", flush=True)
     print("\n| |", " | ".join(times), "|\n|---|" + "---|" * len(times))
     for name in ("toolcrib", *pythons):
         row_cells = (duration(each[name]) if name in each else "" for each in times.values())
         print(f"| {name} |", " | ".join(row_cells), "|")
-    (environments.HOME / "figures.json").write_text(json.dumps(figures))
-    return all(figure["ratio"] >= (figure["target"] or 0) for figure in figures)  # type: ignore[operator]
+    return not has_missed
 
 
 if __name__ == "__main__":

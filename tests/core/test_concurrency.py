@@ -385,3 +385,26 @@ def test_a_closed_loop_is_let_go():
     time.sleep(0.1)  # for the worker to drop its job
     gc.collect()
     assert loop() is None
+
+
+@pytest.mark.parametrize("steps", [1, 2, 4, 30])
+async def test_a_large_batch_that_is_cancelled_as_it_starts(steps):
+    running, events, results = set(), [], []
+
+    async def hang(number: int):
+        running.add(number)
+        try:
+            await asyncio.Future()
+        finally:
+            running.remove(number)
+
+    executor = Executor([hang], max_concurrency=None, on_event=events.append)
+    calls = [ToolCall("hang", {"number": number}, str(number)) for number in range(400)]
+    batch = asyncio.create_task(executor.call_many(calls, into=results))
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    batch.cancel()
+    await asyncio.wait([batch])
+    assert (batch.cancelled(), running) == (True, set())
+    assert [(r.call.id, r.error) for r in results] == [(c.id, "interrupted") for c in calls]
+    assert sum(isinstance(event, ToolCallFailed) for event in events) == 400

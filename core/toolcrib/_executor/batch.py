@@ -7,6 +7,8 @@ from toolcrib._calls import ErrorKind, ToolResult
 from toolcrib._executor.gate import Questions
 from toolcrib._executor.run import Run
 
+_STARTED_AT_ONCE = 50  # so that the first calls of a large batch need not wait for the last
+
 
 async def run_batch(runs: list[Run], max_concurrency: int | None) -> list[ToolResult]:
     if len(runs) == 1:
@@ -48,9 +50,18 @@ async def _together(group: list[Run], limit: int | None) -> list[ToolResult]:
         async with slots:
             return await run.result()
 
-    # On cancellation, this gather cancels every call and waits for all of them to end.
-    calls = (in_turn(run, slots) if slots else run.result() for run in group)
-    ended = await asyncio.gather(*calls, return_exceptions=True)
+    start, tasks = asyncio.get_running_loop().create_task, list[asyncio.Task[ToolResult]]()
+    try:
+        for run in group:
+            tasks.append(start(in_turn(run, slots) if slots else run.result()))
+            if len(tasks) % _STARTED_AT_ONCE == 0:
+                await asyncio.sleep(0)
+    except asyncio.CancelledError:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise
+    ended = await asyncio.gather(*tasks, return_exceptions=True)  # cancelled, it does the same
     return [
         result if isinstance(result, ToolResult) else await run.interrupt()
         for run, result in zip(group, ended, strict=True)

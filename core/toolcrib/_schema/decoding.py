@@ -55,8 +55,10 @@ def parse_arguments(arguments: Any) -> Any:
 
 def parse_json(text: str, literals: dict[int, tuple[float, str]] | None = None) -> Any:
     """`literals` gets each float with the digits that it was written in, by its id."""
-    is_long = len(text) > 2 * MAX_DEPTH  # short text can break neither limit
-    if is_long and (len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES):
+    if (
+        len(text) > MAX_BYTES // 4
+        and len(text[: MAX_BYTES + 1].encode(errors="replace")) > MAX_BYTES
+    ):
         raise ValueError(TOO_LARGE)
     try:
         value = _decode(text) if literals is None else _decode_noting(text, literals)
@@ -68,7 +70,8 @@ def parse_json(text: str, literals: dict[int, tuple[float, str]] | None = None) 
         near = text[max(0, error.pos - 20) : error.pos + 20]
         where = f"{error.msg.removesuffix(' at')} at character {error.pos}, near {near!r}"
         raise ValueError(f"they are not valid JSON ({where})") from None
-    if is_long and text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(value):
+    may_be_deep = len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH
+    if may_be_deep and _is_too_deep(value):
         raise ValueError(TOO_DEEP)
     return value
 

@@ -20,7 +20,7 @@ from toolcrib._schema.wording import Fault, InvalidValueError, Path, expected
 if TYPE_CHECKING:
     import cattrs
 
-Hook = Callable[..., Any]
+Hook = Callable[[Any], Any]
 _SCALARS = str, int, float, bool
 
 
@@ -43,7 +43,6 @@ class Structurer:
     def __init__(self, builder: SchemaBuilder) -> None:
         self._builder = builder
         self._named_hooks: dict[Any, Hook] = {}
-        self._record_hooks: set[Hook] = set()
 
     def fields_hook(
         self,
@@ -62,7 +61,7 @@ class Structurer:
         factories = {field.name: field.make_default for field in fields if field.make_default}
         wanted_type = {field.name: field.hint for field in fields if field.hint in _SCALARS}.get
 
-        def structure(mapping: dict[str, Any], _: Any = None) -> Any:  # cattrs passes the type
+        def structure(mapping: dict[str, Any]) -> Any:
             values = mapping.copy()
             faults: tuple[Fault, ...] = ()
             for name in mapping:
@@ -91,9 +90,9 @@ class Structurer:
             return _unchanged
         if hints.is_union(hint):
             return self._union_hook(get_args(hint))
-        if (origin := get_origin(hint) or hint) in CONTAINERS:
-            if origin in LISTS:
-                hint = types.GenericAlias(list, get_args(hint) or Any)
+        if (origin := get_origin(hint) or hint) in LISTS:
+            return _list_hook(self.hook((*get_args(hint), Any)[0]))
+        if origin in CONTAINERS:
             container_hook = self._converter.get_structure_hook(hint)
             return lambda value: container_hook(value, hint)
         if (members := choices(hint)) is not None:
@@ -107,18 +106,18 @@ class Structurer:
 
     @functools.cached_property
     def _converter(self) -> "cattrs.Converter":
-        """cattrs walks the containers, and comes back here for what they hold."""
+        """cattrs walks the other containers, and comes back here for what they hold."""
         import pathlib
 
         import cattrs
 
         def adapted(hint: Any) -> Callable[[Any, Any], Any]:
             hook = self.hook(hint)
-            return hook if hook in self._record_hooks else lambda value, _: hook(value)
+            return lambda value, _: hook(value)
 
         def is_ours(hint: Any) -> bool:
             origin = get_origin(hint) or hint
-            return origin not in CONTAINERS or (origin in LISTS and origin is not list)
+            return origin not in CONTAINERS or origin in LISTS
 
         converter = cattrs.Converter()
         converter.register_structure_hook_factory(is_ours, adapted)
@@ -134,11 +133,8 @@ class Structurer:
             if hints.is_alias(hint):
                 self._named_hooks[hint] = self.hook(hints.alias_value(hint))
             else:
-                hook = self.fields_hook(
-                    self._builder.records[hint], record=get_origin(hint) or hint
-                )
-                self._named_hooks[hint] = hook
-                self._record_hooks.add(hook)
+                fields, record = self._builder.records[hint], get_origin(hint) or hint
+                self._named_hooks[hint] = self.fields_hook(fields, record=record)
         return self._named_hooks[hint]
 
     def _union_hook(self, options: tuple[Any, ...]) -> Hook:
@@ -183,17 +179,42 @@ class Structurer:
         return structure
 
 
+def _list_hook(hook: Hook) -> Hook:
+    """Most tools need no other container, and so never wait for cattrs."""
+
+    def structure(items: list[Any]) -> list[Any]:
+        values: list[Any] = []
+        faults: list[Fault] = []
+        for item in items:
+            try:
+                values.append(hook(item))
+            except Exception as error:
+                faults += faults_of(error, (len(values),))
+                values.append(None)
+                if len(faults) >= MAX_FAULTS:
+                    break
+        if faults:
+            raise InvalidValueError(faults[:MAX_FAULTS])
+        return values
+
+    return structure
+
+
 def _with_shortcut(structure: Hook, record: Callable[..., Any], fields: Sequence[Field]) -> Hook:
     """Long lists are mostly of records with only scalars in them, which need no conversion."""
     names, kinds = [field.name for field in fields], [field.hint for field in fields]
     if len(names) < 2 or not all(kind in _SCALARS for kind in kinds) or _positions(record) != names:
         return structure
     in_order = operator.itemgetter(*names)
+    numbers = [(field.name, field.hint) for field in fields if field.hint in (int, float)]
 
-    def shortcut(mapping: dict[str, Any], _: Any = None) -> Any:
-        if len(mapping) == len(names) and [*map(type, values := in_order(mapping))] == kinds:
-            return record(*values)
-        return structure(mapping)
+    def shortcut(mapping: dict[str, Any]) -> Any:
+        if len(mapping) != len(names):
+            return structure(mapping)
+        for name, kind in numbers:  # of the valid scalars, only these can have another type
+            if type(mapping[name]) is not kind:
+                return structure(mapping)
+        return record(*in_order(mapping))
 
     return shortcut
 

@@ -28,7 +28,7 @@ class Usage:
 Ending = Literal["end", "length", "refusal", "pause"]
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)  # which is quicker to make
 class Message:
     """One message of a conversation.
 
