@@ -20,7 +20,7 @@ TENFOLD = {
     "tools": ("1,000 to 10,000 tools: define, export, call each", 1000),
     "text": ("1 to 10 MB of arguments: one text", 1_000_000),
     "records": ("the same in typed records", 1_000_000),
-    "repaired": ("the same, with one record to repair", 1_000_000),
+    "repaired": ("the same, with a stray comma to repair", 1_000_000),
     "invalid": ("the same, each record invalid", 1_000_000),
 }
 
@@ -48,16 +48,16 @@ def output_of(folder: str, *command: str | Path) -> str:
 
 
 def with_plugins(folder: str) -> bool:
-    wheels = [wheel(folder, number) for number in range(PLUGINS)]
+    wheels, only = [wheel(folder, number) for number in range(PLUGINS)], "--allow=plugin0"
     one, many = (
         environments.of_toolcrib(name=f"with-{count}", wheels=wheels[:count]).with_name("toolcrib")
         for count in (1, PLUGINS)
     )
-    assert len(json.loads(output_of(folder, many, "plugins", "--json"))) == PLUGINS
+    assert len(json.loads(output_of(folder, many, "plugins", "--json", only))) == PLUGINS
     times: dict[Path, list[float]] = {one: [], many: []}
     for command in [*times] * 4 * ROUNDS:
         start = time.perf_counter()
-        assert output_of(folder, command, "call", "add", "a=1", "b=2", "--allow=plugin0") == "3\n"
+        assert output_of(folder, command, "call", "add", "a=1", "b=2", only) == "3\n"
         times[command].append(time.perf_counter() - start)
     few, more = map(min, times.values())
     title = f"1 to {PLUGINS} plugins installed: `toolcrib call`"

@@ -52,15 +52,15 @@ def text(size: int) -> Job:
     return job
 
 
-def records(first: object, others: object, size: int) -> Job:
-    head, record = (json.dumps({"sku": "sku-1", "qty": q, "price": 1.5}) for q in (first, others))
+def records(quantity: object, ending: str, size: int) -> Job:
+    record = json.dumps({"sku": "sku-1", "qty": quantity, "price": 1.5})
     count = (size - 14) // (len(record) + 1)
-    arguments = '{"items":[' + ",".join([head, *[record] * (count - 1)]) + "]}"
+    arguments = '{"items":[' + ",".join([record] * count) + ending
 
     async def job() -> None:
         result = await EXECUTOR.call("total", arguments)
         is_refused = result.error == "invalid_arguments" and "items[0].qty" in result.content
-        assert is_refused if first == "one" else result.value == count, result.content
+        assert is_refused if quantity == "one" else result.value == count, result.content
 
     return job
 
@@ -68,9 +68,9 @@ def records(first: object, others: object, size: int) -> Job:
 CASES: dict[str, Callable[[int], Job]] = {
     "tools": tools,
     "text": text,
-    "records": functools.partial(records, 1, 1),
-    "repaired": functools.partial(records, "1", 1),
-    "invalid": functools.partial(records, "one", "one"),
+    "records": functools.partial(records, 1, "]}"),
+    "repaired": functools.partial(records, 1, ",]}"),
+    "invalid": functools.partial(records, "one", "]}"),
 }
 
 

@@ -291,3 +291,11 @@ def test_a_fault_deep_in_a_recursive_union():
 )
 def test_unreadable_text_is_explained(text, words):
     assert words in taking(int).call_sync("take", text).content
+
+
+def test_mending_does_not_push_arguments_over_the_limit():
+    def size(text: str):
+        return len(text)
+
+    text = "é" * 4_000_000
+    assert Executor([size]).call_sync("size", f'{{"text": "{text}",}}').value == len(text)

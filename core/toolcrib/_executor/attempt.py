@@ -117,7 +117,8 @@ class Attempt:
                 body, values = definition.handler, definition.handler.values(arguments)
             job = body.bind(values, self.context if body.signature.context_names else None)
             finish = functools.partial(from_value, self.call, room)
-            result = await invoke(job, definition.mode, seconds, finish, definition.pace)
+            pace = None if self.reporter else definition.pace  # only a free loop hears progress
+            result = await invoke(job, definition.mode, seconds, finish, pace)
             if result.error == "pending":  # passed on from a call that the tool has made
                 raise Refusal(ErrorKind.DENIED, _TOO_LATE)  # or approving would run the tool again
             return result

@@ -92,9 +92,9 @@ async def invoke(
     elif mode is _TASK:
         value = await _in_task(job, seconds, finish)
     elif mode is _THREAD:
-        value = await _in_thread(workers.submit, job, seconds, finish, pace or Pace())
+        value = await _in_thread(workers.submit, job, seconds, finish, pace)
     elif submit := waiting_caller():
-        value = await _in_thread(submit, job, None, finish, Pace())
+        value = await _in_thread(submit, job, None, finish)
     else:
         value = contextvars.copy_context().run(_attempt, job, finish)
     while type(value) is _Unsettled:
@@ -146,7 +146,7 @@ async def _in_thread(
     job: Job,
     seconds: float | None,
     finish: Finish[Any],
-    pace: Pace,
+    pace: Pace | None = None,
 ) -> Any:
     ending, variables, running = Ending(), contextvars.copy_context(), threading.Lock()
     is_left_to_the_loop = False
@@ -158,7 +158,8 @@ async def _in_thread(
             ending.value = variables.run(_attempt, job, finish)
         except Exception as error:
             ending.error = error
-        pace.is_quick = time.monotonic() - started < _AT_ONCE_SECONDS / 2
+        if pace:
+            pace.is_quick = time.monotonic() - started < _AT_ONCE_SECONDS / 2
 
     def announce() -> None:
         running.release()
@@ -166,17 +167,20 @@ async def _in_thread(
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 ending.loop.call_soon_threadsafe(ending.end)
 
+    was_quick = pace and pace.is_quick
     running.acquire()
     submit(work, announce)
-    if pace.is_quick and running.acquire(timeout=_AT_ONCE_SECONDS):
-        await asyncio.sleep(0)  # for timers, cancellation and the call's own progress reports
-        ending.end()
-        seconds = None
-    else:
-        pace.is_quick, is_left_to_the_loop = False, True
-        if not running.locked():  # it has ended before it could see that
-            ending.loop.call_soon(ending.end)
     with ending.within(seconds) as woken:
+        if was_quick:
+            await asyncio.sleep(0)  # timers and cancellation get their turn while the thread wakes
+        if was_quick and running.acquire(timeout=_AT_ONCE_SECONDS):
+            ending.end()
+        else:
+            is_left_to_the_loop = True
+            if pace and was_quick:
+                pace.is_quick = False
+            if not running.locked():  # it has ended before it could see that
+                ending.loop.call_soon(ending.end)
         await woken
     return _outcome(ending)
 

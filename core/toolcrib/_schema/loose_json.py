@@ -60,14 +60,15 @@ def _respelt(text: str) -> str:
             if parts[-1] == "," and parts[-2] not in ("[", "{", ","):
                 parts.pop()
         parts.append(_WORDS.get(token, token))
-    return " ".join([*parts, text[end:]])
+    return "".join([*parts, text[end:]])
 
 
 def _string(token: str) -> str:
     """A string in JSON's quotes and escapes. One that is neither JSON nor Python stays, to fail."""
     try:
         if token[0] == '"':
-            return json.dumps(json.loads(token))
+            json.loads(token)
+            return token
     except ValueError:
         pass
     try:
