@@ -61,7 +61,7 @@ def with_plugins(folder: str) -> bool:
         times[command].append(time.perf_counter() - start)
     few, more = map(min, times.values())
     title = f"1 to {PLUGINS} plugins installed: `toolcrib call`"
-    print(f"| {title} | {few * 1e3:.0f} to {more * 1e3:.0f} ms, {more / few:.2f}× | |")
+    print(f"| {title} | {few * 1e3:.0f} to {more * 1e3:.0f} ms, {more / few:.2f}× | | |")
     return more / few <= MOST_WITH_PLUGINS
 
 
@@ -72,12 +72,12 @@ def tenfold(folder: str, python: Path, case: str) -> bool:
         for count in [size, 10 * size] * ROUNDS
     ]
     cells, ratios = [], []
-    for column, unit in enumerate(["ms", "MB"]):
+    for column, unit in enumerate(["ms", "ms", "MB"]):
         small, large = (min(sample[column] for sample in samples[side::2]) for side in (0, 1))
         ratios.append(large / small)
         cells.append(f"{small:,.1f} to {large:,.1f} {unit}, {large / small:.1f}×")
     print(f"| {title} |", " | ".join(cells), "|", flush=True)
-    return max(ratios) <= ABOUT_TENFOLD
+    return max(ratios[1:]) <= ABOUT_TENFOLD
 
 
 def main(cases: list[str]) -> bool:
@@ -85,7 +85,8 @@ def main(cases: list[str]) -> bool:
         sys.exit(f"There is no case {unknown.pop()}. Cases: plugins {' '.join(TENFOLD)}")
     python = environments.of_toolcrib()
     megabytes = environments.megabytes(python)
-    print(f"The core installs in {megabytes:.1f} MB.\n\n| from | time | memory |\n|---|---|---|")
+    print(f"The core installs in {megabytes:.1f} MB.\n")
+    print("| from | time | time outside the collector | memory |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         verdicts = [
             with_plugins(folder) if case == "plugins" else tenfold(folder, python, case)

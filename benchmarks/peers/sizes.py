@@ -1,5 +1,6 @@
-"""One sample in a new process: `sizes.py CASE SIZE` prints milliseconds and megabytes.
+"""One sample in a new process: `sizes.py CASE SIZE` prints two times and a memory.
 
+The second time leaves out the passes of Python's garbage collector, which runs as usual.
 Memory is how far the resident set rises, so it counts the validator's, which Python cannot trace.
 """
 
@@ -85,9 +86,13 @@ async def main(case: str, size: str) -> None:
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # or the job could hide in what making its input has freed
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts anew
+    marks: list[float] = []
+    gc.callbacks.append(lambda *_: marks.append(time.perf_counter()))
     before, start = kilobytes("VmRSS"), time.perf_counter()
     await job()
-    print((time.perf_counter() - start) * 1e3, (kilobytes("VmHWM") - before) / 1e3)
+    seconds = time.perf_counter() - start
+    collecting = sum(marks[1::2]) - sum(marks[::2])
+    print(seconds * 1e3, (seconds - collecting) * 1e3, (kilobytes("VmHWM") - before) / 1e3)
 
 
 asyncio.run(main(*sys.argv[1:]))

@@ -43,7 +43,7 @@ def test_a_wrong_result_ends_a_row(python):
 @pytest.mark.parametrize("case", ["tools", "text", "records", "repaired", "invalid"])
 def test_a_case_of_growth(python, case, tmp_path):
     process = python(str(BENCHMARKS / "peers/sizes.py"), case, 200, TMPDIR=str(tmp_path))
-    assert (process.stderr, len(process.stdout.split())) == ("", 2)
+    assert (process.stderr, len(process.stdout.split())) == ("", 3)
 
 
 def test_every_call_of_a_small_load_gets_its_own_result(load, capsys, monkeypatch):

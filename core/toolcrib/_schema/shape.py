@@ -52,7 +52,9 @@ class Shape:
 
     @functools.cached_property
     def structure(self) -> "Hook":
-        return self._make_hook()
+        hook = self._make_hook()
+        self._make_hook = lambda: hook  # which frees all that it was made from
+        return hook
 
     @classmethod
     def with_defaults(cls, schema: Schema) -> "Shape":

@@ -1,5 +1,7 @@
 """Typed values from JSON that has passed validation."""
 
+from __future__ import annotations  # or each hook of each tool would carry its own
+
 import decimal
 import functools
 import inspect
@@ -105,7 +107,7 @@ class Structurer:
         return self._scalar_hook(hint)
 
     @functools.cached_property
-    def _converter(self) -> "cattrs.Converter":
+    def _converter(self) -> cattrs.Converter:
         """cattrs walks the other containers, and comes back here for what they hold."""
         import pathlib
 

@@ -65,7 +65,7 @@ class Signature:
         listed = listed[skip_receiver:]
         self.parameters = [p for p in listed if p.name not in self.fixed]
         self._hints = {p.name: self._resolve(p) for p in self.parameters}
-        self.context_names = [name for name, hint in self._hints.items() if _is_context(hint)]
+        self.context_names = tuple(name for name, hint in self._hints.items() if _is_context(hint))
         self.inputs = [p for p in self.parameters if p.name not in self.context_names]
         kinds = {p.kind for p in self.parameters}
         self._by_position |= bool(kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL})
