@@ -46,6 +46,12 @@ def test_links_lead_somewhere(page):
         ], target
 
 
+def test_the_chart_shows_the_table():
+    chart = runpy.run_path(ROOT / "docs/chart.py")["chart"]
+    page = ROOT / "docs/performance.md"
+    assert chart(page.read_text("utf-8")) == page.with_suffix(".svg").read_text("utf-8")
+
+
 def test_the_assistant_example(capsys):
     calls = [
         ToolCall("calculate", {"a": 12, "op": "*", "b": 7}),
