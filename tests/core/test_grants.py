@@ -199,8 +199,9 @@ def test_a_batch_is_asked_one_question_at_a_time_and_off_the_clock(user_store):
 
 
 def test_an_answer_typed_ahead_is_not_for_the_next_question(user_store):
-    *_, done = at_a_terminal(["send_all"], ["s\na\n", "n\n"])
-    assert ("false" in done, user_store.exists()) == (True, False)
+    # The calls ask in any order. If b comes first, each call for a is asked about.
+    screens = at_a_terminal(["send_all"], ["s\na\n", "n\n", "n\n"])
+    assert ("false" in "".join(screens), user_store.exists()) == (True, False)
 
 
 async def slowly(request):
