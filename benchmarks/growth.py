@@ -77,7 +77,7 @@ def tenfold(folder: str, python: Path, case: str) -> bool:
         ratios.append(large / small)
         cells.append(f"{small:,.1f} to {large:,.1f} {unit}, {large / small:.1f}×")
     print(f"| {title} |", " | ".join(cells), "|", flush=True)
-    return max(ratios[1:]) <= ABOUT_TENFOLD
+    return max(ratios) <= ABOUT_TENFOLD
 
 
 def main(cases: list[str]) -> bool:
