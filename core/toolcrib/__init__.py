@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl
     from toolcrib._plugins.host import PluginHost
+    from toolcrib._redaction import redact
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
     from toolcrib._schema.encoding import to_jsonable
@@ -68,6 +69,7 @@ __all__ = [
     "install_command",
     "lazy",
     "load",
+    "redact",
     "run_sync",
     "to_jsonable",
     "tool",
@@ -91,6 +93,7 @@ _EXPORTS = {
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl"],
     "_plugins.host": ["PluginHost"],
+    "_redaction": ["redact"],
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
     "_schema.encoding": ["to_jsonable"],

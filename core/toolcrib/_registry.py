@@ -198,6 +198,37 @@ class ToolRegistry:
         self._listeners += tuple(h for h in other._listeners if h not in self._listeners)
 
 
+def middleware_of(registry: ToolRegistry) -> tuple[Any, ...]:
+    """Return the middleware that plugins have attached to a registry."""
+    return registry._middleware
+
+
+def listeners_of(registry: ToolRegistry) -> tuple[Any, ...]:
+    """Return the event handlers that plugins have attached to a registry."""
+    return registry._listeners
+
+
+def build_registry(
+    tools: Iterable[Tool],
+    *,
+    owners: Iterable[ToolRegistry] = (),
+    middleware: Iterable[Any] = (),
+    listeners: Iterable[Any] = (),
+) -> ToolRegistry:
+    """Return a registry of exactly these tools, whose names must differ.
+
+    It closes what the `owners` close and nothing else. It has their middleware and listeners,
+    followed by the given ones.
+    """
+    registry = ToolRegistry()
+    registry._tools = {tool.name: tool for tool in tools}
+    for owner in owners:
+        registry._inherit(owner)
+    registry._middleware += tuple(middleware)
+    registry._listeners += tuple(listeners)
+    return registry
+
+
 class _Builder:
     def __init__(self) -> None:
         self._items: list[ToolSource] = []

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 _MOST_NAMES_LISTED = 40
 _LONGEST_NAME = 1000
-_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
 
 
 def clip(text: str, limit: int | None) -> str:
@@ -25,20 +24,6 @@ def shorten(text: str, limit: int = 80) -> str:
 def visible(text: str) -> str:
     """One line in which nothing hides: line ends and invisible characters are escapes too."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """Hide each secret, also as it would stand in a repr or a URL."""
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = re.sub("".join(map(_spellings, secret)), "***", text)
-    return text
-
-
-def _spellings(character: str) -> str:
-    quoted = "".join(f"%{byte:02X}" for byte in character.encode(errors="replace"))
-    forms = {character, repr(character)[1:-1], quoted, quoted.lower(), character.replace(" ", "+")}
-    return f"(?:{'|'.join(map(re.escape, sorted(forms, key=len, reverse=True)))})"
 
 
 @functools.lru_cache(maxsize=4096)

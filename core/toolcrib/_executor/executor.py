@@ -66,6 +66,28 @@ class Executor:
         self.middleware = tuple(middleware)
         self.on_event = on_event
 
+    def replace(self, **options: Any) -> Self:
+        """Return a copy with some options changed."""
+        import copy
+
+        twin = copy.copy(self)
+        vars(twin).update(options)
+        return twin
+
+    async def validate(self, name: str, arguments: Arguments = _NO_ARGUMENTS) -> ToolResult:
+        """Check a call without running it."""
+        from toolcrib._executor.outcome import invalid_arguments
+
+        run = Run(self, name, arguments, None, None)
+        attempt = run.attempt
+        if attempt.refusal:
+            return run._with_notes(attempt.failure(attempt.refusal))
+        try:
+            attempt.tool._crib_definition.body.values(attempt.call.arguments)
+        except Exception as error:
+            return run._with_notes(attempt.failure(invalid_arguments(attempt.call.name, error)))
+        return run._with_notes(ToolResult("The arguments are valid.", call=attempt.call))
+
     async def call(
         self, name: str, arguments: Arguments = _NO_ARGUMENTS, *, context: ToolContext | None = None
     ) -> ToolResult:

@@ -7,11 +7,12 @@ from typing import Any
 from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
 from toolcrib._errors import ToolError
 from toolcrib._permissions import PermissionRequest
+from toolcrib._redaction import redact
 from toolcrib._runtime.invoke import EscapedError
 from toolcrib._schema.decoding import CutOffError
 from toolcrib._schema.encoding import render
 from toolcrib._schema.wording import InvalidValueError
-from toolcrib._text import describe_exception, redact
+from toolcrib._text import describe_exception
 
 _log = logging.getLogger("toolcrib")
 

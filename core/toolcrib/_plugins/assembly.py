@@ -11,8 +11,9 @@ from toolcrib._plugins.config import Config
 from toolcrib._plugins.gate import Gate
 from toolcrib._plugins.patterns import Lists, Pattern
 from toolcrib._plugins.plugin import Plugin, givers_of_commands
+from toolcrib._redaction import redact
 from toolcrib._registry import ToolRegistry
-from toolcrib._text import close_names, describe_exception, redact, suggest
+from toolcrib._text import close_names, describe_exception, suggest
 from toolcrib._tools.base import StatelessTool, Tool
 
 _log = logging.getLogger("toolcrib")

@@ -8,8 +8,8 @@ from toolcrib._errors import NeedsSettingsError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import Lists, Pattern
 from toolcrib._plugins.values import Reader
+from toolcrib._redaction import redact
 from toolcrib._registry import ToolRegistry
-from toolcrib._text import redact
 from toolcrib._tools.base import Tool
 
 

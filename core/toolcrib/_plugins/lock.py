@@ -8,8 +8,8 @@ from typing import Any
 
 from toolcrib._errors import ConfigError
 from toolcrib._plugins.plugin import Plugin
+from toolcrib._redaction import redact
 from toolcrib._storage import decode, replace
-from toolcrib._text import redact
 from toolcrib._tools.base import Tool
 
 Lock = dict[str, Any]

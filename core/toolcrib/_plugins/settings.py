@@ -7,11 +7,11 @@ from typing import Any
 
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.values import Reader, config_error, variable_name
+from toolcrib._redaction import redact
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import Fault
-from toolcrib._text import redact
 
 
 def build_settings(

@@ -214,3 +214,21 @@ class Variant(StatelessTool):
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._source, name)
+
+
+def definition_of(tool: Tool) -> Definition:
+    """Return the tool's definition."""
+    return tool._crib_definition
+
+
+def provenance_of(tool: Tool) -> Provenance:
+    """Return where the tool came from. Copies made by `replace` have the very same record."""
+    return tool._crib_provenance
+
+
+def with_provenance(tool: Tool, provenance: Provenance) -> Tool:
+    """Return the tool, marked as coming from a plugin."""
+    if isinstance(tool, StatelessTool):
+        tool = tool.replace()  # a module's own function is shared by all assemblies
+    vars(tool)["_crib_provenance"] = provenance
+    return tool

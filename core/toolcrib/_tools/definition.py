@@ -43,6 +43,7 @@ class Definition:
         if (handler := tool._crib_handler) is not None:
             self.handler = Body.taking_one_value(handler, Signature(handler), Shape({}))
         self._inline = tool.inline
+        self.shape = body.shape
 
     @functools.cached_property
     def pace(self) -> "Pace":

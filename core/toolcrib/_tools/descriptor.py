@@ -133,3 +133,8 @@ def _read_schema(source: Mapping[str, Any] | str | bool) -> Schema:
     if not isinstance(schema, dict):
         raise ToolcribError("its schema must be a JSON object.")
     return schema
+
+
+def matches_output_schema(descriptor: ToolDescriptor, value: Any) -> bool:
+    """Return whether a JSON value is valid under the descriptor's output schema."""
+    return descriptor._fits_output(value)

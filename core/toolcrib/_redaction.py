@@ -1,0 +1,64 @@
+"""Hiding secrets in text."""
+
+import functools
+import json
+import re
+from collections.abc import Iterable
+
+_MASK = "***"
+_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
+_BACKSLASHES = r"\\{1,4}"  # JSON within JSON, or within a repr, doubles each backslash
+
+
+def redact(text: str, secrets: Iterable[str]) -> str:
+    """Return `text` with every occurrence of each secret replaced by `***`.
+
+    A secret is found as plain text, URL-encoded, or escaped as in JSON or a Python `repr`, and in
+    any mix of those forms. Secrets of fewer than four characters are left alone, because they
+    would match inside ordinary words.
+
+        >>> redact("GET /?key=ab%2Fcd failed", ["ab/cd"])
+        'GET /?key=*** failed'
+
+    Args:
+        text: A message that may contain secrets, such as a server's error.
+        secrets: The values to hide.
+    """
+    if isinstance(secrets, str):
+        secrets = [secrets]
+    spans = sorted(
+        match.span()
+        for secret in set(secrets)
+        if len(secret) >= _SHORTEST_SECRET
+        for match in _pattern_for(secret).finditer(text)
+    )
+    parts, position = [], 0
+    for start, end in spans:
+        if start >= position:  # secrets that overlap share one mask
+            parts += [text[position:start], _MASK]
+        position = max(position, end)
+    return "".join([*parts, text[position:]])
+
+
+@functools.lru_cache(maxsize=256)
+def _pattern_for(secret: str) -> re.Pattern[str]:
+    return re.compile("".join(map(_spellings, secret)))
+
+
+@functools.cache
+def _spellings(character: str) -> str:
+    """Return a regular expression for each way of writing one character."""
+    utf8 = character.encode(errors="surrogatepass")
+    utf16 = character.encode("utf-16-be", errors="surrogatepass").hex(" ", 2).split()
+    hexadecimal = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in utf8),  # in a URL, or a URL within a URL
+        "".join(f"{_BACKSLASHES}u{unit}" for unit in utf16),
+        "".join(f"{_BACKSLASHES}x{byte:02x}" for byte in utf8),
+    ]
+    forms = [f"(?i:{form})" for form in hexadecimal]
+    if not (character.isascii() and character.isalnum()):
+        escapes = dict.fromkeys([json.dumps(character)[1:-1], ascii(character)[1:-1]])
+        forms += [_BACKSLASHES + re.escape(each.removeprefix("\\")) for each in escapes]
+    if character == " ":
+        forms.append(r"\+")
+    return f"(?:{'|'.join([*forms, re.escape(character)])})"
