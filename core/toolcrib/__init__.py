@@ -17,7 +17,8 @@ if TYPE_CHECKING:
         ToolCallProgress,
         ToolCallStarting,
     )
-    from toolcrib._executor.executor import Executor, Middleware
+    from toolcrib._executor.executor import Executor
+    from toolcrib._executor.pipeline import Middleware
     from toolcrib._installation import install_command
     from toolcrib._permissions import Answer, Decider, Permission, PermissionRequest, Permissions
     from toolcrib._plugins.api import discover, load
@@ -87,7 +88,8 @@ _EXPORTS = {
         "UnknownToolError",
     ],
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
-    "_executor.executor": ["Executor", "Middleware"],
+    "_executor.executor": ["Executor"],
+    "_executor.pipeline": ["Middleware"],
     "_installation": ["install_command"],
     "_permissions": ["Answer", "Decider", "Permission", "PermissionRequest", "Permissions"],
     "_plugins.api": ["discover", "load"],

@@ -22,10 +22,15 @@ class _CallFields(TypedDict, total=False):
 
 @attrs.frozen(slots=False)  # a frozen class with slots takes twice as long to make
 class ToolCall:
-    """A request to run a tool. `arguments` is JSON text or a mapping.
+    """A request to run a tool. A tool may also return one, to hand its call over to another tool.
 
-    In middleware, events and results, arguments that could be parsed are a dict. In middleware
-    and events, `context` is set as well, and so is `tool` if there is one of that name.
+    Attributes:
+        name: The tool's name.
+        arguments: JSON text or a mapping. In middleware, events and results they are a dict, if
+            they could be parsed.
+        id: The provider's id for the call, which pairs it with its result.
+        tool: In middleware and events, the tool of that name, if there is one.
+        context: In middleware and events, the call's `ToolContext`.
     """
 
     name: str
@@ -35,13 +40,19 @@ class ToolCall:
     context: "ToolContext" = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
     def replace(self, **changes: Unpack[_CallFields]) -> Self:
-        """A copy with some fields changed."""
+        """Return a copy with some fields changed."""
         return attrs.evolve(self, **changes)
 
 
 @attrs.frozen
 class Attachment:
-    """An image or another file that goes with a result."""
+    """An image or another file for the model. A tool returns one alone, or in a `ToolResult`.
+
+    Attributes:
+        data: The file's contents.
+        media_type: Its MIME type, such as "image/png".
+        name: A file name to show, if it has one.
+    """
 
     data: bytes = attrs.field(repr=lambda data: f"<{len(data):,} bytes>")
     media_type: str
@@ -49,7 +60,17 @@ class Attachment:
 
 
 class ErrorKind(enum.StrEnum):
-    """Why a call did not succeed."""
+    """Why a call did not succeed. Each member is also equal to its name in lower case.
+
+    Attributes:
+        UNKNOWN_TOOL: There is no tool of that name.
+        INVALID_ARGUMENTS: The arguments do not fit the tool's schema, and could not be repaired.
+        DENIED: A permission was refused.
+        PENDING: The call has not run, and waits for a decision.
+        TIMEOUT: The deadline passed. The tool may still have had its effects.
+        FAILED: The tool or middleware raised an exception.
+        INTERRUPTED: The caller was cancelled.
+    """
 
     UNKNOWN_TOOL = "unknown_tool"
     INVALID_ARGUMENTS = "invalid_arguments"
@@ -77,12 +98,12 @@ class ToolResult:
 
     Attributes:
         content: Text for the model, within the output limit.
-        value: What the tool returned, whole.
+        value: What the tool returned, uncut.
         metadata: For the application; the model does not see it.
         attachments: Images or files for the model.
         error: None if the call succeeded.
         exception: What the tool raised, if it did.
-        requests: The questions that a pending call waits for.
+        requests: The permission requests that a pending call waits for.
         call: The call, with its final arguments. The executor sets it.
     """
 
@@ -97,8 +118,9 @@ class ToolResult:
 
     @property
     def ok(self) -> bool:
+        """Whether the call succeeded."""
         return self.error is None
 
     def replace(self, **changes: Unpack[_ResultFields]) -> Self:
-        """A copy with some fields changed."""
+        """Return a copy with some fields changed."""
         return attrs.evolve(self, **changes)

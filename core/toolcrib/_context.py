@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import copy
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
@@ -18,25 +19,37 @@ else:
 
 EventHandler = Callable[[Any], object]
 Handlers = EventHandler | Sequence[EventHandler] | None
+ProgressReporter = Callable[["ToolContext[Any]", float, float | None, str | None], None]
 
 
 class ToolContext(Generic[Deps]):
-    """The state of one request or run. A tool gets it by annotating a parameter with this type.
+    """The state of one request or run. A tool receives it by annotating a parameter with this type.
+
+    The model never sees that parameter. Each call gets its own shallow copy of the context, and
+    calls that the tool makes in turn inherit it.
+
+        def my_orders(status: str, context: ToolContext[Account]) -> list[Order]:
+            return context.deps.orders(status)
 
     Args:
-        deps: The application's own object, which the model never sees.
+        deps: The application's own object, such as a user or a database session.
         permissions: Replaces the executor's permissions.
-        on_event: A handler, or a list of them, that is told of events as well as the executor's.
+        on_event: A handler, or a list of them, that receives events as well as the executor's.
         messages: The chat so far.
         config: The application's configuration.
+
+    Attributes:
+        call: The running call. Like the next three, it is None outside a call.
+        executor: The executor that runs it, through which a tool can call other tools.
+        timeout: The call's time limit, for a tool that passes the call on.
+        max_output: The call's output limit, for a tool that cuts its own pages.
     """
 
-    # The executor sets these on the copy that it gives to each call. Elsewhere they are None.
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
-    timeout: float | None = None  # the call's limit, for a tool that passes the call on
-    max_output: int | None = None  # and this one, for a tool that cuts its own pages
-    _on_progress: Callable[..., None] | None = None
+    timeout: float | None = None
+    max_output: int | None = None
+    _report_progress: ProgressReporter | None = None
 
     def __init__(
         self,
@@ -55,21 +68,21 @@ class ToolContext(Generic[Deps]):
 
     @staticmethod
     def current() -> "ToolContext[Any] | None":
-        """The context that a call made from here would inherit."""
-        return inherited.get()
+        """Return the context that a call made from here would inherit, or None."""
+        return inherited_context.get()
 
     @contextlib.contextmanager
     def as_current(self) -> Iterator[None]:
-        """Within the block, calls that are given no context inherit this one."""
-        token = inherited.set(self)
+        """Within this `with` block, calls that are given no context inherit this one."""
+        token = inherited_context.set(self)
         try:
             yield
         finally:
-            inherited.reset(token)
+            inherited_context.reset(token)
 
     @property
     def permissions(self) -> "Decider":
-        """The context's own; without any, those of the executor that runs the call."""
+        """The context's own permissions, or else those of the executor that runs the call."""
         if self._permissions is None and self.executor is not None:
             return self.executor.permissions
         return self._permissions
@@ -79,27 +92,36 @@ class ToolContext(Generic[Deps]):
         self._permissions = permissions
 
     async def permits(self, permission: "Permission") -> bool:
-        """Decide a need that turns up while the call runs. It cannot be deferred any more."""
-        from toolcrib._calls import ToolCall
-        from toolcrib._permissions import GRANTING, PermissionRequest, Permissions, consult
+        """Request a permission while the tool is running, and return whether it is granted.
 
-        request = PermissionRequest(permission, self.call or ToolCall(""), self)
-        decider = Permissions() if self.permissions is None else self.permissions
-        return (await consult(decider, request))[0] in GRANTING
+        The tool has already started, so an answer of `DEFER` counts as a no.
+        """
+        from toolcrib._consulting import is_permitted  # imports asyncio and attrs
+
+        return await is_permitted(self, permission)
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
-        """Tell the event handlers how far the call has come. Safe from any thread."""
-        if self._on_progress:
-            self._on_progress(self, done, total, message)
+        """Send a `ToolCallProgress` event to the handlers. This is safe from any thread."""
+        if self._report_progress:
+            self._report_progress(self, done, total, message)
 
     def add_message(self, text: str) -> None:
         """Add a user message to the chat."""
         self.messages.append({"role": "user", "content": text})
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        copied = object.__new__(type(self))
+        vars(copied).update(vars(self))
+        return copied
 
 
-inherited = contextvars.ContextVar[ToolContext[Any] | None]("toolcrib_context", default=None)
+inherited_context = contextvars.ContextVar[ToolContext[Any] | None](
+    "toolcrib_context", default=None
+)
+
+
+def context_for_call(given: ToolContext | None, report_progress: ProgressReporter) -> ToolContext:
+    """Return one call's own copy of the caller's context, or a new one if there is none."""
+    context = ToolContext() if given is None else copy.copy(given)
+    context._report_progress = report_progress
+    return context

@@ -1,4 +1,4 @@
-"""What handlers are told about each call."""
+"""The events that handlers receive about each call."""
 
 from typing import TYPE_CHECKING
 
@@ -18,12 +18,25 @@ class _CallEvent:
 
 @attrs.frozen
 class ToolCallStarting(_CallEvent):
-    """A call has arrived. It may yet be refused."""
+    """A call has arrived. It may still be refused.
+
+    Every call has this event, and then exactly one `ToolCallCompleted` or `ToolCallFailed`.
+
+    Attributes:
+        call: The call. Its `tool` is None if there is no tool of that name.
+        context: The call's own `ToolContext`.
+    """
 
 
 @attrs.frozen
 class ToolCallProgress(_CallEvent):
-    """A tool has called `context.progress`."""
+    """A running tool has called `context.progress`.
+
+    Attributes:
+        done: How much of the work is done, in the tool's own unit.
+        total: How much there is in all, or None if the tool does not know.
+        message: What the tool is doing, or None.
+    """
 
     done: float
     total: float | None
@@ -32,7 +45,7 @@ class ToolCallProgress(_CallEvent):
 
 @attrs.frozen
 class ToolCallCompleted(_CallEvent):
-    """A call has succeeded, after `duration` seconds."""
+    """A call has succeeded. `result` is its `ToolResult`, and `duration` is in seconds."""
 
     result: ToolResult
     duration: float
@@ -40,7 +53,7 @@ class ToolCallCompleted(_CallEvent):
 
 @attrs.frozen
 class ToolCallFailed(_CallEvent):
-    """A call has ended with an error result, after `duration` seconds."""
+    """A call has ended without success. `result.error` says why, and `duration` is in seconds."""
 
     result: ToolResult
     duration: float

@@ -2,7 +2,9 @@
 
 import enum
 import fnmatch
+import functools
 import glob
+import json
 import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -14,17 +16,18 @@ from toolcrib._calls import ToolCall
 from toolcrib._errors import ToolcribError
 from toolcrib._grants import GrantStore, Question
 from toolcrib._rules import OPERATIONS, globs_of, never_written
+from toolcrib._runtime.jobs import Job, mode_of
 from toolcrib._text import shorten, visible
 
 if TYPE_CHECKING:
     from toolcrib._context import ToolContext
 
-_MOST_ARGUMENTS_SHOWN = 20
+_MAX_ARGUMENTS_SHOWN = 20
 _log = logging.getLogger("toolcrib")
 
 
 def _canonical(target: str) -> str:
-    """With `..` and links resolved, a file's path cannot slip past a rule."""
+    """Resolve `..` and links in a file's path, so that they cannot be used to avoid a rule."""
     kind, colon, place = target.partition(":")
     if not kind or not colon:
         raise ToolcribError(
@@ -35,7 +38,13 @@ def _canonical(target: str) -> str:
 
 @attrs.frozen
 class Permission:
-    """An operation (`read`, `write` or `execute`) on a target such as `file:/abs/path`."""
+    """Something that a call must be allowed to do. A tool's `permissions` function yields these.
+
+    Attributes:
+        operation: "read", "write" or "execute".
+        target: `KIND:PLACE`, such as `file:notes.txt` or `database:shop`. A file's path is made
+            absolute, with its links resolved.
+    """
 
     operation: str = attrs.field()
     target: str = attrs.field(converter=_canonical)
@@ -51,11 +60,14 @@ class Permission:
 
 @attrs.frozen
 class PermissionRequest:
-    """One question about one call.
+    """A request for one permission for one call. `str(request)` is a question to show a person.
 
     Attributes:
-        conditional: It comes from an `approval` function, so it holds for these arguments alone.
-        approved: The call was deferred earlier, and has now been approved through `decisions`.
+        permission: What the call needs.
+        call: The call, with its final arguments.
+        context: The call's `ToolContext`.
+        conditional: It comes from an `approval` function, so an answer is never remembered.
+        approved: The call was pending before, and has now been approved through `decisions`.
     """
 
     permission: Permission
@@ -65,21 +77,24 @@ class PermissionRequest:
     approved: bool = attrs.field(default=False, kw_only=True)
 
     def __str__(self) -> str:
-        """The question for a person, and a line for each argument. Nothing in it is invisible."""
-        import json
-
+        """Return the question and a line for each argument, with invisible characters escaped."""
         arguments = self.call.arguments if isinstance(self.call.arguments, Mapping) else {}
         lines = [f"{self.call.name} asks to {self.permission.operation} {self.permission.target}"]
-        for key, value in list(arguments.items())[:_MOST_ARGUMENTS_SHOWN]:
+        for key, value in list(arguments.items())[:_MAX_ARGUMENTS_SHOWN]:
             shown = shorten(json.dumps(value, ensure_ascii=False, default=str), 300)
             lines.append(f"  {shorten(key)} = {shown}")
-        if len(arguments) > _MOST_ARGUMENTS_SHOWN:
-            lines.append(f"  and {len(arguments) - _MOST_ARGUMENTS_SHOWN} more arguments")
+        if len(arguments) > _MAX_ARGUMENTS_SHOWN:
+            lines.append(f"  and {len(arguments) - _MAX_ARGUMENTS_SHOWN} more arguments")
         return "\n".join(map(visible, lines))
 
 
 class Answer(enum.StrEnum):
-    """What `ask` may say: yes or no, for one call or for longer, or not yet."""
+    """An answer to a `PermissionRequest`.
+
+    `ALLOW` and `DENY` apply to one call. The `SESSION` answers are remembered by the `Permissions`
+    object, and the `ALWAYS` answers in its store. `DEFER` ends the call as pending, so that the
+    application can decide later.
+    """
 
     ALLOW = "allow"
     DENY = "deny"
@@ -96,22 +111,28 @@ _STORED = {"allow": Answer.ALLOW_ALWAYS, "deny": Answer.DENY_ALWAYS}
 
 
 class Decider(Protocol):
-    """Whatever can stand in for `Permissions`."""
+    """The interface of `Permissions`. Implement it to decide requests in your own way."""
 
-    async def decide(self, request: PermissionRequest, /) -> Answer: ...
+    async def decide(self, request: PermissionRequest, /) -> Answer:
+        """Answer a request. If this raises, the call is denied."""
 
 
 Ask = Callable[[PermissionRequest], Answer | Awaitable[Answer]]
 
 
 class Permissions:
-    """Rules, and someone to ask where they are silent.
+    """Allow and deny rules, with a callback for requests that no rule matches.
+
+        Permissions(allow=["write:file:out/*"], deny=["*:file:*.env"], ask=ask_the_user)
 
     Args:
-        allow: Globs on `OPERATION:TARGET`, such as `write:file:out/*`.
-        deny: Globs like those. They win over everything else.
+        allow: Globs on `OPERATION:TARGET`.
+        deny: Globs of the same form. They take priority over everything else.
         ask: A sync or async function from a `PermissionRequest` to an `Answer`.
-        store: The JSON file that keeps the ALWAYS answers. No tool may write to it.
+        store: The JSON file that keeps the `ALWAYS` answers. No tool may write to it.
+
+    Raises:
+        ToolcribError: A rule can never match.
     """
 
     def __init__(
@@ -133,15 +154,20 @@ class Permissions:
 
     @classmethod
     def allow_all(cls) -> Self:
-        """Permissions that grant everything."""
+        """Return permissions that grant everything."""
         return cls(allow=["*"])
 
     def forbids(self, permission: Permission) -> bool:
-        """Whether a deny rule matches."""
+        """Return whether a deny rule matches the permission."""
         return _matches(self._deny, permission)
 
     async def decide(self, request: PermissionRequest) -> Answer:
-        """Deny rules, then allow rules, remembered answers, `read`, `ask`, and else a denial."""
+        """Answer a request by the first of these that applies.
+
+        A deny rule denies it. An allow rule allows it. A remembered answer is repeated. Reading is
+        allowed, and so is a request that the application has approved. `ask` is called. Without
+        `ask`, the request is denied.
+        """
         permission = request.permission
         if self.forbids(permission):
             return Answer.DENY
@@ -152,7 +178,7 @@ class Permissions:
             return remembered
         if permission.operation == "read" or request.approved:
             return Answer.ALLOW
-        answer = await self._answer(request)
+        answer = await self._ask(request)
         if answer not in _FOR_ONE_CALL and not request.conditional:
             await self._remember(question, answer)
         return answer
@@ -173,36 +199,24 @@ class Permissions:
                 _log.warning("%s The answer holds for this session only.", error)
         self._session[question] = answer
 
-    async def _answer(self, request: PermissionRequest) -> Answer:
-        from toolcrib._runtime.background import waiting_caller
-        from toolcrib._runtime.invoke import invoke, mode_of
+    async def _ask(self, request: PermissionRequest) -> Answer:
+        from toolcrib._runtime.background import waiting_thread  # these import asyncio
+        from toolcrib._runtime.invoke import invoke
 
-        if (ask := self.ask) is None:
+        if self.ask is None:
             return Answer.DENY
-        # The thread that waits in call_sync is free, and is the one that Ctrl-C reaches.
-        mode = mode_of(ask, inline=waiting_caller() is not None)
+        # A thread that waits in `call_sync` is free to ask, and is the one that Ctrl-C reaches.
+        mode = mode_of(self.ask, inline=waiting_thread() is not None)
         try:
-            return await invoke(lambda: ask(request), mode, None, Answer)
+            job = Job("ask", functools.partial(self.ask, request), mode)
+            return await invoke(job, None, Answer)
         except Exception:
             _log.exception("ask gave no Answer, so %s is denied", request.permission)
             return Answer.DENY
 
 
-async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer, str]:
-    """The answer, and what to tell the model if it is a no. A decider that fails has denied."""
-    from toolcrib._runtime.deadlines import off_the_clock
-    from toolcrib._runtime.tasks import logging_failure
-
-    answer = Answer.DENY
-    with off_the_clock(), logging_failure("decide gave no Answer, so the call is denied"):
-        try:
-            answer = Answer(await decider.decide(request))
-        except ToolcribError as error:
-            return Answer.DENY, str(error)
-    return answer, "" if answer in GRANTING else _explain(decider, request.permission, answer)
-
-
-def _explain(decider: Decider, permission: Permission, answer: Answer) -> str:
+def explain_denial(decider: Decider, permission: Permission, answer: Answer) -> str:
+    """Return why a permission was not granted, and what the user can do about it."""
     while hasattr(decider, "__wrapped__"):
         decider = decider.__wrapped__
     if isinstance(decider, Permissions):

@@ -1,67 +1,62 @@
-"""The tools on offer, by name."""
+"""A collection of tools, by name."""
 
 import contextlib
 import fnmatch
-import functools
-import inspect
-import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar, overload
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, overload
 
+from toolcrib._closing import Closer
 from toolcrib._errors import DuplicateToolError, ToolcribError, UnknownToolError
 from toolcrib._text import shorten, suggest
-from toolcrib._tools.base import Tool
+from toolcrib._tools.base import Tool, definition_of
 from toolcrib._tools.function import as_tool
 from toolcrib._tools.toolset import ToolSet
 
 ToolT = TypeVar("ToolT", bound=Tool)
 ToolSource: TypeAlias = Tool | ToolSet | Callable[..., Any] | Iterable["ToolSource"]
-
-_log = logging.getLogger("toolcrib")
-
-
-class _Owned:
-    """A tool or toolset to close. Registries that were added together share this record."""
-
-    def __init__(self, owner: Tool | ToolSet, beside: Iterable[Tool]) -> None:
-        self.owner, self._beside = owner, beside
-        self.users = 0
-
-    def release(self, preferred: tuple[str, str]) -> Any:
-        """Close it, if this ends the last `with` that holds it. That may give an awaitable."""
-        self.users = max(0, self.users - 1)
-        target = self.owner._crib_resource() if isinstance(self.owner, Tool) else self.owner
-        for name in () if self.users else preferred:
-            if callable(method := getattr(target, name, None)) and not self._is_offered(method):
-                return method()
-        return None
-
-    def _is_offered(self, method: Any) -> bool:
-        """A toolset's `close` may be one of its tools."""
-        beside = self._beside if isinstance(self.owner, ToolSet) else ()
-        return isinstance(method, Tool) or any(
-            getattr(t, "execute", None) == method for t in beside
-        )
+"""Anything that a registry can be made from: a tool, a toolset, a function, or a list of those."""
 
 
-class _Fresh:
+class _Extras(NamedTuple):
+    """What a registry carries besides its tools, and passes on when it is added to another.
+
+    Attributes:
+        closers: One for each tool and toolset that it closes, by that object's id.
+        middleware: From plugins.
+        listeners: Event handlers from plugins.
+    """
+
+    closers: dict[int, Closer]
+    middleware: tuple[Any, ...] = ()
+    listeners: tuple[Any, ...] = ()
+
+
+class _NewRegistry:
     def __get__(self, instance: object, owner: type["ToolRegistry"]) -> "ToolRegistry":
         return owner()
 
 
 class ToolRegistry:
-    """Tools by name, from tools, toolsets, plain functions, other registries and lists of those.
+    """Tools by name. Iterate over it, look a tool up with `[]`, and join two with `+`.
 
-    As a context manager, sync or async, it closes its tools and toolsets in reverse order.
+    At the end of a `with` or `async with` block it closes its tools and toolsets, in reverse order.
+
+    Args:
+        items: Tools, toolsets, plain functions, other registries, and lists of those.
+
+    Attributes:
+        EMPTY: A new empty registry each time that it is read.
+
+    Raises:
+        DuplicateToolError: Two tools have the same name.
+        ToolcribError: A tool cannot be defined.
     """
 
-    EMPTY: ClassVar[_Fresh] = _Fresh()
+    EMPTY: ClassVar[_NewRegistry] = _NewRegistry()
 
     def __init__(self, items: ToolSource = ()) -> None:
         self._tools: dict[str, Tool] = {}
-        self._owned: dict[int, _Owned] = {}
-        self._middleware: tuple[Any, ...] = ()
-        self._listeners: tuple[Any, ...] = ()
+        self._extras = _Extras({})
         self.add(items)
 
     @staticmethod
@@ -70,11 +65,11 @@ class ToolRegistry:
         return _Builder()
 
     def add(self, *items: ToolSource) -> Self:
-        """Add tools. If any is faulty or has a name that is taken, none is added."""
-        sources: list[Any] = []
+        """Add tools and return this registry. If one of them cannot be added, none is."""
         added: dict[str, Tool] = {}
-        for tool in _flatten(items, sources):
-            name = tool.descriptor.name  # this completes the definition, or raises
+        extras: list[_Extras] = []
+        for tool in _flatten(items, extras):
+            name = definition_of(tool).name
             if name in self._tools or name in added:
                 raise DuplicateToolError(
                     f'Tool "{name}" is already defined. '
@@ -82,18 +77,15 @@ class ToolRegistry:
                 )
             added[name] = tool
         self._tools |= added
-        for source in sources:
-            if isinstance(source, ToolRegistry):
-                self._inherit(source)
-            else:
-                self._owned.setdefault(id(source), _Owned(source, added.values()))
+        self._add_extras(extras)
         return self
 
     def merge(self, other: "ToolRegistry") -> Self:
-        """Add another registry in place. On a repeated name the first tool is kept."""
+        """Add another registry in place, and return this one. Of two tools, the first is kept."""
         other = other if isinstance(other, ToolRegistry) else ToolRegistry(other)
-        self._tools |= {name: t for name, t in other._tools.items() if name not in self._tools}
-        self._inherit(other)
+        for name in other.names:
+            self._tools.setdefault(name, other[name])
+        self._add_extras([_extras_of(other)])
         return self
 
     def __add__(self, other: "ToolRegistry") -> "ToolRegistry":
@@ -102,15 +94,21 @@ class ToolRegistry:
     def select(
         self, allow: Iterable[str] | None = None, deny: Iterable[str] = ()
     ) -> "ToolRegistry":
-        """The tools whose names match a glob of `allow` (None is all) and none of `deny`."""
+        """Return a registry of some of the tools. It keeps plugins' hooks, but closes nothing.
+
+        Args:
+            allow: Names or globs of the tools to keep. None keeps all.
+            deny: Names or globs of the tools to leave out, even if they are allowed.
+        """
         names = self._matching(["*"] if allow is None else allow) - self._matching(deny)
-        return self._lending(tool for name, tool in self._tools.items() if name in names)
+        return self._view(tool for name, tool in self._tools.items() if name in names)
 
     def prefixed(self, prefix: str) -> "ToolRegistry":
-        """The same tools, with `prefix` before each name."""
-        return self._lending(tool.replace(name=prefix + tool.name) for tool in self)
+        """Return the tools with `prefix` before each name. Like `select`, it closes nothing."""
+        return self._view(tool.replace(name=prefix + tool.name) for tool in self)
 
     def get(self, name: str) -> Tool | None:
+        """Return the tool of this name, or None."""
         return self._tools.get(name)
 
     @overload
@@ -118,10 +116,12 @@ class ToolRegistry:
     @overload
     def __getitem__(self, key: type[ToolT]) -> ToolT: ...
     def __getitem__(self, key: str | type[Tool]) -> Tool:
+        """Return the tool of this name or class, or raise `UnknownToolError`."""
         if isinstance(key, str) and key in self._tools:
             return self._tools[key]
         if not isinstance(key, type):
-            hint = suggest(str(key), (tool.name for tool in self if not tool.hidden), "tools")
+            offered = (name for name, tool in self._tools.items() if not tool.hidden)
+            hint = suggest(str(key), offered, "tools")
             raise UnknownToolError(f'There is no tool named "{shorten(str(key))}". {hint}')
         if (found := self._of_class(key)) is None:
             raise UnknownToolError(f"There is no tool of the class {key.__name__}.")
@@ -129,10 +129,12 @@ class ToolRegistry:
 
     @property
     def tools(self) -> list[Tool]:
+        """The tools, in the order in which they were added."""
         return list(self._tools.values())
 
     @property
     def names(self) -> list[str]:
+        """The tools' names, in the same order."""
         return list(self._tools)
 
     def __len__(self) -> int:
@@ -150,62 +152,78 @@ class ToolRegistry:
         return f"<ToolRegistry of {shorten(', '.join(self._tools), 200) or 'no tools'}>"
 
     def __enter__(self) -> Self:
-        for owned in self._owned.values():
-            owned.users += 1
+        for closer in self._extras.closers.values():
+            closer.enter()
         return self
 
     def __exit__(self, *_: object) -> None:
-        for owned in reversed(self._owned.values()):
-            try:
-                if inspect.isawaitable(closing := owned.release(("close", "aclose"))):
-                    from toolcrib._runtime.background import run_sync
-
-                    run_sync(_awaited(lambda: closing))
-            except (Exception, SystemExit):
-                _log.exception("Closing a tool failed")
+        for closer in reversed(self._extras.closers.values()):
+            closer.exit()
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
 
     async def __aexit__(self, *_: object) -> None:
         async with contextlib.AsyncExitStack() as stack:  # goes on closing after a cancellation
-            for owned in self._owned.values():
-                stack.push_async_callback(
-                    _awaited, functools.partial(owned.release, ("aclose", "close"))
-                )
+            for closer in self._extras.closers.values():
+                stack.push_async_callback(closer.aexit)
+
+    def _add_extras(self, extras: Iterable[_Extras]) -> None:
+        """Take on other registries' extras, in order and without repeating any."""
+        closers, middleware, listeners = self._extras
+        for each in extras:
+            for key, closer in each.closers.items():
+                closers.setdefault(key, closer)
+            middleware += tuple(layer for layer in each.middleware if layer not in middleware)
+            listeners += tuple(handler for handler in each.listeners if handler not in listeners)
+        self._extras = _Extras(closers, middleware, listeners)
 
     def _of_class(self, cls: type) -> Tool | None:
-        return next(
-            (tool._crib_origin() for tool in self if isinstance(tool._crib_origin(), cls)), None
-        )
+        origins = (definition_of(tool).origin for tool in self)
+        return next((origin for origin in origins if isinstance(origin, cls)), None)
 
     def _matching(self, patterns: Iterable[str]) -> set[str]:
-        patterns = [patterns] if isinstance(patterns, str) else list(patterns)
-        exact = self._tools.keys() & patterns
-        globs = [pattern for pattern in patterns if pattern not in exact]
-        return exact | {n for n in self._tools for p in globs if fnmatch.fnmatchcase(n, p)}
+        matching = set()
+        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+            if pattern in self._tools:
+                matching.add(pattern)
+            else:
+                matching.update(name for name in self._tools if fnmatch.fnmatchcase(name, pattern))
+        return matching
 
-    def _lending(self, tools: Iterable[Tool]) -> "ToolRegistry":
-        """A registry that keeps this one's middleware and listeners, but closes nothing."""
-        borrower = ToolRegistry()
-        borrower._tools = {tool.name: tool for tool in tools}
-        borrower._middleware, borrower._listeners = self._middleware, self._listeners
-        return borrower
+    def _view(self, tools: Iterable[Tool]) -> "ToolRegistry":
+        extras = self._extras
+        return build_registry(tools, middleware=extras.middleware, listeners=extras.listeners)
 
-    def _inherit(self, other: "ToolRegistry") -> None:
-        self._owned |= {key: owned for key, owned in other._owned.items() if key not in self._owned}
-        self._middleware += tuple(m for m in other._middleware if m not in self._middleware)
-        self._listeners += tuple(h for h in other._listeners if h not in self._listeners)
+
+class _Builder:
+    """Collects tools for `ToolRegistry.builder`."""
+
+    def __init__(self) -> None:
+        self._items: list[ToolSource] = []
+
+    def tool(self, tool: Tool | Callable[..., Any]) -> Self:
+        """Add one tool or function."""
+        return self.tools(tool)
+
+    def tools(self, tools: ToolSource) -> Self:
+        """Add a toolset, a registry or a list."""
+        self._items.append(tools)
+        return self
+
+    def build(self) -> ToolRegistry:
+        """Return the registry."""
+        return ToolRegistry(self._items)
 
 
 def middleware_of(registry: ToolRegistry) -> tuple[Any, ...]:
     """Return the middleware that plugins have attached to a registry."""
-    return registry._middleware
+    return _extras_of(registry).middleware
 
 
 def listeners_of(registry: ToolRegistry) -> tuple[Any, ...]:
     """Return the event handlers that plugins have attached to a registry."""
-    return registry._listeners
+    return _extras_of(registry).listeners
 
 
 def build_registry(
@@ -222,52 +240,32 @@ def build_registry(
     """
     registry = ToolRegistry()
     registry._tools = {tool.name: tool for tool in tools}
-    for owner in owners:
-        registry._inherit(owner)
-    registry._middleware += tuple(middleware)
-    registry._listeners += tuple(listeners)
+    registry._add_extras([*map(_extras_of, owners), _Extras({}, (*middleware,), (*listeners,))])
     return registry
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self._items: list[ToolSource] = []
-
-    def tool(self, tool: Tool | Callable[..., Any]) -> Self:
-        return self.tools(tool)
-
-    def tools(self, tools: ToolSource) -> Self:
-        self._items.append(tools)
-        return self
-
-    def build(self) -> ToolRegistry:
-        return ToolRegistry(self._items)
+def _extras_of(registry: ToolRegistry) -> _Extras:
+    return registry._extras
 
 
-def _flatten(item: Any, sources: list[Any]) -> Iterator[Tool]:
-    """Each tool within `item`. What has to be closed or inherited from goes into `sources`."""
+def _flatten(item: Any, extras: list[_Extras]) -> Iterator[Tool]:
+    """Yield each tool within `item`, and append to `extras` what comes with it."""
     if isinstance(item, ToolRegistry):
-        sources.append(item)
+        extras.append(_extras_of(item))
         yield from item
     elif isinstance(item, ToolSet):
-        sources.append(item)
-        yield from _flatten(item.tools(), sources)
+        tools: list[Tool] = []
+        extras.append(_Extras({id(item): Closer(lambda: item, tools)}))
+        tools += _flatten(item.tools(), extras)
+        yield from tools
     elif isinstance(item, str | bytes):
         raise ToolcribError(
             f"{item!r} is not a tool. For installed plugins, use discover(allow=[...])."
         )
     elif isinstance(item, Iterable) and not isinstance(item, Tool) and not callable(item):
         for member in item:
-            yield from _flatten(member, sources)
+            yield from _flatten(member, extras)
     else:
-        tool = as_tool(item)
-        sources.append(tool._crib_origin())
-        yield tool
-
-
-async def _awaited(close: Callable[[], object]) -> None:
-    from toolcrib._runtime.tasks import logging_failure
-
-    with logging_failure("Closing a tool failed"):
-        if inspect.isawaitable(closing := close()):
-            await closing
+        definition = definition_of(as_tool(item))
+        extras.append(_Extras({id(definition.origin): Closer(definition.resource)}))
+        yield definition.tool

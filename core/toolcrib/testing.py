@@ -11,14 +11,15 @@ from toolcrib._errors import NeedsSettingsError, ToolcribError
 from toolcrib._plugins.assembly import Assembly
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.plugin import Plugin
-from toolcrib._registry import ToolRegistry, ToolSource
-from toolcrib._tools.base import Tool, Variant
+from toolcrib._registry import ToolRegistry, ToolSource, build_registry, listeners_of, middleware_of
+from toolcrib._tools.base import Tool, ToolCopy
+from toolcrib._tools.definition import Definition
 from toolcrib._tools.function import as_tool, tool
 
 __all__ = ["MockRegistry", "MockTool", "assemble"]
 
 
-class MockTool(Variant):
+class MockTool(ToolCopy):
     """A tool that does nothing but record its calls.
 
     Args:
@@ -35,49 +36,55 @@ class MockTool(Variant):
             like = tool(lambda _: None, name=like, description="A mock.", schema={"type": "object"})
         super().__init__(as_tool(like))
         self.calls: list[dict[str, Any]] = []
-        self._journal: list[ToolCall] = []
+        self._observers: list[Callable[[ToolCall], None]] = []
 
         def answer(arguments: dict[str, Any], context: ToolContext) -> Any:
             self.calls.append(arguments)
-            self._journal.append(ToolCall(context.call.name, arguments))
+            for observer in self._observers:
+                observer(ToolCall(context.call.name, arguments))
             if isinstance(returns, BaseException):
                 raise returns
             if inspect.isclass(returns) and issubclass(returns, BaseException):
                 raise returns()
             return returns(arguments) if callable(returns) else returns
 
-        self._set({"handler": answer})
+        self._set_options({"handler": answer})
 
     def execute(self, *_: Any, **__: Any) -> None:
+        """Raise an error, so that the real tool cannot be run by mistake."""
         raise ToolcribError(f'"{self.name}" is a mock. Call it through an Executor.')
 
     @property
     def was_called(self) -> bool:
+        """Whether at least one call was valid and permitted."""
         return bool(self.calls)
 
-    def _crib_origin(self) -> Tool:
-        return self
-
-    def _crib_resource(self) -> None:
+    def _toolcrib_define(self) -> Definition:
         """Closing a mock leaves the real tool alone."""
+        return super()._toolcrib_define()._replace(origin=self, resource=lambda: None)
 
 
 class MockRegistry(ToolRegistry):
-    """A `MockTool` for each of some tools. `returns` has answers by the tools' names.
+    """A registry with a `MockTool` in place of each of the given tools.
+
+    Args:
+        tools: A registry, or anything that one can be made from. Its middleware and listeners stay.
+        returns: What each mock returns, by tool name. The others return "Done.".
 
     Attributes:
         calls: The calls to all of them, in order and without their ids.
     """
 
     def __init__(self, tools: ToolSource = (), returns: Mapping[str, Any] | None = None) -> None:
-        real, returns = ToolRegistry(tools), returns or {}
-        answers = {real[name].name: answer for name, answer in returns.items()}  # a slip raises
+        real = ToolRegistry(tools)
+        # Looking up each name raises an error for a misspelt one.
+        answers = {real[name].name: answer for name, answer in (returns or {}).items()}
         mocks = [MockTool(each, answers.get(each.name, "Done.")) for each in real]
         self.calls: list[ToolCall] = []
         for mock in mocks:
-            mock._journal = self.calls
-        super().__init__(mocks)
-        self._middleware, self._listeners = real._middleware, real._listeners
+            mock._observers.append(self.calls.append)
+        hooks = build_registry([], middleware=middleware_of(real), listeners=listeners_of(real))
+        super().__init__([mocks, hooks])
 
 
 def assemble(

@@ -1,1 +1,1 @@
-"""The way of a call: find, parse, validate, middleware, structure, permission, run, render."""
+"""Running calls. Start reading at `pipeline.py`; `executor.py` is the public API."""

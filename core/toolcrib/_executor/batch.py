@@ -1,68 +1,107 @@
-"""Running the calls of one turn together, around those that must keep their place."""
+"""Running the calls of one turn in parallel, apart from those that must run alone."""
 
 import asyncio
-import collections
+from collections.abc import Sequence
 
 from toolcrib._calls import ErrorKind, ToolResult
-from toolcrib._executor.gate import Questions
-from toolcrib._executor.run import Run
+from toolcrib._executor.authorization import run_callback
+from toolcrib._executor.pipeline import interrupt_call, run_call
+from toolcrib._executor.prepare import may_be_sequential, prepare, structure
+from toolcrib._executor.records import CallRequest, PreparedCall
+from toolcrib._executor.results import Refusal
+from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS, start_task
 
-_STARTED_AT_ONCE = 50  # so that the first calls of a large batch need not wait for the last
+_CALLS_STARTED_AT_ONCE = 50  # then the loop gets a turn, so a large batch holds up nothing else
+_WAITS_FOR_EARLIER = (
+    "The call has not run. It waits for an earlier call, which waits for a decision."
+)
 
 
-async def run_batch(runs: list[Run], max_concurrency: int | None) -> list[ToolResult]:
-    if len(runs) == 1:
-        return [await runs[0].result()]
-    questions: Questions = collections.defaultdict(asyncio.Lock)
-    for run in runs:
-        run.questions = questions
-    results: list[ToolResult] = []
-    is_held = False
+async def run_batch(
+    requests: Sequence[CallRequest], max_concurrency: int | None
+) -> list[ToolResult]:
+    """Return a result for each call, in order. If this is cancelled, every call still ends."""
+    if len(requests) == 1:
+        return [await run_call(requests[0])]
+    running = _RunningCalls(max_concurrency)
     try:
-        for group in await _groups(runs):
-            if is_held:
-                results += [await run.hold() for run in group]
-            else:
-                ended = await _together(group, max_concurrency)
-                is_held = any(result.error is ErrorKind.PENDING for result in ended)
-                results += ended
+        await _run_in_order(requests, running)
     except asyncio.CancelledError:
-        await asyncio.gather(*(run.interrupt() for run in runs))
+        try:
+            await running.cancel()
+        finally:  # under anyio the wait above is cancelled too, at once
+            for request in requests:
+                interrupt_call(request)
+        waits = (request.tracker.wait_for_handlers(BRIEF_WAIT_SECONDS) for request in requests)
+        await asyncio.gather(*waits)
         raise
-    return results
+    # A call has no result yet only if something cancelled its own task.
+    return [interrupt_call(request) for request in requests]
 
 
-async def _groups(runs: list[Run]) -> list[list[Run]]:
-    """Stretches of calls that may overlap. A sequential call is a stretch of its own."""
-    groups: list[list[Run]] = [[]]
-    for run in runs:
-        if getattr(run.attempt.tool, "sequential", False) and await run.attempt.is_sequential():
-            groups += [run], []
-        else:
-            groups[-1].append(run)
-    return [group for group in groups if group]
+async def _run_in_order(requests: Sequence[CallRequest], running: "_RunningCalls") -> None:
+    """Start each call in turn. A sequential call waits for the earlier ones, and later ones for it.
+
+    Once a call that others wait for is pending, those others are pending too.
+    """
+    is_blocked = False
+    for request in requests:
+        prepared = await prepare(request) if is_blocked or may_be_sequential(request) else None
+        runs_alone = prepared is not None and not is_blocked and await _must_run_alone(prepared)
+        if runs_alone:
+            is_blocked = await running.finish()
+        if prepared is not None and is_blocked:
+            waiting = Refusal(ErrorKind.PENDING, _WAITS_FOR_EARLIER)
+            await run_call(request, prepared._replace(error=waiting))
+            continue
+        await running.start(request, prepared)
+        if runs_alone:
+            is_blocked = await running.finish()
+    await running.finish()
 
 
-async def _together(group: list[Run], limit: int | None) -> list[ToolResult]:
-    slots = asyncio.Semaphore(limit) if limit and len(group) > limit else None
-
-    async def in_turn(run: Run, slots: asyncio.Semaphore) -> ToolResult:
-        async with slots:
-            return await run.result()
-
-    start, tasks = asyncio.get_running_loop().create_task, list[asyncio.Task[ToolResult]]()
+async def _must_run_alone(prepared: PreparedCall) -> bool:
+    """Ask the tool's `sequential` function, if it has one. True if that fails."""
+    if prepared.error is not None or "sequential" not in prepared.definition.callbacks:
+        return True
     try:
-        for run in group:
-            tasks.append(start(in_turn(run, slots) if slots else run.result()))
-            if len(tasks) % _STARTED_AT_ONCE == 0:
-                await asyncio.sleep(0)
-    except asyncio.CancelledError:
-        for task in tasks:
+        values, _ = await structure(prepared)
+        return await run_callback("sequential", prepared, values, bool)
+    except Exception:
+        return True
+
+
+class _RunningCalls:
+    """The calls that may overlap, each in a task of its own."""
+
+    def __init__(self, limit: int | None) -> None:
+        self._slots = None if limit is None else asyncio.Semaphore(limit)
+        self._tasks: dict[asyncio.Task[ToolResult], CallRequest] = {}
+
+    async def start(self, request: CallRequest, prepared: PreparedCall | None) -> None:
+        """Start a call as soon as the limit on concurrency allows."""
+        if slots := self._slots:
+            await slots.acquire()
+        task = start_task(run_call(request, prepared))
+        self._tasks[task] = request
+        if slots:
+            task.add_done_callback(lambda _: slots.release())
+        if len(self._tasks) % _CALLS_STARTED_AT_ONCE == 0:
+            await asyncio.sleep(0)
+
+    async def finish(self) -> bool:
+        """Wait for the calls that were started, and return whether any of them is pending."""
+        await self._wait()
+        results = [request.tracker.result for request in self._tasks.values()]
+        self._tasks = {}
+        return any(result and result.error is ErrorKind.PENDING for result in results)
+
+    async def cancel(self) -> None:
+        """Cancel the calls that were started, and wait for them to clean up."""
+        for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        raise
-    ended = await asyncio.gather(*tasks, return_exceptions=True)  # cancelled, it does the same
-    return [
-        result if isinstance(result, ToolResult) else await run.interrupt()
-        for run, result in zip(group, ended, strict=True)
-    ]
+        await self._wait()
+
+    async def _wait(self) -> None:
+        if unfinished := [task for task in self._tasks if not task.done()]:
+            await asyncio.wait(unfinished)

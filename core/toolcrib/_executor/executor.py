@@ -1,42 +1,70 @@
-"""The public face of running calls."""
+"""The public API for running calls."""
 
+import asyncio
+import collections
+import copy
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 from toolcrib._calls import ToolCall, ToolResult
 from toolcrib._context import EventHandler, Handlers, ToolContext
 from toolcrib._errors import ToolcribError
+from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
-from toolcrib._executor.gate import Decision, check_decisions
-from toolcrib._executor.reporter import Emitter
-from toolcrib._executor.run import Run
+from toolcrib._executor.events import Emitter
+from toolcrib._executor.pipeline import Middleware, run_call, validate_call
+from toolcrib._executor.records import CallRequest, Decision, QuestionLocks
+from toolcrib._executor.tracker import CallTracker
 from toolcrib._formats import Wire
 from toolcrib._permissions import Decider, Permissions
-from toolcrib._registry import ToolRegistry, ToolSource
+from toolcrib._registry import ToolRegistry, ToolSource, listeners_of
 from toolcrib._runtime.background import run_sync
+from toolcrib._runtime.tasks import require_asyncio
+from toolcrib._text import suggest
+from toolcrib._tools.base import definition_of
 from toolcrib._tools.options import check_limit
 
-Middleware = Callable[
-    [ToolCall, Callable[[ToolCall], Awaitable[ToolResult]]], Awaitable[ToolResult]
-]
 Arguments = str | Mapping[str, Any]
 
 _NO_ARGUMENTS: Mapping[str, Any] = {}
 
 
+class _Options(TypedDict, total=False):
+    registry: ToolSource
+    timeout: float | None
+    max_output: int | None
+    max_concurrency: int | None
+    repair: bool
+    mask_errors: bool
+    permissions: Decider | None
+    middleware: Iterable[Middleware]
+    on_event: Handlers
+
+
 class Executor:
-    """Runs calls to the tools of a registry. A model's mistake or a tool's failure is a result.
+    """Runs a model's calls to a set of tools.
+
+    A model's mistake or a tool's failure comes back as a `ToolResult`, never as an exception. An
+    executor is cheap to make, and tasks and threads may share one. At the end of a `with` or
+    `async with` block it closes its tools.
+
+        executor = Executor([get_tide])
+        result = await executor.call("get_tide", '{"port": "Oban"}')
 
     Args:
-        registry: A registry, or anything that one can be made of.
-        timeout: Seconds for each call, unless its tool has a limit of its own. None is no limit.
-        max_output: About how many characters of a result the model gets. None is no limit.
+        registry: A `ToolRegistry`, or tools, toolsets and functions to make one from.
+        timeout: Seconds for each call, unless its tool has its own limit. None is no limit.
+        max_output: About how many characters of a result the model receives. None is no limit.
         max_concurrency: How many calls of one batch run at once. None is no limit.
-        repair: Mend a call that fails as sent, where its schema leaves no doubt what was meant.
+        repair: Repair an invalid call where its schema leaves no doubt what was meant.
         mask_errors: Keep the text of unexpected exceptions from the model.
-        permissions: `Permissions`, or any object with `async decide(request) -> Answer`.
+        permissions: `Permissions`, or any object with `async decide(request) -> Answer`. By
+            default, reading is allowed and everything else that needs permission is denied.
         middleware: Functions `async (call, next) -> ToolResult`, the outermost first.
-        on_event: A sync or async function that is told of every event, or a list of them.
+        on_event: A sync or async function that receives every event, or a list of them.
+
+    Raises:
+        ToolcribError: An option is wrong, or a tool cannot be defined.
     """
 
     def __init__(
@@ -66,38 +94,44 @@ class Executor:
         self.middleware = tuple(middleware)
         self.on_event = on_event
 
-    def replace(self, **options: Any) -> Self:
-        """Return a copy with some options changed."""
-        import copy
+    def replace(self, **options: Unpack[_Options]) -> Self:
+        """Return a copy with some options changed. It shares the tools and all that is unchanged.
 
-        twin = copy.copy(self)
-        vars(twin).update(options)
-        return twin
+            careful = executor.replace(timeout=5, permissions=Permissions())
 
-    async def validate(self, name: str, arguments: Arguments = _NO_ARGUMENTS) -> ToolResult:
-        """Check a call without running it."""
-        from toolcrib._executor.outcome import invalid_arguments
+        Args:
+            options: Any of the constructor's arguments.
 
-        run = Run(self, name, arguments, None, None)
-        attempt = run.attempt
-        if attempt.refusal:
-            return run._with_notes(attempt.failure(attempt.refusal))
-        try:
-            attempt.tool._crib_definition.body.values(attempt.call.arguments)
-        except Exception as error:
-            return run._with_notes(attempt.failure(invalid_arguments(attempt.call.name, error)))
-        return run._with_notes(ToolResult("The arguments are valid.", call=attempt.call))
+        Raises:
+            ToolcribError: An option is unknown or wrong.
+        """
+        names = list(_Options.__annotations__)
+        for name in options:
+            if name not in names:
+                hint = suggest(name, names, "options")
+                raise ToolcribError(f'An executor has no option "{name}". {hint}')
+        changed = copy.copy(self)  # keeps a subclass's own attributes
+        merged: Any = {name: getattr(self, name) for name in names} | options
+        Executor.__init__(changed, **merged)
+        return changed
 
     async def call(
         self, name: str, arguments: Arguments = _NO_ARGUMENTS, *, context: ToolContext | None = None
     ) -> ToolResult:
-        """Run one call. `arguments` is JSON text or a mapping."""
-        return await Run(self, name, arguments, None, context).result()
+        """Run one call, and return its result whether it succeeded or not.
+
+        Args:
+            name: The tool's name.
+            arguments: JSON text or a mapping.
+            context: The state of this request. By default it is inherited from the enclosing call.
+        """
+        require_asyncio()
+        return await run_call(self._request(ToolCall(name, arguments), context))
 
     def call_sync(
         self, name: str, arguments: Arguments = _NO_ARGUMENTS, *, context: ToolContext | None = None
     ) -> ToolResult:
-        """`call` for sync code. It works inside a running event loop too."""
+        """Run one call from sync code. See `call`. This also works inside a running event loop."""
         return run_sync(self.call(name, arguments, context=context))
 
     async def call_many(
@@ -108,66 +142,104 @@ class Executor:
         decisions: Mapping[Any, Decision] | None = None,
         into: list[ToolResult] | None = None,
     ) -> list[ToolResult]:
-        """Run calls in parallel, and give their results in call order.
+        """Run calls in parallel, and return their results in the order of the calls.
 
         Args:
-            decisions: By id, for calls that were pending: True, False, or the pending result's
-                `requests`, which approves the call only as far as it still asks for just those.
-            into: A list that gets the results even if the batch is cancelled.
+            calls: The calls of one turn. One to a `sequential` tool runs alone, in its place.
+            context: The state of this request. By default it is inherited from the enclosing call.
+            decisions: Answers for calls that were pending, by id: True, False, or the pending
+                result's `requests`, which approves only those requests.
+            into: A list that receives the results even if the batch is cancelled.
         """
-        runs = [Run(self, call.name, call.arguments, call.id, context) for call in calls]
-        if decisions:
-            check_decisions(decisions)
-            for run in runs:
-                run.decision = decisions.get(run.attempt.call.id or "")
+        require_asyncio()
+        decisions = decisions or {}
+        check_decisions(decisions)
+        locks: QuestionLocks = collections.defaultdict(asyncio.Lock)
+        requests = [
+            self._request(call, context, decisions.get(call.id or ""), locks) for call in calls
+        ]
         try:
-            return await run_batch(runs, self.max_concurrency)
+            return await run_batch(requests, self.max_concurrency)
         finally:
             if into is not None:
-                into += [run.outcome for run in runs if run.outcome]
+                into += [request.tracker.result for request in requests if request.tracker.result]
+
+    async def validate(self, name: str, arguments: Arguments = _NO_ARGUMENTS) -> ToolResult:
+        """Check a call's name and arguments as `call` would, but run nothing.
+
+        No middleware, event handler or permission function is called, and a lazy tool is checked
+        against its descriptor without being created.
+
+        Returns:
+            A result whose `ok` says whether the call is valid. Its `content` explains any faults,
+            and its `call` has the repaired name and arguments.
+        """
+        require_asyncio()
+        return await validate_call(
+            CallRequest(self, ToolCall(name, arguments), None, CallTracker([]))
+        )
 
     def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
-        """The tools that are not hidden, ready for the provider's `tools` field.
+        """Return the tools that are not hidden, ready for a provider's `tools` field.
 
-        `strict` asks for strict mode on each tool where that keeps its meaning.
+        Args:
+            format: "openai-chat", "openai-responses", "anthropic", "gemini", "ollama" or "mcp".
+            strict: Ask for the provider's strict mode on each tool where that keeps its meaning.
         """
-        offered = [tool for tool in self.registry if not tool.hidden]
+        offered = [tool for tool in self.registry if not definition_of(tool).options.hidden]
         wire = Wire(format, self.registry)
         return wire.definitions(offered, strict=strict, drops_nulls=self.repair)
 
     def name_for(self, name: str, format: str) -> str:
-        """The name under which a provider knows a tool, as its `tool_choice` needs."""
+        """Return the name under which a provider knows a tool, as its `tool_choice` needs."""
         return Wire(format, self.registry).safe_name(name)
 
     def parse_calls(self, reply: Any, format: str) -> list[ToolCall]:
-        """The calls in an assistant message, or in a whole response: a dict or an SDK's object."""
+        """Return the calls in an assistant message or whole response: a dict or an SDK's object."""
         return Wire(format, self.registry).parse_calls(reply)
 
     def render_results(self, results: Iterable[ToolResult], format: str) -> list[dict[str, Any]]:
-        """The messages that carry results back to the provider."""
+        """Return the messages that carry results back to a provider."""
         return Wire(format, self.registry).render_results(results)
 
     async def respond(
         self, reply: Any, format: str, *, context: ToolContext | None = None
     ) -> list[dict[str, Any]]:
-        """Run the calls in an assistant message, and give the messages that answer them."""
+        """Run the calls in an assistant message, and return the messages that answer them.
+
+        This is `parse_calls`, `call_many` and `render_results` in one. With no calls it returns [].
+        """
         results = await self.call_many(self.parse_calls(reply, format), context=context)
         return self.render_results(results, format)
 
     def emitter(
         self, context: ToolContext | None = None
     ) -> Callable[[object], Awaitable[None]] | None:
-        """A function that tells the handlers an event of your own; None if there are none."""
+        """Return an async function that sends your own event to the handlers, if there are any."""
         handlers = self.handlers(context)
         return Emitter(handlers).emit if handlers else None
 
     def handlers(self, context: ToolContext | None = None) -> list[EventHandler]:
-        """Who is told of a call: plugins' listeners, this executor's handlers, the context's."""
+        """Return a call's event handlers: the plugins', the executor's, then the context's."""
         handlers: list[EventHandler] = []
-        for given in (self.registry._listeners, self.on_event, context and context.on_event):
-            listed = [given] if callable(given) else given or ()
-            handlers += [handler for handler in listed if handler not in handlers]
+        for source in (listeners_of(self.registry), self.on_event, context and context.on_event):
+            if source is not None:
+                listed = [source] if callable(source) else source
+                handlers += [handler for handler in listed if handler not in handlers]
         return handlers
+
+    def _request(
+        self,
+        call: ToolCall,
+        context: ToolContext | None,
+        decision: Decision | None = None,
+        locks: QuestionLocks | None = None,
+    ) -> CallRequest:
+        if context is None:
+            context = ToolContext.current()
+        return CallRequest(
+            self, call, context, CallTracker(self.handlers(context)), decision, locks
+        )
 
     def __enter__(self) -> Self:
         self.registry.__enter__()

@@ -1,1 +1,4 @@
-"""Running other people's code so that it can harm neither the event loop nor the exit."""
+"""Running other people's functions in threads and tasks, under a deadline.
+
+This package knows nothing about tools. Start reading at `invoke.py`.
+"""

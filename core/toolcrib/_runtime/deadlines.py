@@ -1,136 +1,98 @@
-"""Waiting for work under a deadline whose clock stops while a person is being asked."""
+"""Deadlines whose clock stops while a person is being asked for permission."""
 
 import asyncio
 import contextlib
 import contextvars
-import math
 import threading
 import time
-import weakref
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-_SHORTEST_NAP = 0.02  # between looks at a clock that has stopped
-_PRECISION = 0.002  # so that many deadlines in a row do not each cost a look at all
+_RECHECK_SECONDS = 0.02  # how often a deadline that is due looks whether its pause is over
 
-current_ending = contextvars.ContextVar["Ending | None"]("toolcrib_ending", default=None)
-_clocks = threading.Lock()  # a nested call may stop a clock from another thread
+_enclosing = contextvars.ContextVar[tuple["Deadline", ...]]("toolcrib_deadlines", default=())
+_pause_lock = threading.Lock()  # a nested call may pause a deadline from another thread
 
 
-class _ThisThread(threading.local):
-    def __init__(self) -> None:
-        self.alarm: Callable[[], _Alarm | None] = lambda: None  # weak, to let a closed loop go
+class Deadline:
+    """The time limit of one job, counted from now. With `seconds=None` it never expires."""
 
-
-_this_thread = _ThisThread()
-
-
-class _Alarm:
-    """One timer for all the deadlines on a loop. Few are ever reached, and timers are costly."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop = loop
-        self.deadlines: dict[Ending, float] = {}
-        self._due = math.inf
+    def __init__(self, seconds: float | None) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._due = None if seconds is None else self._loop.time() + seconds
         self._timer: asyncio.TimerHandle | None = None
+        self._pauses = 0
+        self._paused_at = 0.0
+        self._paused_seconds = 0.0
+        self.is_in_use = True
 
-    def set(self, ending: "Ending", seconds: float) -> None:
-        self.deadlines[ending] = due = self.loop.time() + seconds
-        if due < self._due:
-            self._arm(due)
+    def context(self) -> contextvars.Context:
+        """Return a copy of the current context in which `pause_deadlines` pauses this one too."""
+        # Finished jobs are left out, or a chain of tasks that start each other would keep them all.
+        outer = [deadline for deadline in _enclosing.get() if deadline.is_in_use]
+        context = contextvars.copy_context()
+        context.run(_enclosing.set, (*outer, self))
+        return context
 
-    def _arm(self, due: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._due = due  # and in a context of its own, it keeps no call's variables alive
-        self._timer = self.loop.call_at(due, self._ring, context=contextvars.Context())
+    async def wait(self, signal: asyncio.Future[None]) -> None:
+        """Return when `signal` is set or the deadline has passed, whichever comes first."""
+        self._start_timer(signal)
+        try:
+            await signal
+        finally:
+            if self._timer:
+                self._timer.cancel()
 
-    def _ring(self) -> None:
-        # Not all that is due by now: after a stall, the end of a later call may be next in line.
-        now, reached, self._due = self.loop.time(), self._due, math.inf
-        for ending in [ending for ending, due in self.deadlines.items() if due <= reached]:
-            if owed := ending.time_owed():
-                self.deadlines[ending] = now + owed
-            else:
-                del self.deadlines[ending]
-                ending.wake()
-        if (soonest := min(self.deadlines.values(), default=math.inf)) < math.inf:
-            self._arm(max(soonest, now + _PRECISION))
+    def pause(self) -> None:
+        """Stop the clock until the matching `resume`. Pauses may overlap."""
+        with _pause_lock:
+            self._count_paused_time()
+            self._pauses += 1
 
+    def resume(self) -> None:
+        """End one pause."""
+        with _pause_lock:
+            self._count_paused_time()
+            self._pauses -= 1
 
-class Ending:
-    """The value or the error of work that goes on elsewhere, and a way to wait for it.
+    def _start_timer(self, signal: asyncio.Future[None]) -> None:
+        if self._due is not None:
+            # A cancelled timer lingers in the loop. An empty context keeps it from holding on to
+            # the caller's context variables.
+            empty = contextvars.Context()
+            self._timer = self._loop.call_at(self._due, self._on_timer, signal, context=empty)
 
-    `with ending.within(seconds) as woken: await woken` returns at `end` or at the deadline.
-    """
+    def _on_timer(self, signal: asyncio.Future[None]) -> None:
+        with _pause_lock:
+            self._count_paused_time()
+            extension = max(self._paused_seconds, _RECHECK_SECONDS if self._pauses else 0)
+            self._paused_seconds = 0
+        if extension:
+            self._due = self._loop.time() + extension
+            self._start_timer(signal)
+        else:
+            set_signal(signal)
 
-    value: Any = None
-    error: BaseException | None = None
-    is_in_time = False
-
-    _alarm: _Alarm | None = None
-    _stops = 0
-    _stopped_at = _owed = 0.0
-
-    def __init__(self) -> None:
-        self.loop = asyncio.get_running_loop()
-        self._woken = self.loop.create_future()
-        self._outer = current_ending.get()
-
-    def within(self, seconds: float | None) -> "Ending":
-        if seconds is not None:
-            alarm = _this_thread.alarm()
-            if alarm is None or alarm.loop is not self.loop:
-                _this_thread.alarm = weakref.ref(alarm := _Alarm(self.loop))
-            self._alarm = alarm
-            alarm.set(self, seconds)
-        return self
-
-    def __enter__(self) -> asyncio.Future[None]:
-        return self._woken
-
-    def __exit__(self, *_: object) -> None:
-        self._outer = None  # or a task that each call leaves behind would hold a long chain
-        if self._alarm:
-            self._alarm.deadlines.pop(self, None)
-
-    def end(self) -> None:
-        if not self._woken.done():
-            self.is_in_time = True
-            self._woken.set_result(None)
-
-    def wake(self) -> None:
-        if not self._woken.done():
-            self._woken.set_result(None)
-
-    def time_owed(self) -> float:
-        """For how long its clock has stood still since this was last asked."""
-        with _clocks:
-            self._count_stops(0)
-            owed, self._owed = max(self._owed, _SHORTEST_NAP if self._stops else 0), 0
-        return owed
-
-    def _count_stops(self, change: int) -> None:
+    def _count_paused_time(self) -> None:
         now = time.monotonic()
-        self._owed += now - self._stopped_at if self._stops else 0
-        self._stops, self._stopped_at = self._stops + change, now
+        if self._pauses:
+            self._paused_seconds += now - self._paused_at
+        self._paused_at = now
+
+
+def set_signal(signal: asyncio.Future[None]) -> None:
+    """Wake whoever waits for `signal`, unless that has already happened."""
+    if not signal.done():
+        signal.set_result(None)
 
 
 @contextlib.contextmanager
-def off_the_clock() -> Iterator[None]:
-    """Time in here does not count against the calls that this code runs within."""
-    endings, ending = [], current_ending.get()
-    while ending:
-        endings.append(ending)
-        ending = ending._outer
-
-    def count(change: int) -> None:
-        with _clocks:
-            for ending in endings:
-                ending._count_stops(change)
-
-    count(+1)
+def pause_deadlines() -> Iterator[None]:
+    """Time spent in this block does not count against the jobs that it runs inside."""
+    deadlines = _enclosing.get()
+    for deadline in deadlines:
+        deadline.pause()
     try:
         yield
     finally:
-        count(-1)
+        for deadline in deadlines:
+            deadline.resume()

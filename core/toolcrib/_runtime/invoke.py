@@ -1,232 +1,207 @@
-"""Calling a sync or async function under a deadline, whatever it does."""
+"""Calling a sync or async function under a deadline, so that nothing it does harms the caller."""
 
 import asyncio
 import contextlib
-import contextvars
-import dis
-import enum
 import functools
 import inspect
 import itertools
-import signal
-import threading
-import time
-import types
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+import logging
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar, cast
 
 from toolcrib._errors import ToolError
 from toolcrib._runtime import workers
-from toolcrib._runtime.background import waiting_caller
-from toolcrib._runtime.deadlines import Ending, current_ending
-from toolcrib._runtime.tasks import CLEAN_UP_SECONDS, PATIENCE_SECONDS, dismiss
+from toolcrib._runtime.background import waiting_thread
+from toolcrib._runtime.deadlines import Deadline, set_signal
+from toolcrib._runtime.failures import comes_from_signal
+from toolcrib._runtime.jobs import Job, Mode
+from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS, CLEAN_UP_SECONDS, cancel_task, start_task
 
 T = TypeVar("T")
-Job = Callable[[], Any]
-Finish = Callable[[Any], T]
+Convert = Callable[[Any], Any]
 
 MAX_YIELDED_ITEMS = 1_000_000
-_AT_ONCE_SECONDS = 0.0002
-_PLAIN = frozenset({str, int, float, bool, dict, list, type(None)})
 
-
-class Mode(enum.Enum):
-    THREAD = "sync, in a worker thread"
-    INLINE = "sync, on the caller's thread"
-    TASK = "async, in a task of its own"
-    DIRECT = "async with no await in it, which no task or timer could interrupt"
-
-
-_THREAD, _TASK, _DIRECT = Mode.THREAD, Mode.TASK, Mode.DIRECT  # an enum is slow to look into
+_log = logging.getLogger("toolcrib")
 
 
 class DeadlineError(Exception):
-    """The deadline passed. Not a TimeoutError, which the function itself may raise."""
+    """The deadline passed. This is not a `TimeoutError`, which the function itself may raise."""
 
 
-class EscapedError(Exception):
-    """Carries, as its cause, something like SystemExit that must not travel as itself."""
+class ContainedError(Exception):
+    """Wraps an exception such as `SystemExit`, which would do harm if raised in the caller."""
+
+    def __init__(self, original: BaseException) -> None:
+        super().__init__(type(original).__name__)
+        self.original = original
+        self.__cause__ = original
 
 
-class _Unsettled(NamedTuple):
-    """An awaitable or an async iterator, which needs the loop."""
+class _Outcome(NamedTuple):
+    """How one step of a job ended. At most one field is set."""
 
-    value: Any
-
-
-def mode_of(function: Any, *, inline: bool = False) -> Mode:
-    while isinstance(function, functools.partial):
-        function = function.func
-    if not inspect.isroutine(function):
-        function = type(function).__call__
-    function = getattr(function, "__func__", function)
-    code = getattr(function, "__code__", None)
-    if not code or not code.co_flags & inspect.CO_COROUTINE:
-        return Mode.INLINE if inline else Mode.THREAD
-    # Only a plain function's bytecode tells the truth; a compiled one's is a stand-in.
-    may_wait = type(function) is not types.FunctionType or dis.opmap["SEND"] in code.co_code[::2]
-    return Mode.TASK if may_wait else Mode.DIRECT
+    value: Any = None
+    error: BaseException | None = None
+    to_await: Any = None  # an awaitable or async iterator that the step returned
 
 
-class Pace:
-    """Whether a sync function's last call ended at once.
+def _unchanged(value: Any) -> Any:
+    return value
 
-    If so, the loop's thread waits that long for the next. To have the loop woken instead takes
-    longer than such a call does.
+
+async def invoke(job: Job, seconds: float | None, convert: Callable[[Any], T] = _unchanged) -> T:
+    """Run a job, and return `convert(its result)`.
+
+    If the function returns an awaitable, that is awaited, and if it is a generator, its items are
+    collected in a list. `convert` runs in the job's own thread or task, under the same deadline.
+
+    Raises:
+        DeadlineError: The job took longer than `seconds`.
+        Exception: Whatever the function raised, wrapped in `ContainedError` where necessary.
     """
-
-    is_quick = False
-
-
-async def invoke(
-    job: Job, mode: Mode, seconds: float | None, finish: Finish[T], pace: Pace | None = None
-) -> T:
-    """Run `job`, settle what it returns or yields, and give that to `finish`.
-
-    For a sync job `finish` runs in the same thread, so it is off the loop and under the deadline.
-    Raises only an Exception, or the caller's own cancellation.
-    """
-    started = time.monotonic()
-    if mode is _DIRECT:
-        value = contextvars.copy_context().run(_attempt, job, finish, True)
-    elif mode is _TASK:
-        value = await _in_task(job, seconds, finish)
-    elif mode is _THREAD:
-        value = await _in_thread(workers.submit, job, seconds, finish, pace)
-    elif submit := waiting_caller():
-        value = await _in_thread(submit, job, None, finish)
-    else:
-        value = contextvars.copy_context().run(_attempt, job, finish)
-    while type(value) is _Unsettled:
-        left = seconds and seconds - (time.monotonic() - started)
-        value = await _in_task(lambda: value.value, left, finish)  # noqa: B023
-    return value  # type: ignore[no-any-return]
-
-
-def _step(coroutine: Any) -> Any:
+    deadline = Deadline(seconds)
     try:
-        coroutine.send(None)
-    except StopIteration as end:
-        return end.value
-    raise RuntimeError("a coroutine with no await in it has suspended")
-
-
-def _attempt(job: Job, finish: Finish[Any], is_coroutine: bool = False) -> Any:
-    try:
-        value = _step(job()) if is_coroutine else job()
-        if type(value) in _PLAIN:
-            return finish(value)
-        if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
-            return _Unsettled(value)
-        if isinstance(value, Iterator):
-            value = _bounded(list(itertools.islice(value, MAX_YIELDED_ITEMS + 1)))
-        return finish(value)
-    except BaseException as error:
-        raise _tamed(error)  # noqa: B904
-
-
-def _tamed(error: BaseException) -> Exception:
-    """An exception that is safe to raise in the caller. A real Ctrl-C is raised at once."""
-    if isinstance(error, Exception) and not isinstance(error, StopIteration):
-        return error
-    # Under asyncio.run it cannot be real: that has a handler of its own, which cancels instead.
-    if (
-        isinstance(error, KeyboardInterrupt)
-        and threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    ):
-        raise error
-    carrier = EscapedError()
-    carrier.__cause__ = error
-    return carrier
-
-
-async def _in_thread(
-    submit: Callable[[Job, Job], None],
-    job: Job,
-    seconds: float | None,
-    finish: Finish[Any],
-    pace: Pace | None = None,
-) -> Any:
-    ending, variables, running = Ending(), contextvars.copy_context(), threading.Lock()
-    is_left_to_the_loop = False
-
-    def work() -> None:
-        started = time.monotonic()
-        variables.run(current_ending.set, ending)
-        try:
-            ending.value = variables.run(_attempt, job, finish)
-        except Exception as error:
-            ending.error = error
-        if pace:
-            pace.is_quick = time.monotonic() - started < _AT_ONCE_SECONDS / 2
-
-    def announce() -> None:
-        running.release()
-        if is_left_to_the_loop:
-            with contextlib.suppress(RuntimeError):  # the loop has closed
-                ending.loop.call_soon_threadsafe(ending.end)
-
-    was_quick = pace and pace.is_quick
-    running.acquire()
-    submit(work, announce)
-    with ending.within(seconds) as woken:
-        if was_quick:
-            await asyncio.sleep(0)  # timers and cancellation get their turn while the thread wakes
-        if was_quick and running.acquire(timeout=_AT_ONCE_SECONDS):
-            ending.end()
+        if job.mode is Mode.TASK:
+            outcome = await _run_in_task(job.name, job.call, deadline, convert)
+        elif job.mode is Mode.THREAD:
+            outcome = await _run_in_thread(job, deadline, convert)
         else:
-            is_left_to_the_loop = True
-            if pace and was_quick:
-                pace.is_quick = False
-            if not running.locked():  # it has ended before it could see that
-                ending.loop.call_soon(ending.end)
-        await woken
-    return _outcome(ending)
-
-
-async def _in_task(job: Job, seconds: float | None, finish: Finish[Any]) -> Any:
-    ending, clean_up = Ending(), float(PATIENCE_SECONDS)
-    task = ending.loop.create_task(_work(job, finish, ending))
-    try:
-        with ending.within(seconds) as woken:
-            await woken
-        clean_up = CLEAN_UP_SECONDS
+            outcome = await _run_inline(job, deadline, convert)
+        while outcome.to_await is not None:
+            start = functools.partial(_unchanged, outcome.to_await)
+            outcome = await _run_in_task(job.name, start, deadline, convert)
     finally:
-        if not task.done():
-            await dismiss(task, clean_up)
-    return _outcome(ending)
+        deadline.is_in_use = False
+    if outcome.error is None:
+        return cast(T, outcome.value)
+    if isinstance(outcome.error, Exception) and not isinstance(outcome.error, StopIteration):
+        raise outcome.error
+    raise ContainedError(outcome.error)
 
 
-async def _work(job: Job, finish: Finish[Any], ending: Ending) -> None:
-    current_ending.set(ending)
+async def _run_in_task(
+    name: str, start: Callable[[], Any], deadline: Deadline, convert: Convert
+) -> _Outcome:
+    """Run in a task of its own, which is cancelled if the deadline passes or the caller is."""
+    task = start_task(_await_safely(start, convert), deadline.context())
+    if not task.done():
+        signal = task.get_loop().create_future()
+        task.add_done_callback(lambda _: set_signal(signal))
+        try:
+            await deadline.wait(signal)
+        except asyncio.CancelledError:
+            task.add_done_callback(functools.partial(_log_late_failure, name))
+            await cancel_task(task, name, CLEAN_UP_SECONDS)
+            raise
+    if not task.done():
+        task.add_done_callback(functools.partial(_log_late_failure, name))
+        await cancel_task(task, name, BRIEF_WAIT_SECONDS)
+        raise DeadlineError
+    return _Outcome(error=asyncio.CancelledError()) if task.cancelled() else task.result()
+
+
+async def _run_in_thread(job: Job, deadline: Deadline, convert: Convert) -> _Outcome:
+    """Run in a worker thread. A thread cannot be stopped, so a late one is abandoned."""
+    owner = _identity(job)
+    if workers.has_too_many_abandoned(owner):
+        raise ToolError(
+            f"{job.name} was not started, because {workers.MAX_ABANDONED_THREADS} earlier calls "
+            "to it timed out or were cancelled and are still running. Try again later."
+        )
+    work = functools.partial(deadline.context().run, _call_safely, job.call, convert)
+    future = workers.submit(work)
     try:
-        started = job()
-        is_awaitable = type(started) is types.CoroutineType or inspect.isawaitable(started)
-        value = await (started if is_awaitable else _collect(started))
-        ending.value = finish(value) if type(value) in _PLAIN else _attempt(lambda: value, finish)
+        return await _wait_for_thread(future, deadline)
+    except (DeadlineError, asyncio.CancelledError):
+        if not future.cancel():
+            workers.abandon(future, owner)
+            future.add_done_callback(functools.partial(_log_late_failure, job.name))
+        raise
+
+
+async def _run_inline(job: Job, deadline: Deadline, convert: Convert) -> _Outcome:
+    """Run on the thread that made the call, where no deadline can stop it."""
+    work = functools.partial(deadline.context().run, _call_safely, job.call, convert)
+    if (waiting := waiting_thread()) is None:
+        return work()
+    future = waiting.submit(work)
+    try:
+        return await _wait_for_thread(future, Deadline(None))
+    finally:
+        future.cancel()  # if the caller was cancelled first, the function must not start late
+
+
+async def _wait_for_thread(future: Future[_Outcome], deadline: Deadline) -> _Outcome:
+    loop = asyncio.get_running_loop()
+    signal = loop.create_future()
+
+    def wake(_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed in the meantime
+            loop.call_soon_threadsafe(set_signal, signal)
+
+    future.add_done_callback(wake)
+    await deadline.wait(signal)
+    if not future.done():
+        raise DeadlineError
+    return future.result()
+
+
+def _call_safely(function: Callable[[], Any], convert: Convert) -> _Outcome:
+    try:
+        return _outcome_of(function(), convert)
     except BaseException as error:
-        ending.error = _tamed(error)
-    ending.end()
+        if comes_from_signal(error):
+            raise
+        return _Outcome(error=error)
+
+
+async def _await_safely(start: Callable[[], Any], convert: Convert) -> _Outcome:
+    try:
+        started = start()
+        value = await (started if inspect.isawaitable(started) else _collect(started))
+        return _outcome_of(value, convert)
+    except BaseException as error:
+        if comes_from_signal(error):
+            raise
+        return _Outcome(error=error)
+
+
+def _outcome_of(value: Any, convert: Convert) -> _Outcome:
+    if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
+        return _Outcome(to_await=value)
+    if isinstance(value, Iterator):
+        value = list(itertools.islice(value, MAX_YIELDED_ITEMS + 1))
+        _check_item_count(value)
+    return _Outcome(convert(value))
 
 
 async def _collect(iterator: AsyncIterator[Any]) -> list[Any]:
-    items: list[Any] = []
+    items = []
     async for item in iterator:
         items.append(item)
-        _bounded(items)
+        _check_item_count(items)
     return items
 
 
-def _bounded(items: list[Any]) -> list[Any]:
+def _check_item_count(items: list[Any]) -> None:
     if len(items) > MAX_YIELDED_ITEMS:
         raise ToolError(f"The tool yielded more than {MAX_YIELDED_ITEMS:,} items.")
-    return items
 
 
-def _outcome(ending: Ending) -> Any:
-    if not ending.is_in_time:
-        raise DeadlineError
-    if ending.error is not None:
-        raise ending.error
-    return ending.value
+def _identity(job: Job) -> Hashable:
+    """Return a key that all calls of one function, on one object and under one name, share."""
+    function = job.call.func
+    if inspect.ismethod(function):
+        return job.name, id(function.__func__), id(function.__self__)
+    return job.name, id(function)
+
+
+def _log_late_failure(name: str, finished: asyncio.Task[_Outcome] | Future[_Outcome]) -> None:
+    """Log only the exception's type, because its message may hold secrets."""
+    if finished.cancelled() or finished.exception():
+        return
+    error = finished.result().error
+    if error is not None and not isinstance(error, asyncio.CancelledError):
+        _log.warning('"%s" raised %s after its call had ended.', name, type(error).__name__)

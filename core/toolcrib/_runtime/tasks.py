@@ -1,48 +1,73 @@
-"""Ending a task, which is left behind if it will not be cancelled."""
+"""Starting tasks, and cancelling them without cutting their clean-up short."""
 
 import asyncio
-import contextlib
+import atexit
+import contextvars
 import logging
-from collections.abc import Iterator
-from typing import Any
+import os
+import sys
+import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
-CLEAN_UP_SECONDS = 0.25  # how long a call that is over waits for what it has cancelled
-PATIENCE_SECONDS = 2  # after which a coroutine that ignores cancellation is closed
+from toolcrib._errors import ToolcribError
 
+T = TypeVar("T")
 
-async def dismiss(task: asyncio.Task[None], seconds: float) -> None:
-    """Cancel a task, and wait for that long for it to clean up."""
-    if task.cancel():
-        patience = task.get_loop().call_later(PATIENCE_SECONDS, _abandon, task)
-        task.add_done_callback(lambda _: patience.cancel())
-        await asyncio.wait([task], timeout=seconds)
+BRIEF_WAIT_SECONDS = 0.25  # how long a call that is over waits for clean-up or event handlers
+CLEAN_UP_SECONDS = 5  # how long cancellation, Ctrl-C and the program's exit wait for clean-up
 
+_log = logging.getLogger("toolcrib")
 
-def _abandon(task: asyncio.Task[None]) -> None:
-    """End a task that swallows cancellation: asyncio.run would wait for it for ever."""
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
-    coroutine: Any = task.get_coro()
-    inner = coroutine.cr_await
-    coroutine.close()
-    task.cancel()
-    if getattr(inner, "cr_frame", None):
-        # It ignored that too. If it were collected after the loop has gone, it would spin.
-        import ctypes
-
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inner))
+# Cancelled tasks that are still cleaning up, each with the time until which an exit waits for it.
+# An event loop holds its tasks only weakly, so this also keeps them from being collected.
+_cleaning_up: dict[asyncio.Task[Any], float] = {}
 
 
-def is_being_cancelled() -> bool:
-    """Whether a CancelledError is meant for this task, not just one that it has run into."""
-    task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
-
-
-@contextlib.contextmanager
-def logging_failure(message: str) -> Iterator[None]:
+def require_asyncio() -> None:
+    """Raise a `ToolcribError` unless this code is running in an asyncio event loop."""
     try:
-        yield
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if isinstance(error, asyncio.CancelledError) and is_being_cancelled():
-            raise
-        logging.getLogger("toolcrib").exception(message)
+        asyncio.get_running_loop()
+    except RuntimeError:
+        raise ToolcribError(
+            "toolcrib's async methods need an asyncio event loop. Under trio or another async "
+            "library, run executor.call_sync(...) or toolcrib.run_sync(...) in a thread."
+        ) from None
+
+
+def start_task(
+    coroutine: Coroutine[Any, Any, T], context: contextvars.Context | None = None
+) -> asyncio.Task[T]:
+    """Start a task, eagerly where Python supports that and the loop has no task factory."""
+    loop = asyncio.get_running_loop()
+    if sys.version_info >= (3, 12) and loop.get_task_factory() is None:
+        return asyncio.Task(coroutine, loop=loop, context=context, eager_start=True)
+    if context is None:
+        return loop.create_task(coroutine)
+    return context.run(loop.create_task, coroutine)  # some task factories take no `context`
+
+
+async def cancel_task(task: asyncio.Task[Any], name: str, wait_seconds: float) -> None:
+    """Cancel a task once, and wait a limited time for it. After that it cleans up unattended."""
+    if not task.cancel():
+        return
+    _cleaning_up[task] = time.monotonic() + CLEAN_UP_SECONDS
+    task.add_done_callback(lambda done: _cleaning_up.pop(done, None))
+    message = '"%s" is still running %d seconds after it was cancelled.'
+    warning = task.get_loop().call_later(
+        CLEAN_UP_SECONDS, _log.warning, message, name, CLEAN_UP_SECONDS
+    )
+    task.add_done_callback(lambda _: warning.cancel())
+    await asyncio.wait([task], timeout=wait_seconds)
+
+
+@atexit.register
+def _wait_for_clean_up() -> None:
+    """Let tasks on the background loop finish their clean-up before the program exits."""
+    for task, until in _cleaning_up.copy().items():
+        while not task.done() and task.get_loop().is_running() and time.monotonic() < until:
+            time.sleep(0.01)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _cleaning_up.update(dict.fromkeys(_cleaning_up, 0)))

@@ -2,22 +2,36 @@
 
 import itertools
 import json
+import json.scanner
 import math
 import re
 from typing import Any
 
 from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema.budget import checkpoint
 from toolcrib._schema.encoding import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, to_jsonable
+from toolcrib._schema.wording import ArgumentsError
 from toolcrib._text import shorten
+
+# Each float that was parsed, by its id, with the digits as they were written. The entry holds the
+# float as well, so that its id cannot be reused.
+FloatLiterals = dict[int, tuple[float, str]]
+
+_LONG_TEXT = 100_000
+_MANY_ARRAYS = 20_000
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "off", "0"), False)
-
-
 _LOOSE_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,300}\.?|[0-9]{0,300}\.[0-9]+)")  # +5, 05 and .5
 
 
-class CutOffError(ValueError):
+class OverLimitError(ArgumentsError):
+    """The text is too large or too deeply nested."""
+
+
+class CutOffError(ArgumentsError):
+    """The text is the start of valid JSON, but ends early."""
+
     def __init__(self) -> None:
         super().__init__(
             "they are not valid JSON, because they were cut off before their end, perhaps at the "
@@ -25,73 +39,93 @@ class CutOffError(ValueError):
         )
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{shorten(text)} is not a finite number")
-    return number
-
-
-_decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-
-
-def _decode(text: str) -> Any:
-    if text[:1] == "{":  # the usual case needs no search for white space
-        value, end = _decoder.raw_decode(text)
-        if end == len(text) or not text[end:].strip(" \t\n\r"):
-            return value
-    return _decoder.decode(text)
-
-
 def parse_arguments(arguments: Any) -> Any:
-    """A call's arguments as fresh JSON values. The ValueError's text is meant for the model."""
-    if not isinstance(arguments, str):
-        return (
-            parse_json(arguments.decode())
-            if isinstance(arguments, bytes)
-            else to_jsonable(arguments)
-        )
-    return parse_json(arguments)
+    """Return JSON text, bytes or a mapping as fresh JSON values. Raises ValueError."""
+    if isinstance(arguments, bytes):
+        check_size(arguments)
+        return parse_json(arguments.decode())
+    return parse_json(arguments) if isinstance(arguments, str) else to_jsonable(arguments)
 
 
-def parse_json(text: str, literals: dict[int, tuple[float, str]] | None = None) -> Any:
-    """`literals` gets each float with the digits that it was written in, by its id."""
-    if (
-        len(text) > MAX_BYTES // 4
-        and len(text[: MAX_BYTES + 1].encode(errors="replace")) > MAX_BYTES
-    ):
-        raise ValueError(TOO_LARGE)
+def check_size(text: str | bytes) -> None:
+    """Raise `OverLimitError` if the text takes more than `MAX_BYTES` in UTF-8."""
+    if isinstance(text, str) and MAX_BYTES // 4 < len(text) <= MAX_BYTES:
+        text = text.encode(errors="replace")
+    if len(text) > MAX_BYTES:
+        raise OverLimitError(TOO_LARGE)
+
+
+def parse_json(text: str, literals: FloatLiterals | None = None) -> Any:
+    """Parse strict JSON within the limits, and record its floats in `literals` if that is given.
+
+    Raises:
+        ValueError: With a message that a model can act on.
+    """
+    check_size(text)
+    is_usual = literals is None and len(text) <= _LONG_TEXT
     try:
-        value = _decode(text) if literals is None else _decode_noting(text, literals)
+        value = (_DECODER if is_usual else _decoder_for(text, literals)).decode(text)
     except RecursionError:
-        raise ValueError(TOO_DEEP) from None
+        raise OverLimitError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
         if text.lstrip()[:1] in ("{", "[", '"') and _is_cut_off(error):
             raise CutOffError from None
         near = text[max(0, error.pos - 20) : error.pos + 20]
         where = f"{error.msg.removesuffix(' at')} at character {error.pos}, near {near!r}"
-        raise ValueError(f"they are not valid JSON ({where})") from None
-    may_be_deep = len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH
-    if may_be_deep and _is_too_deep(value):
-        raise ValueError(TOO_DEEP)
+        raise ArgumentsError(f"they are not valid JSON ({where})") from None
+    if text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(value):
+        raise OverLimitError(TOO_DEEP)
     return value
 
 
-def _decode_noting(text: str, literals: dict[int, tuple[float, str]]) -> Any:
-    def noted(digits: str) -> float:
-        number = _finite(digits)
-        literals[id(number)] = number, digits
+def _parse_float(digits: str) -> float:
+    number = float(digits)
+    if not math.isfinite(number):
+        raise ArgumentsError(f"{shorten(digits)} is not a finite number")
+    return number
+
+
+_DECODER = json.JSONDecoder(parse_float=_parse_float, parse_constant=_parse_float)
+
+
+def _decoder_for(text: str, literals: FloatLiterals | None) -> json.JSONDecoder:
+    """Return a decoder that has checkpoints. The C parser holds the GIL between its hooks."""
+
+    def parse_float(digits: str) -> float:
+        checkpoint()
+        number = _parse_float(digits)
+        if literals is not None:
+            literals[id(number)] = number, digits
         return number
 
-    return json.loads(text, parse_float=noted, parse_constant=_finite)
+    def parse_int(digits: str) -> int:
+        checkpoint()
+        return int(digits)
+
+    def finish_object(value: dict[str, Any]) -> dict[str, Any]:
+        checkpoint()
+        return value
+
+    decoder: Any = json.JSONDecoder(
+        parse_float=parse_float,
+        parse_int=parse_int,
+        parse_constant=_parse_float,
+        object_hook=finish_object,
+    )
+    if text.count("[") > _MANY_ARRAYS:  # there is no hook for arrays, so use the Python parser
+        decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    return decoder  # type: ignore[no-any-return]
 
 
 def _is_cut_off(error: json.JSONDecodeError) -> bool:
+    if error.msg.startswith("Unterminated"):
+        return True
+    if error.msg.startswith("Extra"):
+        return False
     rest = error.doc[error.pos :].strip()
-    if error.msg.startswith(("Unterminated", "Extra")):
-        return error.msg.startswith("Unterminated")
-    words = ("true", "false", "null", "-", ".", "e+", "e-", "E+", "E-")
-    is_escape = re.fullmatch(r"\\?u[0-9a-fA-F]{0,4}", rest) is not None
-    return is_escape or any(word.startswith(rest) for word in words)
+    is_partial_escape = re.fullmatch(r"\\?u[0-9a-fA-F]{0,4}", rest) is not None
+    tokens = ("true", "false", "null", "-", ".", "e+", "e-", "E+", "E-")
+    return is_partial_escape or any(token.startswith(rest) for token in tokens)
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -116,25 +150,23 @@ def read_typed(text: str, schema: Any, root: Schema) -> Any:
     kinds = {option.get("type") for option in options if not isinstance(option.get("type"), list)}
     if text == "null" and "null" in kinds:
         return None
-    for option in options:
-        if text in option["enum"] if "enum" in option else option.get("type") == "string":
-            return text
-    if (
-        "boolean" in kinds
-        and text.lower() in _BOOLEANS
-        and not (text.isdigit() and kinds - {"boolean", "null"})
-    ):
+    if any(_takes_text(option, text) for option in options):
+        return text
+    may_be_number = text.isdigit() and kinds - {"boolean", "null"}
+    if "boolean" in kinds and text.lower() in _BOOLEANS and not may_be_number:
         return _BOOLEANS[text.lower()]
-    try:
-        value = parse_json(text)
-    except ValueError:
-        is_number = kinds & {"integer", "number"} and _LOOSE_NUMBER.fullmatch(text)
-        value = (float(text) if "." in text else int(text)) if is_number else text
-    listed = next((option for option in options if option.get("type") == "array"), None)
-    if listed and kinds <= {"array", "null"} and not text.lstrip().startswith("["):
+    array = next((option for option in options if option.get("type") == "array"), None)
+    if array and kinds <= {"array", "null"} and not text.lstrip().startswith("["):
         parts = [part.strip() for part in text.split(",") if part.strip()]
-        items = itertools.chain(
-            listed.get("prefixItems", ()), itertools.repeat(listed.get("items"))
-        )
+        items = itertools.chain(array.get("prefixItems", ()), itertools.repeat(array.get("items")))
         return [read_typed(part, item, root) for part, item in zip(parts, items, strict=False)]
-    return value
+    try:
+        return parse_json(text)
+    except ValueError:
+        if kinds & {"integer", "number"} and _LOOSE_NUMBER.fullmatch(text):
+            return float(text) if "." in text else int(text)
+        return text
+
+
+def _takes_text(schema: Schema, text: str) -> bool:
+    return text in schema["enum"] if "enum" in schema else schema.get("type") == "string"

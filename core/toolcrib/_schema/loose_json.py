@@ -1,78 +1,108 @@
-"""Text that is JSON but for its wrapping or its spelling. Nothing missing is ever made up."""
+"""Reading text that is JSON apart from its wrapping or spelling. Nothing missing is made up."""
 
 import ast
+import contextlib
 import json
 import re
 from typing import Any
 
-from toolcrib._schema.decoding import CutOffError, parse_json
-from toolcrib._schema.encoding import MAX_BYTES
+from toolcrib._schema.budget import checkpoint
+from toolcrib._schema.decoding import (
+    CutOffError,
+    FloatLiterals,
+    OverLimitError,
+    check_size,
+    parse_json,
+)
+from toolcrib._schema.encoding import MAX_DEPTH, TOO_DEEP
+from toolcrib._schema.wording import ArgumentsError
 
-Literals = dict[int, tuple[float, str]]
-
+_FENCE = re.compile(r"(`{3,})(?:[A-Za-z]\w*(?=[\s{\[]))?")
+# A string in either kind of quotes, a quote that is never closed, punctuation, or a Python word.
 _TOKEN = re.compile(
     r""" "[^"\\]*+(?:\\.[^"\\]*+)*+" | '[^'\\]*+(?:\\.[^'\\]*+)*+' | ["'] | [][{}(),]
     | \b(?:True|False|None)\b """,
     re.VERBOSE | re.DOTALL,
 )
-# Python reads \a, \b, \f and \v too, but never writes them: they are \alpha, or C:\bin.
-_NOT_IN_PYTHON = re.compile(r"""\\(?:[\\'"nrtxuU]|(.))""", re.DOTALL)
-_WORDS = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]"}
-_OPENERS = {")": "(", "]": "[", "}": "{"}
+# Its group matches an escape that Python never writes. Python would read \a, \b, \f and \v, but
+# in a model's text they are more likely \alpha or C:\bin.
+_ESCAPE = re.compile(r"""\\(?:[\\'"nrtxuU]|(.))""", re.DOTALL)
+_JSON_SPELLING = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]"}
+_OPENING_BRACKET = {")": "(", "]": "[", "}": "{"}
+_TUPLE = "(,"  # an open parenthesis that has had a comma; `(1)` is not a list
 
 
-def parse_loosely(text: str, literals: Literals) -> tuple[Any, list[str]]:
-    """The value, and what was done to read it. ValueError if there is none beyond doubt."""
-    text, notes = text.removeprefix("\ufeff").strip(), []
-    if fence := re.match(r"(`{3,})(?:[A-Za-z]\w*(?=[\s{\[]))?", text):
-        if not text[fence.end() :].endswith(fence[1]):
-            is_followed = f"\n{fence[1]}" in text
-            raise ValueError("there is text after their code fence") if is_followed else CutOffError
-        text, notes = text[fence.end() : -len(fence[1])].strip(), ["took off a code fence"]
+def parse_loosely(text: str, literals: FloatLiterals) -> tuple[Any, list[str]]:
+    """Return the value, and notes on what had to be changed to read it.
+
+    Raises:
+        ValueError: The text has no single clear reading.
+    """
+    check_size(text)
+    notes = []
+    text = text.removeprefix("\ufeff").strip()
+    if fence := _FENCE.match(text):
+        text = _inside_fence(text[fence.end() :], fence[1])
+        notes.append("took off a code fence")
     try:
         return parse_json(text, literals), notes
+    except OverLimitError:
+        raise
     except ValueError:
-        respelt = text if len(text) > MAX_BYTES else _respelt(text)
-        if "".join(respelt.split()) == "".join(text.split()):
+        rewritten = _python_to_json(text)
+        if rewritten is None:
             raise
-    return parse_json(respelt, literals), [*notes, "read Python literals or trailing commas"]
+    return parse_json(rewritten, literals), [*notes, "read Python literals or trailing commas"]
 
 
-def _respelt(text: str) -> str:
+def _inside_fence(rest: str, backticks: str) -> str:
+    if rest.endswith(backticks):
+        return rest.removesuffix(backticks).strip()
+    if f"\n{backticks}" in rest:
+        raise ArgumentsError("there is text after their code fence")
+    raise CutOffError
+
+
+def _python_to_json(text: str) -> str | None:
+    """Rewrite Python's literals and trailing commas as JSON. None if that would not help."""
     parts: list[str] = []
-    brackets: list[str] = []  # those that are open; a tuple's becomes "(," at its first comma
+    open_brackets: list[str] = []
+    has_changed = False
     end = 0
     for match in _TOKEN.finditer(text):
-        token, gap, end = match[0], text[end : match.start()], match.end()
-        parts += [gap] if gap.strip() else []
-        if token in ("'", '"'):  # a string that never ends
-            return "".join([*parts, '"'])
-        if token[0] in "'\"":
-            token = _string(token)
-        elif token in "([{":
-            brackets.append(token)
-        elif token == "," and brackets[-1:] == ["("]:
-            brackets[-1] = "(,"
-        elif token in _OPENERS:
-            opener = brackets.pop() if brackets else ""
-            if opener[:1] != _OPENERS[token] or (opener == "(" and parts[-1] != "["):
-                return text
+        checkpoint()
+        token = match[0]
+        if (gap := text[end : match.start()]).strip():
+            parts.append(gap)
+        end = match.end()
+        if token in ("'", '"'):  # a string that never ends; the parser will say that it is cut off
+            return "".join([*parts, '"']) if has_changed or text[match.start() :] != '"' else None
+        if token in ("(", "[", "{"):
+            open_brackets.append(token)
+            if len(open_brackets) > MAX_DEPTH:
+                raise OverLimitError(TOO_DEEP)
+        elif token == "," and open_brackets[-1:] == ["("]:
+            open_brackets[-1] = _TUPLE
+        elif token in _OPENING_BRACKET:
+            opening = open_brackets.pop() if open_brackets else ""
+            if opening[:1] != _OPENING_BRACKET[token] or (opening == "(" and parts[-1] != "["):
+                return None
             if parts[-1] == "," and parts[-2] not in ("[", "{", ","):
                 parts.pop()
-        parts.append(_WORDS.get(token, token))
-    return "".join([*parts, text[end:]])
+                has_changed = True
+        parts.append(_json_string(token) if token[0] in "'\"" else _JSON_SPELLING.get(token, token))
+        has_changed = has_changed or parts[-1] != token
+    return "".join([*parts, text[end:]]) if has_changed else None
 
 
-def _string(token: str) -> str:
-    """A string in JSON's quotes and escapes. One that is neither JSON nor Python stays, to fail."""
-    try:
-        if token[0] == '"':
-            json.loads(token)
-            return token
-    except ValueError:
-        pass
-    try:
-        is_python = not any(_NOT_IN_PYTHON.findall(token))
-        return json.dumps(ast.literal_eval(token)) if is_python else token
-    except (ValueError, SyntaxError):
+def _json_string(token: str) -> str:
+    """Return a string literal as JSON. One that is neither JSON nor Python is unchanged."""
+    if "\\" not in token and token.isprintable():
+        return token if token[0] == '"' else json.dumps(token[1:-1], ensure_ascii=False)
+    with contextlib.suppress(ValueError):
+        json.loads(token)
         return token
+    if not any(match[1] for match in _ESCAPE.finditer(token)):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return json.dumps(ast.literal_eval(token))
+    return token

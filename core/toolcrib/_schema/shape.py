@@ -1,7 +1,6 @@
-"""A schema, with the validator and the hooks that are compiled from it at first use."""
+"""The shape of an input: its JSON Schema, and the code that checks and converts values of it."""
 
 import copy
-import functools
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,99 +9,125 @@ from toolcrib._schema.fields import Field
 from toolcrib._schema.generate import SchemaBuilder
 
 if TYPE_CHECKING:
-    from toolcrib._schema.structuring import Hook, Structurer
+    from toolcrib._schema.structuring import Structurer
     from toolcrib._schema.validation import Validator
 
-
-def _copying() -> "Hook":
-    return dict
+Hook = Callable[[Any], Any]
 
 
 class Shape:
-    """The input of a tool. `check` a value first; only then `structure` it.
+    """A JSON Schema, with a validator and a conversion to Python values, both built at first use.
 
-    `schema` is in draft 2020-12. `given` is what the tool's author wrote, if that differs.
+    Always `check` a value before you `structure` it.
+
+    Args:
+        schema: The schema, in draft 2020-12.
+        make_hook: Builds the function that turns valid JSON into Python values. Without it, the
+            value stays JSON.
+        original: The schema as its author wrote it, if it was not generated.
+        untyped: A shape with the same schema whose values stay JSON, if one exists already.
     """
 
     def __init__(
         self,
         schema: Schema,
-        make_hook: Callable[[], "Hook"] = _copying,
-        given: Schema | None = None,
+        make_hook: Callable[[], Hook] | None = None,
+        *,
+        original: Schema | None = None,
+        untyped: "Shape | None" = None,
     ) -> None:
-        self.schema, self.given = schema, given
-        self.exports: dict[object, Any] = {}  # the formats' cache
+        self.schema = schema
+        self.original = original
+        self.exports: dict[object, Any] = {}  # the providers' formats cache their versions here
         self._make_hook = make_hook
-        self._plain = self if make_hook is _copying else None
-
-    @property
-    def plain(self) -> "Shape":
-        """The same schema, structuring to JSON values rather than to Python types."""
-        return self._plain or Shape(self.schema, given=self.given)
-
-    @functools.cached_property
-    def validator(self) -> "Validator":
-        from toolcrib._schema.validation import Validator
-
-        return Validator(self.schema)
-
-    @functools.cached_property
-    def check(self) -> Callable[[Any], None]:
-        return self.validator.check
-
-    @functools.cached_property
-    def structure(self) -> "Hook":
-        hook = self._make_hook()
-        self._make_hook = lambda: hook  # which frees all that it was made from
-        return hook
+        self._untyped = untyped
+        self._hook: Hook | None = None
+        self._validator: Validator | None = None
 
     @classmethod
     def with_defaults(cls, schema: Schema) -> "Shape":
-        """Structures to a dict in which the schema's defaults are filled in."""
-        shape = cls(schema, lambda: lambda value: _fill_defaults(value, schema, schema))
-        shape._plain = shape
-        return shape
+        """Return a shape whose values are dicts with the schema's defaults filled in."""
+        return _ShapeWithDefaults(schema)
 
     @classmethod
     def of_type(cls, hint: Any) -> "Shape":
+        """Return the shape of a Python type."""
         builder = SchemaBuilder()
-        return cls(
-            builder.standalone(builder.schema(hint)), lambda: _structurer(builder).hook(hint)
-        )
+        schema = builder.standalone(builder.schema(hint))
+        return cls(schema, lambda: _structurer(builder).hook(hint))
 
     @classmethod
     def of_fields(
-        cls, fields: Sequence[Field], others: Field | None, reserved: Collection[str]
+        cls, fields: Sequence[Field], other_keys: Field | None, reserved: Collection[str]
     ) -> "Shape":
-        """Structures to typed values by name. `others` takes any key that is not `reserved`."""
+        """Return a shape whose values are dicts of typed values, one for each field.
+
+        With `other_keys`, any further key that is not `reserved` is accepted with that type.
+        """
         builder = SchemaBuilder()
         schema = builder.object_schema(fields)
-        if others:
-            extra = builder.object_schema([others])["properties"][others.name]
+        other_hint = Any
+        if other_keys:
+            other_hint = other_keys.hint
+            extra = builder.object_schema([other_keys])["properties"][other_keys.name]
             schema["additionalProperties"] = extra or True
         return cls(
             builder.standalone(schema),
-            lambda: _structurer(builder).fields_hook(
-                fields, others.hint if others else Any, reserved
-            ),
+            lambda: _structurer(builder).fields_hook(fields, other_hint, reserved),
         )
 
-    def then(self, typed: "Shape") -> "Shape":
-        """This shape's schema in front of another's types, which get only what they accept."""
+    @property
+    def validator(self) -> "Validator":
+        if self._validator is None:
+            from toolcrib._schema.validation import Validator  # imports jsonschema-rs
+
+            self._validator = Validator(self.schema)
+        return self._validator
+
+    @property
+    def untyped(self) -> "Shape":
+        """The same schema, with values that stay JSON."""
+        if self._make_hook is None:
+            return self
+        return self._untyped or Shape(self.schema, original=self.original)
+
+    def check(self, value: Any) -> None:
+        """Raise `InvalidValueError`, which lists the faults, unless the value is valid."""
+        self.validator.check(value)
+
+    def structure(self, value: Any) -> Any:
+        """Turn a valid JSON value into the Python value that the tool takes."""
+        if self._make_hook is None:
+            return dict(value)
+        if self._hook is None:
+            self._hook = self._make_hook()
+        return self._hook(value)
+
+    def without_description(self) -> "Shape":
+        """Return this shape without the description at the root of its schema."""
+        schema = {key: value for key, value in self.schema.items() if key != "description"}
+        return Shape(schema, self._make_hook)
+
+    def with_types_of(self, typed: "Shape") -> "Shape":
+        """Return a shape with this schema, whose values must also pass `typed` and are its type."""
 
         def structure(sent: Any) -> Any:
-            # A default of null only says "optional"; the type has a default of its own.
-            value = {k: v for k, v in self.structure(sent).items() if v is not None or k in sent}
+            # A default of null only means "optional". The type has a default of its own.
+            filled = self.structure(sent)
+            value = {key: item for key, item in filled.items() if item is not None or key in sent}
             typed.check(value)
             return typed.structure(value)
 
-        shape = Shape(self.schema, lambda: structure, self.given)
-        shape._plain = self
-        return shape
+        return Shape(self.schema, lambda: structure, original=self.original, untyped=self)
+
+
+class _ShapeWithDefaults(Shape):
+    def structure(self, value: Any) -> Any:
+        return _fill_defaults(value, self.schema, self.schema)
 
 
 def _structurer(builder: SchemaBuilder) -> "Structurer":
-    from toolcrib._schema.structuring import Structurer
+    from toolcrib._schema.structuring import Structurer  # imports jsonschema-rs
 
     return Structurer(builder)
 
@@ -114,5 +139,11 @@ def _fill_defaults(value: Any, schema: Any, root: Schema) -> Any:
     if not isinstance(value, dict):
         return value
     properties = schema.get("properties", {})
-    defaults = {k: copy.deepcopy(p["default"]) for k, p in properties.items() if "default" in p}
-    return defaults | {k: _fill_defaults(v, properties.get(k), root) for k, v in value.items()}
+    filled = {
+        name: copy.deepcopy(field["default"])
+        for name, field in properties.items()
+        if "default" in field
+    }
+    for name, item in value.items():
+        filled[name] = _fill_defaults(item, properties.get(name), root)
+    return filled

@@ -1,27 +1,27 @@
-"""Checking a value against a schema, and finding the faults of one that fails.
+"""Checking a value against a schema, and explaining why one is not valid.
 
-jsonschema-rs gives every verdict. Its own error lists are not used: it builds them whole, which
+jsonschema-rs decides what is valid. Its own error lists are not used: it builds them whole, which
 takes exponential time on recursive unions and most of a minute on a long list of wrong items.
 """
 
-import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-import jsonschema_rs
-
-from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, escape, expand, follow, unquote
+from toolcrib._schema.budget import checkpoint
+from toolcrib._schema.compiling import CompiledSchema
 from toolcrib._schema.encoding import dumps
+from toolcrib._schema.patterns import is_pattern, matches
 from toolcrib._schema.wording import Fault, InvalidValueError, Path, expected
 from toolcrib._text import close_names, shorten, suggest
 
+__all__ = ["MAX_FAULTS", "Validator", "is_pattern", "item_pointer", "property_pointers"]
+
 MAX_FAULTS = 50
 
-_OPTIONS: dict[str, Any] = {"offline": True, "validate_formats": False}  # never fetch a $ref
-# The keywords that look at a value alone, and that `expected` puts into words.
-_OWN_KEYWORDS = frozenset({
+# The keywords that judge a value without subschemas, and that `expected` can put into words.
+_SIMPLE_KEYWORDS = frozenset({
     "type", "enum", "const", "minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum",
     "multipleOf", "minLength", "maxLength", "pattern", "minItems", "maxItems", "uniqueItems",
     "minProperties", "maxProperties",
@@ -29,169 +29,174 @@ _OWN_KEYWORDS = frozenset({
 
 
 class Validator:
+    """Validates values against one schema. Subschemas are named by JSON pointers such as `#/items`.
+
+    Raises:
+        ToolcribError: The schema cannot be used.
+    """
+
     def __init__(self, schema: Schema) -> None:
+        compiled = CompiledSchema(schema)
         self.root = schema
-        try:
-            self.is_valid = jsonschema_rs.validator_for(schema, **_OPTIONS).is_valid
-        except ValueError as error:
-            place = "/".join(["#", *map(str, getattr(error, "instance_path", ()))])
-            cause = getattr(error, "message", error)
-            raise ToolcribError(f"its schema cannot be used: {cause} (at {place}).") from None
+        self.is_valid = compiled.is_valid
+        self.accepts = compiled.accepts
 
     def check(self, value: Any) -> None:
-        """Raise InvalidValueError, with all of the faults, unless the value is valid."""
+        """Raise `InvalidValueError`, which lists the faults, unless the value is valid."""
         try:
             if self.is_valid(value):
                 return
-            faults = list(itertools.islice(self._faults("#", value, ()), MAX_FAULTS + 1))
+            faults = list(itertools.islice(self._faults("#", value, (), ()), MAX_FAULTS + 1))
         except UnicodeError:
             faults = [Fault((), "a string holds half of a surrogate pair; send valid Unicode")]
         if len(faults) > MAX_FAULTS:
             faults[-1] = Fault((), "and more faults, not listed")
         raise InvalidValueError(faults)
 
-    @functools.cached_property
-    def _subvalidators(self) -> jsonschema_rs.ValidatorMap:
-        return jsonschema_rs.validator_map_for(self.root, **_OPTIONS)
+    def _faults(
+        self, pointer: str, value: Any, path: Path, visited: tuple[str, ...]
+    ) -> Iterator[Fault]:
+        """Yield at least one fault, unless the subschema at `pointer` accepts the value.
 
-    def accepts(self, pointer: str, value: Any) -> bool:
-        validator = self._subvalidators.get(pointer)
-        return validator is None or validator.is_valid(value)
-
-    def _faults(self, pointer: str, value: Any, path: Path, seen: Path = ()) -> Iterator[Fault]:
-        """At least one fault, unless the subschema at `pointer` accepts the value."""
-        if pointer in seen or self.accepts(pointer, value):
+        `visited` holds the subschemas that were already applied to this value, to end cycles.
+        """
+        if pointer in visited or self.accepts(pointer, value):
             return
         schema = follow(self.root, pointer)
         if not isinstance(schema, dict):
             yield Fault(path, "no value is allowed here")
             return
-        faults = self._explain(schema, pointer, value, path, (*seen, pointer))
-        rest = {k: v for k, v in schema.items() if k not in ("properties", "$defs", "description")}
-        yield next(faults, None) or Fault(
-            path, f"expected to satisfy {shorten(dumps(rest), 300)}", value
-        )
+        faults = self._explain(schema, pointer, value, path, (*visited, pointer))
+        yield next(faults, None) or _unexplained(schema, value, path)
         yield from faults
 
     def _explain(
-        self, schema: Schema, pointer: str, value: Any, path: Path, seen: Path
+        self, schema: Schema, pointer: str, value: Any, path: Path, visited: tuple[str, ...]
     ) -> Iterator[Fault]:
-        if not self._fits(schema, value, _OWN_KEYWORDS):
-            yield Fault(
-                path, f"expected {expected(schema, self.root)}{_closest(schema, value)}", value
-            )
+        if not _satisfies(schema, _SIMPLE_KEYWORDS, value):
+            wanted = expected(schema, self.root) + _closest_choices(schema, value)
+            yield Fault(path, f"expected {wanted}", value)
         if isinstance(value, dict):
             yield from self._object_faults(schema, pointer, value, path)
         elif isinstance(value, list):
             yield from self._array_faults(schema, pointer, value, path)
         if "$ref" in schema:
-            yield from self._faults(unquote(schema["$ref"]), value, path, seen)
+            yield from self._faults(unquote(schema["$ref"]), value, path, visited)
         for index in range(len(schema.get("allOf", ()))):
-            yield from self._faults(f"{pointer}/allOf/{index}", value, path, seen)
+            yield from self._faults(f"{pointer}/allOf/{index}", value, path, visited)
         for keyword in ("anyOf", "oneOf"):
             options = [f"{pointer}/{keyword}/{i}" for i in range(len(schema.get(keyword, ())))]
             if options and not any(self.accepts(option, value) for option in options):
-                yield from self._union_faults(options, value, path, seen)
+                yield from self._union_faults(options, value, path, visited)
 
     def _object_faults(
         self, schema: Schema, pointer: str, value: dict[str, Any], path: Path
     ) -> Iterator[Fault]:
         properties = schema.get("properties", {})
-        for name in schema.get("required", ()):
-            if name not in value:
-                wanted = expected(properties.get(name), self.root)
-                yield Fault((*path, name), f"required but missing, expected {wanted}")
-        for name, item in value.items():
-            places = declared_places(schema, pointer, name)
-            if not places and schema.get("additionalProperties") is False:
-                yield Fault(
-                    (*path, name), f"unknown key. {suggest(name, properties, 'valid keys')}"
-                )
+        for key in schema.get("required", ()):
+            if key not in value:
+                wanted = expected(properties.get(key), self.root)
+                yield Fault((*path, key), f"required but missing, expected {wanted}")
+        for key, item in value.items():
+            checkpoint()
+            declared = property_pointers(schema, pointer, key)
+            if not declared and schema.get("additionalProperties") is False:
+                yield Fault((*path, key), f"unknown key. {suggest(key, properties, 'valid keys')}")
                 continue
-            if not self.accepts(f"{pointer}/propertyNames", name):
+            if "propertyNames" in schema and not self.accepts(f"{pointer}/propertyNames", key):
                 wanted = expected(schema["propertyNames"], self.root)
-                yield Fault(path, f"expected each key to be {wanted}", name)
-            for place in places or [f"{pointer}/additionalProperties"]:
-                yield from self._faults(place, item, (*path, name))
+                yield Fault(path, f"expected each key to be {wanted}", key)
+            for subschema in declared or [f"{pointer}/additionalProperties"]:
+                yield from self._faults(subschema, item, (*path, key), ())
 
     def _array_faults(
         self, schema: Schema, pointer: str, value: list[Any], path: Path
     ) -> Iterator[Fault]:
         for index, item in enumerate(value):
-            place = item_place(schema, pointer, index)
-            if not self.accepts(place, item):
-                yield from self._faults(place, item, (*path, index))
+            subschema = item_pointer(schema, pointer, index)
+            if not self.accepts(subschema, item):
+                yield from self._faults(subschema, item, (*path, index), ())
 
     def _union_faults(
-        self, options: list[str], value: Any, path: Path, seen: Path
+        self, options: list[str], value: Any, path: Path, visited: tuple[str, ...]
     ) -> Iterator[Fault]:
-        """The faults against the alternative that was plainly meant, else the alternatives."""
+        """Yield the faults against the alternative that was clearly meant, or list them all."""
         schemas = {option: expand(follow(self.root, option), self.root) for option in options}
-        shapes = [schema for schema in schemas.values() if "properties" in schema]
-        scores = {
-            option: score
-            for option, schema in schemas.items()
-            if isinstance(value, dict | list) and self._fits(schema, value, {"type"})
-            if (score := self._likeness(option, schema, value)) >= 0 or len(shapes) == 1
-        }
-        best = [option for option, score in scores.items() if score == max(scores.values())]
+        records = [schema for schema in schemas.values() if "properties" in schema]
+        scores = {}
+        for option, schema in schemas.items():
+            if isinstance(value, dict | list) and _satisfies(schema, {"type"}, value):
+                score = self._likeness(option, schema, value)
+                if score >= 0 or len(records) == 1:
+                    scores[option] = score
+        top_score = max(scores.values(), default=0)
+        best = [option for option, score in scores.items() if score == top_score]
         if len(best) == 1:
-            yield from self._faults(best[0], value, path, seen)
-        elif any(map(_OWN_KEYWORDS.intersection, schemas.values())):
+            yield from self._faults(best[0], value, path, visited)
+        elif any(_SIMPLE_KEYWORDS & schema.keys() for schema in schemas.values()):
             wanted = expected({"anyOf": list(schemas.values())}, self.root)
-            yield Fault(path, f"expected {wanted}{self._tags(shapes)}", value)
+            yield Fault(path, f"expected {wanted}{self._describe_tag(records)}", value)
 
     def _likeness(self, option: str, schema: Schema, value: Any) -> int:
-        """How many keys the value shares with an alternative, and fits; -1 if its tag is wrong."""
-        properties, score = schema.get("properties", {}), 0
-        for key in value.keys() & properties.keys() if isinstance(value, dict) else ():
-            fits = self.accepts(
-                f"{schema.get('$ref', option)}/properties/{escape(key)}", value[key]
-            )
-            wanted = expand(properties[key], self.root)
-            if not fits and ("const" in wanted or len(wanted.get("enum", ())) == 1):
+        """Score the keys that a value shares with an alternative. -1 if its tag is another's."""
+        if not isinstance(value, dict):
+            return 0
+        score = 0
+        for key, field in schema.get("properties", {}).items():
+            if key not in value:
+                continue
+            subschema = f"{schema.get('$ref', option)}/properties/{escape(key)}"
+            wanted = expand(field, self.root)
+            if self.accepts(subschema, value[key]):
+                score += 2
+            elif "const" in wanted or len(wanted.get("enum", ())) == 1:
                 return -1
-            score += 1 + fits
+            else:
+                score += 1
         return score
 
-    def _tags(self, schemas: list[Schema]) -> str:
-        """The values of the key that tells the objects of a tagged union apart."""
-        shapes = [schema["properties"] for schema in schemas]
-        for key in shapes[0] if len(shapes) > 1 else ():
-            tags = [expand(shape.get(key), self.root) for shape in shapes]
+    def _describe_tag(self, records: list[Schema]) -> str:
+        """Name the key that tells the objects of a tagged union apart, and its values."""
+        if len(records) < 2:
+            return ""
+        for key in records[0]["properties"]:
+            tags = [expand(record["properties"].get(key), self.root) for record in records]
             if all(tag.keys() & {"enum", "const"} for tag in tags):
                 return f" with {key} {expected({'anyOf': tags}, self.root)}"
         return ""
 
-    def _fits(self, schema: Schema, value: Any, keywords: frozenset[str] | set[str]) -> bool:
-        part = {keyword: schema[keyword] for keyword in schema.keys() & keywords}
-        return jsonschema_rs.is_valid(part, value, **_OPTIONS)
+
+def property_pointers(schema: Schema, pointer: str, key: str) -> list[str]:
+    """Return the subschemas that declare a key of an object, by name or by pattern."""
+    pointers = []
+    if key in schema.get("properties", ()):
+        pointers.append(f"{pointer}/properties/{escape(key)}")
+    for pattern in schema.get("patternProperties", ()):
+        if matches(pattern, key):
+            pointers.append(f"{pointer}/patternProperties/{escape(pattern)}")
+    return pointers
 
 
-def is_pattern(text: str) -> bool:
-    try:
-        return bool(jsonschema_rs.validator_for({"pattern": text}))
-    except ValueError:
-        return False
+def item_pointer(schema: Schema, pointer: str, index: int) -> str:
+    """Return the subschema for the item at `index` of an array."""
+    is_prefix = index < len(schema.get("prefixItems", ()))
+    return f"{pointer}/prefixItems/{index}" if is_prefix else f"{pointer}/items"
 
 
-def declared_places(schema: Schema, pointer: str, key: str) -> list[str]:
-    """The subschemas that name a key of an object, outright or by a pattern."""
-    places = [f"{pointer}/properties/{escape(key)}"] * (key in schema.get("properties", ()))
-    return places + [
-        f"{pointer}/patternProperties/{escape(pattern)}"
-        for pattern in schema.get("patternProperties", ())
-        if jsonschema_rs.is_valid({"pattern": pattern}, key)
-    ]
+def _satisfies(schema: Schema, keywords: Collection[str], value: Any) -> bool:
+    """Return whether the value satisfies those of the keywords that the schema has."""
+    part = {keyword: schema[keyword] for keyword in schema if keyword in keywords}
+    return CompiledSchema(part).is_valid(value)
 
 
-def item_place(schema: Schema, pointer: str, index: int) -> str:
-    is_fixed = index < len(schema.get("prefixItems", ()))
-    return f"{pointer}/prefixItems/{index}" if is_fixed else f"{pointer}/items"
+def _unexplained(schema: Schema, value: Any, path: Path) -> Fault:
+    """For keywords such as `not` and `if`, quote the schema itself."""
+    shown = {k: v for k, v in schema.items() if k not in ("properties", "$defs", "description")}
+    return Fault(path, f"expected to satisfy {shorten(dumps(shown), 300)}", value)
 
 
-def _closest(schema: Schema, value: Any) -> str:
-    """A long enum is shown only in part, which may lack the value that was meant."""
+def _closest_choices(schema: Schema, value: Any) -> str:
+    """A long enum is shown only in part, and that part may lack the value that was meant."""
     choices = [choice for choice in schema.get("enum", ()) if isinstance(choice, str)]
     close = close_names(value, choices) if isinstance(value, str) and len(choices) > 10 else []
     return f" (the closest: {', '.join(map(dumps, close))})" if close else ""

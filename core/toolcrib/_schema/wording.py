@@ -1,4 +1,4 @@
-"""Schemas, values and faults in words, for models and for people."""
+"""Describing schemas, values and faults in words, for models and for people."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -48,15 +48,23 @@ class Fault(NamedTuple):
 
     path: Path
     problem: str
-    got: Any = ...  # kept apart from the problem, since settings must not show their values
+    got: Any = ...  # separate from the problem, because a setting's value must not be shown
 
     def describe(self, *, show_value: bool = True) -> str:
-        where = "".join(f"[{s}]" if isinstance(s, int) else f".{shorten(s)}" for s in self.path)
+        """Return a line such as `items[0].size: expected integer, got "big"`."""
+        steps = (
+            f"[{step}]" if isinstance(step, int) else f".{shorten(step)}" for step in self.path
+        )
+        where = "".join(steps)
         text = f"{where.removeprefix('.')}: {self.problem}" if where else self.problem
         if self.got is ...:
             return text
         got = _show(self.got) if show_value else KIND_WORDS.get(type(self.got), "null")
         return f"{text}, got {got}"
+
+
+class ArgumentsError(ValueError):
+    """Arguments cannot be read or checked. The message follows "Invalid arguments for NAME:"."""
 
 
 class InvalidValueError(ValueError):
@@ -68,13 +76,14 @@ class InvalidValueError(ValueError):
 
 
 def expected(schema: Any, root: Schema, depth: int = 3) -> str:
-    """What a schema asks for, in a few words: `array of integer (at most 14)`."""
+    """Return what a schema asks for, in a few words: `array of integer (at most 14)`."""
     if schema is False:
         return "nothing"
     schema = expand(schema, root)
     if "enum" in schema or "const" in schema:
         values = schema["enum"] if "enum" in schema else [schema["const"]]
-        return shorten(("one of " if len(values) > 1 else "") + ", ".join(map(dumps, values)), 600)
+        listed = ", ".join(map(dumps, values))
+        return shorten(f"one of {listed}" if len(values) > 1 else listed, 600)
     if (options := arms(schema)) and depth:
         return " or ".join(dict.fromkeys(expected(arm, root, depth - 1) for arm in options))
     text = str(schema.get("type", "any value"))
@@ -88,15 +97,13 @@ def expected(schema: Any, root: Schema, depth: int = 3) -> str:
 
 
 def limits(schema: Schema) -> list[str]:
-    """The format and the bounds, each in a few words."""
-    notes = (
-        [_FORMATS.get(schema["format"]) or f"in the format {schema['format']}"]
-        if "format" in schema
-        else []
-    )
-    notes += [
-        say.format(schema[k]) for k, say in LIMITS.items() if schema.get(k, False) is not False
-    ]
+    """Return the schema's format and bounds, each in a few words."""
+    notes = []
+    if "format" in schema:
+        notes.append(_FORMATS.get(schema["format"]) or f"in the format {schema['format']}")
+    for keyword, template in LIMITS.items():
+        if schema.get(keyword, False) is not False:
+            notes.append(template.format(schema[keyword]))
     return notes
 
 

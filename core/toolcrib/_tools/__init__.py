@@ -1,1 +1,1 @@
-"""Every way of defining a tool."""
+"""The ways of defining a tool. Each ends in one `Definition`; start reading at `definition.py`."""

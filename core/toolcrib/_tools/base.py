@@ -1,72 +1,94 @@
-"""The base class of all tools."""
+"""The base class of all tools, and copies of tools with other options."""
 
 import copy
-import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 from toolcrib._schema import docstrings
 from toolcrib._schema.fields import record_description
-from toolcrib._schema.shape import Shape
-from toolcrib._tools.body import Body
-from toolcrib._tools.classes import class_body, declared_shapes
-from toolcrib._tools.definition import Definition, Provenance
-from toolcrib._tools.descriptor import ToolDescriptor, defining
-from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options
+from toolcrib._tools.definition import (
+    DeclaredShapes,
+    Definition,
+    Provenance,
+    class_body,
+    declared_shapes,
+    define,
+)
+from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
+from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
 from toolcrib._tools.signature import snake_case
 
-_CACHES = ("_crib_definition", "_crib_body")
-_DEFINING = frozenset({*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description"})
+# A tool's private state is prefixed to keep it apart from a subclass's own names. It is written
+# through `vars(tool)`, because a subclass may be frozen.
+_CACHED_DEFINITION = "_toolcrib_definition"
+_DECLARED = "_toolcrib_declared"
+_PROVENANCE = "_toolcrib_provenance"
+
+# Setting one of these attributes makes the cached definition out of date.
+_DEFINING = ("name", "description", "execute", "descriptor", "Args", "parameter_description")
 
 
-class _Fallback:
-    """A name or description that the class does not set: the descriptor's, or the class's own."""
+class _DefaultText:
+    """The `name` or `description` of a tool that sets none: from its descriptor, or its class."""
 
-    def __init__(self, field: str) -> None:
-        self._field = field
+    def __init__(self, attribute: str) -> None:
+        self._attribute = attribute
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        stated = (owner if tool is None else tool)._crib_stated
-        if isinstance(stated, ToolDescriptor):
-            return getattr(stated, self._field)
+        declared = getattr(owner if tool is None else tool, _DECLARED)
+        if isinstance(declared, ToolDescriptor):
+            return getattr(declared, self._attribute)
         if tool is None:
-            raise AttributeError(self._field)  # so that a dataclass does not take it for a default
-        if self._field == "name":
+            raise AttributeError(self._attribute)  # or a dataclass would take it for a default
+        if self._attribute == "name":
             return snake_case(owner.__name__)
-        classes = [cls for cls in owner.__mro__ if issubclass(cls, Tool) and cls is not Tool]
-        described = (record_description(cls)[0] for cls in classes)
-        return (
-            next(filter(None, described), "")
-            or docstrings.parse(getattr(tool, "execute", None).__doc__)[0]
-        )
+        for cls in owner.__mro__:
+            if issubclass(cls, Tool) and cls is not Tool and (text := record_description(cls)[0]):
+                return text
+        return docstrings.parse(getattr(tool, "execute", None).__doc__)[0]
 
 
 class _DescriptorAttribute:
-    """Takes the descriptor that a tool states, and gives back the one that is complete."""
+    """`tool.descriptor`: stores the one that the author declares, and returns the complete one."""
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        return owner._crib_stated if tool is None else tool._crib_definition.descriptor
+        return getattr(owner, _DECLARED) if tool is None else definition_of(tool).descriptor
 
-    def __set__(self, tool: "Tool", stated: ToolDescriptor) -> None:
-        vars(tool)["_crib_stated"] = stated
+    def __set__(self, tool: "Tool", declared: ToolDescriptor) -> None:
+        vars(tool)[_DECLARED] = declared
 
 
 class Tool:
-    """Something a model can call. A subclass defines `execute`, and describes its input with an
-    `Args` class, a `parameter_description` of directives, or a `descriptor`.
+    """Something that a model can call. Subclass it for a tool with state, or use `@tool`.
+
+    A subclass defines `execute`, sync or async. It describes its input with the annotations of
+    `execute`, an `Args` class, a `parameter_description` of directives, or a `descriptor`.
+
+        class Greet(Tool):
+            '''Greet someone.'''
+
+            def execute(self, who: str) -> str:
+                return f"Hello, {who}"
+
+    If it has a `close` or `aclose` method, the registry calls that at the end of a `with` block.
 
     Attributes:
-        timeout: Seconds that a call may take. Unset, it is the executor's; None is no limit.
-        max_output: Characters of a result that the model gets. Unset and None are as above.
-        read_only: The tool changes nothing.
-        sequential: In a batch, earlier calls end before it starts, and later ones wait for it.
-            Or a function that says so of each call.
-        inline: A sync tool runs on the caller's thread, where no deadline can stop it.
-        hidden: The tool can be called, but is left out of `schemas()`. In the place of True, a
-            plugin that offers the tool in another way puts its own name.
-        permissions: Takes the tool's arguments, and yields the permissions that the call needs.
-        approval: Whether a call needs `execute` on `tool:NAME`, or a function that says so.
+        name: What the model calls it. By default, the class's name in snake case.
+        description: What the model is told about it. By default, the class's docstring.
+        descriptor: The name, the description and the JSON Schema of the input.
+        timeout: Seconds that a call may take. By default the executor's; None is no limit.
+        max_output: Characters of a result that the model receives. By default the executor's;
+            None is no limit.
+        read_only: Declares that the tool changes nothing.
+        sequential: In a batch, earlier calls finish before this one starts, and later ones wait
+            for it. May be a function of the arguments that decides for each call.
+        inline: Run a sync tool on the caller's thread, where no deadline can stop it.
+        hidden: The tool can be called, but is left out of `Executor.schemas`. A plugin that offers
+            the tool in another way sets this to its own name.
+        permissions: A function of the arguments that yields each `Permission` a call needs.
+        approval: Whether a call needs the permission `execute:tool:NAME`. May be a function of the
+            arguments.
     """
 
     name: str
@@ -83,152 +105,167 @@ class Tool:
     permissions: Callable[..., Any] | None = None
     approval: bool | Callable[..., Any] = False
 
-    # The prefix keeps these clear of a subclass's own private names.
-    _crib_provenance = Provenance()
-    _crib_stated: ToolDescriptor | None = None
-    _crib_handler: Callable[..., Any] | None = None
-    _crib_load: Callable[[], Any] | None = None  # of a lazy tool: gives the real one
-    _crib_shapes: ClassVar[dict[str, tuple[Any, Shape]]] = {}
+    _toolcrib_provenance = Provenance()
+    _toolcrib_declared: ToolDescriptor | None = None
+    _toolcrib_shapes: ClassVar[DeclaredShapes] = {}
 
     if not TYPE_CHECKING:
-        name, description = _Fallback("name"), _Fallback("description")
+        name = _DefaultText("name")
+        description = _DefaultText("description")
         descriptor = _DescriptorAttribute()
 
         def __setattr__(self, name: str, value: object) -> None:
             super().__setattr__(name, value)
             if name in _DEFINING:
-                self._crib_forget()
+                _forget_definition(self)
 
         def __delattr__(self, name: str) -> None:
             super().__delattr__(name)
-            self._crib_forget()
+            _forget_definition(self)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        stated = inspect.getattr_static(cls, "descriptor")
-        if isinstance(stated, ToolDescriptor | property):
-            fallbacks = {n: vars(Tool)[n] for n in ("name", "description") if n not in vars(cls)}
-            changes = fallbacks | {"_crib_stated": stated, "descriptor": _DescriptorAttribute()}
-            for name, value in changes.items():
-                setattr(cls, name, value)
-        name = getattr(cls, "name", cls.__name__)
-        with defining(name if isinstance(name, str) else cls.__name__):
-            cls._crib_shapes = declared_shapes(cls)
+        declared = inspect.getattr_static(cls, "descriptor")
+        if isinstance(declared, ToolDescriptor | property):
+            # Move the class's own descriptor aside, so that reading one gives the complete one.
+            replacements = {_DECLARED: declared, "descriptor": _DescriptorAttribute()}
+            for attribute in ("name", "description"):
+                if attribute not in vars(cls):
+                    replacements[attribute] = _DefaultText(attribute)
+            for attribute, value in replacements.items():
+                setattr(cls, attribute, value)
+        name = getattr(cls, "name", None)
+        with naming_errors(name if isinstance(name, str) else cls.__name__):
+            cls._toolcrib_shapes = declared_shapes(cls)
 
     @property
     def plugin(self) -> str | None:
-        """The name of the plugin that gave the tool, if one did."""
-        return self._crib_provenance.plugin
+        """The name of the plugin that provided the tool, or None."""
+        return self._toolcrib_provenance.plugin
 
     @property
     def plugin_version(self) -> str | None:
-        return self._crib_provenance.version
+        """The version of that plugin's distribution, or None."""
+        return self._toolcrib_provenance.version
 
     def replace(self, **options: Unpack[Changes]) -> "Tool":
-        """A copy with some options changed, which shares this tool's state.
+        """Return a copy with some options changed. The copy shares this tool's state.
 
-        With `handler`, that function runs in the tool's place, after permission, and gets the
-        validated JSON arguments as one dict.
+        Args:
+            options: Any of the options that `Tool` lists. With `handler`, that function runs in
+                the tool's place, after permission is granted. It receives the validated JSON
+                arguments as one dict.
         """
-        return Variant(self).replace(**options)
+        return ToolCopy(self).replace(**options)
 
-    @functools.cached_property
-    def _crib_definition(self) -> Definition:
-        with defining(self.name):
-            return Definition(self)
-
-    @functools.cached_property
-    def _crib_body(self) -> Body:
-        return class_body(self, self._crib_stated)
-
-    def _crib_origin(self) -> "Tool":
-        """The tool that holds the state, which copies share."""
-        return self
-
-    def _crib_resource(self) -> Any:
-        """The object whose `close` or `aclose` a registry calls."""
-        return self
-
-    def _crib_forget(self) -> None:
-        for name in _CACHES:
-            vars(self).pop(name, None)
+    def _toolcrib_define(self) -> Definition:
+        """Build the definition. Each kind of tool overrides this one method."""
+        declared = self._toolcrib_declared
+        body = class_body(self, declared, self._toolcrib_shapes)
+        return define(self, body, self._toolcrib_provenance, declared=declared)
 
     def __getstate__(self) -> object:
-        """A copy must not keep the caches, which point at the original."""
+        """Leave the cached definition out of copies and pickles, as it points at the original."""
         state = super().__getstate__()
-        return (
-            {k: v for k, v in state.items() if k not in _CACHES}
-            if isinstance(state, dict)
-            else state
-        )
+        if isinstance(state, tuple) and state[0]:  # a class with slots: (its dict, its slots)
+            return _without_definition(state[0]), *state[1:]
+        return _without_definition(state) if isinstance(state, dict) else state
 
     def __repr__(self) -> str:
         return f"<tool {self.name}>"
 
 
-class StatelessTool(Tool):
-    """A tool that only points at its state, so that a plain copy of it shares that state."""
-
-    _options: dict[str, Any]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in OPTION_NAMES:
-            self._set({name: value})
-        else:
-            super().__setattr__(name, value)
-
-    def _set(self, options: Any) -> None:
-        check_options(options)
-        self._options = getattr(self, "_options", {}) | dict(options)
-        vars(self).update({"_crib_handler" if k == "handler" else k: v for k, v in options.items()})
-        self._crib_forget()
-
-    def replace(self, **options: Unpack[Changes]) -> Self:
-        changed = copy.copy(self)
-        with defining(self.name):
-            changed._set(options)
-        return changed
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._crib_forget()
-        return twin
-
-
-class Variant(StatelessTool):
-    """A class-based tool with other options."""
-
-    def __init__(self, source: Tool) -> None:
-        self._source, self._options, self._crib_stated = source, {}, source._crib_stated
-        vars(self).update({n: getattr(source, n) for n in (*OPTION_NAMES, "_crib_provenance")})
-
-    @functools.cached_property
-    def _crib_body(self) -> Body:
-        return self._source._crib_body
-
-    def _crib_origin(self) -> Tool:
-        return self._source
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._source, name)
-
-
 def definition_of(tool: Tool) -> Definition:
-    """Return the tool's definition."""
-    return tool._crib_definition
+    """Return a tool's definition, building it if it is missing or out of date.
+
+    Raises:
+        ToolcribError: The tool cannot be defined. The message names the tool and the cause.
+    """
+    definition: Definition | None = vars(tool).get(_CACHED_DEFINITION)
+    # The options are compared each time, because one may be a property or be set on the class.
+    if (
+        definition is None
+        or definition.tool is not tool
+        or definition.options != read_options(tool)
+    ):
+        with naming_errors(tool.name):
+            definition = tool._toolcrib_define()
+        vars(tool)[_CACHED_DEFINITION] = definition
+    return definition
 
 
 def provenance_of(tool: Tool) -> Provenance:
-    """Return where the tool came from. Copies made by `replace` have the very same record."""
-    return tool._crib_provenance
+    """Return where a tool came from. Its copies have the very same record."""
+    provenance: Provenance = getattr(tool, _PROVENANCE)
+    return provenance
 
 
 def with_provenance(tool: Tool, provenance: Provenance) -> Tool:
     """Return the tool, marked as coming from a plugin."""
     if isinstance(tool, StatelessTool):
-        tool = tool.replace()  # a module's own function is shared by all assemblies
-    vars(tool)["_crib_provenance"] = provenance
+        tool = tool.replace()  # a module-level function is shared by all assemblies
+    vars(tool)[_PROVENANCE] = provenance
+    _forget_definition(tool)
     return tool
+
+
+def _forget_definition(tool: Tool) -> None:
+    vars(tool).pop(_CACHED_DEFINITION, None)
+
+
+def _without_definition(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if name != _CACHED_DEFINITION}
+
+
+class StatelessTool(Tool):
+    """A tool that only refers to its state, so that a shallow copy shares that state."""
+
+    _options: Mapping[str, Any] = {}  # the options that were set explicitly
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OPTION_NAMES:
+            self._set_options({name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def replace(self, **options: Unpack[Changes]) -> Self:
+        """Return a copy with some options changed. See `Tool.replace`."""
+        changed = copy.copy(self)
+        with naming_errors(self.name):
+            changed._set_options(options)
+        return changed
+
+    def _set_options(self, options: Mapping[str, Any]) -> None:
+        check_options(options)
+        self._options = {**self._options, **options}
+        vars(self).update({name: options[name] for name in options if name in OPTION_NAMES})
+        _forget_definition(self)
+
+    def __copy__(self) -> Self:
+        copied = object.__new__(type(self))
+        vars(copied).update(_without_definition(vars(self)))
+        return copied
+
+
+class ToolCopy(StatelessTool):
+    """An instance of a `Tool` subclass with other options. It reads other attributes from that."""
+
+    def __init__(self, source: Tool) -> None:
+        self._source = source
+        for name in (*OPTION_NAMES, _DECLARED, _PROVENANCE):
+            vars(self)[name] = getattr(source, name)
+
+    def _toolcrib_define(self) -> Definition:
+        return define(
+            self,
+            definition_of(self._source).body,
+            self._toolcrib_provenance,
+            declared=self._toolcrib_declared,
+            handler=self._options.get("handler"),
+            origin=self._source,
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._source, name)

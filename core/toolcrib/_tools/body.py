@@ -1,53 +1,56 @@
-"""The function behind a tool."""
+"""The function behind a tool, and how validated JSON becomes a call of it."""
 
+import functools
 from collections.abc import Callable
 from inspect import Parameter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._schema.shape import Shape
 from toolcrib._tools.signature import Signature
 
+_SCALAR_ANNOTATIONS = (str, int, float, "str", "int", "float")
+
 
 class Body(NamedTuple):
-    """A function, and the way from validated JSON to a call of it."""
+    """A function and the shape of its input.
+
+    With `takes_keywords`, each argument goes to the parameter of that name. Otherwise the first
+    parameter receives all of the arguments as one value.
+    """
 
     function: Callable[..., Any]
     signature: Signature
     shape: Shape
-    spreads: bool  # each argument is a parameter; otherwise all go to the first, as one value
+    takes_keywords: bool
 
-    @classmethod
-    def taking_one_value(
-        cls, function: Callable[..., Any], signature: Signature, shape: Shape
-    ) -> "Body":
-        for place, parameter in enumerate(signature.inputs):
-            if place:
-                is_needed = parameter.kind is not Parameter.VAR_KEYWORD
-                is_wrong = is_needed and parameter.default is Parameter.empty
-            else:
-                is_scalar = parameter.annotation in (str, int, float, "str", "int", "float")
-                is_wrong = is_scalar or parameter.kind is Parameter.VAR_KEYWORD
-            if is_wrong:
-                raise ToolcribError(
-                    f'its function cannot take "{parameter}". It gets all of the arguments as '
-                    "one value, and may take a ToolContext as well."
-                )
-        return cls(function, signature, shape, spreads=False)
-
-    def values(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """What to pass for each parameter, the context aside."""
+    def structure(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Turn validated JSON into the typed value of each parameter, apart from the context."""
         structured = self.shape.structure(arguments)
-        if self.spreads:
-            return structured  # type: ignore[no-any-return]
-        return {
-            first.name: [structured] if first.kind is Parameter.VAR_POSITIONAL else structured
-            for first in self.signature.inputs[:1]
-        }
+        if self.takes_keywords:
+            return cast(dict[str, Any], structured)
+        if not self.signature.inputs:
+            return {}
+        first = self.signature.inputs[0]
+        return {first.name: [structured] if first.kind is Parameter.VAR_POSITIONAL else structured}
 
-    def bind(self, values: dict[str, Any], context: ToolContext | None) -> Callable[[], Any]:
-        signature = self.signature
-        if signature.context_names:
-            values = values | dict.fromkeys(signature.context_names, context)
-        return signature.bind(self.function, values)
+    def bind(self, values: dict[str, Any], context: ToolContext) -> functools.partial[Any]:
+        """Return the call of the function with these values and this context."""
+        return self.signature.bind(self.function, values, context)
+
+
+def body_taking_one_value(function: Callable[..., Any], signature: Signature, shape: Shape) -> Body:
+    """Return a body whose function takes all of the arguments as one value, if it is able to."""
+    for position, parameter in enumerate(signature.inputs):
+        takes_any_keyword = parameter.kind is Parameter.VAR_KEYWORD
+        if position == 0:
+            is_unusable = takes_any_keyword or parameter.annotation in _SCALAR_ANNOTATIONS
+        else:
+            is_unusable = not takes_any_keyword and parameter.default is Parameter.empty
+        if is_unusable:
+            raise ToolcribError(
+                f'its function cannot take "{parameter}". It gets all of the arguments as '
+                "one value, and may take a ToolContext as well."
+            )
+    return Body(function, signature, shape, takes_keywords=False)

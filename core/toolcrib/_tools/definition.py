@@ -1,58 +1,245 @@
-"""All that an executor needs of a tool, worked out and checked once."""
+"""How each kind of tool becomes a `Definition`, which is all that the executor sees of it.
 
-import functools
-from typing import TYPE_CHECKING, NamedTuple
+    function ............................. function_body --+
+    class (Args, directives, descriptor) . class_body -----+--> define --> Definition
+    lazy tool ............................ lazy_body ------+
 
+A `Body` is the function to call together with the JSON Schema of its input. `define` adds the
+tool's name, description and options. `definition_of` in `base.py` caches the result.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from toolcrib._errors import ToolcribError
+from toolcrib._runtime.jobs import Mode, mode_of
+from toolcrib._schema import directives, docstrings
+from toolcrib._schema.fields import is_pydantic, is_record
+from toolcrib._schema.hints import UnresolvedNameError
 from toolcrib._schema.shape import Shape
-from toolcrib._tools.body import Body
-from toolcrib._tools.check import Check
-from toolcrib._tools.descriptor import ToolDescriptor
-from toolcrib._tools.options import OPTION_NAMES, check_options
-from toolcrib._tools.signature import Signature
+from toolcrib._tools.body import Body, body_taking_one_value
+from toolcrib._tools.callbacks import Callback, make_callback
+from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, make_descriptor, shape_of
+from toolcrib._tools.options import OptionValues, check_options, read_options
+from toolcrib._tools.signature import Signature, read_signature
 
 if TYPE_CHECKING:
-    from toolcrib._runtime.invoke import Mode, Pace
     from toolcrib._tools.base import Tool
+
+# If the only parameter of `execute` has one of these names, it receives all of the arguments.
+_WHOLE_INPUT_NAMES = ("args", "arguments", "params", "parameters", "_")
+
+# The shapes of a class's `Args` and `parameter_description`, by the attribute's value.
+DeclaredShapes = Mapping[Any, Shape]
 
 
 class Provenance(NamedTuple):
-    """Where a tool came from, and the secret settings that its errors must not show."""
+    """The plugin that provided a tool, and the secret settings that its errors must not show."""
 
     plugin: str | None = None
     version: str | None = None
     secrets: tuple[str, ...] = ()
 
 
-class Definition:
-    def __init__(self, tool: "Tool") -> None:
-        check_options({name: getattr(tool, name) for name in OPTION_NAMES})
-        self.body = body = tool._crib_body
-        stated = tool._crib_stated
-        self.descriptor = ToolDescriptor._of(
-            tool.name,
-            tool.description,
-            body.shape,
-            lambda: (stated and stated.output_schema) or body.signature.output_schema(),
-        )
-        self.checks = {
-            option: Check(option, function, body)
+class Definition(NamedTuple):
+    """Everything that is needed to list, check, run and close a tool.
+
+    Attributes:
+        tool: The public object, which middleware and events receive as `call.tool`.
+        descriptor: What the model is told.
+        options: The timeout, output limit and other options.
+        provenance: The plugin that provided the tool.
+        body: The tool's function and the schema of its input.
+        handler: A function that runs in place of the body, from `replace(handler=...)`.
+        mode: Whether the function that runs needs a task, a worker thread or the caller's thread.
+        callbacks: Those of `permissions`, `approval` and `sequential` that are functions.
+        origin: The tool that holds the state, which all of its copies share.
+        resource: Returns the object whose `close` or `aclose` a registry calls, or None.
+        load: For a lazy tool, returns the definition of the real one.
+    """
+
+    tool: "Tool"
+    descriptor: ToolDescriptor
+    options: OptionValues
+    provenance: Provenance
+    body: Body
+    handler: Body | None
+    mode: Mode
+    callbacks: Mapping[str, Callback]
+    origin: "Tool"
+    resource: Callable[[], object]
+    load: Callable[[], Awaitable["Definition"]] | None
+
+    @property
+    def name(self) -> str:
+        return self.descriptor.name
+
+    @property
+    def shape(self) -> Shape:
+        return self.body.shape
+
+
+def define(
+    tool: "Tool",
+    body: Body,
+    provenance: Provenance,
+    *,
+    declared: ToolDescriptor | None,
+    handler: Callable[..., Any] | None = None,
+    origin: "Tool | None" = None,
+    resource: Callable[[], object] | None = None,
+    load: Callable[[], Awaitable[Definition]] | None = None,
+) -> Definition:
+    """Check a tool's options against its body, and return its definition.
+
+    `declared` is the descriptor that the tool's author wrote, if there is one.
+    """
+    options = read_options(tool)
+    check_options({"name": tool.name, "description": tool.description, **options._asdict()})
+
+    def output_schema() -> Any:
+        return (declared and declared.output_schema) or body.signature.output_schema()
+
+    callbacks = {}
+    if load is None:  # a lazy tool passes its callbacks on to the real tool
+        callbacks = {
+            option: make_callback(option, function, body, inline=options.inline)
             for option in ("permissions", "approval", "sequential")
-            if callable(function := getattr(tool, option)) and tool._crib_load is None
+            if callable(function := getattr(options, option))
         }
-        self.handler = None
-        if (handler := tool._crib_handler) is not None:
-            self.handler = Body.taking_one_value(handler, Signature(handler), Shape({}))
-        self._inline = tool.inline
-        self.shape = body.shape
+    handler_body = None
+    if handler is not None:
+        handler_body = body_taking_one_value(handler, read_signature(handler), Shape({}))
+    state = tool if origin is None else origin
+    return Definition(
+        tool=tool,
+        descriptor=make_descriptor(tool.name, tool.description, body.shape, output_schema),
+        options=options,
+        provenance=provenance,
+        body=body,
+        handler=handler_body,
+        mode=mode_of((handler_body or body).function, inline=options.inline),
+        callbacks=callbacks,
+        origin=state,
+        resource=resource or (lambda: state),
+        load=load,
+    )
 
-    @functools.cached_property
-    def pace(self) -> "Pace":
-        from toolcrib._runtime.invoke import Pace
 
-        return Pace()
+# Functions
 
-    @functools.cached_property
-    def mode(self) -> "Mode":
-        from toolcrib._runtime.invoke import mode_of
 
-        return mode_of((self.handler or self.body).function, inline=self._inline)
+def function_body(
+    function: Callable[..., Any],
+    declared: ToolDescriptor | None,
+    descriptions: Mapping[str, str],
+    *,
+    skip_self: bool,
+) -> Body:
+    """Return the body of a function, whose schema is either declared or read from annotations.
+
+    `descriptions` are those of its parameters, from the docstring. `skip_self` is for a method
+    that is not yet bound to an instance.
+    """
+    signature = read_signature(function, skip_self=skip_self)
+    if declared is not None:
+        return body_taking_one_value(function, signature, shape_of(declared))
+    return Body(function, signature, signature.shape(descriptions), takes_keywords=True)
+
+
+# Classes
+
+
+def class_body(tool: "Tool", declared: ToolDescriptor | None, known: DeclaredShapes) -> Body:
+    """Return the body of an instance of a `Tool` subclass.
+
+    The schema comes from the first of these that the tool has: a descriptor with parameters, the
+    directives in `parameter_description`, an `Args` class, or the annotations of `execute`. If it
+    has `Args` as well as one of the first two, `execute` still receives an instance of `Args`.
+    """
+    execute = getattr(tool, "execute", None)
+    if not callable(execute):
+        raise ToolcribError("it has no execute method.")
+    signature = read_signature(execute)
+    names = [parameter.name for parameter in signature.inputs]
+    takes_one_value = len(names) == 1 and names[0] in _WHOLE_INPUT_NAMES
+
+    typed = _attribute_shape(tool, "Args", known)
+    if typed is None and takes_one_value:
+        typed = _annotated_args_shape(signature, names[0])
+    described = _attribute_shape(tool, "parameter_description", known)
+    if declared is not None and shape_of(declared) is not NO_PARAMETERS:
+        described = shape_of(declared).untyped
+
+    if typed and described:
+        _check_agreement(described, typed)
+        return body_taking_one_value(execute, signature, described.with_types_of(typed))
+    if typed or described or takes_one_value:
+        return body_taking_one_value(execute, signature, typed or described or NO_PARAMETERS)
+    _, descriptions = docstrings.parse(execute.__doc__)
+    return Body(execute, signature, signature.shape(descriptions), takes_keywords=True)
+
+
+def declared_shapes(cls: type) -> DeclaredShapes:
+    """Build the shapes that a class declares, so that mistakes show at once and instances share."""
+    shapes = {}
+    for name in ("Args", "parameter_description"):
+        if isinstance(source := getattr(cls, name, None), type | str):
+            with contextlib.suppress(UnresolvedNameError):  # tried again at registration
+                shapes[source] = _shape_from(source)
+    return shapes
+
+
+def _attribute_shape(tool: "Tool", name: str, known: DeclaredShapes) -> Shape | None:
+    source = getattr(tool, name, None)
+    if source is None:
+        return None
+    is_known = isinstance(source, type | str) and source in known
+    return known[source] if is_known else _shape_from(source)
+
+
+def _annotated_args_shape(signature: Signature, name: str) -> Shape | None:
+    """Return the shape of `X` in `execute(self, args: X)`, if that is a record type."""
+    try:
+        hint = signature.hint(name)
+    except ToolcribError:
+        return None
+    return _shape_from(hint) if is_record(hint) or is_pydantic(hint) else None
+
+
+def _shape_from(source: Any) -> Shape:
+    """Return the shape of directives, or of an `Args` class."""
+    if isinstance(source, str):
+        return Shape.with_defaults(directives.parse(source))
+    if not is_record(source) and not is_pydantic(source):
+        raise ToolcribError(
+            "its Args must be an attrs class, dataclass, TypedDict or pydantic model."
+        )
+    shape = Shape.of_type(source)
+    if shape.schema.get("type") != "object":
+        raise ToolcribError("its Args must have named fields.")
+    return shape.without_description()
+
+
+def _check_agreement(described: Shape, typed: Shape) -> None:
+    if "properties" not in described.schema:
+        return
+    offered = described.schema["properties"].keys()
+    unknown = offered - typed.schema.get("properties", {}).keys()
+    if unknown and typed.schema.get("additionalProperties") is False:
+        raise ToolcribError(f'it describes the parameter "{min(unknown)}", which its Args lacks.')
+    if missing := set(typed.schema.get("required", ())) - offered:
+        raise ToolcribError(f'its Args needs "{min(missing)}", which it does not describe.')
+
+
+# Lazy tools
+
+
+def lazy_body(declared: ToolDescriptor) -> Body:
+    """Return a body that only validates. The real tool's body takes its place when it loads."""
+
+    def placeholder() -> None: ...
+
+    signature = read_signature(placeholder)
+    return Body(placeholder, signature, shape_of(declared).untyped, takes_keywords=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, closed_object
+from toolcrib._schema.dialects import standard_form
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import FieldError
 from toolcrib._schema.hints import UnresolvedNameError
@@ -19,35 +20,45 @@ if TYPE_CHECKING:
 NO_PARAMETERS = Shape(closed_object({}, []))
 
 
-@contextlib.contextmanager
-def defining(name: str) -> Iterator[None]:
-    """Put the tool's name before any error of its definition."""
-    try:
-        yield
-    except ToolcribError as error:
-        if str(error).startswith('Tool "'):
-            raise
-        cause = error.cause if isinstance(error, FieldError) else error
-        kind = UnresolvedNameError if isinstance(cause, UnresolvedNameError) else ToolcribError
-        raise kind(f'Tool "{name}": {error}') from None
+class _Schemas:
+    """A descriptor's input shape, and its output schema, which is worked out at first use."""
+
+    def __init__(self, shape: Shape, find_output: Callable[[], Schema | None]) -> None:
+        self.shape = shape
+        self._find_output = find_output
+
+    @functools.cached_property
+    def output(self) -> Schema | None:
+        return self._find_output()
+
+    @functools.cached_property
+    def is_valid_output(self) -> Callable[[Any], bool]:
+        try:
+            return Shape(standard_form(self.output or {})).validator.is_valid
+        except ToolcribError:  # a hand-written output schema that cannot be used
+            return lambda _: True
 
 
 class ToolDescriptor:
-    """A tool's name, description and JSON Schema."""
+    """A tool's name, its description, and the JSON Schema of its input.
+
+    Every tool has one as `tool.descriptor`. Write one by hand for `lazy` or for a `Tool` subclass,
+    either from parameters or with `from_schema`.
+
+    Args:
+        name: What the model calls the tool.
+        description: What the model is told about it.
+        parameters: The `ToolParameter` records from which the schema is built.
+    """
 
     def __init__(
         self, name: str, description: str = "", parameters: Iterable["ToolParameter"] = ()
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ToolcribError(f"A tool's name must be some text; got {name!r}.")
-        self._name, self._description = name, description or ""
-        self._shape = NO_PARAMETERS
-        self._output: Callable[[], Schema | None] = lambda: None
-        if parameters := tuple(parameters):
-            from toolcrib._tools.parameters import build_schema
-
-            with defining(name):
-                self._shape = Shape.with_defaults(build_schema(parameters))
+        self._name = name
+        self._description = description or ""
+        self._schemas = _Schemas(_shape_of_parameters(name, tuple(parameters)), lambda: None)
 
     @classmethod
     def from_schema(
@@ -58,61 +69,59 @@ class ToolDescriptor:
         *,
         output_schema: Mapping[str, Any] | str | None = None,
     ) -> Self:
-        """A descriptor with a JSON Schema, given as a dict or as JSON text, and kept as it is."""
-        from toolcrib._schema.dialects import standard_form
+        """Return a descriptor with an existing JSON Schema, which `.schema` returns unchanged.
 
-        with defining(name):
-            inputs = _read_schema(schema)
+        Args:
+            name: What the model calls the tool.
+            description: What the model is told about it.
+            schema: The schema of the input, as a dict or as JSON text.
+            output_schema: The schema of the returned value, in the same forms.
+
+        Raises:
+            ToolcribError: The schema cannot be used. The message names the place.
+        """
+        with naming_errors(name):
+            original = _read_schema(schema)
             output = None if output_schema is None else _read_schema(output_schema)
-            shape = Shape(standard_form(inputs), given=inputs)
-        return cls._of(name, description, shape, lambda: output)
-
-    @classmethod
-    def _of(
-        cls, name: str, description: str, shape: Shape, output: Callable[[], Schema | None]
-    ) -> Self:
+            shape = Shape(standard_form(original), original=original)
         descriptor = cls(name, description)
-        descriptor._shape, descriptor._output = shape, output
+        _set_schemas(descriptor, shape, lambda: output)
         return descriptor
 
     @property
     def name(self) -> str:
+        """What the model calls the tool."""
         return self._name
 
     @property
     def description(self) -> str:
+        """What the model is told about the tool."""
         return self._description
 
     @property
     def schema(self) -> Schema:
         """The JSON Schema of the arguments. It is shared, so copy it before changing it."""
-        return self._shape.schema if self._shape.given is None else self._shape.given
+        shape = self._schemas.shape
+        return shape.schema if shape.original is None else shape.original
 
     @functools.cached_property
     def output_schema(self) -> Schema | None:
         """The JSON Schema of the returned value; None for text, or if it is not known."""
-        return self._output()
-
-    @functools.cached_property
-    def _fits_output(self) -> Callable[[Any], bool]:
-        from toolcrib._schema.dialects import standard_form
-
-        try:
-            return Shape(standard_form(self.output_schema or {})).validator.is_valid
-        except ToolcribError:  # a raw one that cannot be used
-            return lambda _: True
+        return self._schemas.output
 
     @functools.cached_property
     def parameters(self) -> tuple["ToolParameter", ...]:
-        from toolcrib._tools.parameters import view
+        """The schema's properties, as `ToolParameter` records."""
+        from toolcrib._tools.parameters import view  # imports attrs
 
-        return view(self._shape.schema, self._shape.schema)
+        schema = self._schemas.shape.schema
+        return view(schema, schema)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ToolDescriptor):
             return NotImplemented
-        mine, theirs = ((d.name, d.description, d.schema, d.output_schema) for d in (self, other))
-        return mine == theirs
+        compared = ("name", "description", "schema", "output_schema")
+        return all(getattr(self, field) == getattr(other, field) for field in compared)
 
     def __hash__(self) -> int:
         return hash((self.name, self.description))
@@ -121,11 +130,61 @@ class ToolDescriptor:
         return f"ToolDescriptor.from_schema({self.name!r}, {self.description!r}, {self.schema!r})"
 
 
+def make_descriptor(
+    name: str, description: str, shape: Shape, find_output: Callable[[], Schema | None]
+) -> ToolDescriptor:
+    """Return the descriptor of a shape that has already been built."""
+    descriptor = ToolDescriptor(name, description)
+    _set_schemas(descriptor, shape, find_output)
+    return descriptor
+
+
+def shape_of(descriptor: ToolDescriptor) -> Shape:
+    """Return the shape of a descriptor's input."""
+    return descriptor._schemas.shape
+
+
+def matches_output_schema(descriptor: ToolDescriptor, value: Any) -> bool:
+    """Return whether a JSON value is valid under a descriptor's output schema."""
+    try:
+        return descriptor._schemas.is_valid_output(value)
+    except ValueError:  # it could not be checked in time
+        return False
+
+
+@contextlib.contextmanager
+def naming_errors(name: str) -> Iterator[None]:
+    """Put the tool's name in front of any `ToolcribError` that the block raises."""
+    try:
+        yield
+    except ToolcribError as error:
+        if str(error).startswith('Tool "'):
+            raise
+        cause = error.cause if isinstance(error, FieldError) else error
+        kind = UnresolvedNameError if isinstance(cause, UnresolvedNameError) else ToolcribError
+        raise kind(f'Tool "{name}": {error}') from None
+
+
+def _set_schemas(
+    descriptor: ToolDescriptor, shape: Shape, find_output: Callable[[], Schema | None]
+) -> None:
+    descriptor._schemas = _Schemas(shape, find_output)
+
+
+def _shape_of_parameters(name: str, parameters: tuple["ToolParameter", ...]) -> Shape:
+    if not parameters:
+        return NO_PARAMETERS
+    from toolcrib._tools.parameters import build_schema  # imports attrs
+
+    with naming_errors(name):
+        return Shape.with_defaults(build_schema(parameters))
+
+
 def _read_schema(source: Mapping[str, Any] | str | bool) -> Schema:
     try:
-        schema = to_jsonable(
-            json.loads(source.removeprefix("\ufeff")) if isinstance(source, str) else source
-        )
+        # Given bytes, `json.loads` skips the byte order mark that text from a file may start with.
+        parsed = json.loads(source.encode()) if isinstance(source, str) else source
+        schema = to_jsonable(parsed)
     except (ValueError, RecursionError) as error:
         raise ToolcribError(f"its schema is not valid JSON: {error}.") from None
     if isinstance(schema, bool):
@@ -133,8 +192,3 @@ def _read_schema(source: Mapping[str, Any] | str | bool) -> Schema:
     if not isinstance(schema, dict):
         raise ToolcribError("its schema must be a JSON object.")
     return schema
-
-
-def matches_output_schema(descriptor: ToolDescriptor, value: Any) -> bool:
-    """Return whether a JSON value is valid under the descriptor's output schema."""
-    return descriptor._fits_output(value)

@@ -1,74 +1,116 @@
-"""Tools that are costly to make, and so are made at their first call."""
+"""Tools that are costly to create, and so are created at their first call."""
 
 import functools
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-from toolcrib._tools.base import StatelessTool, Tool
-from toolcrib._tools.body import Body
-from toolcrib._tools.descriptor import ToolDescriptor, defining
+from toolcrib._runtime.jobs import Job, Mode, mode_of
+from toolcrib._tools.base import StatelessTool, Tool, definition_of, with_provenance
+from toolcrib._tools.definition import Definition, define, lazy_body
+from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
 from toolcrib._tools.function import as_tool, tool
 from toolcrib._tools.options import Options
-from toolcrib._tools.signature import Signature
+from toolcrib._tools.signature import read_signature
 
 if TYPE_CHECKING:
-    from toolcrib._runtime.once import Once
+    from concurrent.futures import Future
 
 
 def lazy(
     descriptor: ToolDescriptor, factory: Callable[[], Any], **options: Unpack[Options]
 ) -> Tool:
-    """A tool that is listed by its descriptor, and made by `factory` at its first call.
+    """Return a tool that is listed by its descriptor, and created at its first valid call.
 
-    The factory, sync or async, returns a tool or a function. It runs once, unless it fails. The
-    real tool's permissions and limits hold. `sequential`, `hidden` and `read_only` are needed
-    before it exists, so give those here.
+    Args:
+        descriptor: The name, description and schema to offer until then.
+        factory: A sync or async function that returns the real tool, or a function to make one
+            from. It runs once, unless it fails. The real tool's permissions and limits apply.
+        options: Any of the options that `Tool` lists. `sequential`, `hidden` and `read_only` are
+            needed before the real tool exists, so set those here.
     """
-    with defining(descriptor.name):
+    with naming_errors(descriptor.name):
         return _LazyTool(descriptor, factory, options)
 
 
 class _LazyTool(StatelessTool):
     def __init__(
-        self, descriptor: ToolDescriptor, factory: Callable[[], Any], options: Any
+        self, descriptor: ToolDescriptor, factory: Callable[[], Any], options: Mapping[str, Any]
     ) -> None:
-        self._crib_stated = self._declared = descriptor
-        self._factory, self._first = factory, self
-        self._once: list[Once[Tool]] = []
-        self._set(options)
+        self._toolcrib_declared = descriptor
+        self._body = lazy_body(descriptor)
+        self._loader = _Loader(descriptor, factory)  # shared by all copies
+        self._original = self
+        self._set_options(options)
 
-    def _set(self, options: Any) -> None:
-        super()._set(options)
-        self._changed: Tool | None = None
+    def _toolcrib_define(self) -> Definition:
+        @functools.cache
+        def with_own_options() -> Tool:
+            changes: Any = {**self._options, "name": self.name}
+            real = self._loader.loaded()
+            assert real is not None
+            return with_provenance(real.replace(**changes), self._toolcrib_provenance)
 
-    @functools.cached_property
-    def _crib_body(self) -> Body:
-        return Body(
-            self._factory, Signature(lambda: None), self._declared._shape.plain, spreads=True
+        async def load() -> Definition:
+            await self._loader.load(inline=self.inline)
+            return definition_of(with_own_options())
+
+        def resource() -> object:
+            real = self._loader.loaded()
+            return None if real is None else definition_of(real).resource()
+
+        return define(
+            self,
+            self._body,
+            self._toolcrib_provenance,
+            declared=self._toolcrib_declared,
+            origin=self._original,
+            resource=resource,
+            load=load,
         )
 
-    async def _crib_load(self) -> Tool:
-        from toolcrib._runtime.once import Once
 
-        if self._changed is None:
-            if not self._once:  # a list, so that copies share it
-                self._once.append(Once(self._factory, self._adopt, inline=self.inline))
-            real = await self._once[0].get()
-            changes: Any = self._options | {"name": self.name}
-            self._changed = real.replace(**changes)
-            self._changed._crib_provenance = self._crib_provenance
-        return self._changed
+class _Loader:
+    """Runs a factory once, for callers on any loop. It goes on if they stop waiting."""
 
-    def _adopt(self, made: Any) -> Tool:
+    def __init__(self, descriptor: ToolDescriptor, factory: Callable[[], Any]) -> None:
+        self._descriptor = descriptor
+        self._factory = factory
+        self._lock = threading.Lock()
+        self._loading: Future[Tool] | None = None
+
+    def loaded(self) -> Tool | None:
+        """Return the real tool, or None if the factory has not succeeded yet."""
+        loading = self._loading
+        if loading is None or not loading.done() or loading.cancelled() or loading.exception():
+            return None
+        return loading.result()
+
+    async def load(self, *, inline: bool) -> None:
+        """Wait until the real tool exists. If the factory fails, the next call tries again."""
+        import asyncio
+
+        from toolcrib._runtime.background import lasting_loop
+        from toolcrib._runtime.invoke import invoke
+
+        if self.loaded() is not None:
+            return
+        mode = mode_of(self._factory, inline=inline)
+        # A thread may outlive the caller's loop, so its result is awaited on a loop that lasts.
+        loop = lasting_loop() if mode is Mode.THREAD else asyncio.get_running_loop()
+        with self._lock:
+            if self._loading is None or (self._loading.done() and self.loaded() is None):
+                job = Job(self._descriptor.name, functools.partial(self._factory), mode)
+                creating = invoke(job, None, self._as_tool)
+                self._loading = asyncio.run_coroutine_threadsafe(creating, loop)
+            loading = self._loading
+        await asyncio.shield(asyncio.wrap_future(loading))
+
+    def _as_tool(self, made: Any) -> Tool:
         if isinstance(made, Tool) or not callable(made):
             return as_tool(made)
-        named = [p.name for p in Signature(made).inputs if p.kind is not p.VAR_KEYWORD]
-        takes_one = len(named) == 1 and named[0] not in self._declared.schema.get("properties", ())
-        return tool(made, name=self.name, schema={"type": "object"} if takes_one else None)
-
-    def _crib_origin(self) -> Tool:
-        return self._first
-
-    def _crib_resource(self) -> Any:
-        real = self._once[0].value if self._once else None
-        return real and real._crib_origin()
+        names = [p.name for p in read_signature(made).inputs if p.kind is not p.VAR_KEYWORD]
+        properties = self._descriptor.schema.get("properties", ())
+        takes_one_dict = len(names) == 1 and names[0] not in properties
+        schema = {"type": "object"} if takes_one_dict else None
+        return tool(made, name=self._descriptor.name, schema=schema)

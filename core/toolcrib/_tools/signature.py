@@ -1,12 +1,12 @@
-"""The parameters of any callable, and calling it with values by name."""
+"""Reading the parameters of any callable, and calling it with values by name."""
 
 import functools
 import inspect
 import re
 import types
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from inspect import Parameter
-from typing import Any, get_args, get_origin
+from typing import Any, NamedTuple, get_args, get_origin
 
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
@@ -16,30 +16,128 @@ from toolcrib._schema.generate import output_schema
 from toolcrib._schema.shape import Shape
 
 _CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)?ToolContext\b""")
+_POSITIONAL_KINDS = (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL)
+
+
+class Signature(NamedTuple):
+    """What a callable takes and returns.
+
+    Attributes:
+        parameters: The parameters that need a value at each call.
+        inputs: Those of them that the model fills.
+        context_names: The names of the others, which receive the `ToolContext`.
+        fixed: The keyword arguments that a `functools.partial` has already set.
+        types: Each parameter's type, or the error to raise if that type is ever needed.
+        returns: The return annotation, not yet resolved.
+        owner: The function whose namespace resolves the annotations.
+        by_position: Whether values must be passed by position.
+    """
+
+    parameters: Sequence[Parameter]
+    inputs: Sequence[Parameter]
+    context_names: Sequence[str]
+    fixed: Mapping[str, Any]
+    types: Mapping[str, Any]
+    returns: Any
+    owner: Any
+    by_position: bool
+
+    def hint(self, name: str) -> Any:
+        """Return the type of a parameter. Raises `FieldError` if it could not be resolved."""
+        hint = self.types[name]
+        if isinstance(hint, ToolcribError):
+            raise FieldError(name, hint)
+        return hint
+
+    def shape(self, descriptions: Mapping[str, str]) -> Shape:
+        """Return the shape of an input that has one key for each parameter."""
+        fields = []
+        other_keys = None
+        for parameter in self.inputs:
+            name = parameter.name
+            hint = self.hint(name)
+            description = descriptions.get(name, "")
+            if parameter.kind is Parameter.VAR_KEYWORD and "Unpack" in str(get_origin(hint)):
+                fields += record_fields(get_args(hint)[0])
+            elif parameter.kind is Parameter.VAR_KEYWORD:
+                other_keys = Field(name, hint, required=False, description=description)
+            elif parameter.kind is Parameter.VAR_POSITIONAL:
+                items = types.GenericAlias(list, hint)
+                fields.append(Field(name, items, required=False, description=description))
+            else:
+                fields.append(parameter_field(name, hint, parameter.default, description))
+        return Shape.of_fields(fields, other_keys, reserved=[*self.fixed, *self.context_names])
+
+    def output_schema(self) -> Schema | None:
+        """Return the schema of the return type; None for text, or if it has no schema."""
+        try:
+            hint = hints.resolve(self.returns, self.owner)
+            options = get_args(hint) if hints.is_union(hint) else [hint]
+            # ToolResult, ToolCall and Attachment are instructions to the executor, not data.
+            if any(getattr(option, "__module__", "") == "toolcrib._calls" for option in options):
+                return None
+            return None if hint in (str, Any, type(None)) else output_schema(hint) or None
+        except ToolcribError:
+            return None
+
+    def bind(
+        self, function: Callable[..., Any], values: dict[str, Any], context: ToolContext
+    ) -> functools.partial[Any]:
+        """Return the call of `function` with these values and this context."""
+        named = values | dict.fromkeys(self.context_names, context)
+        positional = []
+        if self.by_position:
+            for parameter in self.parameters:
+                if parameter.kind is Parameter.VAR_POSITIONAL:
+                    positional += named.pop(parameter.name, ())
+                elif parameter.kind < Parameter.VAR_POSITIONAL:
+                    positional.append(named.pop(parameter.name, parameter.default))
+        return functools.partial(function, *positional, **named)
+
+
+def read_signature(function: Callable[..., Any], *, skip_self: bool = False) -> Signature:
+    """Inspect a function, method, partial or callable object."""
+    try:
+        signature = hints.signature_of(function)
+    except (TypeError, ValueError):
+        raise ToolcribError("Python cannot tell its parameters. Wrap it in a function.") from None
+    wrappers = list(layers(function))
+    owner = wrappers[-1]
+    fixed = {}
+    for layer in reversed(wrappers):
+        if isinstance(layer, functools.partial):
+            fixed.update(layer.keywords)
+    parameters, by_position = _taken_by_wrapper(function, list(signature.parameters.values()))
+    parameters = [p for p in (parameters[1:] if skip_self else parameters) if p.name not in fixed]
+    resolved = {parameter.name: _resolve(parameter, owner) for parameter in parameters}
+    context_names = tuple(name for name, hint in resolved.items() if _is_context(hint))
+    return Signature(
+        parameters=parameters,
+        inputs=[parameter for parameter in parameters if parameter.name not in context_names],
+        context_names=context_names,
+        fixed=fixed,
+        types=resolved,
+        returns=signature.return_annotation,
+        owner=owner,
+        by_position=by_position or any(p.kind in _POSITIONAL_KINDS for p in parameters),
+    )
 
 
 def layers(function: Any) -> Iterator[Any]:
-    """A callable, and then each one that it wraps, down to the one that holds the code."""
+    """Yield a callable, and then each one that it wraps, down to the one that holds the code."""
     yield function
-    if type(function) is types.FunctionType and not function.__dict__:
-        return
     if isinstance(function, functools.partial):
         yield from layers(function.func)
-    elif inspect.ismethod(function):
+    elif isinstance(function, types.MethodType | staticmethod | classmethod):
         yield from layers(function.__func__)
-    elif "__wrapped__" in getattr(function, "__dict__", ()) or isinstance(
-        function, staticmethod | classmethod
-    ):
+    elif "__wrapped__" in getattr(function, "__dict__", ()):
         yield from layers(function.__wrapped__)
     elif not inspect.isroutine(function) and not isinstance(function, type):
         yield type(function).__call__
 
 
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name.strip("_")).lower()
-
-
 def name_and_docstring(function: Any) -> tuple[str, str | None]:
+    """Return the default name of a callable's tool, and the docstring that describes it."""
     found = [layer for layer in layers(function) if not isinstance(layer, functools.partial)]
     name = getattr(function, "__name__", None) or getattr(found[0], "__name__", None)
     if name is None:  # a callable object
@@ -47,98 +145,38 @@ def name_and_docstring(function: Any) -> tuple[str, str | None]:
     return name, found[0].__doc__
 
 
-class Signature:
-    """What a callable takes: the model's values, the context, and what a partial has fixed."""
-
-    def __init__(self, function: Callable[..., Any], *, skip_receiver: bool = False) -> None:
-        try:
-            signature = inspect.signature(function)
-        except (TypeError, ValueError):
-            raise ToolcribError(
-                "Python cannot tell its parameters. Wrap it in a function."
-            ) from None
-        *_, self._owner = found = list(layers(function))
-        partials = [layer for layer in found if isinstance(layer, functools.partial)]
-        self.fixed = {k: v for partial in reversed(partials) for k, v in partial.keywords.items()}
-        self._returns = signature.return_annotation
-        listed, self._by_position = _as_wrapped(function, list(signature.parameters.values()))
-        listed = listed[skip_receiver:]
-        self.parameters = [p for p in listed if p.name not in self.fixed]
-        self._hints = {p.name: self._resolve(p) for p in self.parameters}
-        self.context_names = tuple(name for name, hint in self._hints.items() if _is_context(hint))
-        self.inputs = [p for p in self.parameters if p.name not in self.context_names]
-        kinds = {p.kind for p in self.parameters}
-        self._by_position |= bool(kinds & {Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL})
-
-    def _resolve(self, parameter: Parameter) -> Any:
-        """The type, or the error to raise if it turns out to be needed."""
-        try:
-            return hints.resolve(parameter.annotation, self._owner)
-        except ToolcribError as error:
-            # The context is recognised even if its name, or its deps' name, is not importable.
-            return ToolContext if _CONTEXT_TEXT.match(str(parameter.annotation)) else error
-
-    def hint(self, name: str) -> Any:
-        if isinstance(hint := self._hints[name], ToolcribError):
-            raise FieldError(name, hint)
-        return hint
-
-    def shape(self, descriptions: Mapping[str, str]) -> Shape:
-        """The input of a tool that takes each argument as a parameter."""
-        fields, others = [], None
-        for parameter in self.inputs:
-            name, hint = parameter.name, self.hint(parameter.name)
-            text = descriptions.get(name, "")
-            if parameter.kind is Parameter.VAR_KEYWORD and "Unpack" in str(get_origin(hint)):
-                fields += record_fields(get_args(hint)[0])
-            elif parameter.kind is Parameter.VAR_KEYWORD:
-                others = Field(name, hint, required=False, description=text)
-            elif parameter.kind is Parameter.VAR_POSITIONAL:
-                items = types.GenericAlias(list, hint)
-                fields.append(Field(name, items, required=False, description=text))
-            else:
-                fields.append(parameter_field(name, hint, parameter.default, text))
-        return Shape.of_fields(fields, others, [*self.fixed, *self.context_names])
-
-    def output_schema(self) -> Schema | None:
-        try:
-            hint = hints.resolve(self._returns, self._owner)
-            options = get_args(hint) if hints.is_union(hint) else [hint]
-            if any(getattr(option, "__module__", "") == "toolcrib._calls" for option in options):
-                return None
-            return None if hint in (str, Any, type(None)) else output_schema(hint) or None
-        except ToolcribError:
-            return None
-
-    def bind(self, function: Callable[..., Any], values: dict[str, Any]) -> Callable[[], Any]:
-        """The call, ready to be made. `values` holds the context too, under its names."""
-        if not self._by_position:
-            return functools.partial(function, **values)
-        named, positional = dict(values), []
-        for parameter in self.parameters:
-            if parameter.kind is Parameter.VAR_POSITIONAL:
-                positional += named.pop(parameter.name, ())
-            elif parameter.kind < Parameter.VAR_POSITIONAL:
-                positional.append(named.pop(parameter.name, parameter.default))
-        return functools.partial(function, *positional, **named)
+def snake_case(name: str) -> str:
+    """Turn a class name such as `HTTPRequest` into `http_request`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name.strip("_")).lower()
 
 
-def _as_wrapped(function: Any, listed: list[Parameter]) -> tuple[list[Parameter], bool]:
-    """Of a wrapped function's parameters, those its wrapper takes, and whether only by position."""
-    if not hasattr(function, "__wrapped__") or not inspect.isfunction(
-        getattr(function, "__func__", function)
-    ):
-        return listed, False
-    own = inspect.signature(function, follow_wrapped=False).parameters
+def _taken_by_wrapper(function: Any, parameters: list[Parameter]) -> tuple[list[Parameter], bool]:
+    """Return the parameters that a decorator's wrapper takes, and whether only by position.
+
+    `functools.wraps` reports the wrapped function's parameters, but the wrapper may supply some
+    of them itself, or accept nothing but `*args`.
+    """
+    is_function = inspect.isfunction(getattr(function, "__func__", function))
+    if not is_function or not hasattr(function, "__wrapped__"):
+        return parameters, False
+    own = hints.signature_of(function, follow_wrapped=False).parameters
     if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in own.values()):
-        return listed, False
-    kept = [parameter for parameter in listed if parameter.name in own]
-    return (kept, False) if len(kept) == len(own) else (listed, True)
+        return parameters, False
+    shared = [parameter for parameter in parameters if parameter.name in own]
+    return (shared, False) if len(shared) == len(own) else (parameters, True)
+
+
+def _resolve(parameter: Parameter, owner: Any) -> Any:
+    try:
+        return hints.resolve(parameter.annotation, owner)
+    except ToolcribError as error:
+        # The context is recognised even if `ToolContext` or its deps type cannot be imported.
+        return ToolContext if _CONTEXT_TEXT.match(str(parameter.annotation)) else error
 
 
 def _is_context(hint: Any) -> bool:
+    hint, _ = hints.split(hint)
     if type(hint) is not type:
-        hint = hints.split(hint)[0]
         if hints.is_alias(hint) and "ToolContext" in str(getattr(hint, "__value__", "")):
             return True
         if hints.is_union(hint):

@@ -1,0 +1,96 @@
+"""The permission stage: finding out what a call needs, and obtaining it."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from toolcrib._calls import ErrorKind
+from toolcrib._consulting import consult
+from toolcrib._errors import ToolcribError
+from toolcrib._executor.records import Decision, PreparedCall
+from toolcrib._executor.results import Refusal
+from toolcrib._permissions import GRANTING, Answer, Permission, PermissionRequest
+from toolcrib._runtime.invoke import invoke
+from toolcrib._runtime.jobs import Job
+
+T = TypeVar("T")
+
+
+async def permission_requests(
+    prepared: PreparedCall, values: dict[str, Any]
+) -> list[PermissionRequest]:
+    """Return a request for each permission that the tool says this call needs."""
+    options = prepared.definition.options
+    requests = []
+    if options.permissions:
+        needed = await run_callback("permissions", prepared, values, _as_permissions)
+        requests = [_request(prepared, permission) for permission in dict.fromkeys(needed)]
+    is_conditional = callable(options.approval)
+    needs_approval = options.approval
+    if is_conditional:
+        needs_approval = await run_callback("approval", prepared, values, bool)
+    if needs_approval:
+        permission = Permission("execute", f"tool:{prepared.definition.name}")
+        requests.append(_request(prepared, permission, conditional=is_conditional))
+    return requests
+
+
+async def obtain_permissions(requests: Sequence[PermissionRequest], prepared: PreparedCall) -> None:
+    """Return if every request is granted. Otherwise raise a denied or pending `Refusal`."""
+    locks = prepared.request.question_locks
+    deferred = []
+    for request in requests:
+        lock = None if locks is None else locks[request.call.name, request.permission]
+        async with lock or contextlib.nullcontext():
+            answer, reason = await consult(prepared.context.permissions, request)
+        if answer is not Answer.DEFER and answer not in GRANTING:
+            raise Refusal(ErrorKind.DENIED, f"Permission denied: {reason}")
+        if answer is Answer.DEFER and not request.approved:
+            deferred.append(request)
+    if deferred:
+        waits_for = ", ".join(str(request.permission) for request in deferred)
+        message = f"The call has not run. It waits for a decision on {waits_for}."
+        raise Refusal(ErrorKind.PENDING, message, tuple(deferred))
+
+
+async def run_callback(
+    option: str, prepared: PreparedCall, values: dict[str, Any], convert: Callable[[Any], T]
+) -> T:
+    """Call the tool's `permissions`, `approval` or `sequential` function, with its own timeout."""
+    callback = prepared.definition.callbacks[option]
+    job = Job(prepared.definition.name, callback.bind(values, prepared.context), callback.mode)
+    return await invoke(job, prepared.timeout, convert)
+
+
+def check_decisions(decisions: Mapping[Any, Decision]) -> None:
+    """Raise `ToolcribError` for a value such as "false", which must not count as approval."""
+    for call_id, decision in decisions.items():
+        is_requests = isinstance(decision, list | tuple) and all(
+            isinstance(request, PermissionRequest) for request in decision
+        )
+        if not is_requests and not isinstance(decision, bool):
+            raise ToolcribError(
+                f'The decision for "{call_id}" must be True or False, or its result\'s requests.'
+            )
+
+
+def _request(
+    prepared: PreparedCall, permission: Permission, *, conditional: bool = False
+) -> PermissionRequest:
+    context = prepared.context
+    decision = prepared.request.decision
+    approved = decision is True or any(
+        shown.permission == permission and shown.call == context.call for shown in decision or ()
+    )
+    return PermissionRequest(
+        permission, context.call, context, conditional=conditional, approved=approved
+    )
+
+
+def _as_permissions(returned: Any) -> list[Permission]:
+    if returned is None:
+        return []
+    permissions = list(returned) if isinstance(returned, Iterable) else [returned]
+    if not all(isinstance(permission, Permission) for permission in permissions):
+        raise ToolcribError("a permissions function must yield Permission objects.")
+    return permissions

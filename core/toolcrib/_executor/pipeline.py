@@ -1,0 +1,236 @@
+"""The call pipeline, from a model's `ToolCall` to its `ToolResult`.
+
+    run_call:   prepare -> "starting" event -> middleware( attempt ) -> handover -> end event
+    _attempt:   load a lazy tool -> structure -> authorize -> execute and render
+
+`prepare` finds the tool, and parses, validates and repairs the arguments. Each stage takes a frozen
+`PreparedCall`, and ends the call early by raising. Whatever is raised becomes an error result; only
+the caller's own cancellation and Ctrl-C propagate.
+
+One deadline covers preparing, structuring, executing and rendering. Middleware, event handlers and
+waiting for permission are outside it. A lazy factory and each permission function get their own
+timeout of the same length.
+"""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from toolcrib._calls import ErrorKind, ToolCall, ToolResult
+from toolcrib._context import inherited_context
+from toolcrib._executor.authorization import obtain_permissions, permission_requests
+from toolcrib._executor.prepare import (
+    prepare,
+    prepare_for_real_tool,
+    prepare_without_waiting,
+    structure,
+)
+from toolcrib._executor.records import CallRequest, PreparedCall
+from toolcrib._executor.results import (
+    Refusal,
+    error_result,
+    slow_arguments,
+    success_result,
+    with_repair_notes,
+)
+from toolcrib._executor.tracker import CallTracker
+from toolcrib._registry import middleware_of
+from toolcrib._runtime.failures import CALLBACK_FAILURES, must_propagate
+from toolcrib._runtime.invoke import invoke
+from toolcrib._runtime.jobs import Job, Mode
+from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS
+
+Middleware = Callable[
+    [ToolCall, Callable[[ToolCall], Awaitable[ToolResult]]], Awaitable[ToolResult]
+]
+
+_MAX_HANDOVERS = 10
+
+
+async def run_call(request: CallRequest, prepared: PreparedCall | None = None) -> ToolResult:
+    """Take one call through the pipeline. A batch may pass one that it has already `prepared`."""
+    tracker = request.tracker
+    token = inherited_context.set(request.context)  # for the calls that the tool makes in turn
+    try:
+        prepared = prepared or await prepare(request)
+        tracker.start(prepared)
+        await tracker.wait_for_handlers()
+        result = await _result_of(prepared)
+    except asyncio.CancelledError:
+        interrupt_call(request)
+        await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
+        raise
+    finally:
+        inherited_context.reset(token)
+    result = tracker.finish(with_repair_notes(result, request.call.name, prepared.repairs))
+    await tracker.wait_for_handlers()
+    return result
+
+
+async def validate_call(request: CallRequest) -> ToolResult:
+    """Take a call through only the stages that check it: prepare and structure."""
+    prepared = await prepare(request)
+    try:
+        if prepared.error is not None:
+            raise prepared.error
+        await structure(prepared)
+        result = ToolResult("The arguments are valid.", call=prepared.call)
+    except Exception as error:
+        result = error_result(prepared, error)
+    return with_repair_notes(result, request.call.name, prepared.repairs)
+
+
+def interrupt_call(request: CallRequest) -> ToolResult:
+    """End a call as interrupted, unless it has ended already, and return its result.
+
+    This never awaits, because under anyio every `await` in a cancelled scope raises again.
+    """
+    tracker = request.tracker
+    if tracker.result is not None:
+        return tracker.result
+    if tracker.first is None:
+        tracker.start(prepare_without_waiting(request))
+    assert tracker.first is not None
+    message = "The call was interrupted before it started."
+    if tracker.may_have_effects:
+        message = "The call was interrupted. It may have had some of its effects."
+    result = error_result(tracker.latest, Refusal(ErrorKind.INTERRUPTED, message))
+    return tracker.finish(with_repair_notes(result, request.call.name, tracker.first.repairs))
+
+
+async def _result_of(prepared: PreparedCall) -> ToolResult:
+    if prepared.error is not None:  # middleware sees only valid calls
+        return error_result(prepared, prepared.error)
+    executor = prepared.request.executor
+    if middleware := (*middleware_of(executor.registry), *executor.middleware):
+        prepared.request.tracker.may_have_effects = True
+        result = await _through_middleware(middleware, prepared.context.call, prepared)
+    else:
+        result = await _attempt(prepared)
+    if result.ok and isinstance(result.value, ToolCall):
+        return await _follow_handover(result.value, prepared.request)
+    return result
+
+
+async def _through_middleware(
+    middleware: Sequence[Middleware], call: ToolCall, original: PreparedCall
+) -> ToolResult:
+    """Pass `call` to the outermost of `middleware`, whose `next` leads to the rest."""
+    if not middleware:
+        return await _attempt_after_middleware(call, original)
+    request = original.request
+
+    async def call_next(passed: ToolCall) -> ToolResult:
+        if not isinstance(passed, ToolCall):
+            raise TypeError(f"middleware passed {type(passed).__name__} on, not a ToolCall")
+        tool = request.executor.registry.get(passed.name)
+        passed = passed.replace(tool=tool, context=passed.context or call.context)
+        return await _through_middleware(middleware[1:], passed, original)
+
+    try:
+        result = await middleware[0](call, call_next)
+        if not isinstance(result, ToolResult):
+            raise TypeError(f"middleware returned {type(result).__name__}, not a ToolResult")
+        return success_result(request.tracker.latest, result)
+    except CALLBACK_FAILURES as error:
+        if must_propagate(error):
+            raise
+        return error_result(request.tracker.latest, error)
+
+
+async def _attempt_after_middleware(call: ToolCall, original: PreparedCall) -> ToolResult:
+    """Validate the call again, without repair, because middleware may have changed anything."""
+    passed_on = ToolCall(call.name, call.arguments, original.call.id)
+    request = original.request._replace(call=passed_on, context=call.context)
+    prepared = await prepare(request, repair=False, seconds_used=original.seconds_used)
+    request.tracker.latest = prepared
+    if prepared.error is not None:
+        return error_result(prepared, prepared.error)
+    with call.context.as_current():
+        return await _attempt(prepared)
+
+
+async def _attempt(prepared: PreparedCall) -> ToolResult:
+    """Run a valid call once. Middleware may do this several times, or not at all."""
+    try:
+        if prepared.request.decision is False:
+            raise Refusal(ErrorKind.DENIED, "Permission denied: the user rejected this call.")
+        while prepared.definition.load is not None:
+            prepared = await _load_real_tool(prepared)
+        values, prepared = await structure(prepared)
+        await _authorize(prepared, values)
+        return await _execute(prepared, values)
+    except (Exception, SystemExit) as error:
+        if must_propagate(error):
+            raise
+        return error_result(prepared, error)
+
+
+async def _load_real_tool(prepared: PreparedCall) -> PreparedCall:
+    """Create the tool behind a lazy one, and check the arguments against its own schema."""
+    load = prepared.definition.load
+    assert load is not None
+    arguments, prepared = await structure(prepared)  # fills in the lazy descriptor's defaults
+    job = Job(prepared.call.name, functools.partial(load), Mode.TASK)
+    real = await prepare_for_real_tool(prepared, await invoke(job, prepared.timeout), arguments)
+    real.request.tracker.latest = real
+    return real
+
+
+async def _authorize(prepared: PreparedCall, values: dict[str, Any]) -> None:
+    """Return if the call may run. Raise a `Refusal` if it is denied or must wait for a decision."""
+    options = prepared.definition.options
+    if options.permissions or options.approval:
+        requests = await permission_requests(prepared, values)
+        prepared.request.tracker.permission_requests = requests
+        await obtain_permissions(requests, prepared)
+
+
+async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult:
+    """Call the tool's function, and render what it returns, in the time that is left."""
+    definition = prepared.definition
+    body = definition.body
+    if definition.handler is not None:
+        body = definition.handler
+        values = body.structure(prepared.arguments)
+    if prepared.seconds_left is not None and prepared.seconds_left <= 0:
+        raise slow_arguments(definition.name, prepared.timeout)
+    job = Job(definition.name, body.bind(values, prepared.context), definition.mode)
+    prepared.request.tracker.may_have_effects = True
+    result = await invoke(job, prepared.seconds_left, functools.partial(success_result, prepared))
+    if result.error is ErrorKind.PENDING:
+        # It returned the result of a nested call. Approving that would run this tool a second time.
+        raise Refusal(
+            ErrorKind.DENIED,
+            "Permission denied: a step of this call needs a decision, and cannot wait for one.",
+        )
+    return result
+
+
+async def _follow_handover(target: ToolCall, request: CallRequest) -> ToolResult:
+    """Run the call that a tool returned in place of a result, as a call in its own right.
+
+    Unlike a nested call, it can be pending. Middleware has finished with the first call by now, so
+    a lock in it is not taken twice.
+    """
+    first = request.tracker.latest
+    first_requests = request.tracker.permission_requests
+    if request.handovers == _MAX_HANDOVERS:
+        message = f"The call was handed over more than {_MAX_HANDOVERS} times."
+        return error_result(first, Refusal(ErrorKind.FAILED, message))
+    # Don't reuse a plain approval that may have been given for the first call.
+    decision = None if request.decision is True and first_requests else request.decision
+    result = await run_call(
+        request._replace(
+            call=ToolCall(target.name, target.arguments, first.call.id),
+            tracker=CallTracker(request.executor.handlers(request.context)),
+            decision=decision,
+            handovers=request.handovers + 1,
+        )
+    )
+    requests = tuple(result.requests)
+    if requests and request.decision:  # resuming repeats the first call, which needs its approval
+        requests = (*first_requests, *requests)
+    metadata = {key: value for key, value in result.metadata.items() if key != "called_as"}
+    return result.replace(call=first.call, metadata=metadata, requests=requests)

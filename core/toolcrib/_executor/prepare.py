@@ -1,0 +1,226 @@
+"""The stages that handle a call's name and arguments: find, parse, validate, repair and structure.
+
+Small arguments are handled on the event loop, which takes microseconds. Large ones, and any that
+turn out to be slow, are handled in a worker thread under the call's deadline.
+"""
+
+import functools
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from toolcrib._calls import ErrorKind, ToolCall
+from toolcrib._context import context_for_call
+from toolcrib._errors import UnknownToolError
+from toolcrib._executor.records import CallRequest, PreparedCall
+from toolcrib._executor.results import Refusal, invalid_arguments, slow_arguments
+from toolcrib._formats.names import meant_name
+from toolcrib._registry import ToolRegistry
+from toolcrib._runtime.invoke import ContainedError, DeadlineError, invoke
+from toolcrib._runtime.jobs import Job, Mode
+from toolcrib._schema.arguments import check_arguments
+from toolcrib._schema.budget import Budget, OutOfTime
+from toolcrib._schema.encoding import MAX_BYTES
+from toolcrib._text import shorten
+from toolcrib._tools.base import definition_of
+from toolcrib._tools.definition import Definition
+from toolcrib._tools.options import UNSET
+
+T = TypeVar("T")
+
+_SMALL_CHARACTERS = 32_000
+_CHARACTERS_PER_VALUE = 32  # what one item of a mapping or list counts as
+_MAX_REPAIR_NOTES = 50
+
+
+class _Findings(NamedTuple):
+    """What has been established about a call so far."""
+
+    name: str
+    arguments: Any
+    definition: Definition | None = None
+    repairs: tuple[str, ...] = ()
+    error: Exception | None = None
+
+
+async def prepare(
+    request: CallRequest, *, repair: bool = True, seconds_used: float = 0
+) -> PreparedCall:
+    """Find the tool and check the arguments. A problem is returned in `.error`, not raised."""
+    repair = repair and request.executor.repair
+    found = _find(request.executor.registry, request.call, repair)
+    return await _check_and_record(request, found, repair, seconds_used)
+
+
+def prepare_without_waiting(request: CallRequest) -> PreparedCall:
+    """Like `prepare`, for a call that will not run. Heavy arguments stay as they were sent."""
+    repair = request.executor.repair
+    found = _find(request.executor.registry, request.call, repair)
+    return _record(request, _check_on_loop(found, repair) or found)
+
+
+async def prepare_for_real_tool(
+    lazy: PreparedCall, real: Definition, arguments: dict[str, Any]
+) -> PreparedCall:
+    """Check a lazy tool's arguments against the real tool. Raises a `Refusal` if they fail."""
+    found = _Findings(lazy.call.name, arguments, real)
+    checked = await _check_and_record(lazy.request, found, False, lazy.seconds_used)
+    if checked.error is not None:
+        raise checked.error
+    # The call is still reported, and approved, with the arguments that the model sent.
+    reported = _record(lazy.request, found._replace(arguments=lazy.call.arguments))
+    return checked._replace(call=reported.call, context=reported.context)
+
+
+async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCall]:
+    """Return the typed values for the tool's parameters, and the call with the time deducted.
+
+    Raises:
+        Refusal: A value is not valid for its type, such as February 30, or time ran out.
+    """
+    work = functools.partial(prepared.definition.body.structure, prepared.arguments)
+    started = time.monotonic()
+    try:
+        if not prepared.is_heavy:
+            return work(), prepared
+        values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
+    except DeadlineError:
+        raise slow_arguments(prepared.call.name, prepared.timeout) from None
+    except ContainedError:
+        raise
+    except Exception as error:  # a record's own checks may raise anything
+        raise invalid_arguments(prepared.call.name, error) from None
+    seconds_used = prepared.seconds_used + time.monotonic() - started
+    return values, prepared._replace(seconds_used=seconds_used)
+
+
+def may_be_sequential(request: CallRequest) -> bool:
+    """Return whether the call's tool has the `sequential` option, without reading the arguments."""
+    definition = _find(request.executor.registry, request.call, request.executor.repair).definition
+    return definition is not None and bool(definition.options.sequential)
+
+
+def _find(registry: ToolRegistry, call: ToolCall, repair: bool) -> _Findings:
+    name = call.name
+    repairs: tuple[str, ...] = ()
+    is_unknown = isinstance(name, str) and name not in registry
+    if is_unknown and repair and (meant := meant_name(name, registry.names)):
+        repairs = (f'read the tool name "{shorten(name)}" as "{meant}"',)
+        name = meant
+    try:
+        return _Findings(name, call.arguments, definition_of(registry[name]), repairs)
+    except UnknownToolError as error:
+        return _Findings(name, call.arguments, error=Refusal(ErrorKind.UNKNOWN_TOOL, str(error)))
+    except Exception as error:  # the tool was changed after it was registered, and is now faulty
+        return _Findings(name, call.arguments, error=error)
+
+
+async def _check_and_record(
+    request: CallRequest, found: _Findings, repair: bool, seconds_used: float
+) -> PreparedCall:
+    if checked := _check_on_loop(found, repair):
+        return _record(request, checked, seconds_used=seconds_used)
+    timeout, _ = _limits(request, found.definition)
+    seconds_left = None if timeout is None else timeout - seconds_used
+    started = time.monotonic()
+    try:
+        work = functools.partial(_check, found, repair)
+        checked = await _in_thread(found.name, work, seconds_left)
+    except DeadlineError:
+        checked = found._replace(error=slow_arguments(found.name, timeout))
+    except Exception as error:  # no thread could be started
+        checked = found._replace(error=error)
+    seconds_used += time.monotonic() - started
+    return _record(request, checked, is_heavy=True, seconds_used=seconds_used)
+
+
+def _check_on_loop(found: _Findings, repair: bool) -> _Findings | None:
+    """Check the arguments if that is quick. Return None if they need a worker thread."""
+    if found.error is not None:
+        return found
+    if not _is_quick_to_read(found.arguments):
+        return None
+    try:
+        return Budget(on_loop=True).run(functools.partial(_check, found, repair))
+    except OutOfTime:
+        return None
+
+
+async def _in_thread(name: str, work: Callable[[], T], seconds: float | None) -> T:
+    """Run work in a thread. If the call ends first, the work stops at its next checkpoint."""
+    budget = Budget(on_loop=False)
+    try:
+        result: T = await invoke(
+            Job(name, functools.partial(budget.run, work), Mode.THREAD), seconds
+        )
+        return result
+    finally:
+        budget.cancel()
+
+
+def _check(found: _Findings, repair: bool) -> _Findings:
+    assert found.definition is not None
+    try:
+        checked = check_arguments(found.arguments, found.definition.shape.validator, repair=repair)
+    except Exception as error:  # the schema cannot be used
+        return found._replace(error=error)
+    repairs = found.repairs + checked.repairs
+    if len(repairs) > _MAX_REPAIR_NOTES:
+        repairs = (*repairs[:_MAX_REPAIR_NOTES], f"and {len(repairs) - _MAX_REPAIR_NOTES:,} more")
+    refusal = checked.error and invalid_arguments(found.name, checked.error)
+    return _Findings(found.name, checked.value, found.definition, repairs, refusal)
+
+
+def _is_quick_to_read(arguments: Any) -> bool:
+    """Return whether the arguments are small, or so far over the limit that they are not read."""
+    if isinstance(arguments, str | bytes):
+        return not _SMALL_CHARACTERS < len(arguments) <= MAX_BYTES
+    room = _SMALL_CHARACTERS
+    unvisited = [arguments]
+    while unvisited:
+        value = unvisited.pop()
+        if isinstance(value, str | bytes):
+            room -= len(value)
+        elif isinstance(value, dict | list | tuple | set | frozenset | Mapping):
+            room -= _CHARACTERS_PER_VALUE * len(value)
+            if room >= 0:
+                unvisited += value.values() if isinstance(value, Mapping) else value
+        if room < 0:
+            return False
+    return True
+
+
+def _limits(request: CallRequest, definition: Definition | None) -> tuple[float | None, int | None]:
+    """Return the timeout and the output limit: the tool's own if set, otherwise the executor's."""
+    timeout, max_output = request.executor.timeout, request.executor.max_output
+    if definition is not None and definition.options.timeout is not UNSET:
+        timeout = definition.options.timeout
+    if definition is not None and definition.options.max_output is not UNSET:
+        max_output = definition.options.max_output
+    return timeout, max_output
+
+
+def _record(
+    request: CallRequest, found: _Findings, *, is_heavy: bool = False, seconds_used: float = 0
+) -> PreparedCall:
+    timeout, max_output = _limits(request, found.definition)
+    call = ToolCall(found.name, found.arguments, request.call.id)
+    context = context_for_call(request.context, request.tracker.report_progress)
+    context.executor = request.executor
+    context.timeout = timeout
+    context.max_output = max_output
+    tool: Any = found.definition and found.definition.tool
+    context.call = ToolCall(call.name, call.arguments, call.id, tool=tool, context=context)
+    return PreparedCall(
+        request=request,
+        call=call,
+        arguments=found.arguments,
+        found=found.definition,
+        context=context,
+        timeout=timeout,
+        max_output=max_output,
+        repairs=found.repairs,
+        error=found.error,
+        is_heavy=is_heavy,
+        seconds_used=seconds_used,
+    )

@@ -1,0 +1,80 @@
+"""The frozen values that the stages of the call pipeline pass forward."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from toolcrib._calls import ToolCall
+from toolcrib._context import ToolContext
+from toolcrib._permissions import Permission, PermissionRequest
+from toolcrib._tools.definition import Definition
+
+if TYPE_CHECKING:
+    from toolcrib._executor.executor import Executor
+    from toolcrib._executor.tracker import CallTracker
+
+# What the application decided about a pending call: yes, no, or yes to exactly these requests.
+Decision = bool | Sequence[PermissionRequest]
+# One lock for each tool name and permission. Calls in a batch that need the same permission take
+# turns to ask, so that an answer for the whole session settles the others.
+QuestionLocks = Mapping[tuple[str, Permission], asyncio.Lock]
+
+
+class CallRequest(NamedTuple):
+    """A call as it arrived.
+
+    Attributes:
+        context: The caller's context, or the one that it inherited.
+        tracker: Sends the call's events, and remembers how far it has come.
+        decision: The application's answer, if the call was pending before.
+        question_locks: Shared by the calls of one batch.
+        handovers: How many tools have handed over to reach this call.
+    """
+
+    executor: "Executor"
+    call: ToolCall
+    context: ToolContext | None
+    tracker: "CallTracker"
+    decision: Decision | None = None
+    question_locks: QuestionLocks | None = None
+    handovers: int = 0
+
+
+class PreparedCall(NamedTuple):
+    """A call whose tool has been looked up and whose arguments have been checked.
+
+    Attributes:
+        call: The call with its repaired name and arguments, as its result reports it.
+        arguments: The JSON that the tool receives. For the real tool behind a lazy one, it also
+            has the lazy descriptor's defaults.
+        found: The tool's definition, or None if there is no such tool.
+        context: This call's own copy of the context, which also holds its limits.
+        timeout: The tool's limit if it has one, otherwise the executor's.
+        max_output: Likewise.
+        repairs: A note for each repair.
+        error: Why the call cannot run, or None.
+        is_heavy: The arguments were too large or too slow to check on the event loop.
+        seconds_used: How much of the timeout the arguments have taken so far.
+    """
+
+    request: CallRequest
+    call: ToolCall
+    arguments: Any
+    found: Definition | None
+    context: ToolContext
+    timeout: float | None
+    max_output: int | None
+    repairs: Sequence[str]
+    error: Exception | None
+    is_heavy: bool
+    seconds_used: float
+
+    @property
+    def definition(self) -> Definition:
+        """The tool's definition, which every call without an `error` has."""
+        assert self.found is not None
+        return self.found
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.timeout is None else self.timeout - self.seconds_used

@@ -1,0 +1,114 @@
+"""Turning what a tool returned, or what a stage raised, into a `ToolResult` within the limit."""
+
+import logging
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
+from toolcrib._errors import ToolError
+from toolcrib._executor.records import PreparedCall
+from toolcrib._permissions import PermissionRequest
+from toolcrib._redaction import redact
+from toolcrib._runtime.invoke import ContainedError, DeadlineError
+from toolcrib._schema.encoding import render
+from toolcrib._schema.wording import ArgumentsError, InvalidValueError
+from toolcrib._text import describe_exception
+
+_log = logging.getLogger("toolcrib")
+
+
+class Refusal(Exception):
+    """The executor ends a call with this kind of error. The message goes to the model as it is."""
+
+    def __init__(
+        self, kind: ErrorKind, message: str, requests: tuple[PermissionRequest, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.requests = requests
+
+
+def invalid_arguments(name: str, error: Exception) -> Refusal:
+    if isinstance(error, InvalidValueError):
+        detail = f"\n{error}"
+    elif isinstance(error, ArgumentsError) or type(error) is ValueError:
+        detail = f" {error}."
+    else:
+        detail = f" {describe_exception(error)}."
+    return Refusal(ErrorKind.INVALID_ARGUMENTS, f"Invalid arguments for {name}:{detail}")
+
+
+def slow_arguments(name: str, timeout: float | None) -> Refusal:
+    return Refusal(
+        ErrorKind.TIMEOUT,
+        f"The arguments for {name} could not be checked within {timeout:g} seconds. "
+        "Nothing was run. Send shorter or simpler arguments.",
+    )
+
+
+def success_result(prepared: PreparedCall, value: Any) -> ToolResult:
+    """Render what a tool or middleware returned. A `ToolResult` keeps its own `error`."""
+    call, limit = prepared.call, prepared.max_output
+    if isinstance(value, ToolCall):
+        return ToolResult(f"Handed over to {value.name}.", value=value, call=call)
+    if isinstance(value, Attachment):
+        value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
+    if not isinstance(value, ToolResult):
+        return ToolResult(render(value, limit), value=value, call=call)
+    attachments = tuple(value.attachments or ())
+    if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
+        raise TypeError("attachments must be Attachment objects that hold bytes")
+    is_only_text = value.value is None and value.call is None
+    return value.replace(
+        content=render(value.content, limit),
+        value=value.content if is_only_text else value.value,
+        error=value.error and ErrorKind(value.error),
+        metadata=dict(value.metadata or {}),
+        attachments=attachments,
+        call=call,
+    )
+
+
+def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
+    """Describe a failure for the model, and log it if it was unexpected. Secrets are hidden."""
+    call, limit = prepared.call, prepared.max_output
+    if isinstance(error, DeadlineError):
+        error = Refusal(
+            ErrorKind.TIMEOUT,
+            f"{call.name} did not finish within {prepared.timeout:g} seconds. "
+            "It may still have its effects. Ask for less, or try another way.",
+        )
+    if isinstance(error, Refusal):
+        content = render(str(error), limit)
+        return ToolResult(content, error=error.kind, requests=error.requests, call=call)
+    while isinstance(error, ContainedError):
+        error = error.original
+    secrets = () if prepared.found is None else prepared.found.provenance.secrets
+    if isinstance(error, ToolError):
+        content = describe_exception(error).partition(": ")[2] or f"{call.name} failed."
+    else:
+        _log_failure(call.name, error, secrets)
+        is_masked = prepared.request.executor.mask_errors
+        cause = "an internal error" if is_masked else describe_exception(error)
+        content = f"{call.name} failed with {cause}"
+    content = render(redact(content, secrets), limit)
+    return ToolResult(content, error=ErrorKind.FAILED, exception=error, call=call)
+
+
+def with_repair_notes(result: ToolResult, sent_name: str, repairs: Sequence[str]) -> ToolResult:
+    """Record in the metadata what was repaired, and the name that the model used if it differs."""
+    notes: dict[str, Any] = {}
+    if repairs:
+        notes["repairs"] = [*repairs, *result.metadata.get("repairs", ())]
+    if result.call.name != sent_name:  # some providers pair a result with its call by name
+        notes["called_as"] = sent_name
+    return result.replace(metadata={**result.metadata, **notes}) if notes else result
+
+
+def _log_failure(name: str, error: BaseException, secrets: Sequence[str]) -> None:
+    if secrets:  # a logging handler would format the exception with the secrets in it
+        trace = redact("".join(traceback.format_exception(error)), secrets)
+        _log.error('Tool "%s" failed\n%s', name, trace)
+    else:
+        _log.error('Tool "%s" failed', name, exc_info=error)

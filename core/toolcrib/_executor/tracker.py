@@ -1,0 +1,66 @@
+"""The one mutable record of a call: how far it has come, and which events it has sent."""
+
+import time
+from collections.abc import Sequence
+
+from toolcrib._calls import ToolResult
+from toolcrib._context import EventHandler, ToolContext
+from toolcrib._events import ToolCallCompleted, ToolCallFailed, ToolCallProgress, ToolCallStarting
+from toolcrib._executor.events import Emitter
+from toolcrib._executor.records import PreparedCall
+from toolcrib._permissions import PermissionRequest
+
+
+class CallTracker:
+    """Gives a call exactly one starting event and one result, however it ends.
+
+    Attributes:
+        first: The call as it was first prepared; None until it starts.
+        latest: Its most recent form, after middleware or a lazy tool has changed it.
+        may_have_effects: Middleware or the tool has begun to run.
+        permission_requests: What its most recent attempt asked for.
+        result: None until it ends.
+    """
+
+    latest: PreparedCall
+
+    def __init__(self, handlers: Sequence[EventHandler]) -> None:
+        self._emitter = Emitter(handlers) if handlers else None
+        self._started_at = 0.0
+        self.first: PreparedCall | None = None
+        self.may_have_effects = False
+        self.permission_requests: Sequence[PermissionRequest] = ()
+        self.result: ToolResult | None = None
+
+    def start(self, prepared: PreparedCall) -> None:
+        """Send the starting event, unless the call was interrupted and has sent it already."""
+        if self.first is not None:
+            return
+        self.first = self.latest = prepared
+        if self._emitter:
+            self._started_at = time.perf_counter() - prepared.seconds_used
+            self._emitter.post(ToolCallStarting(prepared.context.call, prepared.context))
+
+    def report_progress(
+        self, context: ToolContext, done: float, total: float | None, message: str | None
+    ) -> None:
+        """Send a progress event, from any thread. After the call's end, nothing is sent."""
+        if self._emitter and self.first is not None:
+            event = ToolCallProgress(context.call, context, done, total, message)
+            self._emitter.post_from_any_thread(event)
+
+    def finish(self, result: ToolResult) -> ToolResult:
+        """Send the end event and return the result. If the call has ended, return that result."""
+        if self.result is None:
+            self.result = result
+            if self._emitter:
+                kind = ToolCallCompleted if result.ok else ToolCallFailed
+                context = self.latest.context
+                duration = time.perf_counter() - self._started_at
+                self._emitter.post_last(kind(context.call, context, result, duration))
+        return self.result
+
+    async def wait_for_handlers(self, seconds: float | None = None) -> None:
+        """Wait until async event handlers have handled the events so far."""
+        if self._emitter:
+            await self._emitter.flush(seconds)

@@ -1,0 +1,66 @@
+"""Limiting the time that is spent on one call's arguments.
+
+Code that reads, validates or repairs arguments calls `checkpoint` in each of its loops. The
+executor first tries that work on the event loop with a tiny budget, and starts it again in a worker
+thread if the budget runs out. In a thread, the checkpoints end the work when the call is over.
+"""
+
+import contextvars
+import math
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_LOOP_SECONDS = 0.002
+_SLICE_SECONDS = 0.001  # how long a worker thread runs before it lets other threads have the GIL
+
+
+class OutOfTime(BaseException):
+    """The budget has run out. Like a cancellation, it passes through `except Exception`."""
+
+
+class Budget:
+    """The time allowed for one piece of work, on the event loop or in a worker thread."""
+
+    def __init__(self, *, on_loop: bool) -> None:
+        self.on_loop = on_loop
+        self._is_cancelled = False
+        self._next_check = time.monotonic() + _LOOP_SECONDS
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Call `work` under this budget. Raises `OutOfTime` if it runs out."""
+        token = _current.set(self)
+        try:
+            return work()
+        finally:
+            _current.reset(token)
+
+    def cancel(self) -> None:
+        """Make the work stop at its next checkpoint."""
+        self._is_cancelled = True
+        self._next_check = -math.inf
+
+    def check(self) -> None:
+        if time.monotonic() < self._next_check:
+            return
+        if self.on_loop or self._is_cancelled:
+            raise OutOfTime
+        time.sleep(0)  # otherwise the event loop waits 5 ms for the GIL each time that it wakes
+        self._next_check = time.monotonic() + _SLICE_SECONDS
+
+
+_current = contextvars.ContextVar[Budget | None]("toolcrib_budget", default=None)
+
+
+def checkpoint() -> None:
+    """Raise `OutOfTime` if the current budget has run out. Without a budget, do nothing."""
+    if budget := _current.get():
+        budget.check()
+
+
+def leave_the_loop() -> None:
+    """Raise `OutOfTime` if this work is on the event loop. Call it before a slow step."""
+    if (budget := _current.get()) and budget.on_loop:
+        raise OutOfTime
