@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolcrib import ToolContext, ToolResult
 from toolcrib_celery._messages import Request, failure, result_from_text
-from toolcrib_celery._settings import Settings
+from toolcrib_celery._settings import Settings, describe_error
 
 if TYPE_CHECKING:
     from toolcrib_celery._store import Notice, Store
@@ -168,7 +168,7 @@ class Caller:
                         call.end(failure(f"The worker has died. {_UNSURE}"))
             case {"broken": error}:
                 if self._is_open:
-                    _log.warning("The broker has failed: %s", self._settings._cause(error))
+                    _log.warning("The broker has failed: %s", describe_error(error, self._settings))
                 self._end("The broker cannot be reached.")
 
     def _end(self, reason: str) -> None:

@@ -13,7 +13,7 @@ import click
 
 from toolcrib import Executor, Permissions, ToolcribError
 from toolcrib.cli import echo, pass_executor, read_settings
-from toolcrib_celery._settings import Settings
+from toolcrib_celery._settings import Settings, describe_error
 from toolcrib_celery._tools import served_here
 
 
@@ -73,7 +73,8 @@ def worker(executor: Executor, settings: Settings, concurrency: int) -> None:
         with app.sending():
             pass
     except Exception as error:
-        raise ToolcribError(f"The broker cannot be reached: {settings._cause(error)}") from None
+        cause = describe_error(error, settings)
+        raise ToolcribError(f"The broker cannot be reached: {cause}") from None
 
     def begin(**_: Any) -> None:
         _stop_on_interrupts(runner.close)

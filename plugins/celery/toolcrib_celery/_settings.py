@@ -3,8 +3,11 @@
 import re
 from collections.abc import Sequence
 from typing import Annotated
+from urllib.parse import unquote
 
 import attrs
+
+from toolcrib import redact
 
 _REDIS = "redis://", "rediss://", "unix://"
 _ODD_OPTION = r"[?&](?!ssl_|virtual_host=)[^@]*$"
@@ -47,11 +50,20 @@ class Settings:
         url = re.sub(r"(?<=[?&])virtual_host=", "db=", url)
         return re.sub(r"(?<=ssl_cert_reqs=)CERT_(\w+)", lambda flag: flag[1].lower(), url)
 
-    def _cause(self, error: BaseException) -> str:
-        """An error's message, without the passwords."""
-        text = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        for url in (self.broker, self.backend or ""):
-            secret = url.partition("://")[2].rpartition("@")[0]
-            for part in filter(None, re.split(r"[:/?#@]", secret)):  # a bad URL is cut at these
-                text = re.sub(rf"(?<!\w){re.escape(part)}(?!\w)", "***", text)
-        return f"{text}."
+
+def describe_error(error: BaseException, settings: Settings) -> str:
+    """Return the first line of an error's message, without the credentials in the URLs."""
+    credentials = [*_credentials_in(settings.broker), *_credentials_in(settings.backend or "")]
+    text = redact(str(error), credentials)
+    for credential in credentials:  # redact() skips short ones, so hide those as whole words
+        text = re.sub(rf"(?<!\w){re.escape(credential)}(?!\w)", "***", text)
+    first_line = text.partition("\n")[0].rstrip(".")
+    return f"{first_line or type(error).__name__}."
+
+
+def _credentials_in(url: str) -> list[str]:
+    """Return the user name and password, in the pieces that an error may quote."""
+    user_info = url.partition("://")[2].rpartition("@")[0]
+    # A URL parser splits a password at these characters, unless they are percent-encoded.
+    pieces = re.findall(r"[^:/?#@]+", user_info)
+    return [*pieces, *map(unquote, pieces)]

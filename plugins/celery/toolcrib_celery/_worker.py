@@ -26,7 +26,7 @@ from toolcrib import (
     run_sync,
 )
 from toolcrib_celery._messages import VERSION, Request, failure, result_as_text
-from toolcrib_celery._settings import Settings
+from toolcrib_celery._settings import Settings, describe_error
 from toolcrib_celery._store import Notice, Store
 
 _log = logging.getLogger("toolcrib")
@@ -77,7 +77,7 @@ class Worker:
             case {"gone": caller}:
                 self._cancel(lambda job: job.request.caller == caller)
             case {"broken": error}:  # to their callers, this worker has died
-                _log.warning("The broker has failed: %s", self._settings._cause(error))
+                _log.warning("The broker has failed: %s", describe_error(error, self._settings))
                 self._cancel(lambda job: not job.store.is_open)
 
     def _cancel(self, is_meant: Callable[[_Job], bool]) -> None:

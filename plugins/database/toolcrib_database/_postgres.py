@@ -13,7 +13,7 @@ import psycopg
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
-from toolcrib import ToolError
+from toolcrib import ToolError, redact
 from toolcrib_database._engine import OWN_TRANSACTION, Outcome, take, verb
 
 Connection = psycopg.Connection[Any]
@@ -150,11 +150,9 @@ class Postgres:
             parts = [
                 p for p in (found.message_primary, found.message_detail, found.message_hint) if p
             ]
-        text = ". ".join(" ".join(part.split()).rstrip(".") for part in parts)
-        for passwords in re.findall(r"://[^:@]*:(.+)@|[?&]password=([^&]+)", self._url):
-            for part in re.split(r"[/:?]", "".join(passwords)) if self._connection is None else ():
-                text = text.replace(urllib.parse.unquote(part), "***") if part else text
-        return text
+        if self._connection is None:  # once connected, errors quote the user's data, not the URL
+            parts = [_without_passwords(part, self._url) for part in parts]
+        return ". ".join(" ".join(part.split()).rstrip(".") for part in parts)
 
     def _advice(self, error: Exception) -> str:
         state = getattr(error, "sqlstate", None) or ""
@@ -194,3 +192,15 @@ def _json(text: str | bytes) -> Any:
         return near if decimal.Decimal(repr(near)) == exact else exact
 
     return json.loads(text, parse_float=number)
+
+
+def _without_passwords(text: str, url: str) -> str:
+    """Return the text with the URL's passwords hidden."""
+    found = re.findall(r"://[^:@]*:(.+)@", url) + re.findall(r"[?&]password=([^&]+)", url)
+    # libpq splits a password at these characters, unless they are percent-encoded.
+    pieces = [piece for password in found for piece in re.findall(r"[^/:?]+", password)]
+    passwords = [urllib.parse.unquote(piece) for piece in pieces]
+    text = redact(text, passwords)
+    for password in passwords:  # redact() skips short ones, so hide those as whole words
+        text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "***", text)
+    return text

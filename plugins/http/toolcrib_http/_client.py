@@ -29,10 +29,9 @@ class Client:
 
     async def fetch(self, request: Request, context: ToolContext) -> ToolResult:
         try:
-            result = await self._follow(request, context)
+            return await self._follow(request, context)
         except ToolError as error:
             raise ToolError(self._secrets.hide(str(error))) from None
-        return result.replace(content=self._secrets.hide(result.content))
 
     async def _follow(self, first: Request, context: ToolContext) -> ToolResult:
         request, seconds, permitted = first, self._settings.timeout, {first.permission}
@@ -47,7 +46,7 @@ class Client:
                     f"{hop}{request.origin} did not answer within {self._settings.timeout:g} "
                     "seconds. It may still have got the request. Try later, or another URL."
                 )
-                return ToolResult(message, error=ErrorKind.TIMEOUT)
+                return ToolResult(self._secrets.hide(message), error=ErrorKind.TIMEOUT)
             except ToolError as error:
                 raise ToolError(f"{hop}{error}") from None
             seconds -= time.monotonic() - started
@@ -55,19 +54,21 @@ class Client:
                 return await asyncio.to_thread(
                     present, response, request, request is not first, self._secrets.hide
                 )
+            location = self._secrets.hide(response.location)  # before it is shortened
+            moved = f"{request.url} answered {response.status} with a redirect to {location:.500}"
             try:
                 request = request.redirected(response.status, response.location)
                 self.policy.check_host(request.host, request.port)
             except ToolError as error:
-                raise ToolError(f"{_moved(visited[-1], response)}. {error}") from None
+                raise ToolError(f"{moved}. {error}") from None
             if request.permission not in permitted and not await context.permits(
                 request.permission
             ):
                 message = (
-                    f"Permission denied: {_moved(visited[-1], response)}, and {request.permission} "
-                    "has not been granted. If you need that URL, request it directly."
+                    f"Permission denied: {moved}, and {request.permission} has not been granted. "
+                    "If you need that URL, request it directly."
                 )
-                return ToolResult(message, error=ErrorKind.DENIED)
+                return ToolResult(self._secrets.hide(message), error=ErrorKind.DENIED)
             permitted.add(request.permission)
         raise ToolError(
             f"{first.url} redirects in a loop or more than {_MOST_REDIRECTS} times, last to "
@@ -115,7 +116,3 @@ def _failure(error: Exception) -> str:
     return (
         f"gave no answer: {cause}. It may still have got the request. Check before you repeat it."
     )
-
-
-def _moved(request: Request, response: Response) -> str:
-    return f"{request.url} answered {response.status} with a redirect to {response.location:.500}"

@@ -80,7 +80,9 @@ def _checked(text: str, base: httpx.URL | None = None) -> httpx.URL:
             return url
     except (httpx.InvalidURL, ValueError):
         pass
-    raise ToolError(f"{text[:200]!r} is not an HTTP URL. Use one such as https://example.com/page.")
+    # A redirect's target may echo a secret, which could not be found once it is cut in two.
+    subject = repr(text[:200]) if base is None else "That"
+    raise ToolError(f"{subject} is not an HTTP URL. Use one such as https://example.com/page.")
 
 
 def _as_text(body: Any, kind: str) -> str:

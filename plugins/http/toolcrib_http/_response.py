@@ -44,15 +44,19 @@ def present(
     response: Response, request: Request, was_moved: bool, hide: Callable[[str], str]
 ) -> ToolResult:
     headers = {name: hide(v) for name, v in response.headers.items() if name != "set-cookie"}
-    url, body = hide(str(request.url)), hide(_body(response, request, hide))
-    lines = [f"Status: {response.status}", *[f"URL: {url}"] * was_moved]
+    url = hide(str(request.url))
+    body = hide(_body(response, request, hide))
+    lines = [f"Status: {response.status}"]
+    if was_moved:
+        lines.append(f"URL: {url}")
     shown = [name for name in headers if request.method == "HEAD" or name in _WORTH_SHOWING]
     lines += [f"{name.title()}: {headers[name]}" for name in shown]
     if response.cut:
         lines.append(f"Truncated: {response.cut}. For more, try a Range header or a narrower URL.")
+    head = hide("\n".join(lines))
     facts = {"status": response.status, "url": url, "truncated": bool(response.cut)}
     return ToolResult(
-        "\n".join([*lines, "", body] if body else lines),
+        f"{head}\n\n{body}" if body else head,
         value=facts | {"headers": headers, "body": body},
         metadata=facts,
     )
@@ -64,7 +68,8 @@ def _body(response: Response, request: Request, hide: Callable[[str], str]) -> s
     try:
         data = _decompressed(response)
     except (zlib.error, ValueError):
-        return f"[A body that cannot be unpacked as {response.headers['content-encoding']:.80}.]"
+        coding = hide(response.headers["content-encoding"])
+        return f"[A body that cannot be unpacked as {coding:.80}.]"
     header = email.message.Message()
     header["content-type"] = response.headers.get("content-type", "application/octet-stream")
     kind, charset = header.get_content_type(), header.get_content_charset("")

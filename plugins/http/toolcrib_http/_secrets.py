@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from toolcrib import redact
 from toolcrib_http._hosts import HostPattern, address_of
 from toolcrib_http._request import Request
 
-_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
 # To hide application/json or 2022-11-28 would spoil ordinary data.
 _NO_SECRET = re.compile(r"accept(-language)?|content-type|user-agent|.*version")
 
@@ -21,10 +21,8 @@ class Secrets:
             v for _, table in self._headers for k, v in table.items() if not _NO_SECRET.fullmatch(k)
         }
         # A server may echo just the token of "Bearer TOKEN", or the value of one cookie.
-        values |= {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
-        longest_first = sorted(values, key=len, reverse=True)
-        forms = ["".join(map(_spellings, v)) for v in longest_first if len(v) >= _SHORTEST_SECRET]
-        self._echo = re.compile("|".join(forms)) if forms else None
+        tokens = {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
+        self._values = values | tokens
 
     def headers(self, request: Request, first: Request) -> dict[str, str]:
         """Those for this hop. What was for the first origin goes to no other."""
@@ -36,7 +34,8 @@ class Secrets:
         return found
 
     def hide(self, text: str) -> str:
-        return self._echo.sub("***", text) if self._echo else text
+        """Return the text with every secret replaced by `***`."""
+        return redact(text, self._values)
 
 
 def _is_safe(request: Request, pattern: HostPattern) -> bool:
@@ -45,18 +44,3 @@ def _is_safe(request: Request, pattern: HostPattern) -> bool:
         return True
     address = address_of(request.host)
     return address.is_loopback if address else request.host == "localhost"
-
-
-def _spellings(character: str) -> str:
-    """As it is, and as JSON or a URL may write it."""
-    if character.isascii() and character.isalnum():
-        return character
-    quoted = "".join(f"%{byte:02x}" for byte in character.encode())
-    forms = (
-        character,
-        f"\\{character}",
-        f"\\u{ord(character):04x}",
-        quoted,
-        character.replace(" ", "+"),
-    )
-    return f"(?i:{'|'.join(map(re.escape, forms))})"

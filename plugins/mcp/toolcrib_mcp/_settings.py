@@ -10,10 +10,10 @@ from urllib.parse import unquote, urlsplit
 import attrs
 from annotated_types import Gt
 
+from toolcrib import redact
+
 MAX_MESSAGE_BYTES = 64 * 2**20
 STARTUP_SECONDS = 20
-
-_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
 
 
 @attrs.frozen(kw_only=True)
@@ -81,10 +81,9 @@ def secrets_of(server: Server) -> list[str]:
         parts = [url.password or "", *re.findall(r"=([^&]+)", url.query)]
         secrets |= {server.url, *parts, *map(unquote, parts), *re.findall("[^/]{16,}", url.path)}
     secrets -= {"true", "false", *(s for s in secrets if os.path.isabs(s) and os.path.exists(s))}
-    return sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+    return sorted(secrets - {""})
 
 
 def without_secrets(text: str, server: Server) -> str:
-    for secret in secrets_of(server):
-        text = text.replace(secret, "***")
-    return text
+    """Return the text with the server's secrets hidden. Call it before shortening the text."""
+    return redact(text, secrets_of(server))

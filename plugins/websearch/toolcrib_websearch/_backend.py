@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 
-from toolcrib import NeedsSettingsError
+from toolcrib import NeedsSettingsError, redact
 from toolcrib_websearch._settings import Settings
 
 if TYPE_CHECKING:
@@ -71,6 +71,12 @@ class Backend:
     def origin(self, language: str) -> str:
         url = urllib.parse.urlsplit(self.base(language))
         return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}"
+
+    def hide_secrets(self, text: str) -> str:
+        """Return the text without the API key or the URL's password. Call it before shortening."""
+        password = urllib.parse.urlsplit(self._url or "").password or ""
+        text = redact(text, [self.key, urllib.parse.unquote(password)])
+        return text.replace(self.key, "***") if self.key else text  # redact() skips a short key
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
         """The page of that number, from 0."""

@@ -39,7 +39,7 @@ async def search(
         problem = str(error)
     except TimeoutError:
         problem = f"did not answer within {settings.timeout:g} seconds. Try again later."
-    problem = problem.replace(backend.key, "***") if backend.key else problem
+    problem = backend.hide_secrets(problem)
     return list(found.values())[: query.wanted], problem and f"{backend.name} {problem}"
 
 

@@ -35,12 +35,13 @@ class Searxng(Backend):
                 "refused the request (HTTP 403). Tell the user to add json to search.formats in "
                 "the instance's settings.yml."
             )
-        body = reply.success()
+        body = reply.success(self.hide_secrets)
         results = results_of(body["results"], "url", "content")
         if not results and not number and (failed := body.get("unresponsive_engines")):
             if re.search(r"too many|captcha|denied", str(failed), re.IGNORECASE):
                 raise RateLimitError
-            raise SearchError(f"got no answer from its engines: {failed!s:.300}. Try again later.")
+            engines = self.hide_secrets(str(failed))
+            raise SearchError(f"got no answer from its engines: {engines:.300}. Try again later.")
         return Page(results, has_more=True)
 
 
@@ -61,7 +62,7 @@ class Brave(Backend):
         reply = await session.send("GET", url, params=params, headers=headers)
         if reply.status == 401 or reply.find("error", "code") == "SUBSCRIPTION_TOKEN_INVALID":
             raise SearchError(_BAD_KEY)
-        hits = (reply.success().get("web") or {}).get("results", ())
+        hits = (reply.success(self.hide_secrets).get("web") or {}).get("results", ())
         has_more = reply.find("query", "more_results_available") is not False
         return Page(results_of(hits, "url", "description", is_html=True), has_more)
 
@@ -90,7 +91,8 @@ class Tavily(Backend):
             raise SearchError(_BAD_KEY)
         if reply.status in (432, 433):
             raise SearchError("is rate limited: the plan's quota is used up. Tell the user.")
-        return Page(results_of(reply.success()["results"], "url", "content"), has_more=False)
+        hits = reply.success(self.hide_secrets)["results"]
+        return Page(results_of(hits, "url", "content"), has_more=False)
 
 
 class Wikipedia(Backend):
@@ -108,7 +110,8 @@ class Wikipedia(Backend):
         )
         if reply.find("error", "code") == "ratelimited":
             raise RateLimitError
-        body, site = reply.success(), self.origin(query.language)
+        body = reply.success(self.hide_secrets)
+        site = self.origin(query.language)
         hits = [
             hit | {"url": f"{site}/wiki/{urllib.parse.quote(hit['title'].replace(' ', '_'))}"}
             for hit in body["query"]["search"]

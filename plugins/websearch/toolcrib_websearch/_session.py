@@ -8,6 +8,7 @@ import json
 import math
 import ssl
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import httpx
@@ -27,12 +28,12 @@ class Reply(NamedTuple):
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
-    def success(self) -> Any:
-        """The body, unless it tells of a failure."""
+    def success(self, hide_secrets: Callable[[str], str]) -> Any:
+        """Return the body, or raise SearchError if it reports a failure."""
         refusal = self.find("error") or self.find("detail")
         if self.status == 200 and isinstance(self.body, dict) and not refusal:
             return self.body
-        said = f": {json.dumps(refusal):.400}" if refusal else " and no search results"
+        said = f": {hide_secrets(json.dumps(refusal)):.400}" if refusal else " and no search results"
         advice = "Try again later." if self.status >= 500 else "Try another query or language."
         advice = advice if refusal or self.status >= 500 else "Tell the user to check its settings."
         raise SearchError(f"answered with HTTP {self.status}{said}. {advice}")

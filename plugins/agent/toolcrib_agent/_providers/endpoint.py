@@ -9,13 +9,12 @@ from typing import Any
 
 import httpx
 
-from toolcrib import ToolcribError
+from toolcrib import ToolcribError, redact
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._providers.failures import Failure, complaint_in
 
 _CONNECT_SECONDS = 5
 _MOST_MEGABYTES = 256
-_SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
 
 
 class Endpoint:
@@ -76,9 +75,8 @@ class Endpoint:
             raise Failure(f"{problem} ({cause})", is_broken=True) from None
 
     def error(self, failure: Failure) -> ModelError:
-        problem = str(failure)
-        for secret in sorted(self._secrets, key=len, reverse=True):
-            problem = problem.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else problem
+        """Return the failure as an error of one line, with no secret in it."""
+        problem = redact(str(failure), self._secrets)
         shown = self._base.copy_with(userinfo=b"", query=None)  # either may hold a secret
         line = " ".join(problem.split())[:500]
         return ModelError(f"The model at {shown} {line}", failure.status)

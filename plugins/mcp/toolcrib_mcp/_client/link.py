@@ -19,7 +19,7 @@ from toolcrib_mcp._client.listing import Listing
 from toolcrib_mcp._client.loop import end_at_exit
 from toolcrib_mcp._client.results import mended, to_result
 from toolcrib_mcp._client.transports import Http, Stdio
-from toolcrib_mcp._settings import Server
+from toolcrib_mcp._settings import Server, without_secrets
 
 _US = Implementation(name="toolcrib", version=importlib.metadata.version("toolcrib-mcp"))
 _listing = contextvars.ContextVar[Listing]("toolcrib_mcp_listing")
@@ -155,13 +155,15 @@ class Link:
             error = error.exceptions[0]
         words = self.last_words()
         if isinstance(error, ConnectionClosedError) and (cause := error.__cause__):
-            return f"cannot be reached: {str(cause).rstrip('.') or type(cause).__name__}."
+            message = without_secrets(str(cause), self._server).rstrip(".")
+            return f"cannot be reached: {message or type(cause).__name__}."
         if isinstance(error, ConnectionClosedError):
             ending = "was closed" if self._scope.cancel_called else "closed the connection"
             return f"{self._transport.fault or ending}.{words}"
         if isinstance(error, MCPError):
             words = words if isinstance(self._transport, Http) else ""
-            return f"answered with error {error.code}: {error.message.rstrip('.')}.{words}"
+            message = without_secrets(error.message, self._server).rstrip(".")
+            return f"answered with error {error.code}: {message}.{words}"
         if isinstance(error, pydantic.ValidationError):
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
