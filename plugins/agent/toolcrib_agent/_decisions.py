@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from toolcrib import ErrorKind, Executor, ToolContext, ToolcribError, ToolResult, to_jsonable
+from toolcrib import ErrorKind, Executor, ToolcribError, to_jsonable
 from toolcrib_agent._history import MAY_HAVE_RUN, answering, unfinished
 from toolcrib_agent._run import Run
 
@@ -29,7 +29,7 @@ class Reject:
 Decision = bool | Edit | Reject
 Decisions = Mapping[Any, Decision]  # by call id
 
-_deciding = threading.Lock()
+_deciding = threading.Lock()  # event loops take it, so nothing may block while it is held
 
 
 async def check_decisions(run: Run[Any], decisions: Decisions, executor: Executor) -> None:
@@ -59,17 +59,14 @@ async def check_decisions(run: Run[Any], decisions: Decisions, executor: Executo
 
 
 async def _fault_of(name: str, arguments: Any, executor: Executor) -> str | None:
-    async def stop(*_: object) -> ToolResult:  # middleware sees only calls that are valid
-        return ToolResult("")
-
+    """Return why the call cannot run with these arguments, or None if it can."""
     try:
         arguments = to_jsonable(arguments)
     except ValueError as error:
         return f"Its arguments are not JSON: {error}."
     if name not in executor.registry:
         return f'The agent has no tool "{name}".'
-    rehearsal = Executor([executor.registry[name]], middleware=[stop], repair=executor.repair)
-    result = await rehearsal.call(name, arguments, context=ToolContext())
+    result = await executor.validate(name, arguments)
     return None if result.ok else result.content
 
 
@@ -83,9 +80,13 @@ def taking_over(run: Run[Any]) -> Iterator[Callable[[Run[Any]], None]]:
             file.check_unchanged()
         with _deciding:
             mark.check_undecided()
-            if file and run.pending:
-                file.write(_after_a_crash(run))
             mark.is_decided = bool(run.pending)
+        if file and run.pending:
+            try:
+                file.write(_after_a_crash(run))
+            except BaseException:
+                mark.is_decided = False  # nothing has run, so the run can be resumed again
+                raise
 
         def record(outcome: Run[Any]) -> None:
             with stack:  # handlers of the run's end may save it too
@@ -105,4 +106,5 @@ def _after_a_crash(run: Run[Any]) -> Run[Any]:
         else m
         for m in run.messages
     ]
-    return Run(run.output, "interrupted", run.usage, messages, _bookmark=attrs.evolve(mark))
+    resumable = attrs.evolve(mark, is_decided=False)
+    return Run(run.output, "interrupted", run.usage, messages, _bookmark=resumable)

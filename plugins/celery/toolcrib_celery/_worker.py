@@ -4,7 +4,6 @@ import asyncio
 import collections
 import concurrent.futures
 import contextlib
-import copy
 import logging
 import math
 import threading
@@ -85,16 +84,18 @@ class Worker:
             job.unwanted.cancel()
 
     async def _run(self, job: _Job, seconds: float) -> ToolResult:
-        request, executor = job.request, copy.copy(self._executor)
+        request = job.request
         if request.version != VERSION:
             return failure("The worker has an older release of toolcrib-celery. Upgrade it.")
-        if request.name not in executor.registry:
+        if request.name not in self._executor.registry:
             message = f"Permission denied: {request.name} is not among the worker's allowed tools."
             return failure(message, ErrorKind.DENIED)
-        executor.timeout = None if seconds == math.inf else seconds
-        executor.max_output = request.max_output
-        executor.mask_errors |= request.mask_errors
-        executor.permissions = _AsTheCallerDecided(executor.permissions, request.name)
+        executor = self._executor.replace(
+            timeout=None if seconds == math.inf else seconds,
+            max_output=request.max_output,
+            mask_errors=self._executor.mask_errors or request.mask_errors,
+            permissions=_AsTheCallerDecided(self._executor.permissions, request.name),
+        )
         call = ToolCall(request.name, request.arguments, request.call_id or request.ticket)
         progress = _Progress(job, call)
         context, decisions = ToolContext(on_event=progress.note), {call.id or "": True}

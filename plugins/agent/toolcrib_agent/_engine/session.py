@@ -1,7 +1,6 @@
 """The state of one run."""
 
 import asyncio
-import copy
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -36,8 +35,7 @@ class Scope(NamedTuple):
         cls, model: Model, executor: Executor, tools: ToolRegistry, form: AnswerForm | None
     ) -> "Scope":
         if form or tools is not executor.registry:
-            executor = copy.copy(executor)
-            executor.registry = tools + form.registry if form else tools
+            executor = executor.replace(registry=tools + form.registry if form else tools)
         return cls(model, tools, form, executor, {})
 
 

@@ -31,9 +31,9 @@ def asking_the_client(executor: Executor) -> Executor:
     async def ask(request: PermissionRequest) -> Answer:
         return await _current.get().ask(request)
 
-    asking, permissions = copy.copy(executor), copy.copy(executor.permissions)
-    asking.permissions, permissions.ask = permissions, ask
-    return asking
+    permissions = copy.copy(executor.permissions)
+    permissions.ask = ask
+    return executor.replace(permissions=permissions)
 
 
 class Questions:
