@@ -1,11 +1,12 @@
 """`toolcrib find`."""
 
 import json
-import textwrap
+from collections.abc import Sequence
 
 import click
+import wcwidth
 
-from toolcrib import Executor
+from toolcrib import Executor, Tool
 from toolcrib.cli import echo, pass_executor, printable, read_settings
 from toolcrib_finder import Settings
 from toolcrib_finder._index import ToolIndex
@@ -47,9 +48,20 @@ def find(
         ]
         echo(json.dumps(records, indent=2))
     else:
-        width = max((len(tool.name) for tool in found), default=0)
-        for tool in found:
-            about = textwrap.shorten(tool.description, max(40, 98 - width), placeholder="...")
-            echo(" ".join(printable(f"{tool.name:{width}}  {about}").splitlines()))
+        _print_table(found)
     if not found:
         echo("No tool matches.", err=True)
+
+
+def _print_table(tools: Sequence[Tool]) -> None:
+    """Print each tool's name and the start of its description, on one line."""
+    names = [_one_line(tool.name) for tool in tools]
+    width = max(map(wcwidth.width, names), default=0)
+    room = max(40, 98 - width)
+    for name, tool in zip(names, tools, strict=True):
+        about = wcwidth.wrap(_one_line(tool.description), room, max_lines=1, placeholder="...")
+        echo(f"{wcwidth.ljust(name, width)}  {''.join(about)}")
+
+
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

@@ -1,10 +1,12 @@
 import json
 import sqlite3
+import textwrap
 from pathlib import Path
 from typing import Literal
 
 import attrs
 import pytest
+import wcwidth
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -138,3 +140,18 @@ class TestWithTheRealModel:
         cache.write_text("rubbish " * 100)
         assert names(ToolIndex(TOOLS, semantic=True), "will it rain", 1) == ["forecast"]
         assert "safe to delete" in caplog.text
+
+
+def test_the_command_measures_wide_characters(cli, tmp_path):
+    source = f"""
+        import toolcrib
+
+        @toolcrib.tool(description="Weather {"天気 " * 40}")
+        def forecast() -> None: ...
+    """
+    (tmp_path / "tools.py").write_text(textwrap.dedent(source), encoding="utf-8")
+    process = cli("find", "forecast", "--load", "tools.py", "--limit", "1")
+    line = process.stdout.rstrip()
+    assert line.startswith("forecast  Weather 天気")
+    assert line.endswith("...")
+    assert wcwidth.width(line) <= 100
