@@ -5,7 +5,8 @@ import re
 
 from toolcrib import ToolError
 from toolcrib_files import _disk
-from toolcrib_files._content import Encoding, encoding_of, opened, plain_line_ends
+from toolcrib_files._content import opened, plain_line_ends
+from toolcrib_files._encoding import Encoding, encoding_of
 from toolcrib_files._guards import check_pyproject, is_pyproject
 from toolcrib_files._roots import Place
 from toolcrib_files._settings import Settings
@@ -70,7 +71,7 @@ def _before_crlf_was_folded(text: str, index: int) -> int:
 
 
 def _decoded(data: bytes, encoding: Encoding, place: Place) -> str:
-    text = data[len(encoding.mark) :].decode(encoding.name, encoding.errors)
+    text = encoding.decode(data)
     if encoding.mark + text.encode(encoding.name, encoding.errors) != data:
         raise ToolError(
             f"{place.label} is not valid {encoding.name}, so an edit would damage it. "
@@ -96,8 +97,6 @@ def _save(place: Place, data: bytes) -> None:
             with _disk.reading(place) as file:
                 versions.append(file.read(_LARGEST_EDITED))
         for version in versions:
-            name = (encoding_of(version, "latin-1") or Encoding("latin-1", b"", "")).name
-            check_pyproject(
-                place, plain_line_ends(version.decode(name, "replace")).lstrip("\ufeff")
-            )
+            encoding = encoding_of(version, "latin-1") or Encoding("latin-1", b"", "latin-1")
+            check_pyproject(place, plain_line_ends(encoding.decode(version)))
     _disk.replace(place, data)

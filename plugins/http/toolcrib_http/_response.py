@@ -19,7 +19,6 @@ _MOST_LAYERS = 4
 # As in a browser, other words mean no coding: servers put charsets there.
 _CODINGS = {"gzip", "x-gzip", "deflate"}
 _OTHER_CODINGS = {"br", "zstd", "compress", "x-compress"}
-_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip)")
 _DECLARED = re.compile(
     rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w.:-]+)""", re.I
@@ -73,9 +72,9 @@ def _body(response: Response, request: Request, hide: Callable[[str], str]) -> s
     header = email.message.Message()
     header["content-type"] = response.headers.get("content-type", "application/octet-stream")
     kind, charset = header.get_content_type(), header.get_content_charset("")
-    is_wide = data.startswith(_MARKS) or charset.startswith("utf-16")
-    if _BINARY.match(kind) or (not is_wide and re.search(rb"[\0-\6]", data[:1024])):
-        return f"[Binary content: {kind}, {'over ' * bool(response.cut)}{len(data):,} bytes.]"
+    binary = f"[Binary content: {kind}, {'over ' if response.cut else ''}{len(data):,} bytes.]"
+    if _BINARY.match(kind):
+        return binary
     is_unstated = "content-type" not in response.headers
     is_html = kind in ("text/html", "application/xhtml+xml") or (
         is_unstated and re.match(rb"\s*<(!doctype html|html)", data[:1024], re.IGNORECASE)
@@ -83,21 +82,26 @@ def _body(response: Response, request: Request, hide: Callable[[str], str]) -> s
     declared = _DECLARED.search(data[:4096]) if is_html or kind.endswith("xml") else None
     # What declares itself in ASCII cannot be UTF-16, whatever it says.
     inner = declared[1].decode().lower().replace("utf-16", "utf-8") if declared else ""
-    text = hide(_text(data, charset, inner))
+    label = webencodings.lookup(charset) or webencodings.lookup(inner) or _default_encoding(data)
+    text, encoding = webencodings.decode(data, label)  # a byte order mark overrides the label
+    is_utf16 = encoding.name.startswith("utf-16") or charset.startswith("utf-16")
+    if not is_utf16 and re.search(rb"[\0-\6]", data[:1024]):
+        return binary
+    text = hide(text)
     # Some APIs send JSON as text/html, and markup in its strings is not the page's.
     if not is_html or re.match(r'\s*(\[\s*)?[{\[]\s*"', text):
         return text
     return readable(text, str(request.url), response.limit) or "[A page with no text.]"
 
 
-def _text(data: bytes, *labels: str) -> str:
-    """By the mark, else by the first label that browsers know, else UTF-8 or Windows-1252."""
-    encoding = next(filter(None, map(webencodings.lookup, labels)), None)
-    if encoding is None:
-        guess = data.decode(errors="replace")
-        wide = len(guess) - len(guess.encode("ascii", "ignore"))
-        encoding = "windows-1252" if guess.count("\ufffd") * 2 > wide else "utf-8"
-    return str(webencodings.decode(data, encoding)[0])
+def _default_encoding(data: bytes) -> str:
+    """Return UTF-8, unless most non-ASCII characters would then be invalid.
+
+    A statistical detector would misread some short bodies that are valid UTF-8.
+    """
+    text = data.decode(errors="replace")
+    non_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return "windows-1252" if text.count("\N{REPLACEMENT CHARACTER}") > non_ascii / 2 else "utf-8"
 
 
 def _decompressed(response: Response) -> bytes:

@@ -288,3 +288,25 @@ def test_the_command_line_under_the_c_locale(cli):
     env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert cli("call", "write_file", "path=a", "content=Grüße", "--yes", **env).returncode == 0
     assert Path("a").read_bytes() == "Grüße".encode()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("¿Qué año? ¡Sí!", "utf-8"),
+        ("20°C ±1 µm ½", "utf-8"),
+        ("\x1b[31mERROR\x1b[0m failed", "utf-8"),
+        ("café", "cp1252"),
+        ("5 €", "cp1252"),
+        ("“Quoted” at the very start of the file", "utf-16-le"),
+    ],
+)
+def test_text_that_encoding_detectors_misread(call, root, text, encoding):
+    (root / "a").write_bytes(text.encode(encoding))
+    result = call("read_file", path="a")
+    assert (result.content, result.metadata["encoding"]) == (text, encoding)
+
+
+def test_utf8_with_one_byte_of_the_fallback_encoding(call, root):
+    (root / "a").write_bytes("Grüße, ".encode() + "café".encode("cp1252"))
+    assert call("read_file", path="a").content == "Grüße, café"

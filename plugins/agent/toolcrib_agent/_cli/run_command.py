@@ -87,8 +87,14 @@ def _piped(*, is_asked_for: bool, is_needed: bool) -> str:
     data = sys.stdin.buffer.read(_MOST_MEGABYTES * 2**20 + 1)
     if len(data) > _MOST_MEGABYTES * 2**20:
         raise ToolcribError(f"The piped input is over the limit of {_MOST_MEGABYTES} MB.")
+    return _decode(data).rstrip("\n")
+
+
+def _decode(data: bytes) -> str:
+    """Decode Unicode or Windows-1252. A statistical detector would misread short prompts."""
     for encoding in (json.detect_encoding(data), "cp1252"):
         with contextlib.suppress(UnicodeDecodeError):
-            if "\0" not in (text := data.decode(encoding)):
-                return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
+            text = data.decode(encoding)
+            if "\0" not in text:
+                return text.replace("\r\n", "\n").replace("\r", "\n")
     raise ToolcribError("The piped input is not text in a known encoding.")

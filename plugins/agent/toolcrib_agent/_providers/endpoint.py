@@ -87,7 +87,7 @@ async def _refusal(response: httpx.Response) -> Failure:
     async for chunk in response.aiter_bytes():
         if len(body := body + chunk) > 2**20:
             break
-    cause = body.decode(errors="replace").strip() or response.reason_phrase
+    cause = body.decode("utf-8-sig", "replace").strip() or response.reason_phrase
     try:
         cause = complaint_in(json.loads(cause)) or cause
     except (ValueError, RecursionError):

@@ -1,23 +1,22 @@
 """Cutting a stream of bytes into its JSON texts, wherever the network has split it."""
 
-import codecs
 from collections.abc import AsyncIterable, AsyncIterator
 
 
 async def lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """They end only at CR or LF: U+2028 and its kin are legal inside JSON strings."""
+    """Yield each line. Only CR and LF end one, because JSON strings may contain U+2028."""
     started: list[bytes] = []
-    follows_cr, mark = False, codecs.BOM_UTF8
+    follows_cr = False
     async for chunk in chunks:
         fresh = chunk.removeprefix(b"\n") if follows_cr else chunk
         follows_cr = chunk.endswith(b"\r") if chunk else follows_cr
         for piece in fresh.splitlines(keepends=True):
             started.append(piece)
             if piece.endswith((b"\r", b"\n")):
-                yield b"".join(started).rstrip(b"\r\n").removeprefix(mark)
-                started, mark = [], b""
+                yield b"".join(started).rstrip(b"\r\n")
+                started = []
     if started:
-        yield b"".join(started).removeprefix(mark)
+        yield b"".join(started)
 
 
 async def server_sent(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
@@ -25,7 +24,7 @@ async def server_sent(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
     data: list[bytes] = []
     async for line in lines(chunks):
         field, _, value = line.partition(b":")
-        if field == b"data":
+        if field.decode("utf-8-sig", "replace") == "data":
             data.append(value.removeprefix(b" "))
         elif not line and data:
             yield b"\n".join(data)

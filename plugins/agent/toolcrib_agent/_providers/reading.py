@@ -38,9 +38,10 @@ async def read_stream(
 
     async for data in frames(noting()):
         has_events = True
-        if data.strip() == b"[DONE]":
+        payload = data.decode("utf-8-sig", "replace").strip()
+        if payload == "[DONE]":
             return stream.response()
-        if data.strip():
+        if payload:
             with understanding(event := decoded(data, is_streamed=True)):
                 text = checked_text(stream.feed(event))
             if text:

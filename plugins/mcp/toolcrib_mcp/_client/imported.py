@@ -73,6 +73,7 @@ def to_server(entry: Any, own: Server, host: PluginHost) -> Server:
 
 
 def _decoded(data: bytes) -> str:
+    """Decode Unicode or Windows-1252. A statistical detector would misread some short files."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:
