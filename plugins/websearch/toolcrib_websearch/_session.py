@@ -33,7 +33,9 @@ class Reply(NamedTuple):
         refusal = self.find("error") or self.find("detail")
         if self.status == 200 and isinstance(self.body, dict) and not refusal:
             return self.body
-        said = f": {hide_secrets(json.dumps(refusal)):.400}" if refusal else " and no search results"
+        said = (
+            f": {hide_secrets(json.dumps(refusal)):.400}" if refusal else " and no search results"
+        )
         advice = "Try again later." if self.status >= 500 else "Try another query or language."
         advice = advice if refusal or self.status >= 500 else "Tell the user to check its settings."
         raise SearchError(f"answered with HTTP {self.status}{said}. {advice}")

@@ -244,3 +244,15 @@ def test_a_file_is_for_its_owner_and_a_failure_to_use_one_is_clear(paused):
         Run.load("none.json")
     with pytest.raises(ToolcribError, match="cannot be written"):
         paused.save("run.json/inside")
+
+
+def test_a_run_whose_file_could_not_be_written_can_be_resumed_later(clerk, paid):
+    run = clerk(BATCH).run_sync("go")
+    run.save("run.json")
+    decisions = {"c80": True, "c90": False}
+    os.mkdir("run.json.tmp")  # in the place of the temporary file
+    with pytest.raises(ToolcribError, match="cannot be written"):
+        clerk("ok").resume_sync(run, decisions)
+    os.rmdir("run.json.tmp")
+    assert clerk("ok").resume_sync(run, decisions).output == "ok"
+    assert paid == [5, 80]

@@ -72,3 +72,11 @@ def test_a_worker_says_what_it_lacks(cli, dead):
         process = cli("worker", *options, **env)
         assert (process.returncode, words in process.stderr) == (2, True), process.stderr
         assert "s3cret" not in process.stderr
+
+
+@pytest.mark.parametrize("password", ["pw", "s3cret", "s3%40cret"])
+def test_a_password_that_an_error_quotes_is_hidden(cli, password):
+    broker = f"redis://:{password}/x@127.0.0.1"  # the slash makes it look like a port
+    process = cli("worker", "--allow", "counter", TOOLCRIB_CELERY_BROKER=broker)
+    assert "'***'" in process.stderr
+    assert password not in process.stderr

@@ -89,3 +89,10 @@ def test_json_numbers_keep_their_digits(connect, postgres_shop):
     sql = """SELECT '[1.5, 0.12345678901234567890]'::jsonb, ARRAY['a'::bytea]"""
     row = connect(postgres_shop)(sql).content.split("\n")[1]
     assert row == """[[1.5, "0.12345678901234567890"], ["x'61'"]]"""
+
+
+@pytest.mark.parametrize("password", ["pw", "hunter2", "hunter%20%202"])
+def test_a_password_that_the_server_quotes_is_hidden(connect, postgres, password):
+    url = postgres.replace("admin@", f"admin:{password}@")
+    result = connect(f"{url}/{password}")("SELECT 1")
+    assert 'database "***" does not exist' in result.content

@@ -225,3 +225,18 @@ def test_wrong_usage(cli, options, words, served):
     port = served[0].rpartition(":")[2].removesuffix("/mcp")
     process = cli("serve", "--allow=counter", *(option.format(port=port) for option in options))
     assert (process.returncode, words in process.stderr) == (2, True)
+
+
+def test_a_tool_that_ignores_cancellation_does_not_keep_the_server_running(cli):
+    Path("tools.py").write_text(
+        "import asyncio, contextlib, pathlib, toolcrib\n"
+        "@toolcrib.tool\n"
+        "async def stubborn() -> None:\n"
+        "    pathlib.Path('started').touch()\n"
+        "    while True:\n"
+        "        with contextlib.suppress(asyncio.CancelledError):\n"
+        "            await asyncio.sleep(60)\n"
+    )
+    sent = lines(("initialize", HELLO), ("tools/call", {"name": "stubborn", "arguments": {}}))
+    assert cli("serve", "--load", "tools.py", stdin=sent).returncode == 0
+    assert Path("started").exists()
