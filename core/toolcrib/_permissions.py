@@ -1,7 +1,6 @@
 """Deciding whether a call may do what its tool says it will."""
 
 import enum
-import fnmatch
 import glob
 import logging
 import os
@@ -13,7 +12,7 @@ import attrs
 from toolcrib._calls import ToolCall
 from toolcrib._errors import ToolcribError
 from toolcrib._grants import GrantStore, Question
-from toolcrib._rules import OPERATIONS, globs_of, never_written
+from toolcrib._rules import OPERATIONS, Glob, globs_of, never_written
 from toolcrib._text import shorten, visible
 
 if TYPE_CHECKING:
@@ -127,9 +126,8 @@ class Permissions:
         self._session: dict[Question, Answer] = {}
         self._store = None if store is None else GrantStore(store)
         if self._store:
-            self._deny += [
-                never_written(f"{self._store.path}{end}") for end in ("", ".lock", ".tmp")
-            ]
+            files = [f"{self._store.path}{suffix}" for suffix in ("", ".lock", ".tmp")]
+            self._deny += globs_of(map(never_written, files), denies=True)
 
     @classmethod
     def allow_all(cls) -> Self:
@@ -219,5 +217,5 @@ def _explain(decider: Decider, permission: Permission, answer: Answer) -> str:
     return f"{permission} was refused."
 
 
-def _matches(rules: list[str], permission: Permission) -> bool:
-    return any(fnmatch.fnmatch(str(permission), rule) for rule in rules)
+def _matches(rules: list[Glob], permission: Permission) -> bool:
+    return any(rule.matches(permission.operation, permission.target) for rule in rules)

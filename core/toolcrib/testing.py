@@ -7,10 +7,10 @@ from typing import Any
 
 from toolcrib._calls import ToolCall
 from toolcrib._context import ToolContext
-from toolcrib._errors import NeedsSettingsError, ToolcribError
-from toolcrib._plugins.assembly import Assembly
+from toolcrib._errors import ToolcribError
+from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.plugin import Plugin
+from toolcrib._plugins.records import Plugin
 from toolcrib._registry import ToolRegistry, ToolSource
 from toolcrib._tools.base import Tool, Variant
 from toolcrib._tools.function import as_tool, tool
@@ -83,19 +83,20 @@ class MockRegistry(ToolRegistry):
 def assemble(
     plugin: object, settings: Any = None, *, env: Mapping[str, str] | None = None
 ) -> ToolRegistry:
-    """The registry of one plugin, as `discover` would make it if the plugin were installed.
-
-    Unlike there, any failure raises, and the process's environment plays no part.
+    """Return the registry of one plugin, as `discover` would if the plugin were installed.
 
     Args:
-        plugin: The module or the object with the hooks, or a module's name.
+        plugin: The module or the object that has the hooks, or the name of the module.
         settings: A mapping, or an instance of the plugin's settings class.
+        env: The environment variables that the plugin sees. The process's own are not used.
+
+    Raises:
+        NeedsSettingsError: A required setting is missing.
+        ToolcribError: A setting is wrong, or the plugin fails in any other way.
     """
-    module = importlib.import_module(plugin) if isinstance(plugin, str) else plugin
-    place = module.__name__ if inspect.ismodule(module) else module.__module__
-    name = place.partition(".")[0].removeprefix("toolcrib_")
+    source = importlib.import_module(plugin) if isinstance(plugin, str) else plugin
+    module_name = source.__name__ if inspect.ismodule(source) else source.__module__
+    name = module_name.partition(".")[0].removeprefix("toolcrib_")
     config = Config(env or {}, plugins={name: {} if settings is None else settings})
-    assembly = Assembly(config, only=(only := Plugin(name, lambda: module, None)))
-    if only.state == "needs settings":
-        raise NeedsSettingsError(f'The plugin "{name}" {only.detail}.')
-    return assembly.registry
+    plugins = [Plugin(name, load=lambda: source)]
+    return assemble_plugins(config, plugins=plugins, on_failure="raise").registry

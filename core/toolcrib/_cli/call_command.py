@@ -1,8 +1,7 @@
-"""`call`: running one tool."""
+"""The command `call`, which runs one tool."""
 
 import base64
 import json
-import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +10,17 @@ import click
 from toolcrib._cli.completion import tool_names
 from toolcrib._cli.options import json_option, pass_executor
 from toolcrib._cli.terminal import echo, stdout_to_stderr
+from toolcrib._installation import catalog, install_command
+from toolcrib._plugins.sources import installed_plugins
+from toolcrib._schema import Schema
+from toolcrib._schema.decoding import parse_json, read_typed
+from toolcrib._schema.encoding import render
 from toolcrib._text import shorten
+from toolcrib._tools.base import definition_of
 
 if TYPE_CHECKING:
     from toolcrib._calls import ToolResult
     from toolcrib._executor.executor import Executor
-    from toolcrib._schema import Schema
 
 
 @click.command()
@@ -33,50 +37,35 @@ def call(
     """Run a tool. Each VALUE is read as the type of its parameter.
 
     \b
-    toolcrib call calculator expression="2^64 - 1"
-    toolcrib call counter --args '{"action": "get"}'
+    toolcrib call get_tide port="Port Ellen" days=2
+    toolcrib call get_tide --args '{"port": "Oban"}'
     """
-    from toolcrib._context import ToolContext
-
     tool = executor.registry.get(name)
-    arguments = _from_json(json_text) | _from_pairs(
-        pairs, {} if tool is None else tool.descriptor._shape.schema
-    )
-    with stdout_to_stderr():
-        result = executor.call_sync(name, arguments, context=ToolContext(on_event=_show_progress))
+    schema = {} if tool is None else definition_of(tool).shape.schema
+    arguments = _parse_json_arguments(json_text) | _parse_pairs(pairs, schema)
+    result = _call_showing_progress(executor, name, arguments)
     if as_json:
-        echo(_as_json(result))
+        echo(_result_as_json(result))
     else:
         echo(result.content, err=not result.ok)
         for item in result.attachments:
             size = f"{item.media_type}, {len(item.data):,} bytes"
             echo(f"Attached: {item.name or 'a file'} ({size}). --json prints it.", err=True)
     if result.error == "unknown_tool":
-        echo(_where_to_get(name), err=True)
+        echo(_hint_for_unknown_tool(name), err=True)
     if not result.ok:
         raise click.exceptions.Exit(1)
 
 
-def _where_to_get(tool: str) -> str:
-    from toolcrib._installation import OUR_TOOLS, install_command
-    from toolcrib._plugins.plugin import Plugin
-
-    plugin = OUR_TOOLS.get(tool)
-    if plugin and plugin not in [each.name for each in Plugin.installed()]:
-        return f"It comes with toolcrib-{plugin}. To install that:\n\n    {install_command(plugin)}"
-    return "If a plugin should give it, `toolcrib plugins` shows that plugin's state."
-
-
-def _from_json(text: str | None) -> dict[str, Any]:
-    from toolcrib._schema.decoding import parse_json
-
+def _parse_json_arguments(text: str | None) -> dict[str, Any]:
     if text is None:
         return {}
     try:
         if text == "-":
             data = sys.stdin.buffer.read()
-            text = data.decode(json.detect_encoding(data))
-        arguments = parse_json(_as_typed(text))
+            arguments = parse_json(data.decode(json.detect_encoding(data)))
+        else:
+            arguments = parse_json(_decode_argument(text))
     except ValueError as error:
         raise click.UsageError(f"The arguments in --args cannot be read: {error}.") from None
     if not isinstance(arguments, dict):
@@ -84,50 +73,63 @@ def _from_json(text: str | None) -> dict[str, Any]:
     return arguments
 
 
-def _from_pairs(pairs: tuple[str, ...], schema: "Schema") -> dict[str, Any]:
-    from toolcrib._schema.decoding import read_typed
-
+def _parse_pairs(pairs: tuple[str, ...], schema: Schema) -> dict[str, Any]:
+    """Read each KEY=VALUE as the type of its parameter. A list's key may be repeated."""
+    properties = schema.get("properties", {})
     arguments: dict[str, Any] = {}
     for pair in pairs:
-        key, equals, text = _as_typed(pair).partition("=")
+        key, equals, text = _decode_argument(pair).partition("=")
         if not equals:
-            known = ", ".join(schema.get("properties", ()))
-            raise click.UsageError(
-                f"Expected KEY=VALUE, got {shorten(pair)!r}."
-                + (f" Keys: {known}." if known else "")
-            )
-        wanted = schema.get("properties", {}).get(key, schema.get("additionalProperties"))
-        value = read_typed(text, wanted, schema)
-        if key in arguments and not (isinstance(value, list) and isinstance(arguments[key], list)):
+            keys = f" Keys: {', '.join(properties)}." if properties else ""
+            raise click.UsageError(f"Expected KEY=VALUE, got {shorten(pair)!r}.{keys}")
+        value = read_typed(text, properties.get(key, schema.get("additionalProperties")), schema)
+        if key not in arguments:
+            arguments[key] = value
+        elif isinstance(value, list) and isinstance(arguments[key], list):
+            arguments[key] += value
+        else:
             raise click.UsageError(f"{shorten(key)!r} is given twice.")
-        arguments[key] = arguments[key] + value if key in arguments else value
     return arguments
 
 
-def _as_typed(text: str) -> str:
-    """Under the C locale, Python leaves the UTF-8 of a command line undecoded."""
-    try:
-        return os.fsencode(text).decode() if sys.getfilesystemencoding() == "ascii" else text
-    except UnicodeError:
-        return text
+def _decode_argument(text: str) -> str:
+    """Read as UTF-8 any bytes that Python left undecoded, as it does under the C locale."""
+    return text.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
-def _show_progress(event: object) -> None:
+def _call_showing_progress(
+    executor: "Executor", name: str, arguments: dict[str, Any]
+) -> "ToolResult":
+    # Commands that run no tool do not import the call pipeline.
+    from toolcrib._context import ToolContext
     from toolcrib._events import ToolCallProgress
 
-    if isinstance(event, ToolCallProgress):
-        count = f"{event.done}" if event.total is None else f"{event.done}/{event.total}"
-        echo(f"[{count}] {event.message or ''}".rstrip(), err=True, dim=True)
+    def show_progress(event: object) -> None:
+        if isinstance(event, ToolCallProgress):
+            count = f"{event.done}" if event.total is None else f"{event.done}/{event.total}"
+            echo(f"[{count}] {event.message or ''}".rstrip(), err=True, dim=True)
+
+    with stdout_to_stderr():
+        return executor.call_sync(name, arguments, context=ToolContext(on_event=show_progress))
 
 
-def _as_json(result: "ToolResult") -> str:
-    from toolcrib._schema.encoding import render
-
-    attachments = [
-        {"name": a.name, "media_type": a.media_type, "data": base64.b64encode(a.data).decode()}
-        for a in result.attachments
+def _result_as_json(result: "ToolResult") -> str:
+    names = ("ok", "error", "content", "value", "metadata")
+    record = json.loads(render({name: getattr(result, name) for name in names}, None))
+    record["attachments"] = [
+        {
+            "name": attachment.name,
+            "media_type": attachment.media_type,
+            "data": base64.b64encode(attachment.data).decode(),
+        }
+        for attachment in result.attachments
     ]
-    fields = {
-        name: getattr(result, name) for name in ("ok", "error", "content", "value", "metadata")
-    }
-    return json.dumps(json.loads(render(fields, None)) | {"attachments": attachments}, indent=2)
+    return json.dumps(record, indent=2)
+
+
+def _hint_for_unknown_tool(tool: str) -> str:
+    installed = {plugin.name for plugin in installed_plugins()}
+    for name, entry in catalog().items():
+        if tool in entry.tools and name not in installed:
+            return f"It comes with toolcrib-{name}. To install that:\n\n    {install_command(name)}"
+    return "If a plugin should provide it, `toolcrib plugins` shows that plugin's state."

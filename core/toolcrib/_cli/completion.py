@@ -6,15 +6,15 @@ import logging
 
 import click
 
-from toolcrib._cli.options import read_flags
+from toolcrib._cli.options import config_from_flags
+from toolcrib._plugins.assembly import assemble_plugins
 
 
 def tool_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """Nothing may be printed into the line that the user is typing."""
-    from toolcrib._plugins.assembly import Assembly
-
+    """Return the names of the allowed tools that start with what has been typed."""
+    # Any output, even an error, would land in the line that the user is typing.
     logging.disable()
     with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
-        names = Assembly(read_flags(dict(context.params))).registry.names
-        return [name for name in names if name.startswith(typed)]
+        registry = assemble_plugins(config_from_flags(context.params)).registry
+        return [name for name in registry.names if name.startswith(typed)]
     return []

@@ -1,18 +1,16 @@
-"""`grants`: the answers that were given for always."""
+"""The command `grants`, which lists and revokes stored answers to permission questions."""
 
 import fnmatch
 import json
 import os
-from typing import TYPE_CHECKING
 
 import click
 
 from toolcrib._cli.options import debug_option, json_option
-from toolcrib._cli.terminal import echo, print_table
+from toolcrib._cli.table import print_table
+from toolcrib._cli.terminal import echo, plural
+from toolcrib._grants import Grants, GrantStore, Question, records, user_store
 from toolcrib._text import visible
-
-if TYPE_CHECKING:
-    from toolcrib._grants import Grants, Question
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[revoke PATTERN...]")
@@ -21,8 +19,6 @@ if TYPE_CHECKING:
 @click.pass_context
 def grants(context: click.Context, as_json: bool) -> None:
     """List or revoke the stored answers to permission questions."""
-    from toolcrib._grants import GrantStore, records, user_store
-
     if context.invoked_subcommand:
         return
     store = GrantStore(user_store(os.environ))
@@ -30,7 +26,7 @@ def grants(context: click.Context, as_json: bool) -> None:
     if as_json:
         echo(json.dumps(records(stored), indent=2))
     elif stored:
-        _print(stored)
+        _print_grants(stored)
     echo(f"{'Stored' if stored else 'No answers are stored'} in {store.path}", err=True, dim=True)
 
 
@@ -41,31 +37,34 @@ def revoke(patterns: tuple[str, ...]) -> None:
     """Forget the answers whose tool, file, target or OPERATION:TARGET matches a glob.
 
     \b
-    toolcrib grants revoke write_file
-    toolcrib grants revoke 'write:http:*'
+    toolcrib grants revoke save_note
+    toolcrib grants revoke 'write:file:*'
     toolcrib grants revoke '*'
     """
-    from toolcrib._grants import GrantStore, user_store
-
     revoked: Grants = {}
 
-    def without_matches(stored: "Grants") -> "Grants":
-        revoked.update({q: answer for q, answer in stored.items() if _matches(q, patterns)})
+    def remove_matches(stored: Grants) -> Grants:
+        kept: Grants = {}
+        for question, answer in stored.items():
+            if _matches(question, patterns):
+                revoked[question] = answer
+            else:
+                kept[question] = answer
         if not revoked:
             raise click.ClickException("No stored answer matches. `toolcrib grants` lists them.")
-        return {question: answer for question, answer in stored.items() if question not in revoked}
+        return kept
 
-    GrantStore(user_store(os.environ)).change(without_matches)
-    _print(revoked)
-    echo(f"Revoked {len(revoked)} answer{'' if len(revoked) == 1 else 's'}.", err=True)
-
-
-def _matches(question: "Question", patterns: tuple[str, ...]) -> bool:
-    names = question.tool, question.target, f"{question.operation}:{question.target}"
-    patterns += tuple(f"file:{os.path.realpath(os.path.expanduser(p))}" for p in patterns)
-    return any(pattern in names or fnmatch.filter(names, pattern) for pattern in patterns)
+    GrantStore(user_store(os.environ)).change(remove_matches)
+    _print_grants(revoked)
+    echo(f"Revoked {plural(len(revoked), 'answer')}.", err=True)
 
 
-def _print(stored: "Grants") -> None:
+def _matches(question: Question, patterns: tuple[str, ...]) -> bool:
+    names = (question.tool, question.target, f"{question.operation}:{question.target}")
+    as_files = [f"file:{os.path.realpath(os.path.expanduser(pattern))}" for pattern in patterns]
+    return any(each in names or fnmatch.filter(names, each) for each in (*patterns, *as_files))
+
+
+def _print_grants(stored: Grants) -> None:
     rows = [[answer, *map(visible, question)] for question, answer in sorted(stored.items())]
     print_table(("ANSWER", "TOOL", "OPERATION", "TARGET"), rows)

@@ -1,91 +1,102 @@
-"""`lock`: pinning what the model is told."""
+"""The command `lock`, which pins the tool definitions that the model sees."""
 
+import dataclasses
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from toolcrib._cli.options import Command, pass_config
-from toolcrib._cli.terminal import echo, stdout_to_stderr
+from toolcrib._cli.terminal import echo, plural, stdout_to_stderr
 from toolcrib._errors import ToolcribError
-
-if TYPE_CHECKING:
-    from toolcrib._plugins.assembly import Assembly
-    from toolcrib._plugins.config import Config
-    from toolcrib._plugins.lock import Lock
+from toolcrib._plugins.assembly import assemble_plugins
+from toolcrib._plugins.config import Config
+from toolcrib._plugins.failures import is_requested
+from toolcrib._plugins.lock import (
+    Lock,
+    NewerLockError,
+    differences,
+    lock_of,
+    read_lock,
+    write_lock,
+)
 
 
 @click.command()
 @pass_config
-def lock(config: "Config") -> None:
+def lock(config: Config) -> None:
     """Write the allowed tools' definitions to toolcrib.lock."""
-    from toolcrib._plugins.lock import NewerLockError, differences, read_lock, write_lock
-
     try:
         old = read_lock(config.lock_file)
     except NewerLockError:
         raise
-    except ToolcribError:
+    except ToolcribError:  # a missing or damaged file is replaced
         old = {"plugins": {}, "tools": {}}
-    assembly, new = _look(config)
-    kept = _keep_what_is_out_of_reach(assembly, old, new)
+    new, unreachable = _updated_lock(config, old)
     write_lock(config.lock_file, new)
-    was, now = old["tools"], new["tools"]
-    news = {
-        "New": now.keys() - was.keys(),
-        "Changed": {name for name in was.keys() & now if differences(was[name], now[name])},
-        "Removed": was.keys() - now.keys(),
-        "Kept as they were, since their source is not working": kept,
+
+    before, after = old["tools"], new["tools"]
+    in_both = before.keys() & after.keys()
+    changes = {
+        "New": after.keys() - before.keys(),
+        "Changed": {name for name in in_both if differences(before[name], after[name])},
+        "Removed": before.keys() - after.keys(),
+        "Kept as they were, since their source is not working": unreachable,
     }
-    for label, names in news.items():
+    for label, names in changes.items():
         if names:
             echo(f"{label}: {', '.join(sorted(names))}", err=True)
-    echo(f"Locked {len(now)} tool{'' if len(now) == 1 else 's'} in {config.lock_file}", err=True)
+    echo(f"Locked {plural(len(after), 'tool')} in {config.lock_file}", err=True)
 
 
 def pass_locks(command: Command) -> Command:
-    """Give a click command the common options, and two first arguments.
+    """Decorate a click command that compares the lock file with the current tools.
 
-    They are the contents of `toolcrib.lock`, and what would be in it if it were written now.
-    In the second, `out_of_reach` names the tools that are kept as their source is not working.
+    The command gets the common options, and two dicts as its first arguments: the content of
+    `toolcrib.lock`, and what `toolcrib lock` would write now. The second has the extra key
+    `out_of_reach`, which names the tools that keep their entries because their source is not
+    working. If the file is missing or damaged, the command ends with an error before it runs.
     """
 
     @pass_config
     @functools.wraps(command)
-    def with_locks(config: "Config", /, **flags: Any) -> Any:
-        from toolcrib._plugins.lock import read_lock
-
+    def with_locks(config: Config, /, **flags: Any) -> Any:
         old = read_lock(config.lock_file)
-        assembly, new = _look(config)
-        new["out_of_reach"] = sorted(_keep_what_is_out_of_reach(assembly, old, new))
-        return command(old, new, **flags)
+        new, unreachable = _updated_lock(config, old)
+        return command(old, new | {"out_of_reach": sorted(unreachable)}, **flags)
 
     return with_locks
 
 
-def _look(config: "Config") -> tuple["Assembly", "Lock"]:
-    from toolcrib._plugins.assembly import Assembly
-    from toolcrib._plugins.lock import lock_of
+def _updated_lock(config: Config, old: Lock) -> tuple[Lock, set[str]]:
+    """Return the lock for the current tools, and the names of those that could not be reached.
 
+    The latter keep their old entries: a server may be down, or this machine may lack a key.
+    """
     with stdout_to_stderr():
-        assembly = Assembly(config._replace(locked=False))
-        for plugin in assembly.plugins:  # one that is named outright has had its warning
-            if plugin.state == "needs settings" and not assembly.is_named(plugin):
-                echo(f'The plugin "{plugin.name}" gives no tools: it {plugin.detail}.', err=True)
+        assembly = assemble_plugins(dataclasses.replace(config, locked=False))
         with assembly.registry:
-            return assembly, lock_of(assembly.plugins, assembly.registry)
+            new = lock_of(assembly)
 
+    down_plugins = set()
+    missing_prefixes = {}
+    for status in assembly.statuses:
+        name = status.plugin.name
+        if status.state in ("failed", "needs settings"):
+            down_plugins.add(name)
+        elif status.state == "loaded":
+            missing_prefixes[name] = status.missing_prefixes
+        # The assembly has already warned about a plugin that was requested by name.
+        if status.state == "needs settings" and not is_requested(status.plugin, config):
+            echo(f'The plugin "{name}" provides no tools: it {status.detail}.', err=True)
 
-def _keep_what_is_out_of_reach(assembly: "Assembly", old: "Lock", new: "Lock") -> set[str]:
-    """A server that is down, or a key that this machine lacks, must not cost its tools' entries."""
-    down = {p.name for p in assembly.plugins if p.state in ("failed", "needs settings")}
-    hosts = {p.name: p.host for p in assembly.plugins if p.state == "loaded"}
-    kept = {
-        name: entry
-        for name, entry in old["tools"].items()
-        if name not in new["tools"]
-        and ((giver := entry["plugin"]) in down or (giver in hosts and hosts[giver]._misses(name)))
-    }
-    new["tools"] |= kept
-    new["plugins"] |= {name: old["plugins"][name] for name in down & old["plugins"].keys()}
-    return set(kept)
+    unreachable = set()
+    for name, entry in old["tools"].items():
+        plugin = entry["plugin"]
+        is_down = plugin in down_plugins or name.startswith(missing_prefixes.get(plugin, ()))
+        if is_down and name not in new["tools"]:
+            new["tools"][name] = entry
+            unreachable.add(name)
+    for name in down_plugins & old["plugins"].keys():
+        new["plugins"][name] = old["plugins"][name]
+    return new, unreachable

@@ -1,4 +1,4 @@
-"""The root command: finding subcommands, and turning failures into one clear line."""
+"""The root command: it finds subcommands, and turns any failure into one clear line."""
 
 import functools
 import importlib.metadata
@@ -18,12 +18,15 @@ from toolcrib._cli.lock_command import lock
 from toolcrib._cli.options import debug_option
 from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._errors import ToolcribError
+from toolcrib._installation import catalog, install_command
 from toolcrib._text import describe_exception, suggest
 
 _log = logging.getLogger("toolcrib")
 
 
 class _StderrHandler(logging.Handler):
+    """Prints log records as short messages. Tracebacks are shown only with --debug."""
+
     def emit(self, record: logging.LogRecord) -> None:
         if _log.isEnabledFor(logging.DEBUG):
             echo(self.format(record), err=True)
@@ -34,77 +37,58 @@ class _StderrHandler(logging.Handler):
             echo(f"Warning: {record.getMessage()}", err=True, fg="yellow")
 
 
-class _Root(click.Group):
-    """A plugin's command is listed from its metadata, and imported only when it is run."""
+class _RootGroup(click.Group):
+    """The built-in commands, and those of plugins, which are imported only when they are run."""
 
     @functools.cached_property
-    def _entries(self) -> dict[str, importlib.metadata.EntryPoint]:
-        entries = importlib.metadata.entry_points(group="toolcrib.commands")
-        return {
-            e.name: e for e in sorted(entries, key=lambda e: e.value) if e.name not in self.commands
-        }
+    def _plugin_commands(self) -> dict[str, list[importlib.metadata.EntryPoint]]:
+        """The entry points for each name. A plugin cannot replace a built-in command."""
+        entries: dict[str, list[importlib.metadata.EntryPoint]] = {}
+        found = importlib.metadata.entry_points(group="toolcrib.commands")
+        for entry in sorted(found, key=lambda entry: entry.value):
+            if entry.name not in self.commands:
+                entries.setdefault(entry.name, []).append(entry)
+        return entries
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *sorted(self._entries)]
+        return [*self.commands, *sorted(self._plugin_commands)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.commands or cmd_name not in self._entries:
+        """For a plugin's command, return a placeholder that is good for help and completion."""
+        if cmd_name not in self._plugin_commands:
             return self.commands.get(cmd_name)
-        source = self._entries[cmd_name].dist
+        source = self._plugin_commands[cmd_name][-1].dist
         about = [*source.metadata.get_all("Summary", []), f"({source.name})"] if source else []
         return click.Command(cmd_name, short_help=" ".join(about))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """The commands of one distribution share its summary, and so a line."""
-        names: dict[str, list[str]] = {}
+        """List the commands. Those of one distribution have the same summary, and share a line."""
+        by_summary: dict[str, list[str]] = {}
         for name in self.list_commands(ctx):
             if command := self.get_command(ctx, name):
-                names.setdefault(command.get_short_help_str(100), []).append(name)
+                by_summary.setdefault(command.get_short_help_str(100), []).append(name)
         with formatter.section("Commands"):
-            formatter.write_dl([(", ".join(each), about) for about, each in names.items()])
+            formatter.write_dl([(", ".join(names), text) for text, names in by_summary.items()])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
-        if (
-            name in self.commands
-            or name.startswith("-")
-            or (ctx.resilient_parsing and name not in self._entries)
-        ):
+        if name in self._plugin_commands:
+            return name, _load_command(name, self._plugin_commands[name]), args[1:]
+        if name in self.commands or name.startswith("-") or ctx.resilient_parsing:
             return super().resolve_command(ctx, args)
-        if name not in self._entries:
-            from toolcrib._installation import OUR_COMMANDS, install_command
-
-            if plugin := OUR_COMMANDS.get(name):
+        for plugin, entry in catalog().items():
+            if name in entry.commands:
                 raise ToolcribError(
                     f'The command "{name}" comes with toolcrib-{plugin}. To install that:'
                     f"\n\n    {install_command(plugin)}"
                 )
-            hint = suggest(name, self.list_commands(ctx), "commands")
-            ctx.fail(f"No such command {name!r}. {hint} Plugins add others.")
-        rivals = importlib.metadata.entry_points(group="toolcrib.commands", name=name)
-        if len(rivals) > 1:  # a newcomer must not take the place of `diff` unseen
-            givers = " and ".join(sorted(rival.dist.name for rival in rivals if rival.dist))
-            raise ToolcribError(f'{givers} each give the command "{name}". Uninstall one.')
-        try:
-            with stdout_to_stderr():
-                command = self._entries[name].load()
-            if not isinstance(command, click.Command):
-                raise TypeError("its entry point is not a click command")
-        except (Exception, SystemExit) as error:
-            cause = describe_exception(error)
-            raise ToolcribError(f'The command "{name}" failed to load: {cause}') from error
-        has_debug = any("--debug" in parameter.opts for parameter in command.params)
-        return name, command if has_debug else debug_option(command), args[1:]
+        hint = suggest(name, self.list_commands(ctx), "commands")
+        raise click.UsageError(f"No such command {name!r}. {hint} Plugins add others.", ctx)
 
     def invoke(self, ctx: click.Context) -> Any:
-        for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-            if getattr(sys, name) is None:  # it is closed. In this order, each gets its descriptor
-                setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
+        _prepare_standard_streams()
         handler = _StderrHandler()
         _log.addHandler(handler)
         try:
@@ -117,16 +101,45 @@ class _Root(click.Group):
         except Exception as error:
             if _log.isEnabledFor(logging.DEBUG):
                 traceback.print_exc()
-            is_ours = isinstance(error, ToolcribError)
-            echo(f"Error: {error if is_ours else describe_exception(error)}", err=True, fg="red")
-            ctx.exit(2 if is_ours else 1)
+            is_usage_error = isinstance(error, ToolcribError)
+            message = str(error) if is_usage_error else describe_exception(error)
+            echo(f"Error: {message}", err=True, fg="red")
+            ctx.exit(2 if is_usage_error else 1)
         finally:
             _log.removeHandler(handler)
 
 
+def _load_command(name: str, entries: list[importlib.metadata.EntryPoint]) -> click.Command:
+    """Import a plugin's command, and add --debug if it lacks that option."""
+    if len(entries) > 1:  # a newly installed package must not silently replace a command
+        providers = " and ".join(sorted(entry.dist.name for entry in entries if entry.dist))
+        raise ToolcribError(f'{providers} each give the command "{name}". Uninstall one.')
+    try:
+        with stdout_to_stderr():
+            command = entries[0].load()
+        if not isinstance(command, click.Command):
+            raise TypeError("its entry point is not a click command")
+    except (Exception, SystemExit) as error:
+        cause = describe_exception(error)
+        raise ToolcribError(f'The command "{name}" failed to load: {cause}') from error
+    has_debug = any("--debug" in parameter.opts for parameter in command.params)
+    return command if has_debug else debug_option(command)
+
+
+def _prepare_standard_streams() -> None:
+    """Make sure that the three streams exist, and that printing never fails on a character."""
+    # In this order, each closed stream gets its usual file descriptor back.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
 @click.group(
     "toolcrib",
-    cls=_Root,
+    cls=_RootGroup,
     commands=[list_tools, list_plugins, show, call, grants, lock],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nShell completion (or zsh_source, or fish_source):\n"

@@ -1,10 +1,11 @@
-"""The options of every command that assembles tools."""
+"""The options that all commands share, and the decorators that pass their result to a command."""
 
+import dataclasses
 import functools
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
@@ -12,26 +13,34 @@ import click
 
 from toolcrib._cli.terminal import stdout_to_stderr
 from toolcrib._errors import ConfigError, NeedsSettingsError
+from toolcrib._plugins.api import make_executor
+from toolcrib._plugins.config import Config, load_config
+from toolcrib._plugins.settings import build_settings
+from toolcrib._plugins.sources import installed_plugins
 
 if TYPE_CHECKING:
-    from toolcrib._plugins.config import Config
+    from toolcrib._executor.executor import Executor
 
 Command = Callable[..., Any]
 T = TypeVar("T")
 
-_CONFIG = "toolcrib.config"
+_CONFIG_KEY = "toolcrib.config"  # in the `meta` of click's context
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _plugin_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from toolcrib._plugins.plugin import Plugin
-
-    return [plugin.name for plugin in Plugin.installed() if plugin.name.startswith(typed)]
+    return [plugin.name for plugin in installed_plugins() if plugin.name.startswith(typed)]
 
 
-def _debug(context: click.Context, parameter: click.Parameter, is_set: bool) -> None:
+def _enable_debug(context: click.Context, parameter: click.Parameter, is_set: bool) -> None:
     if is_set:
         logging.getLogger("toolcrib").setLevel(logging.DEBUG)
+
+
+def _pattern_option(flag: str, help_text: str) -> Callable[[Command], Command]:
+    return click.option(
+        flag, multiple=True, metavar="PATTERN", shell_complete=_plugin_names, help=help_text
+    )
 
 
 debug_option = click.option(
@@ -39,28 +48,19 @@ debug_option = click.option(
     is_flag=True,
     is_eager=True,
     expose_value=False,
-    callback=_debug,
+    callback=_enable_debug,
     help="Show tracebacks.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-yes_option = click.option("--yes", is_flag=True, help="Grant whatever no deny rule forbids.")
+_yes_option = click.option("--yes", is_flag=True, help="Grant whatever no deny rule forbids.")
 
-_PATTERNS: dict[str, Any] = {
-    "multiple": True,
-    "metavar": "PATTERN",
-    "shell_complete": _plugin_names,
-}
-_COMMON = {
-    "allow": click.option(
-        "--allow",
-        help="PLUGIN or PLUGIN:TOOL, with globs and commas. Replaces the file's list.",
-        **_PATTERNS,
+_COMMON_OPTIONS = {
+    "allow": _pattern_option(
+        "--allow", "PLUGIN or PLUGIN:TOOL, with globs and commas. Replaces the file's list."
     ),
-    "deny": click.option(
-        "--deny", help="Like --allow, but adds to the file's list, and wins.", **_PATTERNS
-    ),
+    "deny": _pattern_option("--deny", "Like --allow, but adds to the file's list, and wins."),
     "read_only": click.option("--read-only", is_flag=True, help="Only tools that change nothing."),
-    "locked": click.option("--locked", is_flag=True, help="Only what is as in toolcrib.lock."),
+    "locked": click.option("--locked", is_flag=True, help="Only what matches toolcrib.lock."),
     "load": click.option(
         "--load", type=_FILE, multiple=True, help="Add the tools of a Python file."
     ),
@@ -73,32 +73,37 @@ _COMMON = {
 }
 
 
-def read_flags(flags: dict[str, Any]) -> "Config":
-    """The configuration, overridden by the common options, which are taken out of `flags`."""
-    from toolcrib._plugins.config import load_config
+def config_from_flags(flags: Mapping[str, Any]) -> Config:
+    """Return the configuration, overridden by whichever common options are among the flags."""
+    config = load_config(flags.get("config"), flags.get("profile"), os.environ)
+    return dataclasses.replace(
+        config,
+        allow=_split_at_commas(flags["allow"]) if flags.get("allow") else config.allow,
+        deny=[*config.deny, *_split_at_commas(flags.get("deny") or ())],
+        read_only=flags.get("read_only") or config.read_only,
+        locked=flags.get("locked") or config.locked,
+        scripts=flags.get("load") or (),
+    )
 
-    allow, deny, read_only, locked, scripts, file, profile = (
-        flags.pop(name, None) for name in _COMMON
-    )
-    config = load_config(file, profile, os.environ)
-    return config._replace(
-        allow=_split(allow) if allow else config.allow,
-        deny=[*config.deny, *_split(deny or ())],
-        read_only=read_only or config.read_only,
-        locked=locked or config.locked,
-        scripts=scripts or (),
-    )
+
+def _split_at_commas(values: Iterable[str]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
 
 def pass_config(command: Command) -> Command:
+    """Add the common options to a click command, and pass it the `Config` in their place."""
+
     @functools.wraps(command)
     def with_config(**flags: Any) -> Any:
-        config = click.get_current_context().meta[_CONFIG] = read_flags(flags)
-        return command(config, **flags)
+        config = config_from_flags(flags)
+        click.get_current_context().meta[_CONFIG_KEY] = config
+        own_flags = {name: value for name, value in flags.items() if name not in _COMMON_OPTIONS}
+        return command(config, **own_flags)
 
-    for option in reversed([*_COMMON.values(), debug_option]):
-        with_config = option(with_config)
-    return with_config
+    decorated: Command = with_config
+    for option in reversed([*_COMMON_OPTIONS.values(), debug_option]):
+        decorated = option(decorated)
+    return decorated
 
 
 @overload
@@ -106,57 +111,80 @@ def pass_executor(command: Command, /) -> Command: ...
 @overload
 def pass_executor(*, needs_allow_list: bool) -> Callable[[Command], Command]: ...
 def pass_executor(command: Command | None = None, /, *, needs_allow_list: bool = False) -> Command:
-    """Give a click command the common options and `--yes`, and an `Executor` as first argument.
+    """Decorate a click command so that it receives an `Executor` as its first argument.
 
-    On a terminal the executor asks for permissions. It is closed when the command returns.
-    With `needs_allow_list`, no list is not taken to mean every installed plugin.
+    The command gets the common options and `--yes`. On a terminal, the executor asks the user for
+    permissions. It is closed when the command returns.
+
+        @click.command()
+        @pass_executor
+        def count(executor):
+            echo(str(len(executor.registry)))
+
+    Args:
+        needs_allow_list: Refuse to run without an allow-list or `--load`, instead of using every
+            installed plugin. With `--load` alone, only the loaded files are used.
     """
     if command is None:
         return functools.partial(pass_executor, needs_allow_list=needs_allow_list)
 
     @pass_config
-    @yes_option
+    @_yes_option
     @functools.wraps(command)
-    def with_executor(config: "Config", /, *, yes: bool, **flags: Any) -> Any:
-        from toolcrib._cli.prompt import ask_at_terminal, withdraw_questions
-        from toolcrib._plugins.api import make_executor
-
-        if needs_allow_list and config.allow is None:
-            if not config.scripts:
-                raise ConfigError(
-                    "This command needs an allow-list. Pass --allow PLUGIN, --load FILE.py, or "
-                    "--config FILE with `allow` in it. "
-                    f"Configuration: {config.file or f'none found from {Path.cwd()}'}"
-                )
-            config = config._replace(allow=[])
-        has_person = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
-        with stdout_to_stderr():
-            executor = make_executor(config, ask_at_terminal if has_person else None, yes=yes)
-        executor.on_event = withdraw_questions if has_person else None
+    def with_executor(config: Config, /, *, yes: bool, **flags: Any) -> Any:
+        if needs_allow_list:
+            config = _with_allow_list(config)
+        executor = _make_executor(config, allow_all=yes)
         try:
             return command(executor.__enter__(), **flags)
         finally:
-            with stdout_to_stderr():
-                executor.__exit__()
+            with stdout_to_stderr():  # a tool may print as it closes
+                executor.__exit__(None, None, None)
 
     return with_executor
 
 
+def _with_allow_list(config: Config) -> Config:
+    if config.allow is not None:
+        return config
+    if config.scripts:
+        return dataclasses.replace(config, allow=[])
+    raise ConfigError(
+        "This command needs an allow-list. Pass --allow PLUGIN, --load FILE.py, or "
+        "--config FILE with `allow` in it. "
+        f"Configuration: {config.file or f'none found from {Path.cwd()}'}"
+    )
+
+
+def _make_executor(config: Config, *, allow_all: bool) -> "Executor":
+    from toolcrib._cli.prompt import TerminalPrompt  # it imports asyncio
+
+    is_interactive = all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+    prompt = TerminalPrompt() if is_interactive else None
+    with stdout_to_stderr():
+        executor = make_executor(config, prompt.ask if prompt else None, allow_all=allow_all)
+    if prompt:
+        executor.on_event = prompt.withdraw_questions
+    return executor
+
+
 def read_settings(plugin: str, cls: type[T]) -> T:
-    """Within a command, `[plugins.NAME]` as an instance of a settings class.
+    """Return a plugin's settings, from within a click command.
 
-    No allow-list applies, since the command was asked for by name.
+    No allow-list applies, since the user has asked for the command by name.
+
+    Args:
+        plugin: NAME in the table `[plugins.NAME]` and in the variables `TOOLCRIB_NAME_KEY`.
+        cls: The settings class, as `toolcrib_settings` would return it.
+
+    Raises:
+        NeedsSettingsError: A required setting is missing.
+        ToolcribError: A key is unknown or a value is wrong.
     """
-    from toolcrib._plugins.settings import build_settings
-
     context = click.get_current_context()
-    config: Config = context.meta.get(_CONFIG) or read_flags(dict(context.params))
+    config: Config = context.meta.get(_CONFIG_KEY) or config_from_flags(context.params)
     table = config.plugins.get(plugin, {})
     try:
         return cast(T, build_settings(plugin, cls, table, config.env, config.file))
-    except NeedsSettingsError as lack:
-        raise NeedsSettingsError(f'The plugin "{plugin}" {lack}.') from None
-
-
-def _split(patterns: tuple[str, ...]) -> list[str]:
-    return [part.strip() for text in patterns for part in text.split(",") if part.strip()]
+    except NeedsSettingsError as error:
+        raise NeedsSettingsError(f'The plugin "{plugin}" {error}.') from None

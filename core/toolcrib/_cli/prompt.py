@@ -1,77 +1,108 @@
 """Asking the person at the terminal for permission."""
 
+import asyncio
 import contextlib
-import itertools
 import select
 import sys
 import threading
+from collections.abc import Awaitable
+from typing import NamedTuple
 
 from toolcrib._calls import ErrorKind
-from toolcrib._cli.terminal import conversation
+from toolcrib._cli.terminal import exclusive_terminal
 from toolcrib._events import ToolCallFailed
 from toolcrib._permissions import Answer, PermissionRequest
 
-_ONCE = {"[y]es": Answer.ALLOW, "[n]o": Answer.DENY}
-_LASTING = {
-    "this [s]ession": Answer.ALLOW_SESSION,
-    "[a]lways": Answer.ALLOW_ALWAYS,
-    "ne[v]er": Answer.DENY_ALWAYS,
-}
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import termios
 
-_asked = itertools.count()
-_withdrawn = [threading.Event()]  # of the questions that are open or wait their turn
+_POLL_SECONDS = 0.05
 
 
-def ask_at_terminal(request: PermissionRequest) -> Answer:
-    """Enter alone, or the end of input, is a no."""
-    choices = _ONCE if request.conditional else _ONCE | _LASTING
-    answers = {"": Answer.DENY}
-    for label, answer in choices.items():
-        letter, word = label.partition("[")[2][0], label.replace("[", "").replace("]", "")
-        answers |= dict.fromkeys((letter, word, word.split()[-1]), answer)
-
-    (question, *arguments), withdrawn = str(request).split("\n"), _withdrawn[0]
-    with conversation() as say:
-        if withdrawn.is_set():
-            return Answer.DENY
-        if next(_asked) or request.context.messages:  # nobody can have foreseen this question
-            _drop_what_was_typed()
-        say(question, bold=True)
-        for line in arguments:
-            say(line)
-        while True:
-            say(f"Allow? {', '.join(choices)}: ", nl=False)
-            if not (line := _read_line(withdrawn)):
-                say("")
-            if (word := line.strip().lower()) in answers:
-                return answers[word]
+class _Choice(NamedTuple):
+    label: str
+    replies: tuple[str, ...]
+    answer: Answer
 
 
-def withdraw_questions(event: object) -> None:
-    """Ctrl-C does not reach a sync tool's thread. A question there would go on reading keys."""
-    if isinstance(event, ToolCallFailed) and event.result.error is ErrorKind.INTERRUPTED:
-        earlier, _withdrawn[0] = _withdrawn[0], threading.Event()
-        earlier.set()
-        if sys.platform != "win32":  # there, only Enter ends a question
-            with conversation():  # so that what is printed next does not come before its end
-                pass
+_FOR_ONE_CALL = [
+    _Choice("[y]es", ("y", "yes"), Answer.ALLOW),
+    _Choice("[n]o", ("n", "no", ""), Answer.DENY),
+]
+_REMEMBERED = [
+    _Choice("this [s]ession", ("s", "session", "this session"), Answer.ALLOW_SESSION),
+    _Choice("[a]lways", ("a", "always"), Answer.ALLOW_ALWAYS),
+    _Choice("ne[v]er", ("v", "never"), Answer.DENY_ALWAYS),
+]
+
+
+class TerminalPrompt:
+    """Asks permission questions one at a time, from whichever thread needs an answer."""
+
+    def __init__(self) -> None:
+        self._has_asked = False
+        # Shared by the questions that are open or waiting. Later questions get a new one.
+        self._withdrawn = threading.Event()
+
+    def ask(self, request: PermissionRequest) -> Answer:
+        """Ask until the reply is valid. Enter alone, or the end of input, means no."""
+        choices = _FOR_ONE_CALL if request.conditional else _FOR_ONE_CALL + _REMEMBERED
+        answers = {reply: choice.answer for choice in choices for reply in choice.replies}
+        question, *arguments = str(request).split("\n")
+        withdrawn = self._withdrawn
+        with exclusive_terminal() as write:
+            if withdrawn.is_set():
+                return Answer.DENY
+            # Only the first question of a direct call can be foreseen, and answered in advance.
+            if self._has_asked or request.context.messages:
+                _discard_typed_input()
+            self._has_asked = True
+            write(question, bold=True)
+            for line in arguments:
+                write(line)
+            while True:
+                write(f"Allow? {', '.join(choice.label for choice in choices)}: ", nl=False)
+                line = _read_line(withdrawn)
+                if not line:
+                    write("")  # no Enter has ended the prompt's line
+                if (reply := line.strip().lower()) in answers:
+                    return answers[reply]
+
+    def withdraw_questions(self, event: object) -> Awaitable[None] | None:
+        """An event handler that denies the open and waiting questions when a call is interrupted.
+
+        Ctrl-C does not reach a sync tool's thread, so a question there would go on reading keys.
+        The questions are withdrawn at once. Awaiting the result waits until the terminal is free,
+        so that later output comes after the question.
+        """
+        if not isinstance(event, ToolCallFailed) or event.result.error is not ErrorKind.INTERRUPTED:
+            return None
+        withdrawn = self._withdrawn
+        self._withdrawn = threading.Event()
+        withdrawn.set()
+        # On Windows only Enter can end a question, so there is no use in waiting.
+        return None if sys.platform == "win32" else asyncio.to_thread(_wait_for_terminal)
+
+
+def _wait_for_terminal() -> None:
+    with exclusive_terminal():
+        pass
 
 
 def _read_line(withdrawn: threading.Event) -> str:
+    """Return the next line of input, or "" if the input ends or the question is withdrawn."""
     while not withdrawn.is_set():
-        if sys.platform == "win32" or select.select([sys.stdin], [], [], 0.05)[0]:
+        if sys.platform == "win32" or select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
             return "" if withdrawn.is_set() else sys.stdin.readline()
     return ""
 
 
-def _drop_what_was_typed() -> None:
+def _discard_typed_input() -> None:
     if sys.platform == "win32":
-        import msvcrt
-
         while msvcrt.kbhit():
             msvcrt.getwch()
     else:
-        import termios
-
         with contextlib.suppress(termios.error, OSError):
             termios.tcflush(sys.stdin, termios.TCIFLUSH)

@@ -1,65 +1,74 @@
-"""Writing other people's text to a terminal, safely and in tables."""
+"""Writing untrusted text to a terminal safely, and keeping results apart from other output."""
 
 import contextlib
 import functools
 import os
 import re
-import shutil
 import sys
 import threading
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 import click
 
-# Control characters but for tab and newline, and the marks that reorder text.
+# Control characters other than tab and newline, and the marks that reorder text.
 _HARMFUL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_GAP = "  "
 
-_floor = threading.Lock()  # held by whoever is asking a question
-_waiting: list[Callable[[], None]] = []
-_set_aside: list[TextIO] = []  # the true stdout comes first, while it is redirected
+_question_lock = threading.Lock()  # held while a permission question is open
+_delayed_writes: list[Callable[[], None]] = []
+_saved_stdouts: list[TextIO] = []  # one for each open `stdout_to_stderr`; the first is the real one
 
 
 def printable(text: str) -> str:
-    """Text with everything that could steer a terminal written as an escape, such as `\\x1b`."""
+    """Return the text with each character that could control a terminal escaped, as in `\\x1b`."""
     return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def echo(text: str, *, err: bool = False, nl: bool = True, **style: Any) -> None:
-    """Print a line. On a terminal it is made printable and styled as by `click.style`.
+def plural(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 tool" or "2 tools"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
-    A result that goes to a pipe or a file is written as it is. While a permission question is
-    open, lines wait, so that none can hide it or pass for a part of it.
+
+def echo(text: str, *, err: bool = False, nl: bool = True, **style: Any) -> None:
+    """Print a line, made `printable` unless it is a result that goes to a pipe or a file.
+
+    While a permission question is open, lines are delayed, so that none can hide the question or
+    pass for a part of it.
+
+    Args:
+        text: What to print.
+        err: Print to stderr instead of stdout.
+        nl: End with a newline.
+        **style: Arguments for `click.style`. They apply only on a terminal, without `NO_COLOR`.
     """
-    if _floor.locked():
-        _waiting.append(functools.partial(_write, text, err=err, nl=nl, **style))
+    if _question_lock.locked():
+        _delayed_writes.append(functools.partial(_write, text, err=err, nl=nl, **style))
     else:
-        _catch_up()
+        _flush_delayed_writes()
         _write(text, err=err, nl=nl, **style)
 
 
 @contextlib.contextmanager
-def conversation() -> Iterator[Callable[..., None]]:
-    """The terminal for one question at a time, with a function that prints on it."""
+def exclusive_terminal() -> Iterator[Callable[..., None]]:
+    """Wait for the terminal and reserve it for one question. Yield a function that prints on it."""
     try:
-        with _floor:
-            _catch_up()
+        with _question_lock:
+            _flush_delayed_writes()
             yield functools.partial(_write, err=True)
     finally:
-        if not _floor.locked():
-            _catch_up()
+        if not _question_lock.locked():
+            _flush_delayed_writes()
 
 
-def _catch_up() -> None:
+def _flush_delayed_writes() -> None:
     with contextlib.suppress(IndexError):  # another thread may take the last one
-        while _waiting:
-            _waiting.pop(0)()
+        while _delayed_writes:
+            write = _delayed_writes.pop(0)
+            write()
 
 
 def _write(text: str, *, err: bool, nl: bool = True, **style: Any) -> None:
-    stream = sys.stderr if err else next(iter(_set_aside), sys.stdout)
+    stream = sys.stderr if err else next(iter(_saved_stdouts), sys.stdout)
     if err or stream.isatty():
         text = printable(text)
     if style and stream.isatty() and not os.environ.get("NO_COLOR"):
@@ -69,10 +78,13 @@ def _write(text: str, *, err: bool, nl: bool = True, **style: Any) -> None:
 
 @contextlib.contextmanager
 def stdout_to_stderr() -> Iterator[None]:
-    """Keep what plugins and their child processes print from among the results of `echo`."""
+    """Within this context, send to stderr whatever plugins and their child processes print.
+
+    `echo` still writes to the real stdout, so a command's results stay clean.
+    """
     sys.stdout.flush()
     with open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace") as stdout:
-        _set_aside.append(stdout)
+        _saved_stdouts.append(stdout)
         os.dup2(2, 1)
         try:
             with contextlib.redirect_stdout(sys.stderr):
@@ -80,46 +92,4 @@ def stdout_to_stderr() -> Iterator[None]:
         finally:
             sys.stdout.flush()
             os.dup2(stdout.fileno(), 1)
-            _set_aside.remove(stdout)
-
-
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """Aligned columns. Cells are wrapped to fit a terminal; in a pipe each row is one line."""
-    table = [[" ".join(printable(cell).split()) for cell in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-    if columns := shutil.get_terminal_size((0, 0)).columns:
-        widths = _narrowed(widths, columns - len(_GAP) * (len(widths) - 1))
-    for number, row in enumerate(table):
-        cells = [list(_wrap(cell, width)) for cell, width in zip(row, widths, strict=True)]
-        for line in range(max(map(len, cells))):
-            parts = [cell[line] if line < len(cell) else "" for cell in cells]
-            padded = (p + " " * (w - _width(p)) for p, w in zip(parts, widths, strict=True))
-            style: Any = {} if number else {"bold": True, "fg": "cyan"}
-            echo(_GAP.join(padded).rstrip(), **style)
-
-
-def _narrowed(widths: list[int], room: int) -> list[int]:
-    """Take from the last column, which is prose, and then from whichever is widest."""
-    widths = [min(width, room) for width in widths]
-    widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), room // 3))
-    while sum(widths) > room and max(widths) > 2:
-        widths[widths.index(max(widths))] -= 1
-    return widths
-
-
-def _wrap(text: str, width: int) -> Iterator[str]:
-    while _width(text[: 2 * width + 1]) > width:
-        end = max(1, min(width, len(text)))
-        while end > 1 and _width(text[:end]) > width:
-            end -= 1
-        end = max(text.rfind(" ", 0, end + 1), 0) or end
-        yield text[:end]
-        text = text[end:].lstrip()
-    yield text
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    visible = (character for character in text if not unicodedata.combining(character))
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in visible)
+            _saved_stdouts.remove(stdout)

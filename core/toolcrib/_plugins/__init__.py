@@ -1,1 +1,1 @@
-"""Plugins and configuration: from what is installed and allowed to a registry."""
+"""Plugins and configuration. Start reading at `assembly.py`."""

@@ -1,13 +1,15 @@
-"""The two ways for a program to get the installed tools."""
+"""The two ways for a program to get the installed tools: `discover` and `load`."""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolcrib._plugins.assembly import Assembly
+from toolcrib._grants import user_store
+from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config, load_config
 from toolcrib._registry import ToolRegistry
+from toolcrib._rules import never_written
 
 if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
@@ -22,15 +24,21 @@ def discover(
     prefixes: Mapping[str, str] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> ToolRegistry:
-    """The tools of the installed plugins. It reads no configuration file.
+    """Return the tools of the installed plugins. No configuration file is read.
+
+    A plugin that fails is left out, with a warning on the logger `toolcrib`.
 
     Args:
         allow: Patterns `PLUGIN` or `PLUGIN:TOOL`, with globs. None allows every plugin.
             A plugin that is not allowed is never imported.
-        deny: Patterns like those. They win over `allow`.
+        deny: Patterns of the same form. They win over `allow`.
         settings: For each plugin by name, a mapping or an instance of its settings class.
         prefixes: For each plugin by name, what to put before the names of its tools.
-        env: Stands in for the process's environment.
+        env: Used instead of the process's environment.
+
+    Raises:
+        ToolcribError: A setting is wrong, an allowed name matches nothing, or a plugin that
+            `allow` names without a glob has failed.
     """
     config = Config(
         os.environ if env is None else env,
@@ -39,7 +47,7 @@ def discover(
         plugins=settings or {},
         prefixes=prefixes or {},
     )
-    return Assembly(config).registry
+    return assemble_plugins(config).registry
 
 
 def load(
@@ -49,23 +57,36 @@ def load(
     env: Mapping[str, str] | None = None,
     ask: "Ask | None" = None,
 ) -> "Executor":
-    """An executor with everything from `toolcrib.toml`, as the command line would make it.
+    """Return an executor with the tools, limits and permissions of `toolcrib.toml`.
 
-    It has the user's stored answers. `ask` decides where they and the rules are silent.
+    It is the executor that the command line would make, and uses the user's stored answers.
+
+    Args:
+        path: The configuration file. By default, the nearest one is found.
+        profile: The name of a `[profiles.NAME]` table to apply.
+        env: Used instead of the process's environment.
+        ask: Decides the permission requests that no rule or stored answer covers.
+
+    Raises:
+        ToolcribError: The configuration or the lock is faulty, or a plugin that the allow-list
+            names without a glob has failed.
     """
     file = None if path is None else Path(path)
     return make_executor(load_config(file, profile, os.environ if env is None else env), ask)
 
 
-def make_executor(config: Config, ask: "Ask | None", *, yes: bool = False) -> "Executor":
-    """With `yes`, whatever no deny rule forbids is granted."""
+def make_executor(config: Config, ask: "Ask | None", *, allow_all: bool = False) -> "Executor":
+    """Return the configured executor. `allow_all` grants whatever no deny rule forbids."""
+    # These import asyncio, which `discover` and `toolcrib list` do not need.
     from toolcrib._executor.executor import Executor
-    from toolcrib._grants import user_store
     from toolcrib._permissions import Permissions
-    from toolcrib._rules import never_written
 
-    allow = ["*"] if yes else config.permissions.get("allow", [])
-    deny = [*config.permissions.get("deny", []), *(["write:*"] if config.read_only else [])]
-    deny += [never_written(file) for file in (config.file, config.lock_file) if file]
+    allow = ["*"] if allow_all else config.permissions.get("allow", [])
+    deny = [*config.permissions.get("deny", []), never_written(config.lock_file)]
+    if config.file:
+        deny.append(never_written(config.file))
+    if config.read_only:
+        deny.append("write:*")
     permissions = Permissions(allow, deny, ask, user_store(config.env))
-    return Executor(Assembly(config).registry, permissions=permissions, **config.executor_options)
+    registry = assemble_plugins(config).registry
+    return Executor(registry, permissions=permissions, **config.executor_options)

@@ -1,222 +1,295 @@
-"""From the installed plugins and a configuration to one registry."""
+"""From the installed plugins and a configuration to one registry.
 
-import contextlib
+    installed -> select -> import -> configure -> collect -> registry hooks -> lock check -> build
+
+`assemble_plugins` runs these stages, and they follow it in the same order. The values that they
+pass forward are in `records.py`. A plugin that fails at any stage is left out whole, and
+`failures.py` decides whether that is a warning or an error.
+"""
+
+import collections
 import logging
-import traceback
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
+from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._plugins import spelling
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.gate import Gate
-from toolcrib._plugins.patterns import Lists, Pattern
-from toolcrib._plugins.plugin import Plugin, givers_of_commands
-from toolcrib._redaction import redact
-from toolcrib._registry import ToolRegistry
-from toolcrib._text import close_names, describe_exception, suggest
-from toolcrib._tools.base import StatelessTool, Tool
+from toolcrib._plugins.failures import FailurePolicy, OnFailure
+from toolcrib._plugins.gateways import keep_read_only
+from toolcrib._plugins.host import HostNotes, PluginHost
+from toolcrib._plugins.lock import ADVICE, Lock, plugin_mismatch, read_lock, tool_mismatches
+from toolcrib._plugins.manager import HookManager
+from toolcrib._plugins.records import (
+    Assembly,
+    Collected,
+    Combined,
+    Configured,
+    Imported,
+    Plugin,
+    Status,
+    Withheld,
+)
+from toolcrib._plugins.script import script_plugin
+from toolcrib._plugins.settings import build_settings, secrets_of
+from toolcrib._plugins.sources import installed_plugins
+from toolcrib._registry import ToolRegistry, build_registry
+from toolcrib._tools.base import Tool, provenance_of, with_provenance
+from toolcrib._tools.definition import Provenance
+
+Before = TypeVar("Before", Plugin, Imported, Configured)
+After = TypeVar("After")
 
 _log = logging.getLogger("toolcrib")
 
 
-class Assembly:
-    """Plugins start one by one, so a broken one is left out while the rest work.
+def assemble_plugins(
+    config: Config, *, plugins: Sequence[Plugin] | None = None, on_failure: OnFailure = "warn"
+) -> Assembly:
+    """Load the plugins that the configuration allows, and build the registry of their tools.
 
-    With `lenient`, no plugin's failure or wrong settings raise, as a report needs. With `only`,
-    that plugin takes the place of the installed ones.
+    Args:
+        plugins: Stand in for the configuration's scripts and the installed plugins.
+        on_failure: What to do about a plugin that fails; see `FailurePolicy`.
     """
+    policy = FailurePolicy(config, on_failure)
+    lock = read_lock(config.lock_file) if config.locked else None
+    if plugins is None:
+        plugins = [*map(script_plugin, config.scripts), *installed_plugins()]
+    spelling.check_plugin_names(config, plugins)
 
-    def __init__(
-        self, config: Config, *, lenient: bool = False, only: Plugin | None = None
-    ) -> None:
-        self._config, self._lenient, self._only = config, lenient, only
-        self.mistake: ConfigError | None = None  # what only `lenient` let pass
-        self._lists = Lists(config.allow, config.deny)
-        self._seen: dict[Plugin, list[str]] = {}  # every name that a plugin's tools answer to
-        self._gate = Gate(config.lock_file if config.locked else None)
-        self.plugins = [only] if only else self._scripts() + Plugin.installed()
-        self._check_plugin_names()
-        started = [p for p in self._allowed() if self._gate.admits(p) and self._start(p)]
-        while (registry := self._combine(started)) is None or self._gate.withholds_any(registry):
-            started = [plugin for plugin in started if plugin.state == "loaded"]
-        for plugin in started:
-            plugin.detail = " ".join(plugin.host._problems)
-        self._gate.report(self.plugins)
-        self._check_tool_names()
-        if config.read_only:
-            # A plugin that has hidden some of these keeps the tools through which it offers them.
-            gates = {tool.hidden for tool in registry if tool.read_only} - {None}
-            registry._tools = {t.name: t for t in registry if t.read_only or t.plugin in gates}
-        self.registry: ToolRegistry = registry
+    selected, not_selected = _select(plugins, config, lock)
+    imported, not_imported = _import(selected, plugins, policy)
+    configured, not_configured = _for_each(imported, lambda p: _configure(p, config), policy)
+    collected, not_collected = _for_each(configured, lambda p: _collect(p, config), policy)
+    combined, withheld, not_combined = _combine(collected, plugins, config, lock, policy)
 
-    def is_named(self, plugin: Plugin) -> bool:
-        return plugin.is_script or self._lists.names_outright(plugin.name)
+    _warn_of_dropped_tools(combined, withheld)
+    spelling.check_tool_names(config, plugins, combined.plugins)
+    tools = keep_read_only(combined.tools) if config.read_only else combined.tools
+    registry = build_registry(tools, owners=[combined.resources])
 
-    def _scripts(self) -> list[Plugin]:
-        if not self._config.scripts:
-            return []
-        from toolcrib._plugins.script import script_plugin
+    left_out = [*not_selected, *not_imported, *not_configured, *not_collected, *not_combined]
+    loaded = _describe_loaded(combined.plugins, tools, withheld)
+    statuses = {status.plugin: status for status in [*left_out, *loaded]}
+    return Assembly(registry, tuple(statuses[plugin] for plugin in plugins))
 
-        return [script_plugin(file) for file in self._config.scripts]
 
-    def _allowed(self) -> list[Plugin]:
-        ranks = {p: -1 if p.is_script else self._lists.rank(p.name) for p in self.plugins}
-        return sorted((p for p in ranks if ranks[p] is not None), key=lambda p: ranks[p] or 0)
-
-    def _start(self, plugin: Plugin) -> bool:
-        with self._containing(plugin):
-            first = next(
-                p for p in self.plugins if p.name == plugin.name and p.is_script == plugin.is_script
-            )
-            if first is not plugin and not plugin.is_script:
-                raise ToolcribError(f"{first.release[0]} has a plugin of the same name.")
-            plugin.start(self._config, self._lists)
-            plugin.state = "loaded"
-        return plugin.state == "loaded"
-
-    def _combine(self, plugins: list[Plugin]) -> ToolRegistry | None:
-        """None if a registry hook failed: then all is put together again without its plugin."""
-        registry = ToolRegistry()
-        for plugin in plugins:
-            registry._inherit(plugin.offer)
-            for tool in plugin.offer:
-                self._admit(plugin, tool, registry)
-        for plugin in sorted(plugins, key=lambda plugin: plugin.order("toolcrib_registry")):
-            if plugin.implements("toolcrib_registry"):
-                with self._containing(plugin):
-                    self._apply_registry_hook(plugin, registry)
-                if plugin.state != "loaded" and self._gate.withheld and not self._lenient:
-                    raise ConfigError(  # it may guard the other tools, so they must not run bare
-                        f'The plugin "{plugin.name}" cannot work without the tools that are not as '
-                        "in toolcrib.lock. `toolcrib diff` shows them."
-                    )
-                if plugin.state != "loaded":
-                    return None
-        return registry
-
-    def _apply_registry_hook(self, plugin: Plugin, registry: ToolRegistry) -> None:
-        given = registry + ToolRegistry()
-        changed = ToolRegistry(plugin.call("toolcrib_registry", registry=given) or given)
-        self._check_patterns_of(plugin)
-        admitted = {id(tool._crib_provenance) for tool in registry}
-        registry._inherit(changed)
-        registry._tools = {}
-        for tool in changed:
-            if id(tool._crib_provenance) in admitted:
-                self._keep(tool, registry)
-            else:
-                self._admit(plugin, tool, registry)
-
-    def _admit(self, plugin: Plugin, tool: Tool, registry: ToolRegistry) -> None:
-        prefixed = self._config.prefixes.get(plugin.name, "") + tool.name
-        self._seen.setdefault(plugin, []).extend((tool.name, prefixed))
-        if plugin.is_script or self._lists.admits(plugin.name, tool.name, prefixed):
-            if prefixed != tool.name:
-                tool = tool.replace(name=prefixed)
-            elif isinstance(tool, StatelessTool):
-                tool = tool.replace()  # a module's own function is shared by all assemblies
-            vars(tool)["_crib_provenance"] = plugin.provenance
-            self._keep(tool, registry)
-
-    def _keep(self, tool: Tool, registry: ToolRegistry) -> None:
-        if (tool.plugin, tool.name) in self._gate.withheld:
-            return
-        if (kept := registry._tools.setdefault(tool.name, tool)) is not tool:
-            _log.warning(
-                'The plugins "%s" and "%s" both give a tool named "%s". The first is kept; '
-                "to have both, give one a prefix under [prefixes].",
-                *(kept.plugin, tool.plugin, tool.name),
-            )
-
-    @contextlib.contextmanager
-    def _containing(self, plugin: Plugin) -> Iterator[None]:
-        is_named = self.is_named(plugin)
+def _for_each(
+    inputs: Iterable[Before], stage: Callable[[Before], After], policy: FailurePolicy
+) -> tuple[list[After], list[Status]]:
+    """Run a stage for each plugin. Return the results, and the statuses of those that failed."""
+    results, failures = [], []
+    for each in inputs:
         try:
-            yield
-        except KeyboardInterrupt:
-            raise
-        except ConfigError as error:
-            if not self._lenient:
-                raise
-            plugin.state, plugin.detail, self.mistake = "failed", str(error), error
-        except NeedsSettingsError as lack:
-            plugin.state, plugin.detail = "needs settings", str(lack)
-            is_wanted = is_named or plugin.name in self._config.plugins
-            if is_wanted and not self._lenient and plugin is not self._only:
-                _log.warning('The plugin "%s" is left out: it %s.', plugin.name, lack)
+            results.append(stage(each))
+        except BaseException as error:  # a plugin may even call sys.exit
+            failures.append(policy.handle(each, error))
+    return results, failures
+
+
+def _select(
+    plugins: Sequence[Plugin], config: Config, lock: Lock | None
+) -> tuple[list[Plugin], list[Status]]:
+    """Choose the plugins that may be imported: scripts first, then in the allow-list's order."""
+    positions: dict[Plugin, int] = {}
+    left_out = []
+    for plugin in plugins:
+        position = -1 if plugin.is_script else config.lists.position(plugin.name)
+        if position is None:
+            left_out.append(Status(plugin, "not allowed"))
+        elif lock is not None and (reason := plugin_mismatch(lock, plugin)):
+            _log.warning('The plugin "%s" is not imported: %s. %s', plugin.name, reason, ADVICE)
+            left_out.append(Status(plugin, "not allowed", reason))
+        else:
+            positions[plugin] = position
+    return sorted(positions, key=lambda plugin: positions[plugin]), left_out
+
+
+def _import(
+    selected: Sequence[Plugin], available: Sequence[Plugin], policy: FailurePolicy
+) -> tuple[list[Imported], list[Status]]:
+    """Import each plugin, and register its hooks with this assembly's one manager."""
+    manager = HookManager()
+    # Of two installed plugins with one name, only the first can load.
+    first_named = {each.name: each for each in reversed(available) if not each.is_script}
+
+    def import_one(plugin: Plugin) -> Imported:
+        if not plugin.is_script and (first := first_named[plugin.name]) is not plugin:
+            raise ToolcribError(f"{first.package.name} has a plugin of the same name.")
+        return Imported(plugin, manager.add(plugin.name, plugin.load()))
+
+    return _for_each(selected, import_one, policy)
+
+
+def _configure(imported: Imported, config: Config) -> Configured:
+    """Build the plugin's settings and its host."""
+    plugin, hooks = imported
+    settings_class = next(iter(hooks.call("toolcrib_settings")), None)
+    table = config.plugins.get(plugin.name, {})
+    settings = build_settings(plugin.name, settings_class, table, config.env, config.file)
+    notes = HostNotes(secrets=list(secrets_of(settings)))
+    host = PluginHost(plugin.name, config, notes, is_script=plugin.is_script)
+    return Configured(plugin, hooks, settings, host, notes)
+
+
+def _collect(configured: Configured, config: Config) -> Collected:
+    """Ask the plugin for its tools, middleware and listeners."""
+    plugin, hooks, settings, host, notes = configured
+
+    def call(hook: str) -> list[Any]:
+        return hooks.call(hook, settings=settings, host=host)
+
+    offered = ToolRegistry([call("toolcrib_tools"), call("toolcrib_toolsets")])
+    resources = build_registry(
+        [],
+        owners=[offered],
+        middleware=hooks.call_for_functions("toolcrib_middleware", settings=settings),
+        listeners=hooks.call_for_functions("toolcrib_listeners", settings=settings),
+    )
+    provenance = Provenance(plugin.name, plugin.package.version, tuple(notes.secrets))
+    admitted = [_admit(tool, plugin, provenance, config) for tool in offered]
+    tools = tuple(tool for tool in admitted if tool is not None)
+    names = config.spellings(plugin.name, *offered.names)
+    return Collected(plugin, hooks, settings, host, notes, provenance, tools, names, resources)
+
+
+def _admit(tool: Tool, plugin: Plugin, provenance: Provenance, config: Config) -> Tool | None:
+    """Return the tool with its prefix and provenance, or None if the lists keep it out."""
+    name, prefixed = config.spellings(plugin.name, tool.name)
+    if not plugin.is_script and not config.lists.admits(plugin.name, name, prefixed):
+        return None
+    return with_provenance(tool if prefixed == name else tool.replace(name=prefixed), provenance)
+
+
+def _combine(
+    plugins: Sequence[Collected],
+    available: Sequence[Plugin],
+    config: Config,
+    lock: Lock | None,
+    policy: FailurePolicy,
+) -> tuple[Combined, Withheld, list[Status]]:
+    """Apply the registry hooks, then check the result against the lock.
+
+    Normally each happens once. But two things come to light only after hooks have seen the tools:
+    that a plugin's own registry hook fails, and that a tool differs from the lock, which pins
+    tools as the hooks leave them. A hook may have kept such a tool, in an index or inside a
+    wrapper, so it is not enough to remove it from the result. The hooks are applied again to a
+    smaller input instead. The input shrinks every time, and no earlier stage is repeated.
+    """
+    withheld: Withheld = {}
+    failures = []
+    while True:
+        combined = _apply_registry_hooks(plugins, withheld, available, config, policy)
+        plugins = combined.plugins
+        if combined.failure is not None:
+            failures.append(combined.failure)
+            if withheld and policy.on_failure != "record":
+                # The plugin may be a guard, and the other tools must not run without it.
+                raise ConfigError(
+                    f'The plugin "{combined.failure.plugin.name}" cannot work without the tools '
+                    "that are not as in toolcrib.lock. `toolcrib diff` shows them."
+                )
+        elif lock is not None and (mismatches := tool_mismatches(lock, combined.tools)):
+            withheld = {**withheld, **mismatches}
+        else:
+            return combined, withheld, failures
+
+
+def _apply_registry_hooks(
+    plugins: Sequence[Collected],
+    withheld: Withheld,
+    available: Sequence[Plugin],
+    config: Config,
+    policy: FailurePolicy,
+) -> Combined:
+    """Merge the plugins' tools and pass them through each registry hook, until one fails."""
+    loaded = {each.plugin: each for each in plugins}
+    tools, clashes = _merge((tool for each in plugins for tool in each.tools), withheld)
+    resources = build_registry([], owners=[each.resources for each in plugins])
+
+    with_hook = [each for each in plugins if each.hooks.implements("toolcrib_registry")]
+    for each in sorted(with_hook, key=lambda each: each.hooks.priority("toolcrib_registry")):
+        try:
+            # The hook gets a registry of its own, which it may change in place or replace.
+            given = build_registry(tools, owners=[resources])
+            results = each.hooks.call(
+                "toolcrib_registry", registry=given, settings=each.settings, host=each.host
+            )
+            changed = ToolRegistry(results or given)
+            spelling.check_selections(each, available, loaded)
+            admitted, new_names = _admit_additions(changed, tools, each, config)
         except BaseException as error:
-            secrets = plugin.provenance.secrets
-            cause = str(error) if isinstance(error, ToolcribError) else describe_exception(error)
-            frames = traceback.extract_tb(error.__traceback__) if plugin.is_script else []
-            lines = [frame.lineno for frame in frames if Path(frame.filename).stem == plugin.name]
-            cause += f" (line {lines[-1]})" if lines else ""
-            plugin.state, plugin.detail = "failed", redact(cause, secrets)
-            _log.debug("%s", redact("".join(traceback.format_exception(error)), secrets))
-            message = f'The plugin "{plugin.name}" failed to load: {plugin.detail}'
-            if is_named and not self._lenient:
-                raise ToolcribError(message) from (None if secrets else error)
-            _log.warning("%s", message)
-
-    def _check_plugin_names(self) -> None:
-        names = [plugin.name for plugin in self.plugins]
-        for pattern in self._lists.allow:
-            if pattern.text != "*" and not any(map(pattern.names, names)):
-                raise ConfigError(
-                    f'"{pattern.text}" is allowed, but no such plugin is installed. '
-                    f"{suggest(pattern.plugin, names, 'installed plugins')} "
-                    f"A pattern is PLUGIN or PLUGIN:TOOL.{_how_to_get(pattern.plugin, names)}"
-                )
-        # These may be meant for another machine, so only a likely slip of the pen is an error.
-        for name in {*self._config.plugins, *self._config.prefixes} - {*names}:
-            if name in givers_of_commands():
-                continue
-            message = f'{self._config.file or "The settings"}: no plugin "{name}" is installed.'
-            if close := close_names(name, names):
-                raise ConfigError(f'{message} Did you mean "{close[0]}"?')
-            _log.warning("%s%s", message, _how_to_get(name, names))
-        for pattern in self._lists.deny:
-            if pattern.is_outright and pattern.plugin not in names:
-                hint = suggest(pattern.plugin, names, "installed plugins")
-                _log.warning(
-                    '"%s" is denied, but no such plugin is installed. %s', pattern.text, hint
-                )
-
-    def _check_tool_names(self) -> None:
-        for pattern in self._lists.allow:
-            if hint := self._mismatch(pattern):
-                raise ConfigError(f'"{pattern.text}" is allowed, but matches no tool. {hint}')
-        for pattern in self._lists.deny:
-            if pattern.is_outright and (hint := self._mismatch(pattern)):
-                _log.warning('"%s" is denied, but matches no tool. %s', pattern.text, hint)
-
-    def _check_patterns_of(self, plugin: Plugin) -> None:
-        names = [each.name for each in self.plugins]
-        for pattern in plugin.host._patterns:
-            hint = self._mismatch(pattern)
-            if not any(map(pattern.names, names)):
-                close = suggest(pattern.plugin, names, "installed plugins")
-                hint = f"{close} A pattern is PLUGIN or PLUGIN:TOOL."
-            if hint:
-                raise ConfigError(
-                    f'"{pattern.text}" in [plugins.{plugin.name}] matches no tool. {hint}'
-                )
-
-    def _mismatch(self, pattern: Pattern) -> str | None:
-        """Close names, if the plugins that a pattern names have all loaded without such a tool."""
-        named = [] if pattern.tool == "*" else [p for p in self.plugins if pattern.names(p.name)]
-        if not named or any(p.state != "loaded" or p.host._excuses(pattern) for p in named):
-            return None
-        names = dict.fromkeys(name for plugin in named for name in self._seen.get(plugin, ()))
-        if pattern.covers(named[0].name, names):
-            return None
-        groups = [f"{prefix}*" for plugin in named for prefix in plugin.host._unwanted]
-        return suggest(pattern.tool, [*names, *groups], "tools")
+            del loaded[each.plugin]
+            return Combined(tuple(loaded.values()), (), resources, (), policy.handle(each, error))
+        loaded[each.plugin] = each._replace(known_names=each.known_names + new_names)
+        tools, new_clashes = _merge(admitted, withheld)
+        clashes += new_clashes
+        resources = build_registry([], owners=[resources, changed])
+    return Combined(tuple(loaded.values()), tools, resources, clashes)
 
 
-def _how_to_get(plugin: str, installed: list[str]) -> str:
-    from toolcrib._installation import OUR_PLUGINS, install_command
+def _admit_additions(
+    after: Iterable[Tool], before: Iterable[Tool], author: Collected, config: Config
+) -> tuple[list[Tool], tuple[str, ...]]:
+    """Treat the tools that a registry hook added as its plugin's own, so that the lists apply.
 
-    if plugin in ("agent", "bridges", "devtools", "local"):
-        return f" toolcrib-{plugin} gives no tools, and need not be allowed."
-    is_a_slip = plugin not in OUR_PLUGINS and close_names(plugin, installed)
-    return "" if is_a_slip else f" To install it:\n\n    {install_command(plugin)}"
+    Return all the tools that remain, and the names of the added ones. A copy made with `replace`
+    is no addition: it has the very same provenance record as its original.
+    """
+    existing = {id(provenance_of(tool)) for tool in before}
+    tools, added_names = [], []
+    for tool in after:
+        if id(provenance_of(tool)) in existing:
+            tools.append(tool)
+            continue
+        added_names.append(tool.name)
+        if (admitted := _admit(tool, author.plugin, author.provenance, config)) is not None:
+            tools.append(admitted)
+    return tools, config.spellings(author.plugin.name, *added_names)
+
+
+def _merge(
+    tools: Iterable[Tool], withheld: Withheld
+) -> tuple[tuple[Tool, ...], tuple[tuple[Tool, Tool], ...]]:
+    """Drop the withheld tools, and keep the first of each name. Also return the clashing pairs."""
+    by_name: dict[str, Tool] = {}
+    clashes = []
+    for tool in tools:
+        if (tool.plugin, tool.name) in withheld:
+            continue
+        if (first := by_name.setdefault(tool.name, tool)) is not tool:
+            clashes.append((first, tool))
+    return tuple(by_name.values()), tuple(clashes)
+
+
+def _warn_of_dropped_tools(combined: Combined, withheld: Withheld) -> None:
+    for kept, dropped in combined.clashes:
+        _log.warning(
+            'The plugins "%s" and "%s" both give a tool named "%s". The first is kept; '
+            "to have both, give one a prefix under [prefixes].",
+            kept.plugin,
+            dropped.plugin,
+            dropped.name,
+        )
+    for (_, name), reason in withheld.items():
+        _log.warning('The tool "%s" is not offered: %s. %s', name, reason, ADVICE)
+
+
+def _describe_loaded(
+    plugins: Iterable[Collected], tools: Iterable[Tool], withheld: Withheld
+) -> list[Status]:
+    tool_counts = collections.Counter(id(provenance_of(tool)) for tool in tools)
+    withheld_names: dict[str | None, list[str]] = collections.defaultdict(list)
+    for plugin_name, tool_name in withheld:
+        withheld_names[plugin_name].append(tool_name)
+
+    statuses = []
+    for each in plugins:
+        problems = each.notes.problems
+        if names := withheld_names[each.plugin.name]:
+            problems = [f"Not as in toolcrib.lock: {', '.join(names)}.", *problems]
+        count = tool_counts[id(each.provenance)]
+        missing = tuple(each.notes.missing_prefixes)
+        statuses.append(Status(each.plugin, "loaded", " ".join(problems), count, missing))
+    return statuses

@@ -1,12 +1,16 @@
-"""What `toolcrib.toml` and the environment ask for."""
+"""The configuration: `toolcrib.toml`, with a profile and the environment applied."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from toolcrib._errors import ConfigError, ToolcribError
 from toolcrib._plugins.config_file import find_config, read_config
-from toolcrib._plugins.values import Reader, config_error
+from toolcrib._plugins.patterns import AllowDenyLists
+from toolcrib._plugins.values import ValueReader, config_error
+from toolcrib._rules import resolve_rule
 from toolcrib._schema import Schema, closed_object
 from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import InvalidValueError
@@ -21,42 +25,58 @@ def _table_of(values: Schema) -> Schema:
     return {"type": "object", "additionalProperties": values}
 
 
-_TEXTS: Schema = {"type": "array", "items": {"type": "string"}}
-_LIMITS = {
+_STRINGS: Schema = {"type": "array", "items": {"type": "string"}}
+_EXECUTOR_LIMITS = {
     "timeout": _limit("number"),
     "max_output": _limit("integer"),
     "max_concurrency": _limit("integer"),
 }
-_SWITCHES: Schema = {"repair": {"type": "boolean"}, "mask_errors": {"type": "boolean"}}
-_SCALARS: Schema = {
-    "allow": _TEXTS,
-    "deny": _TEXTS,
+_EXECUTOR_FLAGS: Schema = {"repair": {"type": "boolean"}, "mask_errors": {"type": "boolean"}}
+# The keys that are not tables. An environment variable can set each of them.
+_PLAIN_KEYS: Schema = {
+    "allow": _STRINGS,
+    "deny": _STRINGS,
     "read_only": {"type": "boolean"},
     "locked": {"type": "boolean"},
-    **_LIMITS,
-    **_SWITCHES,
+    **_EXECUTOR_LIMITS,
+    **_EXECUTOR_FLAGS,
 }
 _TABLES = {
     "plugins": _table_of({"type": "object"}),
     "prefixes": _table_of({"type": "string"}),
-    "permissions": closed_object({"allow": _TEXTS, "deny": _TEXTS}, []),
+    "permissions": closed_object({"allow": _STRINGS, "deny": _STRINGS}, []),
 }
-_PROFILE = closed_object(_SCALARS | _TABLES, [])
-_FILE = closed_object(_SCALARS | _TABLES | {"profiles": _table_of(_PROFILE)}, [])
+_PROFILE = closed_object(_PLAIN_KEYS | _TABLES, [])
+_FILE = closed_object(_PLAIN_KEYS | _TABLES | {"profiles": _table_of(_PROFILE)}, [])
 
 
-class Config(NamedTuple):
-    env: Mapping[str, str]
+@dataclass(frozen=True)
+class Config:
+    """Everything that the user has asked for. Most fields are the file's keys of the same name.
+
+    Attributes:
+        env: The environment variables.
+        file: The configuration file, if one was read.
+        plugins: Each plugin's settings, with `${VAR}` not yet expanded.
+        executor_options: Keyword arguments for `Executor`.
+        scripts: The Python files to load as plugins.
+    """
+
+    env: Mapping[str, str] = field(repr=False)
     file: Path | None = None
     allow: Iterable[str] | None = None
     deny: Iterable[str] = ()
     read_only: bool = False
     locked: bool = False
-    plugins: Mapping[str, Any] = {}
-    prefixes: Mapping[str, str] = {}
-    permissions: Mapping[str, list[str]] = {}
-    executor_options: Mapping[str, Any] = {}
+    plugins: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    permissions: Mapping[str, list[str]] = field(default_factory=dict)
+    executor_options: Mapping[str, Any] = field(default_factory=dict)
     scripts: Sequence[Path] = ()
+
+    @functools.cached_property
+    def lists(self) -> AllowDenyLists:
+        return AllowDenyLists.parse(self.allow, self.deny)
 
     @property
     def folder(self) -> Path:
@@ -66,62 +86,84 @@ class Config(NamedTuple):
     def lock_file(self) -> Path:
         return self.folder / "toolcrib.lock"
 
+    def spellings(self, plugin: str, *names: str) -> tuple[str, ...]:
+        """Return each tool name as the plugin spells it, and then with the plugin's prefix."""
+        prefix = self.prefixes.get(plugin, "")
+        return tuple(spelling for name in names for spelling in (name, prefix + name))
+
 
 def load_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> Config:
-    """The file, overridden by its chosen profile and then by the environment."""
+    """Find and read the file, then apply the profile, then the environment."""
     file = find_config(path, env)
     table = read_config(file) if file else {}
-    _check(table, _FILE, str(file), before_expansion=True)
-    profiles = table.pop("profiles", {})
-    if profile := profile or env.get("TOOLCRIB_PROFILE"):
-        if profile not in profiles:
-            where = f"in {file}" if file else "(no configuration file was found)"
-            hint = suggest(profile, profiles, "profiles")
-            raise ConfigError(f'There is no profile "{profile}" {where}. {hint}')
-        table = _overridden(table, profiles[profile])
-
-    overrides = Reader(closed_object(_SCALARS, []), env).from_environment("toolcrib")
-    for key, value in overrides.items():
-        _check({key: value}, _PROFILE, f"TOOLCRIB_{key.upper()}")
+    _validate(table, _FILE, str(file), is_expanded=False)
+    table = _apply_profile(table, profile or env.get("TOOLCRIB_PROFILE"), file)
     plugins = table.pop("plugins", {})  # expanded later, and only for the plugins that are allowed
-    reader = Reader(_PROFILE, env)
-    denied = overrides.pop("deny", [])  # adds to the file's list
-    table = reader.from_file({k: v for k, v in table.items() if k not in overrides}, None)
-    if reader.unset:
-        raise ConfigError(f"{file} uses the variable {reader.unset[0]}, which is not set.")
-    _check(table, _PROFILE, str(file))
-    table |= overrides | {"deny": [*table.get("deny", ()), *denied]}
+    table = _apply_environment(table, env, file)
 
-    options = {key: table.pop(key) for key in _SWITCHES.keys() & table}
-    options |= {key: table.pop(key) or None for key in _LIMITS.keys() & table}
+    options = {key: table.pop(key) for key in _EXECUTOR_FLAGS if key in table}
+    # In the file `false` means no limit, which is None for the executor.
+    options |= {key: table.pop(key) or None for key in _EXECUTOR_LIMITS if key in table}
     if file and "permissions" in table:
-        table["permissions"] = _rules(table["permissions"], file)
+        table["permissions"] = _resolve_rules(table["permissions"], file)
     return Config(env, file, plugins=plugins, executor_options=options, **table)
 
 
-def _check(
-    table: dict[str, Any], schema: Schema, place: str, *, before_expansion: bool = False
+def _apply_profile(table: dict[str, Any], name: str | None, file: Path | None) -> dict[str, Any]:
+    profiles = table.get("profiles", {})
+    base = {key: value for key, value in table.items() if key != "profiles"}
+    if not name:
+        return base
+    if name not in profiles:
+        where = f"in {file}" if file else "(no configuration file was found)"
+        hint = suggest(name, profiles, "profiles")
+        raise ConfigError(f'There is no profile "{name}" {where}. {hint}')
+    return _merge(base, profiles[name])
+
+
+def _apply_environment(
+    table: dict[str, Any], env: Mapping[str, str], file: Path | None
+) -> dict[str, Any]:
+    """Apply the variables `TOOLCRIB_KEY`, and expand `${VAR}` in the values that they leave."""
+    overrides = ValueReader(closed_object(_PLAIN_KEYS, []), env).read_environment("toolcrib")
+    for key, value in overrides.items():
+        _validate({key: value}, _PROFILE, f"TOOLCRIB_{key.upper()}")
+    also_denied = overrides.pop("deny", [])  # adds to the file's list, instead of replacing it
+
+    reader = ValueReader(_PROFILE, env)
+    remaining = {key: value for key, value in table.items() if key not in overrides}
+    expanded = reader.read_table(remaining, folder=None)
+    if reader.unset:
+        raise ConfigError(f"{file} uses the variable {reader.unset[0]}, which is not set.")
+    _validate(expanded, _PROFILE, str(file))
+    return expanded | overrides | {"deny": [*expanded.get("deny", ()), *also_denied]}
+
+
+def _validate(
+    table: dict[str, Any], schema: Schema, place: str, *, is_expanded: bool = True
 ) -> None:
+    """Raise a `ConfigError` for wrong keys and values. A `${VAR}` may yet become any type."""
+    if not table:
+        return  # without importing the validator
     try:
-        if table:
-            Shape(schema).check(table)
+        Shape(schema).check(table)
     except InvalidValueError as error:
-        if faults := [f for f in error.faults if not (before_expansion and "${" in str(f.got))]:
+        faults = [fault for fault in error.faults if is_expanded or "${" not in str(fault.got)]
+        if faults:
             raise config_error(place, faults) from None
 
 
-def _overridden(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Tables are merged key by key; any other value is replaced whole."""
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Merge tables key by key. Any other value is replaced whole."""
     merged = base | changes
     for key in base.keys() & changes.keys():
         if isinstance(base[key], dict) and isinstance(changes[key], dict):
-            merged[key] = _overridden(base[key], changes[key])
+            merged[key] = _merge(base[key], changes[key])
     return merged
 
 
-def _rules(lists: dict[str, list[str]], file: Path) -> dict[str, list[str]]:
-    from toolcrib._rules import resolve_rule
-
+def _resolve_rules(lists: dict[str, list[str]], file: Path) -> dict[str, list[str]]:
+    """Check the permission rules, and make their paths start at the file's folder."""
     try:
         return {
             kind: [resolve_rule(rule, file.parent, denies=kind == "deny") for rule in rules]

@@ -1,45 +1,70 @@
-"""The whole contract between the core and a plugin. A hook may leave out any argument."""
+"""The whole contract between the core and a plugin.
 
+A plugin implements any of these hooks as a plain function, decorated with `@toolcrib.hookimpl`:
+
+    @hookimpl
+    def toolcrib_tools(settings):
+        return [get_tide]
+
+An implementation may leave out any argument, and may return None. `settings` is the plugin's own
+instance of the class that `toolcrib_settings` returned, or None. `host` is its own `PluginHost`.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 if TYPE_CHECKING:
-    from toolcrib._plugins.host import PluginHost
-    from toolcrib._registry import ToolRegistry
+    from toolcrib import Middleware, PluginHost, ToolRegistry, ToolSet, ToolSource
 
 hookspec = pluggy.HookspecMarker("toolcrib")
+
 hookimpl = pluggy.HookimplMarker("toolcrib")
+"""Mark a function as a plugin's implementation of the hook that has the same name."""
+
+Listener = Callable[[Any], object]
 
 
 @hookspec
-def toolcrib_settings() -> Any:
-    """The attrs class of this plugin's settings."""
+def toolcrib_settings() -> type[object] | None:
+    """Return the class of the plugin's settings: an attrs class, a dataclass or a pydantic model.
 
-
-@hookspec
-def toolcrib_tools(settings: Any, host: "PluginHost") -> Any:
-    """Tools, fresh at each call."""
-
-
-@hookspec
-def toolcrib_toolsets(settings: Any, host: "PluginHost") -> Any:
-    """Toolsets, fresh at each call."""
-
-
-@hookspec
-def toolcrib_registry(registry: "ToolRegistry", settings: Any, host: "PluginHost") -> Any:
-    """A changed registry or None, after all plugins have given their tools.
-
-    `tryfirst` and `trylast` set its place among the other plugins' hooks.
+    A field without a default is a required setting. A field with `repr=False` is a secret.
     """
 
 
 @hookspec
-def toolcrib_middleware(settings: Any) -> Any:
-    """Functions `async (call, next) -> ToolResult` that wrap every call."""
+def toolcrib_tools(settings: object, host: "PluginHost") -> "ToolSource | None":
+    """Return or yield the plugin's tools.
+
+    It is called once for each assembly. Make tools that have state anew each time, so that two
+    assemblies share nothing.
+    """
 
 
 @hookspec
-def toolcrib_listeners(settings: Any) -> Any:
-    """Functions that are told of every event."""
+def toolcrib_toolsets(settings: object, host: "PluginHost") -> "ToolSet | Iterable[ToolSet] | None":
+    """Return or yield the plugin's toolsets, made anew each time. The registry closes them."""
+
+
+@hookspec
+def toolcrib_registry(
+    registry: "ToolRegistry", settings: object, host: "PluginHost"
+) -> "ToolSource | None":
+    """Change the tools of all plugins: return the new tools, or None to keep `registry`.
+
+    `registry` is a copy, which the hook may change in place. `tryfirst` and `trylast` set the
+    hook's place among those of other plugins. If a later hook fails, or the lock withholds a tool,
+    the hook is called again with fewer tools, and only its last result is used.
+    """
+
+
+@hookspec
+def toolcrib_middleware(settings: object) -> "Middleware | Iterable[Middleware] | None":
+    """Return functions `async (call, next) -> ToolResult`, which wrap every call of any tool."""
+
+
+@hookspec
+def toolcrib_listeners(settings: object) -> Listener | Iterable[Listener] | None:
+    """Return sync or async functions, which receive every event of every call."""

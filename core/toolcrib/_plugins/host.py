@@ -1,85 +1,128 @@
-"""What a plugin can ask of the assembly that it is a part of."""
+"""What a plugin can ask of the assembly that is loading it."""
 
 import logging
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolcrib._errors import NeedsSettingsError
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.patterns import Lists, Pattern
-from toolcrib._plugins.values import Reader
+from toolcrib._plugins.patterns import AllowDenyLists, Pattern
+from toolcrib._plugins.values import ValueReader
 from toolcrib._redaction import redact
-from toolcrib._registry import ToolRegistry
+from toolcrib._registry import ToolRegistry, build_registry, listeners_of, middleware_of
 from toolcrib._tools.base import Tool
+
+_log = logging.getLogger("toolcrib")
+
+
+@dataclass(frozen=True)
+class HostNotes:
+    """What one plugin has told its host. The host appends to the lists; the assembly reads them.
+
+    Attributes:
+        secrets: The secret settings, and the texts passed to `keep_secret`.
+        problems: The messages passed to `report`.
+        selections: The patterns passed to `select`, to be checked for spelling mistakes.
+        skipped_prefixes: The groups for which `wants` returned False.
+        missing_prefixes: The groups that were reported missing, as their tools' final names start.
+        absent_prefixes: The groups of both kinds, with and without the plugin's own prefix.
+    """
+
+    secrets: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    selections: list[Pattern] = field(default_factory=list)
+    skipped_prefixes: list[str] = field(default_factory=list)
+    missing_prefixes: list[str] = field(default_factory=list)
+    absent_prefixes: list[str] = field(default_factory=list)
 
 
 class PluginHost:
-    """The hook argument `host`.
+    """The `host` argument of a plugin's hooks. Each plugin gets its own.
 
-    Where tools come in groups, such as one a server, a group is known by the prefix that their
-    names share.
+    A plugin may get its tools in groups, such as one group from each server. A group is identified
+    by the prefix that the names of its tools share.
     """
 
-    def __init__(self, plugin: str, config: Config, lists: Lists, secrets: tuple[str, ...]) -> None:
-        self._plugin, self._config, self._lists, self._secrets = plugin, config, lists, secrets
-        self._problems: list[str] = []
-        self._unwanted: list[str] = []
-        self._missing: list[str] = []
-        self._patterns: list[Pattern] = []  # for the assembly to check
+    def __init__(self, plugin: str, config: Config, notes: HostNotes, *, is_script: bool) -> None:
+        self._plugin = plugin
+        self._config = config
+        self._notes = notes
+        self._is_script = is_script
 
     @property
     def folder(self) -> Path:
-        """Where relative paths start: the configuration's folder, else the working one."""
+        """Where relative paths start: the configuration file's folder, or the working folder."""
         return self._config.folder
 
     def select(self, registry: ToolRegistry, patterns: Iterable[str]) -> ToolRegistry:
-        """The tools that some `PLUGIN` or `PLUGIN:TOOL` patterns name.
+        """Return the tools that match any of the patterns.
 
-        As in an allow-list, one that matches nothing installed is an error in the configuration.
+        As in an allow-list, a pattern that matches nothing installed is an error in the
+        configuration. It is raised after the plugin's registry hook returns.
+
+        Args:
+            registry: The tools to choose from. The result has its middleware and listeners.
+            patterns: `PLUGIN` or `PLUGIN:TOOL`, with globs, usually taken from a setting.
         """
-        lists = Lists(patterns, ())
-        self._patterns += lists.allow
+        lists = AllowDenyLists.parse(patterns, deny=())
+        self._notes.selections.extend(lists.allow)
 
-        def is_named(tool: Tool) -> bool:
-            own = tool.name.removeprefix(self._config.prefixes.get(tool.plugin or "", ""))
-            return lists.admits(tool.plugin or "", tool.name, own)
+        def is_selected(tool: Tool) -> bool:
+            plugin = tool.plugin or ""
+            unprefixed = tool.name.removeprefix(self._config.prefixes.get(plugin, ""))
+            return lists.admits(plugin, tool.name, unprefixed)
 
-        return registry._lending(filter(is_named, registry))
+        return build_registry(
+            filter(is_selected, registry),
+            middleware=middleware_of(registry),
+            listeners=listeners_of(registry),
+        )
 
     def expand(self, text: str) -> str:
-        """Text with `${VAR}` filled in as in a setting. An unset one is a `NeedsSettingsError`."""
-        reader = Reader({}, self._config.env)
-        expanded: str = reader.from_file({"": text}, None)[""]
+        """Return the text with `${VAR}` and `${VAR:-default}` filled in, as in a setting.
+
+        Raises:
+            NeedsSettingsError: A variable is not set, and has no default.
+        """
+        reader = ValueReader({}, self._config.env)
+        expanded = reader.expand_variables(text)
         if reader.unset:
             raise NeedsSettingsError(f"needs the variable {reader.unset[0]}, which is not set")
         return expanded
 
     def keep_secret(self, *texts: str) -> None:
-        """Hide these wherever a secret setting is hidden: in errors, logs and the lock file."""
-        self._secrets += texts
+        """Hide these texts wherever a secret setting is hidden: in errors, logs and the lock."""
+        self._notes.secrets.extend(texts)
 
     def wants(self, prefix: str) -> bool:
-        """Whether the allow and deny lists could let a tool of this group pass."""
-        is_wanted = self._lists.may_admit(self._plugin, *self._spellings(prefix))
-        self._unwanted += [] if is_wanted else [prefix]
-        return is_wanted
+        """Return whether the allow and deny lists could admit any tool of a group.
+
+        If they could not, the plugin need not open the group's source.
+
+        Args:
+            prefix: What the names of the group's tools start with.
+        """
+        spellings = self._config.spellings(self._plugin, prefix)
+        if self._is_script or self._config.lists.may_admit_group(self._plugin, *spellings):
+            return True
+        self._notes.skipped_prefixes.append(prefix)
+        self._notes.absent_prefixes.extend(spellings)
+        return False
 
     def report(self, problem: str, *, missing: str | None = None) -> None:
-        """Warn of a fault that leaves the rest working. `toolcrib plugins` shows it too.
+        """Warn of a problem that leaves the rest of the plugin working.
 
-        `missing` is the prefix of the tools that it costs. To allow those is then no error.
+        Args:
+            problem: A whole sentence. It is logged once, and shown by `toolcrib plugins`.
+            missing: The prefix of the group that is unavailable as a result. Allow-list entries
+                for its tools do not raise, and `toolcrib lock` keeps their entries.
         """
-        self._missing += [] if missing is None else [missing]
-        if (problem := redact(problem, self._secrets)) not in self._problems:
-            self._problems.append(problem)
-            logging.getLogger("toolcrib").warning("%s", problem)
-
-    def _excuses(self, pattern: Pattern) -> bool:
-        absent = *self._unwanted, *self._missing
-        return any(pattern.may_cover(s) for prefix in absent for s in self._spellings(prefix))
-
-    def _misses(self, tool: str) -> bool:
-        return any(tool.startswith(self._spellings(prefix)[1]) for prefix in self._missing)
-
-    def _spellings(self, prefix: str) -> tuple[str, str]:
-        return prefix, self._config.prefixes.get(self._plugin, "") + prefix
+        if missing is not None:
+            plain, prefixed = self._config.spellings(self._plugin, missing)
+            self._notes.missing_prefixes.append(prefixed)
+            self._notes.absent_prefixes.extend([plain, prefixed])
+        problem = redact(problem, self._notes.secrets)
+        if problem not in self._notes.problems:
+            self._notes.problems.append(problem)
+            _log.warning("%s", problem)

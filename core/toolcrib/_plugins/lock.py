@@ -1,4 +1,4 @@
-"""`toolcrib.lock`: what the model is told, as it was when somebody last looked at it."""
+"""`toolcrib.lock`: the tool definitions that the model sees, as someone last reviewed them."""
 
 import json
 import re
@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from toolcrib._errors import ConfigError
-from toolcrib._plugins.plugin import Plugin
+from toolcrib._plugins.gateways import is_hidden_entirely
+from toolcrib._plugins.records import Assembly, Plugin, Withheld
 from toolcrib._redaction import redact
-from toolcrib._storage import decode, replace
-from toolcrib._tools.base import Tool
+from toolcrib._storage import decode, describe_error, write_atomically
+from toolcrib._tools.base import Tool, provenance_of
 
-Lock = dict[str, Any]
+Lock = dict[str, Any]  # the JSON content of the file
+
+ADVICE = "`toolcrib diff` shows what is different, and `toolcrib lock` accepts it."
 
 _FORMAT_VERSION = 1
-_PINNED = (
+_PINNED_KEYS = (
     "plugin",
     "description",
     "schema",
@@ -24,90 +27,120 @@ _PINNED = (
     "read_only",
     "needs_permission",
 )
-# To hide a value such as "info" or "postgres" would spoil ordinary text, and so give it away.
-_ORDINARY = re.compile(r"[A-Za-z]{,11}|\d{,7}")
+# Masking a secret such as "info" would spoil ordinary text, and the gap would reveal the secret.
+_ORDINARY_WORD = re.compile(r"[A-Za-z]{,11}|\d{,7}")
 
 
 class NewerLockError(ConfigError):
-    """A later release wrote the file, so this one must leave it alone."""
+    """A later release wrote the file, so this one must not overwrite it."""
 
 
-def lock_of(plugins: Iterable[Plugin], tools: Iterable[Tool]) -> Lock:
-    """A plugin with no tools is listed too: it may bring middleware, or an audit."""
-    return {
-        "version": _FORMAT_VERSION,
-        "plugins": {
-            plugin.name: dict(zip(("distribution", "version"), plugin.release, strict=True))
-            for plugin in plugins
-            if plugin.state in ("loaded", "needs settings")
-        },
-        "tools": {tool.name: entry_of(tool) for tool in tools},
+def lock_of(assembly: Assembly) -> Lock:
+    """Return the lock for an assembly. It also lists plugins that provide no tools."""
+    plugins = {
+        plugin.name: {"distribution": plugin.package.name, "version": plugin.package.version}
+        for plugin, state, *_ in assembly.statuses
+        if state in ("loaded", "needs settings")
     }
+    tools = {tool.name: _entry_of(tool) for tool in assembly.registry}
+    return {"version": _FORMAT_VERSION, "plugins": plugins, "tools": tools}
 
 
-def entry_of(tool: Tool) -> dict[str, Any]:
-    descriptor = tool.descriptor
-    secrets = tuple(s for s in tool._crib_provenance.secrets if not _ORDINARY.fullmatch(s))
-    told = {"description": descriptor.description, "schema": descriptor.schema}
-    told |= {"output_schema": descriptor.output_schema} if descriptor.output_schema else {}
-    is_hidden = tool.hidden and not isinstance(tool.hidden, str)  # else a plugin still offers it
-    flags = {"hidden": is_hidden, "read_only": tool.read_only}
-    flags["needs_permission"] = bool(tool.approval or tool.permissions)
-    return (
-        {"plugin": tool.plugin, "version": tool.plugin_version}
-        | {flag: True for flag, is_set in flags.items() if is_set}
-        | {key: _settled(value, secrets) for key, value in told.items()}
-    )
+def plugin_mismatch(lock: Lock, plugin: Plugin) -> str | None:
+    """Return why the lock forbids importing a plugin, or None if it does not."""
+    entry = lock["plugins"].get(plugin.name)
+    if entry is None:
+        return "it is not in toolcrib.lock"
+    if entry.get("distribution") != plugin.package.name:
+        return f"toolcrib.lock has it from {entry.get('distribution') or 'a file'}"
+    return None
 
 
-def _settled(value: Any, secrets: tuple[str, ...]) -> Any:
-    """With sorted keys and no secret, so that neither a new order nor a new key is a change."""
-    if isinstance(value, dict):
-        return {redact(key, secrets): _settled(value[key], secrets) for key in sorted(value)}
-    if isinstance(value, list | tuple):
-        return [_settled(item, secrets) for item in value]
-    return redact(value, secrets) if isinstance(value, str) else value
+def tool_mismatches(lock: Lock, tools: Iterable[Tool]) -> Withheld:
+    """Return the reason for each tool that is not in the lock, or differs from its entry."""
+    reasons = {}
+    for tool in tools:
+        entry = lock["tools"].get(tool.name)
+        if entry is None:
+            reasons[tool.plugin, tool.name] = "it is not in toolcrib.lock"
+        elif keys := differences(entry, _entry_of(tool)):
+            changed = " and ".join(f'"{key}"' for key in keys)
+            reasons[tool.plugin, tool.name] = f"toolcrib.lock has another {changed}"
+    return reasons
 
 
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """The pinned parts in which two entries differ. As text, since to Python 1 is True."""
-    return [key for key in _PINNED if _text(old.get(key)) != _text(new.get(key))]
+    """Return the pinned keys in which two entries for a tool differ."""
+
+    def as_json(value: Any) -> str:  # in Python, 1 and True are equal
+        return json.dumps(value, sort_keys=True)
+
+    return [key for key in _PINNED_KEYS if as_json(old.get(key)) != as_json(new.get(key))]
 
 
-def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
+def _entry_of(tool: Tool) -> dict[str, Any]:
+    entry: dict[str, Any] = {"plugin": tool.plugin, "version": tool.plugin_version}
+    if is_hidden_entirely(tool):
+        entry["hidden"] = True
+    if tool.read_only:
+        entry["read_only"] = True
+    if tool.approval or tool.permissions:
+        entry["needs_permission"] = True
+
+    descriptor = tool.descriptor
+    secrets = [text for text in provenance_of(tool).secrets if not _ORDINARY_WORD.fullmatch(text)]
+    entry["description"] = _normalize(descriptor.description, secrets)
+    entry["schema"] = _normalize(descriptor.schema, secrets)
+    if descriptor.output_schema:
+        entry["output_schema"] = _normalize(descriptor.output_schema, secrets)
+    return entry
+
+
+def _normalize(value: Any, secrets: list[str]) -> Any:
+    """Sort keys and mask secrets, so that neither a new order nor a new secret is a change."""
+    if isinstance(value, dict):
+        return {redact(key, secrets): _normalize(value[key], secrets) for key in sorted(value)}
+    if isinstance(value, list | tuple):
+        return [_normalize(item, secrets) for item in value]
+    return redact(value, secrets) if isinstance(value, str) else value
 
 
 def read_lock(file: Path) -> Lock:
+    """Return the content of a lock file. Raise a `ConfigError` if it is missing or unusable."""
     try:
-        match lock := json.loads(decode(file.read_bytes())):
-            case {"version": int(version)} if version > _FORMAT_VERSION:
-                raise NewerLockError(f"A newer toolcrib wrote {file} (format {version}). Upgrade.")
-            case {"version": int(), "plugins": dict(plugins), "tools": dict(tools)} if all(
-                isinstance(entry, dict) for entry in plugins.values()
-            ) and all(map(_is_entry, tools.values())):
-                return dict(lock)
-        cause: object = "it is not a whole lock file"
+        content = json.loads(decode(file.read_bytes()).text)
     except FileNotFoundError:
         raise ConfigError(f"There is no {file}. `toolcrib lock` writes it.") from None
     except (OSError, ValueError, RecursionError) as error:
-        cause = getattr(error, "strerror", None) or error
-    raise ConfigError(f"{file} cannot be read: {cause}. Restore it, or run `toolcrib lock`.")
+        raise _unreadable(file, describe_error(error)) from None
+    match content:
+        case {"version": int(version)} if version > _FORMAT_VERSION:
+            raise NewerLockError(f"A newer toolcrib wrote {file} (format {version}). Upgrade.")
+        case {"version": int(), "plugins": dict(plugins), "tools": dict(tools)}:
+            plugins_are_valid = all(isinstance(entry, dict) for entry in plugins.values())
+            if plugins_are_valid and all(map(_is_tool_entry, tools.values())):
+                return dict(content)
+    raise _unreadable(file, "it is not a whole lock file")
 
 
-def _is_entry(entry: object) -> bool:
+def _is_tool_entry(entry: object) -> bool:
     match entry:
         case {"plugin": str(), "description": str(), "schema": dict()}:
             return True
     return False
 
 
+def _unreadable(file: Path, cause: str) -> ConfigError:
+    return ConfigError(f"{file} cannot be read: {cause}. Restore it, or run `toolcrib lock`.")
+
+
 def write_lock(file: Path, lock: Lock) -> None:
+    """Replace the lock file, with its plugins and tools sorted by name."""
     ordered = lock | {part: dict(sorted(lock[part].items())) for part in ("plugins", "tools")}
     text = json.dumps(ordered, indent=2, ensure_ascii=False)
-    # Whoever reviews it must see the characters that only a model would.
+    # Escape invisible characters: a model would read them, so a reviewer must see them too.
     text = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
     try:
-        replace(file.resolve(), text + "\n", is_private=False)
+        write_atomically(file.resolve(), text + "\n", is_private=False)
     except OSError as error:
-        raise ConfigError(f"{file} cannot be written: {error.strerror}.") from None
+        raise ConfigError(f"{file} cannot be written: {describe_error(error)}.") from None

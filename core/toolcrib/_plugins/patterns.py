@@ -9,6 +9,8 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 class Pattern(NamedTuple):
+    """One entry of a list: its text as written, and its two globs."""
+
     text: str
     plugin: str
     tool: str
@@ -18,53 +20,71 @@ class Pattern(NamedTuple):
         plugin, colon, tool = text.strip().partition(":")
         return cls(text, plugin, tool if colon else "*")
 
-    def names(self, plugin: str) -> bool:
-        return fnmatchcase(plugin, self.plugin)
-
-    def covers(self, plugin: str, tool_names: Iterable[str]) -> bool:
-        return self.names(plugin) and any(fnmatchcase(name, self.tool) for name in tool_names)
-
-    def may_cover(self, prefix: str) -> bool:
-        """False only if no name that starts with `prefix` can match."""
-        fixed = _WILDCARD.split(self.tool)[0]
-        return fixed.startswith(prefix) or (fixed != self.tool and prefix.startswith(fixed))
-
-    def covers_all(self, prefix: str) -> bool:
-        return self.tool.endswith("*") and fnmatchcase(prefix, self.tool)
-
     @property
-    def is_outright(self) -> bool:
+    def names_one_plugin(self) -> bool:
         return not _WILDCARD.search(self.plugin)
 
+    def matches_plugin(self, name: str) -> bool:
+        return fnmatchcase(name, self.plugin)
 
-class Lists:
-    """With no allow-list every plugin is allowed; with an empty one, none. Deny wins."""
+    def matches_tool(self, name: str) -> bool:
+        return fnmatchcase(name, self.tool)
 
-    def __init__(self, allow: Iterable[str] | None, deny: Iterable[str]) -> None:
-        self.allow = _parse(["*"] if allow is None else allow)
-        self.deny = _parse(deny)
-
-    def rank(self, plugin: str) -> int | None:
-        """The plugin's place in the allow-list; None if it must not be imported."""
-        if any(pattern.tool == "*" and pattern.names(plugin) for pattern in self.deny):
-            return None
-        return next((i for i, pattern in enumerate(self.allow) if pattern.names(plugin)), None)
-
-    def admits(self, plugin: str, *tool_names: str) -> bool:
-        """Whether a tool passes. It answers to its own name and to its prefixed one."""
-        allowed = any(pattern.covers(plugin, tool_names) for pattern in self.allow)
-        return allowed and not any(pattern.covers(plugin, tool_names) for pattern in self.deny)
-
-    def may_admit(self, plugin: str, *prefixes: str) -> bool:
-        """Like `admits`, for tools of which only the start of the name is known."""
-        allowed = any(p.names(plugin) and any(map(p.may_cover, prefixes)) for p in self.allow)
-        return allowed and not any(
-            p.names(plugin) and any(map(p.covers_all, prefixes)) for p in self.deny
+    def may_match_group(self, prefix: str) -> bool:
+        """Return False only if no tool name that starts with `prefix` can match."""
+        literal_start = _WILDCARD.split(self.tool)[0]
+        has_wildcard = literal_start != self.tool
+        return literal_start.startswith(prefix) or (
+            has_wildcard and prefix.startswith(literal_start)
         )
 
-    def names_outright(self, plugin: str) -> bool:
+    def matches_whole_group(self, prefix: str) -> bool:
+        """Return True only if every tool name that starts with `prefix` matches."""
+        return self.tool.endswith("*") and self.matches_tool(prefix)
+
+
+class AllowDenyLists(NamedTuple):
+    """Decides which plugins and tools are allowed. The deny list wins."""
+
+    allow: tuple[Pattern, ...]
+    deny: tuple[Pattern, ...]
+
+    @classmethod
+    def parse(cls, allow: Iterable[str] | None, deny: Iterable[str]) -> "AllowDenyLists":
+        """If `allow` is None every plugin is allowed, and if it is empty none is."""
+        return cls(_parse(["*"] if allow is None else allow), _parse(deny))
+
+    def position(self, plugin: str) -> int | None:
+        """Return the plugin's place in the allow-list, or None if it must not be imported."""
+        if any(pattern.tool == "*" for pattern in _about(plugin, self.deny)):
+            return None
+        for position, pattern in enumerate(self.allow):
+            if pattern.matches_plugin(plugin):
+                return position
+        return None
+
+    def admits(self, plugin: str, *names: str) -> bool:
+        """Return whether a tool is allowed. `names` are its plain and its prefixed name."""
+        allow, deny = _about(plugin, self.allow), _about(plugin, self.deny)
+        is_allowed = any(pattern.matches_tool(name) for pattern in allow for name in names)
+        is_denied = any(pattern.matches_tool(name) for pattern in deny for name in names)
+        return is_allowed and not is_denied
+
+    def may_admit_group(self, plugin: str, *prefixes: str) -> bool:
+        """Like `admits`, for tools of which only the start of the name is known."""
+        allow, deny = _about(plugin, self.allow), _about(plugin, self.deny)
+        is_allowed = any(each.may_match_group(prefix) for each in allow for prefix in prefixes)
+        is_denied = any(each.matches_whole_group(prefix) for each in deny for prefix in prefixes)
+        return is_allowed and not is_denied
+
+    def allows_by_name(self, plugin: str) -> bool:
+        """Return whether the allow-list spells out the plugin's name."""
         return any(pattern.plugin == plugin for pattern in self.allow)
 
 
-def _parse(patterns: Iterable[str]) -> list[Pattern]:
-    return [Pattern.parse(text) for text in ([patterns] if isinstance(patterns, str) else patterns)]
+def _parse(patterns: Iterable[str]) -> tuple[Pattern, ...]:
+    return tuple(map(Pattern.parse, [patterns] if isinstance(patterns, str) else patterns))
+
+
+def _about(plugin: str, patterns: Iterable[Pattern]) -> list[Pattern]:
+    return [pattern for pattern in patterns if pattern.matches_plugin(plugin)]

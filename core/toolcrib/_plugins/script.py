@@ -7,32 +7,27 @@ import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.hooks import hookimpl
-from toolcrib._plugins.plugin import Plugin
+from toolcrib._plugins.records import Plugin
 from toolcrib._registry import ToolRegistry
 from toolcrib._tools.base import Tool
 from toolcrib._tools.toolset import ToolSet
 
 
 def script_plugin(file: Path) -> Plugin:
-    return Plugin(file.stem, functools.partial(_import, file.absolute()), None)
+    """Return a plugin that is named after the file. The file is not run yet."""
+    return Plugin(file.stem, functools.partial(_load, file.absolute()))
 
 
-def _import(file: Path) -> ModuleType:
-    name = f"_toolcrib_script_{file.stem}"  # so that json.py does not take the place of json
-    loader = importlib.machinery.SourceFileLoader(name, str(file))
-    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(file.parent))
-    loader.exec_module(module)
+def _load(file: Path) -> ModuleType:
+    """Run the file. If it has no hook for tools, add one that returns its top-level tools."""
+    module = _run(file)
     hooks = {
-        key
-        for key, value in vars(module).items()
-        if key.startswith("toolcrib_") and callable(value)
+        name
+        for name, value in vars(module).items()
+        if name.startswith("toolcrib_") and callable(value)
     }
     if not hooks & {"toolcrib_tools", "toolcrib_toolsets"}:
         tools = _tools_in(module)
@@ -42,25 +37,47 @@ def _import(file: Path) -> ModuleType:
     return module
 
 
+def _run(file: Path) -> ModuleType:
+    name = f"_toolcrib_script_{file.stem}"  # so that json.py does not take the place of json
+    while name in sys.modules and sys.modules[name].__file__ != str(file):
+        name += "_"  # a file of the same name in another folder has been loaded
+    loader = importlib.machinery.SourceFileLoader(name, str(file))
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+    assert spec is not None
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
+    sys.path.append(str(file.parent))
+    loader.exec_module(module)
+    return module
+
+
 def _tools_in(module: ModuleType) -> ToolRegistry:
-    """Its tools, toolsets and registries, and its own such classes that need no arguments."""
-    values = {id(v): v for name, v in vars(module).items() if not name.startswith("_")}.values()
-    groups = [ToolRegistry(v) for v in values if isinstance(v, ToolSet | ToolRegistry)]
-    registry = functools.reduce(ToolRegistry.merge, groups, ToolRegistry())
+    """Return the public tools, toolsets and registries, and instances of such classes."""
+    public = [value for name, value in vars(module).items() if not name.startswith("_")]
+    values = {id(value): value for value in public}.values()  # one object may have two names
+
+    registry = ToolRegistry()
+    for value in values:
+        if isinstance(value, ToolSet | ToolRegistry):
+            registry.merge(ToolRegistry(value))
     registry.add(value for value in values if isinstance(value, Tool) and value not in registry)
-    for cls in values:
-        is_own = isinstance(cls, type) and cls.__module__ == module.__name__
-        if is_own and _is_ready(cls) and not any(type(value) is cls for value in values):
-            registry.merge(ToolRegistry(cls()))  # a registry above may hold one already
+
+    instantiated = {type(value) for value in values}
+    for value in values:
+        is_own_class = isinstance(value, type) and value.__module__ == module.__name__
+        if is_own_class and value not in instantiated and _should_instantiate(value):
+            registry.merge(ToolRegistry(value()))  # one of the registries may hold one already
     return registry
 
 
-def _is_ready(cls: Any) -> bool:
+def _should_instantiate(cls: type) -> bool:
+    """Return whether a class is a complete tool or toolset that needs no arguments."""
     if not issubclass(cls, Tool if hasattr(cls, "execute") else ToolSet):
         return False
-    parameters = inspect.signature(cls).parameters.values()
-    needs_nothing = all(
-        p.default is not p.empty or p.kind.name.startswith("VAR") for p in parameters
+    if cls.__subclasses__() and not hasattr(cls, "name"):
+        return False  # it is only a base for other classes
+    return all(
+        parameter.default is not parameter.empty
+        or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        for parameter in inspect.signature(cls).parameters.values()
     )
-    is_only_a_base = cls.__subclasses__() and not hasattr(cls, "name")
-    return needs_nothing and not is_only_a_base

@@ -1,13 +1,14 @@
-"""A plugin's typed settings."""
+"""Building a plugin's typed settings from the configuration and the environment."""
 
 import keyword
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
-from toolcrib._plugins.values import Reader, config_error, variable_name
+from toolcrib._plugins.values import ValueReader, config_error, variable_name
 from toolcrib._redaction import redact
+from toolcrib._schema import Schema
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.shape import Shape
@@ -17,7 +18,16 @@ from toolcrib._schema.wording import Fault
 def build_settings(
     plugin: str, cls: Any, given: Any, env: Mapping[str, str], file: Path | None
 ) -> Any:
-    """An instance of `cls`. The environment beats a file, and what a program passes beats both."""
+    """Return an instance of a plugin's settings class, or None if it has no such class.
+
+    Args:
+        given: The plugin's table in `file`, which environment variables override. If there is no
+            file, it is what a program passed: a mapping, which overrides them, or an instance.
+
+    Raises:
+        ConfigError: A key is unknown or a value is wrong.
+        NeedsSettingsError: A required setting or a `${VAR}` is not set.
+    """
     place = f"{file}, [plugins.{plugin}]" if file else f'The settings of the plugin "{plugin}"'
     if cls is None:
         if given:
@@ -29,57 +39,87 @@ def build_settings(
         if isinstance(given, cls):
             return given
         raise ConfigError(f"{place}: expected a mapping or an instance of {cls.__name__}.")
-    shape, prefix = _with_keywords(Shape.of_type(cls)), f"toolcrib_{plugin}"
-    reader = Reader(shape.schema, env)
+
+    shape = _with_keyword_keys(Shape.of_type(cls))
+    prefix = f"toolcrib_{plugin}"
+    reader = ValueReader(shape.schema, env)
     try:
-        table, overrides = to_jsonable(given), reader.from_environment(prefix)
+        table = to_jsonable(given)
+        variables = reader.read_environment(prefix)
     except ValueError as error:
         raise ConfigError(f"{place}: {error}.") from None
-    overrides = {k: v for k, v in overrides.items() if v != "" and (file or k not in table)}
+    overrides = {
+        key: value
+        for key, value in variables.items()
+        if value != "" and (file is not None or key not in table)
+    }
     table = {key: value for key, value in table.items() if key not in overrides}
-    values = reader.from_file(table, file and file.parent) | overrides
+    values = reader.read_table(table, file.parent if file else None) | overrides
 
-    lacks = [f"the variable {name}, which is not set" for name in reader.unset]
-    lacks += [
-        f'the setting "{key}" (in [plugins.{plugin}], or as {variable_name(prefix, key)})'
-        for key in shape.schema.get("required", ())
-        if key not in values
-    ]
-    if lacks and values.keys() <= shape.schema["properties"].keys():  # a misspelt key comes first
-        raise NeedsSettingsError("needs " + " and ".join(lacks))
+    _check_nothing_is_missing(plugin, shape.schema, values, reader.unset)
     if not values and not is_pydantic(cls):
         return cls()  # with nothing to check, the validator is not even imported
     try:
         shape.check(values)
         return shape.structure(values)
     except Exception as error:
-        from toolcrib._schema.structuring import faults_of
-
-        faults = [_without_values(fault, values) for fault in faults_of(error)]
-        blamed = overrides.keys() & {fault.path[0] for fault in faults if fault.path}
-        place = ", ".join(variable_name(prefix, key) for key in sorted(blamed)) or place
-        raise config_error(place, faults) from None
+        faults = _faults_without_values(error, values)
+        overridden = overrides.keys() & {fault.path[0] for fault in faults if fault.path}
+        variable_names = ", ".join(variable_name(prefix, key) for key in sorted(overridden))
+        raise config_error(variable_names or place, faults) from None
 
 
-def _with_keywords(shape: Shape) -> Shape:
-    """The field `import_` is the key `import`."""
-    fields = {
-        name[:-1] if name.endswith("_") and keyword.iskeyword(name[:-1]) else name: name
-        for name in shape.schema.get("properties", ())
-    }
-    if list(fields) == list(fields.values()):
+def _check_nothing_is_missing(
+    plugin: str, schema: Schema, values: dict[str, Any], unset_variables: list[str]
+) -> None:
+    missing = [f"the variable {name}, which is not set" for name in unset_variables]
+    for key in schema.get("required", ()):
+        if key not in values:
+            variable = variable_name(f"toolcrib_{plugin}", key)
+            missing.append(f'the setting "{key}" (in [plugins.{plugin}], or as {variable})')
+    # An unknown key may be the missing one, misspelt. Validation reports that instead.
+    if missing and values.keys() <= schema["properties"].keys():
+        raise NeedsSettingsError("needs " + " and ".join(missing))
+
+
+def _with_keyword_keys(shape: Shape) -> Shape:
+    """Return a shape in which a field named after a keyword, such as `import_`, is `import`."""
+    properties = shape.schema.get("properties", {})
+    field_names = {_key_of(name): name for name in properties}
+    if field_names.keys() == properties.keys():
         return shape
     schema = shape.schema | {
-        "properties": {key: shape.schema["properties"][name] for key, name in fields.items()},
-        "required": [k for k, name in fields.items() if name in shape.schema.get("required", ())],
+        "properties": {key: properties[name] for key, name in field_names.items()},
+        "required": [_key_of(name) for name in shape.schema.get("required", ())],
     }
-    return Shape(
-        schema, lambda: lambda table: shape.structure({fields[k]: table[k] for k in table})
-    )
+
+    def make_hook() -> Callable[[Any], Any]:
+        return lambda table: shape.structure({field_names[key]: table[key] for key in table})
+
+    return Shape(schema, make_hook)
+
+
+def _key_of(field_name: str) -> str:
+    bare = field_name.removesuffix("_")
+    return bare if keyword.iskeyword(bare) else field_name
+
+
+def _faults_without_values(error: Exception, values: dict[str, Any]) -> list[Fault]:
+    """Return the faults of an error, masking any value that the plugin's own validator quoted."""
+    from toolcrib._schema.structuring import faults_of  # it imports the validator
+
+    texts = list(secrets_of(values, is_secret=True))
+    faults = []
+    for fault in faults_of(error):
+        is_free_text = fault.got is ... and not fault.problem.startswith("unknown key")
+        if is_free_text:
+            fault = fault._replace(problem=redact(fault.problem, texts))
+        faults.append(fault)
+    return faults
 
 
 def secrets_of(value: Any, *, is_secret: bool = False) -> Iterator[str]:
-    """The text in each field with `repr=False`, at any depth."""
+    """Yield the text in each field with `repr=False`, at any depth. With `is_secret`, all text."""
     cls = type(value)
     fields = {field.name: field for field in getattr(cls, "__attrs_attrs__", ())}
     fields |= getattr(cls, "__dataclass_fields__", {}) | getattr(cls, "__pydantic_fields__", {})
@@ -92,10 +132,3 @@ def secrets_of(value: Any, *, is_secret: bool = False) -> Iterator[str]:
             yield from secrets_of(item, is_secret=is_secret)
     elif is_secret and isinstance(value, str):
         yield value
-
-
-def _without_values(fault: Fault, values: dict[str, Any]) -> Fault:
-    """A validator of the plugin's own may have quoted a value."""
-    if fault.got is not ... or fault.problem.startswith("unknown key"):
-        return fault
-    return fault._replace(problem=redact(fault.problem, secrets_of(values, is_secret=True)))

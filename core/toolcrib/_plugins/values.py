@@ -1,8 +1,7 @@
-"""Configured values: `${VAR}`, variables that override them, and paths."""
+"""Configured values: `${VAR}`, the variables that override keys, and relative paths."""
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,31 @@ from toolcrib._errors import ConfigError
 from toolcrib._schema import Schema, arms, expand
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.wording import Fault
+from toolcrib._storage import as_file_name
 
-_REFERENCE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+# ${NAME} or ${NAME:-default}. A second dollar sign before it makes it plain text.
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+_SMALLEST_SECRET_NUMBER = 100
 
 
-class Reader:
-    """Reads values as the types of one schema. `unset` gathers the variables that were missing."""
+class ValueReader:
+    """Reads configured values as the types that a schema gives them.
 
-    def __init__(self, root: Schema, env: Mapping[str, str]) -> None:
-        self._root, self._env = root, env
+    Attributes:
+        unset: The names of the variables that were referred to so far, but are not set.
+    """
+
+    def __init__(self, schema: Schema, env: Mapping[str, str]) -> None:
+        self._root = schema
+        self._env = env
         self.unset: list[str] = []
 
-    def from_file(self, table: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:
-        """Expand `${VAR}` and `${VAR:-default}`, and start relative paths at `folder`."""
+    def read_table(self, table: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:
+        """Return the table with its variables expanded, and relative paths starting at `folder`."""
         return dict(self._read(table, self._root, folder, expands=True))
 
-    def from_environment(self, prefix: str) -> dict[str, Any]:
+    def read_environment(self, prefix: str) -> dict[str, Any]:
+        """Return a value for each key of the schema whose variable, `PREFIX_KEY`, is set."""
         values = {
             key: read_typed(self._env[variable], schema, self._root)
             for key, schema in self._root.get("properties", {}).items()
@@ -34,40 +42,41 @@ class Reader:
         }
         return dict(self._read(values, self._root, None, expands=False))
 
+    def expand_variables(self, text: str) -> str:
+        """Return the text with `${VAR}` and `${VAR:-default}` filled in."""
+        return _VARIABLE.sub(self._substitute, text)
+
     def _read(self, value: Any, schema: Any, folder: Path | None, *, expands: bool) -> Any:
         schema = expand(schema, self._root)
-        if isinstance(value, str) and expands and _REFERENCE.search(value):
-            text = _REFERENCE.sub(self._substitute, value)
+        if expands and isinstance(value, str) and _VARIABLE.search(value):
+            text = self.expand_variables(value)
             value = read_typed(text, schema, self._root) if schema else text
-            expands = False
-        kind = (
-            "object"
-            if isinstance(value, dict)
-            else "array"
-            if isinstance(value, list)
-            else "string"
-        )
-        options = (expand(arm, self._root) for arm in arms(schema))
-        schema = next((o for o in options if o.get("type") == kind and _has_form(value, o)), schema)
+            expands = False  # what a variable holds is not expanded again
+        schema = self._alternative_for(value, schema)
         if isinstance(value, dict):
-            properties, rest = schema.get("properties", {}), schema.get("additionalProperties")
+            properties, others = schema.get("properties", {}), schema.get("additionalProperties")
             return {
-                k: self._read(v, properties.get(k, rest), folder, expands=expands)
-                for k, v in value.items()
+                key: self._read(item, properties.get(key, others), folder, expands=expands)
+                for key, item in value.items()
             }
         if isinstance(value, list):
-            return [
-                self._read(item, schema.get("items"), folder, expands=expands) for item in value
-            ]
+            items = schema.get("items")
+            return [self._read(item, items, folder, expands=expands) for item in value]
         if isinstance(value, str) and value and schema.get("format") == "path":
-            if sys.getfilesystemencoding() == "ascii":  # the C locale, where names are still UTF-8
-                value = os.fsdecode(value.encode(errors="surrogateescape"))
-            return os.path.join(folder or "", os.path.expanduser(value))
+            return os.path.join(folder or "", os.path.expanduser(as_file_name(value)))
         return value
 
+    def _alternative_for(self, value: Any, schema: Schema) -> Schema:
+        """If the schema is a union, return the alternative that fits the value."""
+        for arm in arms(schema):
+            alternative = expand(arm, self._root)
+            if _fits(value, alternative):
+                return alternative
+        return schema
+
     def _substitute(self, match: re.Match[str]) -> str:
-        escape, name, default = match.groups()
-        if escape:
+        is_escaped, name, default = match.groups()
+        if is_escaped:
             return match[0][1:]
         if default is not None:
             return self._env.get(name) or default
@@ -76,16 +85,29 @@ class Reader:
         return self._env.get(name, "")
 
 
-def _has_form(value: Any, schema: Schema) -> bool:
-    """In a union, a pattern tells a URL from a path."""
-    return not isinstance(value, str) or re.search(schema.get("pattern", ""), value) is not None
+def _fits(value: Any, schema: Schema) -> bool:
+    if isinstance(value, dict):
+        return schema.get("type") == "object"
+    if isinstance(value, list):
+        return schema.get("type") == "array"
+    if isinstance(value, str) and schema.get("type") == "string":
+        # A pattern is what distinguishes a URL from a path.
+        return re.search(schema.get("pattern", ""), value) is not None
+    return False
 
 
 def variable_name(prefix: str, key: str) -> str:
+    """Return the environment variable for a key, such as `TOOLCRIB_MY_API_TOKEN`."""
     return re.sub(r"\W", "_", f"{prefix}_{key}").upper()
 
 
 def config_error(place: str, faults: list[Fault]) -> ConfigError:
-    """Values are left out, since any but a small number may be a secret."""
-    lines = [f.describe(show_value=type(f.got) in (int, float) and f.got < 100) for f in faults]
-    return ConfigError(f"{place}: " + ("\n- ".join(["", *lines]) if len(lines) > 1 else lines[0]))
+    """Return an error that lists the faults. Of the values, it shows only small numbers."""
+    lines = [fault.describe(show_value=_is_no_secret(fault.got)) for fault in faults]
+    if len(lines) == 1:
+        return ConfigError(f"{place}: {lines[0]}")
+    return ConfigError(f"{place}: " + "".join(f"\n- {line}" for line in lines))
+
+
+def _is_no_secret(value: Any) -> bool:
+    return type(value) in (int, float) and value < _SMALLEST_SECRET_NUMBER

@@ -1,0 +1,38 @@
+"""Gateways: plugins that offer other tools through tools of their own.
+
+A gateway keeps a tool from the model's list with `tool.replace(hidden=NAME)`, where NAME is the
+gateway's own plugin name. Its own tools then search for the hidden ones, or hand calls over to
+them. Any plugin can do this, and this module has all that the core makes of it.
+"""
+
+from collections.abc import Sequence
+
+from toolcrib._tools.base import Tool
+
+
+def gateway_of(tool: Tool) -> str | None:
+    """Return the name of the plugin through which a hidden tool is offered, if there is one."""
+    return tool.hidden if isinstance(tool.hidden, str) and tool.hidden else None
+
+
+def is_hidden_entirely(tool: Tool) -> bool:
+    """Return whether the model is offered the tool neither directly nor through a gateway.
+
+    This is the `hidden` flag of the lock, so one lock holds with a gateway and without it.
+    """
+    return bool(tool.hidden) and gateway_of(tool) is None
+
+
+def keep_read_only(tools: Sequence[Tool]) -> tuple[Tool, ...]:
+    """Return the read-only tools, and the gateways' tools that the model needs to reach them.
+
+    A tool that hands calls over cannot be marked read-only, since it normally reaches tools that
+    write. Here those are gone, so it can stay.
+    """
+    needed = {gateway_of(tool) for tool in tools if tool.read_only} - {None}
+
+    def is_entrance(tool: Tool) -> bool:
+        is_behind_own_gateway = gateway_of(tool) == tool.plugin
+        return tool.plugin in needed and not is_behind_own_gateway and not is_hidden_entirely(tool)
+
+    return tuple(tool for tool in tools if tool.read_only or is_entrance(tool))

@@ -1,0 +1,133 @@
+"""The frozen values that the stages of an assembly pass forward, in the order of their making."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import Distribution
+from typing import Literal, NamedTuple
+
+from toolcrib._errors import ConfigError
+from toolcrib._plugins.host import HostNotes, PluginHost
+from toolcrib._plugins.manager import PluginHooks
+from toolcrib._registry import ToolRegistry
+from toolcrib._tools.base import Tool
+from toolcrib._tools.definition import Provenance
+
+State = Literal["loaded", "not allowed", "needs settings", "failed"]
+
+# Why the lock keeps a tool from being offered, by the names of its plugin and of the tool.
+Withheld = Mapping[tuple[str | None, str], str]
+
+
+class Package(NamedTuple):
+    """The name and version of a plugin's distribution. Both are None for a script."""
+
+    name: str | None
+    version: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """A plugin that could be loaded. Records are compared by identity, since names may repeat.
+
+    Attributes:
+        load: Imports the plugin, and returns the module or object that has its hooks.
+        distribution: Where it is installed from. None for a script: a plugin that was given
+            directly, with `--load` or to `testing.assemble`.
+    """
+
+    name: str
+    load: Callable[[], object]
+    distribution: Distribution | None = None
+
+    @property
+    def is_script(self) -> bool:
+        return self.distribution is None
+
+    @functools.cached_property
+    def package(self) -> Package:
+        """Read on demand, because parsing every installed plugin's metadata is slow."""
+        metadata = self.distribution.metadata if self.distribution else None
+        return Package(metadata["Name"], metadata["Version"]) if metadata else Package(None, None)
+
+
+class Imported(NamedTuple):
+    """A plugin whose hooks have been checked and registered."""
+
+    plugin: Plugin
+    hooks: PluginHooks
+
+
+class Configured(NamedTuple):
+    """A plugin with the arguments for its hooks. `notes` records what it tells its `host`."""
+
+    plugin: Plugin
+    hooks: PluginHooks
+    settings: object
+    host: PluginHost
+    notes: HostNotes
+
+
+class Collected(NamedTuple):
+    """A plugin with everything that it provides.
+
+    Attributes:
+        provenance: The record that each of its tools carries.
+        tools: Its tools that pass the allow and deny lists, under their prefixed names.
+        known_names: The plain and prefixed names of all its tools, whether they pass or not.
+            Patterns are checked against these for spelling mistakes.
+        resources: A registry without tools, which holds the plugin's middleware, its listeners
+            and whatever has to be closed.
+    """
+
+    plugin: Plugin
+    hooks: PluginHooks
+    settings: object
+    host: PluginHost
+    notes: HostNotes
+    provenance: Provenance
+    tools: tuple[Tool, ...]
+    known_names: tuple[str, ...]
+    resources: ToolRegistry
+
+
+class Status(NamedTuple):
+    """What became of one plugin, as `toolcrib plugins` shows it.
+
+    Attributes:
+        detail: Why it is left out, or the problems that it has reported.
+        tool_count: How many tools of the final registry it provides.
+        missing_prefixes: The groups of its tools whose source is not working.
+        config_error: The mistake in its configuration, if that was recorded instead of raised.
+    """
+
+    plugin: Plugin
+    state: State
+    detail: str = ""
+    tool_count: int = 0
+    missing_prefixes: tuple[str, ...] = ()
+    config_error: ConfigError | None = None
+
+
+class Combined(NamedTuple):
+    """The tools of all plugins, after the registry hooks.
+
+    Attributes:
+        resources: Those of all the plugins and of their registry hooks; see `Collected`.
+        clashes: Each pair of tools with one name: the one that was kept, and the other.
+        failure: Set if a registry hook failed. Then `plugins` lacks its plugin, and the other
+            fields must not be used.
+    """
+
+    plugins: tuple[Collected, ...]
+    tools: tuple[Tool, ...]
+    resources: ToolRegistry
+    clashes: tuple[tuple[Tool, Tool], ...]
+    failure: Status | None = None
+
+
+class Assembly(NamedTuple):
+    """The result: the registry, and the status of every plugin, loaded or not."""
+
+    registry: ToolRegistry
+    statuses: tuple[Status, ...]
