@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from toolcrib._errors import ToolcribError
+from toolcrib._storage import as_file_name
 
 OPERATIONS = ("read", "write", "execute")
 
@@ -71,9 +72,9 @@ def resolve_rule(rule: str, folder: str | os.PathLike[str], *, denies: bool) -> 
         )
     if not target.startswith("file:"):
         return rule
-    path = target.removeprefix("file:")
+    path = as_file_name(target.removeprefix("file:"))
     if path == "*" or (denies and path.startswith("*")):
-        return rule  # it applies in every folder
+        return f"{operation}:file:{path}"  # it applies in every folder
     if path.endswith(("/", os.sep)) and not denies:
         path += "*"
     return f"{operation}:file:{_resolve_path(path, folder, denies)}"

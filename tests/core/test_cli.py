@@ -237,3 +237,17 @@ def test_plugins_still_reports_when_a_setting_is_wrong(cli):
         "counter"
     ] == "failed"
     assert process.returncode == 2
+
+
+def test_wide_and_combining_characters_line_up(cli):
+    Path("mine.py").write_text(
+        "from toolcrib import tool\n"
+        "a = tool(lambda: 0, name='a', description='e\\u0301' * 12 + ' ' + '宽' * 9)",
+        encoding="utf-8",
+    )
+    lines = cli("list", "--load=mine.py", "--deny=*", COLUMNS="26", LC_ALL="C.UTF-8").stdout
+    assert [line.split()[-1] for line in lines.splitlines()[1:]] == [
+        "e\u0301" * 12,
+        "宽" * 6,
+        "宽" * 3,
+    ]

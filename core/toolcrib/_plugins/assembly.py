@@ -9,7 +9,7 @@ pass forward are in `records.py`. A plugin that fails at any stage is left out w
 
 import collections
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from toolcrib._errors import ConfigError, ToolcribError
