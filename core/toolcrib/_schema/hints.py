@@ -6,11 +6,14 @@ import re
 import sys
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from toolcrib._errors import ToolcribError
 from toolcrib._text import describe_exception
+
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
 
 # By name, because typing_extensions has its own copies of them.
 _QUALIFIERS = {"Required", "NotRequired", "ReadOnly", "Final"}
@@ -37,6 +40,19 @@ class _RecursiveAlias:
         return typing.Union[self, other]  # noqa: UP007
 
     __ror__ = __or__
+
+
+def signature_of(function: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
+    """Return `inspect.signature(function)`, even if an annotation uses an undefined name.
+
+    Python 3.14 evaluates annotations when they are first read. A name that is not defined by
+    then becomes a `ForwardRef`, which `resolve` treats like a quoted annotation.
+    """
+    if sys.version_info >= (3, 14):
+        return inspect.signature(
+            function, follow_wrapped=follow_wrapped, annotation_format=Format.FORWARDREF
+        )
+    return inspect.signature(function, follow_wrapped=follow_wrapped)
 
 
 def is_evaluated(hint: Any) -> bool:
