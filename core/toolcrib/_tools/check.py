@@ -7,6 +7,7 @@ from typing import Any
 
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
+from toolcrib._schema.hints import signature_of
 from toolcrib._tools.body import Body
 from toolcrib._tools.signature import Signature
 
@@ -62,7 +63,7 @@ class Check:
 
 
 def _takes_self(function: Callable[..., Any], names: list[str]) -> bool:
-    parameters = list(inspect.signature(function).parameters.values())
+    parameters = list(signature_of(function).parameters.values())
     if not parameters or parameters[0].name in names:
         return False
     positional = [p for p in parameters if p.kind <= Parameter.POSITIONAL_OR_KEYWORD]

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, 
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
-from toolcrib._schema.hints import UnresolvedNameError
+from toolcrib._schema.hints import UnresolvedNameError, signature_of
 from toolcrib._schema.shape import Shape
 from toolcrib._tools.base import StatelessTool, Tool
 from toolcrib._tools.body import Body
@@ -111,7 +111,7 @@ def _is_method(function: Any) -> bool:
     if not scope or scope.endswith("<locals>") or isinstance(function, type):
         return False
     with contextlib.suppress(TypeError, ValueError):
-        first = next(iter(inspect.signature(function).parameters), "")
+        first = next(iter(signature_of(function).parameters), "")
         return first.strip("_") in ("self", "cls", "this")
     return False
 

@@ -52,7 +52,7 @@ class Signature:
 
     def __init__(self, function: Callable[..., Any], *, skip_receiver: bool = False) -> None:
         try:
-            signature = inspect.signature(function)
+            signature = hints.signature_of(function)
         except (TypeError, ValueError):
             raise ToolcribError(
                 "Python cannot tell its parameters. Wrap it in a function."
@@ -129,7 +129,7 @@ def _as_wrapped(function: Any, listed: list[Parameter]) -> tuple[list[Parameter]
         getattr(function, "__func__", function)
     ):
         return listed, False
-    own = inspect.signature(function, follow_wrapped=False).parameters
+    own = hints.signature_of(function, follow_wrapped=False).parameters
     if any(parameter.kind is Parameter.VAR_KEYWORD for parameter in own.values()):
         return listed, False
     kept = [parameter for parameter in listed if parameter.name in own]
