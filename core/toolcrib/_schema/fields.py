@@ -1,7 +1,9 @@
 """The fields of a record: a dataclass, an attrs class, a TypedDict or a NamedTuple."""
 
+import functools
 import inspect
 import typing
+from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from toolcrib._errors import ToolcribError
@@ -9,111 +11,197 @@ from toolcrib._schema import docstrings, hints
 
 NO_DEFAULT: Any = inspect.Parameter.empty
 
+# A dataclass, an attrs class, a TypedDict and a NamedTuple each have one of these attributes.
+_RECORD_ATTRIBUTES = (
+    "__dataclass_fields__",
+    "__attrs_attrs__",
+    "__required_keys__",
+    "_field_defaults",
+)
+_PYDANTIC_ATTRIBUTES = (
+    "__get_pydantic_core_schema__",
+    "__pydantic_validator__",
+    "strip_whitespace",
+)
+# The types of the defaults that attrs and dataclasses show for a field that has a factory.
+_FACTORY_PLACEHOLDERS = ("_Nothing", "_HAS_DEFAULT_FACTORY_CLASS")
+
 
 class Field(NamedTuple):
-    """A function's parameter or a record's field."""
+    """A function's parameter or a record's field.
+
+    Attributes:
+        default: The default that the schema shows.
+        make_default: Creates the default, in cases where Python itself would not supply it.
+    """
 
     name: str
     hint: Any
     required: bool
     default: Any = NO_DEFAULT
     description: str = ""
-    make_default: Any = None  # set where Python itself would not supply the default
+    make_default: Callable[[], Any] | None = None
 
 
 class FieldError(ToolcribError):
-    """A field that cannot be a tool's parameter."""
+    """A field cannot be used as a tool's parameter.
+
+    Attributes:
+        path: The field's name. For a nested field, the names that lead to it, joined by dots.
+        cause: The error that says what is wrong with the field.
+    """
+
+    path: str
+    cause: ToolcribError
 
     def __init__(self, name: str, error: ToolcribError) -> None:
-        inner = error if isinstance(error, FieldError) else None
-        self.path: str = f"{name}.{inner.path}" if inner else name
-        self.cause: ToolcribError = inner.cause if inner else error
+        if isinstance(error, FieldError):
+            self.path = f"{name}.{error.path}"
+            self.cause = error.cause
+        else:
+            self.path = name
+            self.cause = error
         super().__init__(f'parameter "{self.path}": {self.cause}')
 
 
+class _UnresolvedFieldError(FieldError, hints.UnresolvedNameError):
+    """A field's annotation uses a name that may still be defined later."""
+
+
+def field_error(name: str, error: ToolcribError) -> FieldError:
+    """Wrap an error in a FieldError. An UnresolvedNameError can still be caught as one."""
+    if isinstance(error, hints.UnresolvedNameError):
+        return _UnresolvedFieldError(name, error)
+    return FieldError(name, error)
+
+
 def is_record(hint: Any) -> bool:
+    """Return whether the hint is a dataclass, an attrs class, a TypedDict or a NamedTuple."""
     cls = get_origin(hint) or hint
-    marks = ("__dataclass_fields__", "__attrs_attrs__", "__required_keys__", "_field_defaults")
-    return isinstance(cls, type) and any(hasattr(cls, mark) for mark in marks)
+    return isinstance(cls, type) and any(hasattr(cls, name) for name in _RECORD_ATTRIBUTES)
 
 
 def is_pydantic(hint: Any) -> bool:
-    """Whether pydantic knows how to read this type or `Annotated` marker."""
-    marks = ("__get_pydantic_core_schema__", "__pydantic_validator__", "strip_whitespace")
-    return any(hasattr(hint, mark) for mark in marks)
+    """Return whether this type or `Annotated` marker needs pydantic to read its values."""
+    return any(hasattr(hint, name) for name in _PYDANTIC_ATTRIBUTES)
 
 
 def parameter_field(name: str, hint: Any, default: Any, description: str) -> Field:
-    if type(default).__name__ in ("_Nothing", "_HAS_DEFAULT_FACTORY_CLASS"):
-        return Field(name, hint, False, description=description)  # the class's factory makes it
-    if type(default).__name__ == "FieldInfo":  # `size: int = pydantic.Field(20, le=100)`
-        hint, default = Annotated[hint, default], NO_DEFAULT
-    infos = [marker for marker in hints.split(hint)[1] if type(marker).__name__ == "FieldInfo"]
-    if default is not NO_DEFAULT or not infos:
+    """Return the field for one parameter of a function or of a record's constructor."""
+    if type(default).__name__ in _FACTORY_PLACEHOLDERS:
+        return Field(name, hint, required=False, description=description)
+    if _is_pydantic_field(default):  # as in `size: int = pydantic.Field(20, le=100)`
+        hint = Annotated[hint, default]
+        default = NO_DEFAULT
+
+    _, metadata = hints.split(hint)
+    pydantic_fields = [marker for marker in metadata if _is_pydantic_field(marker)]
+    if default is not NO_DEFAULT or not pydantic_fields:
         return Field(name, hint, default is NO_DEFAULT, default, description)
-    info = infos[-1]
+
+    info = pydantic_fields[-1]
     if info.is_required():
-        return Field(name, hint, True, description=description)
-    shown = NO_DEFAULT if info.default_factory else info.default
+        return Field(name, hint, required=True, description=description)
     return Field(
-        name, hint, False, shown, description, lambda: info.get_default(call_default_factory=True)
+        name,
+        hint,
+        required=False,
+        default=NO_DEFAULT if info.default_factory else info.default,
+        description=description,
+        make_default=functools.partial(info.get_default, call_default_factory=True),
     )
 
 
+def _is_pydantic_field(value: Any) -> bool:
+    return type(value).__name__ == "FieldInfo"
+
+
 def record_description(hint: Any) -> tuple[str, dict[str, str]]:
+    """Return a class's description, and those of its fields, from its own docstring."""
     cls = get_origin(hint) or hint
     docstring = vars(cls).get("__doc__") or ""
-    # Dataclasses and NamedTuples that have no docstring are given their signature as one.
-    return docstrings.parse("" if docstring.startswith(f"{cls.__name__}(") else docstring)
+    # Python uses the signature as the docstring of a dataclass or NamedTuple that has none.
+    if docstring.startswith(f"{cls.__name__}("):
+        docstring = ""
+    return docstrings.parse(docstring)
 
 
 def record_fields(hint: Any) -> list[Field]:
+    """Return the fields that a record's constructor takes, with type variables filled in."""
     cls = get_origin(hint) or hint
-    variables = dict(zip(getattr(cls, "__parameters__", ()), get_args(hint), strict=False))
-    for base in getattr(cls, "__orig_bases__", ()):
-        declared = getattr(get_origin(base), "__parameters__", ())
-        given = (hints.substitute(argument, variables) for argument in get_args(base))
-        variables = dict(zip(declared, given, strict=False)) | variables
-    variables[typing.Self] = hint
+    variables = _type_variables(hint)
     descriptions = record_description(cls)[1] | _metadata_descriptions(cls)
     fields = []
-    for name, default in _defaults(cls).items():
+    for name, default in _field_defaults(cls).items():
         try:
-            field_hint = hints.substitute(_annotation(cls, name), variables)
+            field_hint = hints.substitute(_field_type(cls, name), variables)
         except ToolcribError as error:
-            raise FieldError(name, error) from None
+            raise field_error(name, error) from None
         field = parameter_field(name, field_hint, default, descriptions.get(name, ""))
-        if hasattr(cls, "__required_keys__"):
-            # `__required_keys__` is blind to qualifiers in postponed annotations.
-            extras = hints.split(field_hint)[1]
-            required = typing.Required in extras or name in cls.__required_keys__
-            field = field._replace(required=required and typing.NotRequired not in extras)
+        if _is_typed_dict(cls):
+            field = field._replace(required=_is_required_key(cls, name, field_hint))
         fields.append(field)
     return fields
 
 
-def _defaults(cls: Any) -> dict[str, Any]:
-    if hasattr(cls, "__required_keys__"):
-        return dict.fromkeys(cls.__annotations__, NO_DEFAULT)
-    parameters = inspect.signature(cls).parameters.values()
+def _type_variables(hint: Any) -> dict[Any, Any]:
+    """Return the value of each type variable of a generic record and of its bases."""
+    cls = get_origin(hint) or hint
+    variables = dict(zip(getattr(cls, "__parameters__", ()), get_args(hint), strict=False))
+    for base in getattr(cls, "__orig_bases__", ()):
+        parameters = getattr(get_origin(base), "__parameters__", ())
+        arguments = [hints.substitute(argument, variables) for argument in get_args(base)]
+        variables = dict(zip(parameters, arguments, strict=False)) | variables
+    variables[typing.Self] = hint
+    return variables
+
+
+def _is_typed_dict(cls: type) -> bool:
+    return hasattr(cls, "__required_keys__")
+
+
+def _is_required_key(typed_dict: Any, name: str, hint: Any) -> bool:
+    # `__required_keys__` does not reflect the qualifiers in quoted annotations.
+    _, qualifiers = hints.split(hint)
+    if typing.NotRequired in qualifiers:
+        return False
+    return typing.Required in qualifiers or name in typed_dict.__required_keys__
+
+
+def _field_defaults(cls: type) -> dict[str, Any]:
+    """Return the name of every field, with its default or NO_DEFAULT."""
+    if _is_typed_dict(cls):
+        return dict.fromkeys(hints.annotations_of(cls), NO_DEFAULT)
     return {
-        p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        parameter.name: parameter.default
+        for parameter in hints.signature_of(cls).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
 
 
-def _annotation(cls: Any, name: str) -> Any:
-    attribute = next((a for a in getattr(cls, "__attrs_attrs__", ()) if a.alias == name), None)
-    key = attribute.name if attribute else name
+def _field_type(cls: type, name: str) -> Any:
+    # In an attrs class, the constructor's parameter may be an alias for the attribute.
+    attribute = _attrs_attributes(cls).get(name)
+    attribute_name = attribute.name if attribute else name
     for owner in cls.__mro__:
-        if key in (annotations := inspect.get_annotations(owner)):
-            hint = hints.resolve(annotations[key], owner)
+        annotations = hints.annotations_of(owner)
+        if attribute_name in annotations:
+            hint = hints.resolve(annotations[attribute_name], owner)
             return hint.type if type(hint).__name__ == "InitVar" else hint
-    return attribute.type if attribute and attribute.type else Any
+    if attribute and attribute.type:
+        return attribute.type
+    return Any
 
 
-def _metadata_descriptions(cls: Any) -> dict[str, str]:
-    declared = {a.alias: a for a in getattr(cls, "__attrs_attrs__", ())}
-    declared |= getattr(cls, "__dataclass_fields__", {})
+def _attrs_attributes(cls: type) -> dict[str, Any]:
+    return {attribute.alias: attribute for attribute in getattr(cls, "__attrs_attrs__", ())}
+
+
+def _metadata_descriptions(cls: type) -> dict[str, str]:
+    """Return the descriptions that are given as `field(metadata={"description": ...})`."""
+    declared = _attrs_attributes(cls) | getattr(cls, "__dataclass_fields__", {})
     return {
-        n: f.metadata["description"] for n, f in declared.items() if "description" in f.metadata
+        name: field.metadata["description"]
+        for name, field in declared.items()
+        if "description" in field.metadata
     }

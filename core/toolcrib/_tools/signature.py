@@ -15,7 +15,7 @@ from toolcrib._schema.fields import Field, FieldError, parameter_field, record_f
 from toolcrib._schema.generate import output_schema
 from toolcrib._schema.shape import Shape
 
-_CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)?ToolContext\b""")
+_CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)*ToolContext\b""")
 
 
 def layers(function: Any) -> Iterator[Any]:
@@ -76,7 +76,8 @@ class Signature:
             return hints.resolve(parameter.annotation, self._owner)
         except ToolcribError as error:
             # The context is recognised even if its name, or its deps' name, is not importable.
-            return ToolContext if _CONTEXT_TEXT.match(str(parameter.annotation)) else error
+            text = hints.source_text(parameter.annotation)
+            return ToolContext if _CONTEXT_TEXT.match(text) else error
 
     def hint(self, name: str) -> Any:
         if isinstance(hint := self._hints[name], ToolcribError):
@@ -139,7 +140,9 @@ def _as_wrapped(function: Any, listed: list[Parameter]) -> tuple[list[Parameter]
 def _is_context(hint: Any) -> bool:
     if type(hint) is not type:
         hint = hints.split(hint)[0]
-        if hints.is_alias(hint) and "ToolContext" in str(getattr(hint, "__value__", "")):
+        if hints.is_alias(hint) and "ToolContext" in hints.source_text(
+            hints.alias_annotation(hint)
+        ):
             return True
         if hints.is_union(hint):
             return any(map(_is_context, get_args(hint)))
