@@ -1,4 +1,7 @@
-"""JSON Schema: making it from types and directives, and checking values against it."""
+"""JSON Schema: generating it from types and directives, and checking values against it.
+
+This module holds the small helpers for reading and copying schemas.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,7 +9,7 @@ from typing import Any
 
 Schema = dict[str, Any]
 
-# The keywords that hold a schema, a list of them, and a table of them.
+# The keywords whose value is one schema, a list of schemas, or a mapping from names to schemas.
 ONE_SUBSCHEMA = frozenset({
     "additionalProperties", "contains", "else", "if", "items", "not", "propertyNames", "then",
     "unevaluatedItems", "unevaluatedProperties",
@@ -18,7 +21,7 @@ NAMED_SUBSCHEMAS = frozenset(
 
 
 def closed_object(properties: dict[str, Schema], required: list[str]) -> Schema:
-    """The schema of an object in which an unknown key is an error."""
+    """Return the schema of an object in which an unknown key is an error."""
     schema: Schema = {"type": "object", "properties": properties}
     if required:
         schema["required"] = required
@@ -27,27 +30,33 @@ def closed_object(properties: dict[str, Schema], required: list[str]) -> Schema:
 
 
 def map_subschemas(schema: Schema, change: Callable[[Any, str], Any]) -> Schema:
-    """A copy in which each direct subschema is `change(subschema, its relative pointer)`."""
+    """Return a copy in which each direct subschema is replaced by `change(subschema, pointer)`.
+
+    The pointer is relative to `schema`, for example `items` or `properties/name`.
+    """
     changed = dict(schema)
     for keyword, value in schema.items():
         if keyword in ONE_SUBSCHEMA:
             changed[keyword] = change(value, keyword)
         elif keyword in LISTED_SUBSCHEMAS:
-            changed[keyword] = [change(sub, f"{keyword}/{i}") for i, sub in enumerate(value)]
+            changed[keyword] = [
+                change(subschema, f"{keyword}/{index}") for index, subschema in enumerate(value)
+            ]
         elif keyword in NAMED_SUBSCHEMAS:
             changed[keyword] = {
-                k: change(sub, f"{keyword}/{escape(k)}") for k, sub in value.items()
+                name: change(subschema, f"{keyword}/{escape(name)}")
+                for name, subschema in value.items()
             }
     return changed
 
 
 def escape(key: str) -> str:
-    """A key as one step of a JSON pointer."""
+    """Escape a key for use as one step of a JSON pointer."""
     return key.replace("~", "~0").replace("/", "~1")
 
 
 def unquote(reference: str) -> str:
-    """The JSON pointer in a reference, which is a URI."""
+    """Decode the percent escapes in a `$ref`, which is a URI, to get its JSON pointer."""
     if "%" not in reference:
         return reference
     return re.sub(
@@ -58,12 +67,13 @@ def unquote(reference: str) -> str:
 
 
 def types_of(schema: Schema) -> list[str]:
-    kinds = schema.get("type", [])
-    return [kinds] if isinstance(kinds, str) else kinds
+    """Return the schema's `type` as a list, which is empty if it has none."""
+    types = schema.get("type", [])
+    return [types] if isinstance(types, str) else types
 
 
 def follow(root: Schema, pointer: str) -> Any:
-    """What a local JSON pointer such as `#/$defs/Node` names, or None."""
+    """Return the target of a local JSON pointer such as `#/$defs/Node`, or None."""
     start, *steps = pointer.split("/")
     target: Any = root if start == "#" else None
     for step in steps:
@@ -75,15 +85,21 @@ def follow(root: Schema, pointer: str) -> Any:
 
 
 def expand(schema: Any, root: Schema) -> Schema:
-    """A subschema as a dict, with one level of local reference merged in."""
+    """Return a subschema as a dict, merged with the target of its local `$ref` if it has one."""
     if not isinstance(schema, dict):
         return {}
-    target = follow(root, unquote(schema["$ref"])) if isinstance(schema.get("$ref"), str) else None
+    reference = schema.get("$ref")
+    if not isinstance(reference, str):
+        return schema
+    target = follow(root, unquote(reference))
     return target | schema if isinstance(target, dict) else schema
 
 
 def arms(schema: Schema) -> list[Any]:
-    """The alternatives of a union, however it is spelt. Empty if the schema is no union."""
-    if isinstance(types := schema.get("type"), list):
+    """Return the alternatives of an `anyOf`, a `oneOf` or a list of types. Otherwise return []."""
+    types = schema.get("type")
+    if isinstance(types, list):
         return [{"type": name} if name == "null" else schema | {"type": name} for name in types]
-    return [] if types else schema.get("anyOf") or schema.get("oneOf") or []
+    if types:
+        return []
+    return schema.get("anyOf") or schema.get("oneOf") or []

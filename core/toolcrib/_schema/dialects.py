@@ -1,274 +1,190 @@
-"""Other people's schemas as draft 2020-12, with the small faults that real servers ship mended."""
+"""Converting a raw schema to draft 2020-12, and fixing the small faults that real servers ship."""
 
-import contextlib
 import graphlib
 import re
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
-from toolcrib._errors import ToolcribError
-from toolcrib._schema import (
-    LISTED_SUBSCHEMAS,
-    NAMED_SUBSCHEMAS,
-    Schema,
-    follow,
-    map_subschemas,
-    types_of,
-    unquote,
-)
-from toolcrib._schema.decoding import parse_json
-from toolcrib._schema.encoding import render, to_jsonable
-from toolcrib._schema.wording import KIND_WORDS
+from toolcrib._schema import Schema, follow, map_subschemas, unquote
+from toolcrib._schema.encoding import to_jsonable
+from toolcrib._schema.keywords import TYPE_NAMES, fix_values, schema_error, upgrade_keywords
 
-_TYPES = {
-    "string": "string", "str": "string", "integer": "integer", "int": "integer", "long": "integer",
-    "number": "number", "float": "number", "double": "number", "boolean": "boolean",
-    "bool": "boolean", "array": "array", "list": "array", "tuple": "array", "object": "object",
-    "dict": "object", "null": "null", "none": "null",
-}  # fmt: skip
-_NUMBERS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-_COUNTS = [
-    end + of for end in ("min", "max") for of in ("Length", "Items", "Properties", "Contains")
-]
-_KINDS: dict[str, type] = {
-    **dict.fromkeys(("$ref", "pattern"), str),
-    **dict.fromkeys(("enum", "required", *LISTED_SUBSCHEMAS), list),
-    **dict.fromkeys(("dependentRequired", "dependencies", *NAMED_SUBSCHEMAS), dict),
-    "uniqueItems": bool,
-}
-# These decide nothing, so one of the wrong kind is just left out.
-_ANNOTATIONS: dict[str, type] = {
+# These keywords do not affect validation, so one whose value has another type is just dropped.
+_ANNOTATION_TYPES: dict[str, type] = {
     **dict.fromkeys(("title", "description", "format", "$comment", "$id", "$anchor"), str),
     **dict.fromkeys(("contentEncoding", "contentMediaType"), str),
     **dict.fromkeys(("deprecated", "readOnly", "writeOnly"), bool),
     "examples": list,
 }
-_BESIDE_AN_OLD_REFERENCE = {"$ref", "$defs", "definitions", "default", *_ANNOTATIONS} - {"$id"}
-# What Python or JavaScript reads in a pattern, and the validator does not.
-_PATTERN_PART = re.compile(
-    r"\\[wds]-(?!\])|\\[pPu]\{[^}]*\}|\\.|\[\^\]|\{\d+(,\d*)?\}|\{,\d+\}|[{}]"
-)
-_PATTERN_MENDS = {r"\Z": "$", r"\A": "^", "[^]": r"[\s\S]", "{": r"\{", "}": r"\}"}
-_SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
-_MOST_CHECKS_OF_ONE_VALUE = 10_000
+# Up to draft 7, the keywords next to a `$ref` are ignored. These are harmless, and are kept.
+_KEPT_BESIDE_REFERENCE = {"$ref", "$defs", "definitions", "default", *_ANNOTATION_TYPES} - {"$id"}
+# The subschemas of these keywords apply to the same value as their parent, not to a part of it.
+_IN_PLACE_KEYWORDS = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
+_MAX_CHECKS_OF_ONE_VALUE = 10_000
 
 
 def standard_form(schema: Schema) -> Schema:
-    """A mended copy. A ToolcribError names the place of a fault that cannot be mended."""
-    return _Mender(schema).root
+    """Return a copy of a raw schema in draft 2020-12, with its common faults fixed.
+
+    Raises:
+        ToolcribError: A fault cannot be fixed. The message names its location.
+    """
+    is_old_draft = bool(re.search(r"draft-0[3-7]", str(schema.get("$schema"))))
+    return _Normaliser(is_old_draft).normalise(to_jsonable(schema))
 
 
-class _Mender:
-    def __init__(self, given: Schema) -> None:
-        self._is_old = bool(re.search(r"draft-0[3-7]", str(given.get("$schema"))))
-        self._applies: dict[str, list[str]] = {}  # for each place, those that see the same value
-        self._references: list[tuple[Schema, str]] = []
-        self._names: dict[str, str] = {}  # the place of each $id and $anchor
-        self._scopes: list[str] = []  # the place of each $id below the root
-        self._is_intricate = self._is_dynamic = False
-        self.root: Schema = self._mend(to_jsonable(given), "#")
-        if self._scopes and not self._is_dynamic:
-            self._merge_scopes()
-        for holder, place in self._references:  # it grows as targets are mended
-            self._link(holder, place)
+class _Reference(NamedTuple):
+    subschema: Schema  # the one that has the `$ref`
+    pointer: str  # where that subschema is
+
+
+class _Normaliser:
+    """Normalises one schema. It collects identifiers and references, and then links them."""
+
+    def __init__(self, is_old_draft: bool) -> None:
+        self._is_old_draft = is_old_draft
+        self._references: list[_Reference] = []
+        self._identifiers: dict[str, str] = {}  # the pointer to each `$id` and `$anchor`
+        self._scopes: list[str] = []  # the pointers to the `$id`s below the root
+        # For each subschema's pointer, the pointers to those that it applies to the same value.
+        self._applied_in_place: dict[str, list[str]] = {}
+        self._has_anchors = False
+        self._needs_validator = False  # Only the validator can tell if the references resolve.
+
+    def normalise(self, given: Schema) -> Schema:
+        root: Schema = self._normalise_subschema(given, "#")
+        if self._scopes and not self._has_anchors:
+            self._merge_scopes(root)
+        if not self._scopes:  # References within nested scopes are left to the validator.
+            for reference in self._references:  # Linking may add more of them.
+                self._link(reference, root)
         if self._references:
-            self._check_loops()
-        if self._is_intricate:
-            from toolcrib._schema.validation import Validator
+            _check_reference_graph(self._applied_in_place)
+        if self._needs_validator:
+            from toolcrib._schema.validation import Validator  # It is slow to import.
 
-            Validator(self.root)
+            Validator(root)
+        return root
 
-    def _mend(self, given: Any, place: str) -> Any:
-        self._applies[place] = applies = []
+    def _normalise_subschema(self, given: Any, pointer: str) -> Any:
+        self._applied_in_place[pointer] = []
         if isinstance(given, bool):
             return given
-        if given in (None, []) or (isinstance(given, str) and given.lower() in _TYPES):
+        if given in (None, []) or (isinstance(given, str) and given.lower() in TYPE_NAMES):
             given = {"type": given}
         if not isinstance(given, dict):
-            _refuse(place, "a schema", given)
-        schema: Schema = {
-            keyword: value
-            for keyword, value in given.items()
-            if (value is not None or keyword in ("const", "default"))
-            and isinstance(value, _ANNOTATIONS.get(keyword, object))
-            and keyword != "$schema"
-        }
-        if self._is_old and "$ref" in schema and place != "#":
-            schema = {k: v for k, v in schema.items() if k in _BESIDE_AN_OLD_REFERENCE}
-        _mend_values(schema, place)
-        _modernise(schema)
+            raise schema_error(pointer, "a schema", given)
 
-        def mend_part(part: Any, step: str) -> Any:
-            if step.startswith(_SAME_VALUE):
-                applies.append(f"{place}/{step}")
-            return self._mend(part, f"{place}/{step}")
+        schema = {keyword: value for keyword, value in given.items() if _is_kept(keyword, value)}
+        if self._is_old_draft and "$ref" in schema and pointer != "#":
+            schema = {key: value for key, value in schema.items() if key in _KEPT_BESIDE_REFERENCE}
+        fix_values(schema, pointer)
+        upgrade_keywords(schema)
 
-        schema = map_subschemas(schema, mend_part)
-        self._names |= {
-            f"#{schema[k]}": place for k in ("$anchor", "$dynamicAnchor") if k in schema
-        }
-        self._names |= {schema["$id"].rstrip("#"): place} if "$id" in schema else {}
-        self._scopes += [place] * ("$id" in schema and place != "#")
-        self._is_dynamic |= bool(schema.keys() & {"$anchor", "$dynamicAnchor", "$dynamicRef"})
-        self._is_intricate |= self._is_dynamic or "$id" in schema
-        if "$ref" in schema:
-            self._references.append((schema, place))
+        def normalise_child(child: Any, step: str) -> Any:
+            if step.startswith(_IN_PLACE_KEYWORDS):
+                self._applied_in_place[pointer].append(f"{pointer}/{step}")
+            return self._normalise_subschema(child, f"{pointer}/{step}")
+
+        schema = map_subschemas(schema, normalise_child)
+        self._collect(schema, pointer)
         return schema
 
-    def _merge_scopes(self) -> None:
-        """Make one document of a bundle, if each reference spells an `$id` as it stands."""
-        pointers = []
-        for holder, place in self._references:
-            document, _, fragment = holder["$ref"].partition("#")
-            around = [at for at in self._scopes if f"{place}/".startswith(f"{at}/")]
-            start = self._names.get(document) if document else max(around, key=len, default="#")
-            if start is None or not {*self._scopes} <= {*self._names.values()}:
-                return
-            pointers.append(_as_reference(start) + fragment)
-        for (holder, _), pointer in zip(self._references, pointers, strict=True):
-            holder["$ref"] = pointer
-        while self._scopes:
-            del follow(self.root, self._scopes.pop())["$id"]
+    def _collect(self, schema: Schema, pointer: str) -> None:
+        """Record a subschema's identifiers and its reference."""
+        for keyword in ("$anchor", "$dynamicAnchor"):
+            if keyword in schema:
+                self._identifiers[f"#{schema[keyword]}"] = pointer
+        if schema.keys() & {"$anchor", "$dynamicAnchor", "$dynamicRef"}:
+            self._has_anchors = True
+            self._needs_validator = True
+        if "$id" in schema:
+            self._identifiers[schema["$id"].rstrip("#")] = pointer
+            self._needs_validator = True
+            if pointer != "#":
+                self._scopes.append(pointer)
+        if "$ref" in schema:
+            self._references.append(_Reference(schema, pointer))
 
-    def _link(self, holder: Schema, place: str) -> None:
-        """Turn a reference into a pointer, and mend a target that stands in an odd place."""
-        reference = holder["$ref"]
-        if self._scopes:
-            return  # each nested $id has a scope of its own, which is the validator's business
-        document, _, fragment = reference.partition("#")
-        if document and document not in self._names:
-            if not re.match(r"https?://json-schema\.org/", document):
-                _refuse(f"{place}/$ref", "a place in this schema, as nothing is fetched", reference)
-            self._is_intricate = True
+    def _merge_scopes(self, root: Schema) -> None:
+        """Turn a bundle of documents into one document, by removing the nested `$id`s.
+
+        Nothing changes unless every `$id` is unique, and every reference spells one exactly.
+        """
+        if not set(self._scopes) <= set(self._identifiers.values()):
             return
-        pointer = self._names.get(f"#{fragment}") or unquote(f"#{fragment}")
-        if follow(self.root, pointer) is None:
-            moved = re.sub(r"/items(?=/\d)", "/prefixItems", pointer)
-            pointer = moved.replace("/additionalItems", "/items")
-        if (target := follow(self.root, pointer)) is None:
-            _refuse(f"{place}/$ref", "a place that is in the schema", reference)
-        if pointer not in self._applies:
-            mended = self._mend(target, pointer)
+        targets = []
+        for subschema, pointer in self._references:
+            document, _, fragment = subschema["$ref"].partition("#")
+            base = self._identifiers.get(document) if document else self._scope_of(pointer)
+            if base is None:
+                return
+            targets.append(_quote(base) + fragment)
+        for reference, target in zip(self._references, targets, strict=True):
+            reference.subschema["$ref"] = target
+        while self._scopes:
+            del follow(root, self._scopes.pop())["$id"]
+
+    def _scope_of(self, pointer: str) -> str:
+        """Return the pointer to the innermost document that contains a subschema."""
+        enclosing = [scope for scope in self._scopes if f"{pointer}/".startswith(f"{scope}/")]
+        return max(enclosing, key=len, default="#")
+
+    def _link(self, reference: _Reference, root: Schema) -> None:
+        """Check a `$ref`, rewrite it as a JSON pointer, and make sure its target is normalised."""
+        uri = reference.subschema["$ref"]
+        location = f"{reference.pointer}/$ref"
+        document, _, fragment = uri.partition("#")
+        if document and document not in self._identifiers:
+            if not re.match(r"https?://json-schema\.org/", document):
+                raise schema_error(location, "a place in this schema, as nothing is fetched", uri)
+            self._needs_validator = True  # It has the meta-schemas built in.
+            return
+
+        pointer = self._identifiers.get(f"#{fragment}") or unquote(f"#{fragment}")
+        if follow(root, pointer) is None:  # `upgrade_keywords` may have moved the target.
+            pointer = re.sub(r"/items(?=/\d)", "/prefixItems", pointer)
+            pointer = pointer.replace("/additionalItems", "/items")
+        target = follow(root, pointer)
+        if target is None:
+            raise schema_error(location, "a place that is in the schema", uri)
+
+        # A target under an unknown keyword, such as OpenAPI's `components`, was not visited yet.
+        if pointer not in self._applied_in_place:
+            normalised = self._normalise_subschema(target, pointer)
             if isinstance(target, dict):
                 target.clear()
-                target.update(mended)
-        if pointer != unquote(reference):
-            holder["$ref"] = _as_reference(pointer)
-        self._applies[place].append(pointer)
-
-    def _check_loops(self) -> None:
-        """With references, checking one value could take for ever, and nothing could stop it."""
-        checks: dict[str, int] = {}
-        try:
-            for place in graphlib.TopologicalSorter(self._applies).static_order():
-                checks[place] = 1 + sum(checks[part] for part in self._applies[place])
-                if checks[place] > _MOST_CHECKS_OF_ONE_VALUE + len(self._applies):
-                    _refuse(
-                        place,
-                        f"at most {_MOST_CHECKS_OF_ONE_VALUE:,} checks of a value",
-                        checks[place],
-                    )
-        except graphlib.CycleError as loop:
-            _refuse(loop.args[1][0], "a reference that leads somewhere", "a loop")
+                target.update(normalised)
+        if pointer != unquote(uri):
+            reference.subschema["$ref"] = _quote(pointer)
+        self._applied_in_place[reference.pointer].append(pointer)
 
 
-def _as_reference(pointer: str) -> str:
+def _is_kept(keyword: str, value: Any) -> bool:
+    if keyword == "$schema":
+        return False
+    if value is None:
+        return keyword in ("const", "default")
+    return isinstance(value, _ANNOTATION_TYPES.get(keyword, object))
+
+
+def _check_reference_graph(applied_in_place: dict[str, list[str]]) -> None:
+    """Refuse references that would check one value endlessly, or a huge number of times.
+
+    The validator cannot be interrupted, so this must be ruled out in advance.
+    """
+    try:
+        order = list(graphlib.TopologicalSorter(applied_in_place).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        raise schema_error(cycle[0], "a reference that leads somewhere", "a loop") from None
+    checks: dict[str, int] = {}
+    for pointer in order:
+        checks[pointer] = 1 + sum(checks[applied] for applied in applied_in_place[pointer])
+        if checks[pointer] > _MAX_CHECKS_OF_ONE_VALUE + len(applied_in_place):
+            expected = f"at most {_MAX_CHECKS_OF_ONE_VALUE:,} checks of a value"
+            raise schema_error(pointer, expected, checks[pointer])
+
+
+def _quote(pointer: str) -> str:
+    """Escape a JSON pointer for use in a `$ref`, which is a URI."""
     return re.sub(r"[%\s]", lambda match: f"%{ord(match[0]):02X}", pointer)
-
-
-def _mend_values(schema: Schema, place: str) -> None:
-    for keyword, value in list(schema.items()):
-        at = f"{place}/{keyword}"
-        if keyword == "type":
-            _mend_type(schema, at)
-        elif keyword in _NUMBERS or keyword in _COUNTS:
-            schema[keyword] = _number(keyword, value, at)
-        elif (keyword == "required" and isinstance(value, bool)) or (
-            value == [] and keyword in NAMED_SUBSCHEMAS | LISTED_SUBSCHEMAS
-        ):
-            del schema[keyword]  # the first is its parent's business; PHP writes {} as the second
-        elif keyword == "required" and isinstance(value, str | list):
-            names = [value] if isinstance(value, str) else value
-            if not all(isinstance(name, str) for name in names):
-                _refuse(at, "a list of names", value)
-            schema[keyword] = list(dict.fromkeys(names))
-        elif keyword in _KINDS and type(value) is not _KINDS[keyword]:
-            _refuse(at, KIND_WORDS[_KINDS[keyword]], value)
-        elif keyword == "pattern":
-            schema[keyword] = _pattern(value, at)
-        elif keyword == "patternProperties":
-            schema[keyword] = {_pattern(pattern, at): part for pattern, part in value.items()}
-        elif keyword in ("dependencies", "dependentRequired"):
-            for names in value.values():
-                is_schema = keyword == "dependencies" and not isinstance(names, list)
-                if not is_schema and (type(names) is not list or {*map(type, names)} - {str}):
-                    _refuse(at, "lists of names", names)
-
-
-def _mend_type(schema: Schema, place: str) -> None:
-    given = schema["type"]
-    words = [str(word).lower() for word in (given if isinstance(given, list) else [given])]
-    if not words or {"any", ""} & {*words}:
-        del schema["type"]
-    elif {*words} - _TYPES.keys():
-        _refuse(place, "string, integer, number, boolean, array, object or null", given)
-    else:
-        kinds = list(dict.fromkeys(_TYPES[word] for word in words))
-        schema["type"] = kinds if isinstance(given, list) else kinds[0]
-
-
-def _number(keyword: str, value: Any, place: str) -> Any:
-    with contextlib.suppress(ValueError):
-        value = parse_json(value) if isinstance(value, str) else value
-    if isinstance(value, bool) and keyword.startswith("exclusive"):
-        return value
-    is_number = type(value) in (int, float)
-    if keyword in _COUNTS and not (is_number and value >= 0 and value % 1 == 0):
-        _refuse(place, "a whole number, 0 or more", value)
-    if not is_number or (keyword == "multipleOf" and value <= 0):
-        _refuse(place, "a number above 0" if is_number else "a number", value)
-    return value
-
-
-def _pattern(pattern: str, place: str) -> str:
-    from toolcrib._schema.validation import is_pattern
-
-    def mended(part: re.Match[str]) -> str:
-        if part[0].endswith("-") and len(part[0]) == 3:
-            return part[0][:2] + r"\-"
-        return _PATTERN_MENDS.get(part[0], part[0].replace("{,", "{0,"))
-
-    usable = next(filter(is_pattern, (pattern, _PATTERN_PART.sub(mended, pattern))), None)
-    return _refuse(place, "a regular expression", pattern) if usable is None else usable
-
-
-def _modernise(schema: Schema) -> None:
-    """The forms of drafts 3 to 2019-09 and of OpenAPI, none of which means anything in 2020-12."""
-    for name, part in schema.get("properties", {}).items():
-        if isinstance(part, dict) and part.get("required") is True:
-            schema["required"] = list(dict.fromkeys([*schema.get("required", ()), name]))
-    for exclusive, bound in ("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum"):
-        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
-            schema[exclusive] = schema.pop(bound)
-    if isinstance(schema.get("items"), list) and (fixed := schema.pop("items")):
-        schema["prefixItems"] = fixed
-        schema |= {"items": schema.pop("additionalItems")} if "additionalItems" in schema else {}
-    for name, needs in schema.pop("dependencies", {}).items():
-        keyword = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
-        schema[keyword] = schema.get(keyword, {}) | {name: needs}
-    if schema.pop("nullable", None) is True:
-        if "type" in schema and "null" not in types_of(schema):
-            schema["type"] = [*types_of(schema), "null"]
-        if "enum" in schema and None not in schema["enum"]:
-            schema["enum"] = [*schema["enum"], None]
-    if schema.get("$id", "").startswith("#"):
-        anchor = schema.pop("$id")[1:]
-        schema |= {"$anchor": anchor} if re.fullmatch(r"[A-Za-z_][\w.-]*", anchor) else {}
-    if "$recursiveRef" in schema:
-        schema["$ref"] = str(schema.pop("$recursiveRef"))
-    schema.pop("$recursiveAnchor", None)
-
-
-def _refuse(place: str, wanted: str, got: Any) -> NoReturn:
-    raise ToolcribError(
-        f"its schema cannot be used: at {place}, expected {wanted}, got {render(got, 120)}."
-    )

@@ -1,7 +1,8 @@
-"""Python values as JSON: exactly for arguments and defaults, and within a limit for results."""
+"""Converting Python values to JSON: exactly for arguments, and within a limit for results."""
 
 import collections
 import contextlib
+import dataclasses
 import enum
 import itertools
 import json
@@ -18,69 +19,92 @@ MAX_DEPTH = 100
 TOO_LARGE = f"they are over the limit of {MAX_BYTES // 2**20} MB"
 TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 
-_CHARACTERS_PER_ITEM = 16  # when abridging, how much text is worth as much as one list item
+_CHARACTERS_PER_ITEM = 16  # When abridging, this much text counts the same as one list item.
 _LARGEST_SORTED_SET = 10_000
-_LONGEST_INTEGER_BITS = 14_000  # Python refuses to print over 4,300 digits
+_LONGEST_INTEGER_BITS = 14_000  # Python refuses to print an integer of over 4,300 digits.
 
 dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
+# Maps the id of a value to the value and its simplified form. Holding the value keeps its id
+# from being reused.
+_SimplifiedValues = dict[int, tuple[Any, Any]]
 
-class _OutOfRoomError(ValueError):
+
+class _TooLargeError(ValueError):
     pass
 
 
 def to_jsonable(value: Any) -> Any:
-    """A copy made of plain JSON values. ValueError if there is none within the limits."""
+    """Return a copy of a value that consists only of dicts, lists, text, numbers, bools and None.
+
+    Dataclasses, attrs classes, NamedTuples, pydantic models and mappings become dicts with string
+    keys. Tuples, sets, deques and NumPy arrays become lists. Dates, times, durations, UUIDs, paths
+    and decimals become text, and bytes become base64. An Enum member becomes its value, or its
+    name if the value is not a JSON scalar.
+
+    Args:
+        value: The value to convert. It is not changed.
+
+    Returns:
+        A value that `json.dumps` accepts.
+
+    Raises:
+        ValueError: Some part has no JSON form (this includes NaN and infinity), or the result
+            would be larger than about 10 MB or nested more than 100 levels deep.
+
+    Example:
+        >>> to_jsonable({"day": datetime.date(2030, 1, 31), "tags": {"b", "a"}})
+        {'day': '2030-01-31', 'tags': ['a', 'b']}
+    """
     return _Encoder(MAX_BYTES).encode(value, 0)
 
 
 def render(value: Any, limit: int | None) -> str:
-    """A result as text or valid JSON, of at most about `limit` characters."""
-    if type(value) is int and value.bit_length() < 64:
-        return str(value)
-    if type(value) is str and value.isascii():
-        return clip(value, limit)
+    """Return a tool's result as text or as valid JSON, in at most about `limit` characters."""
     if isinstance(value, bytes | bytearray):
-        value = _describe_bytes(value)
-    text = value if type(value) is str else _abridged(value, limit or sys.maxsize)
-    text = clip(text, limit)
-    # A lone surrogate could be neither printed nor sent.
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+        text = _describe_bytes(value)
+    elif type(value) is str:
+        text = value
+    else:
+        text = _abridge(value, limit or sys.maxsize)
+    # Escape lone surrogates, which could be neither printed nor sent.
+    return clip(text, limit).encode(errors="backslashreplace").decode()
 
 
-def _abridged(value: Any, limit: int) -> str:
-    """Leave out the middle of ever shorter lists and strings, until the JSON fits."""
-    width, simplified = limit, dict[int, tuple[Any, Any]]()
-    while width:
-        try:
-            plain = _LenientEncoder(limit, width, simplified).encode(value, 0)
+def _abridge(value: Any, limit: int) -> str:
+    """Cut more and more from the middle of lists and strings, until the JSON fits the limit."""
+    simplified: _SimplifiedValues = {}
+    max_items = limit
+    while max_items:
+        with contextlib.suppress(_TooLargeError):
+            plain = _AbridgingEncoder(limit, max_items, simplified).encode(value, 0)
             text = plain if isinstance(plain, str) else dumps(plain)
             if len(text) <= limit:
                 return text
-        except _OutOfRoomError:
-            pass
-        width = min(width, limit // 2) * 2 // 3
-    if isinstance(shallow := _simplify(value), dict | list):
+        max_items = min(max_items, limit // 2) * 2 // 3
+
+    simple = _simplify(value)
+    if isinstance(simple, dict | list):
         return dumps(f"[a {type(value).__name__} that is too large to show]")
-    return _describe_object(value) if shallow is NotImplemented else str(shallow)
+    return _describe_object(value) if simple is NotImplemented else str(simple)
 
 
 def _simplify(value: Any) -> Any:
-    """One step from a typed value towards JSON; NotImplemented if it has no JSON form."""
+    """Convert the outermost level of a value to a JSON type, or return NotImplemented."""
     cls = type(value)
     if isinstance(value, enum.Enum):
         return choice_value(value)
     if scalar := scalar_for(cls):
         return scalar.write(value)
     if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int | float):
-        return int(value) if isinstance(value, int) else float(value)
+        return str.__str__(value)  # a plain str, whatever the subclass's own __str__ returns
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
     if hasattr(cls, "__pydantic_serializer__"):
         return cls.__pydantic_serializer__.to_python(value, mode="json", by_alias=True)
     if hasattr(cls, "__dataclass_fields__"):
-        import dataclasses
-
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(cls, "__attrs_attrs__"):
         return {field.alias: getattr(value, field.name) for field in cls.__attrs_attrs__}
@@ -89,8 +113,9 @@ def _simplify(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Set):
-        with contextlib.suppress(TypeError):
-            return sorted(value) if len(value) <= _LARGEST_SORTED_SET else list(value)
+        if len(value) <= _LARGEST_SORTED_SET:
+            with contextlib.suppress(TypeError):  # The items may have no order.
+                return sorted(value)
         return list(value)
     if isinstance(value, list | tuple | collections.deque | ValuesView):
         return list(value)
@@ -100,31 +125,38 @@ def _simplify(value: Any) -> Any:
 
 
 class _Encoder:
-    """Counts the characters it would write, so a huge value costs no more than the room."""
+    """Converts a value exactly, or raises ValueError.
 
-    def __init__(self, room: int) -> None:
-        self._room = room
+    It estimates the length of the JSON as it goes, and stops at the limit. A huge value therefore
+    takes no longer than one that just fits.
+    """
+
+    def __init__(self, max_characters: int) -> None:
+        self._characters_left = max_characters
 
     def encode(self, value: Any, depth: int) -> Any:
         cls = type(value)
-        self._room -= 2
+        self._characters_left -= 2  # the quotes, the brackets or the separator
         if cls is str:
-            value = self.text(value)
-            self._room -= len(value)
-        if self._room < 0:
-            raise _OutOfRoomError(TOO_LARGE)
+            value = self._text(value)
+            self._characters_left -= len(value)
+        if self._characters_left < 0:
+            raise _TooLargeError(TOO_LARGE)
+
         if cls is str or cls is bool or value is None:
             return value
         if cls is int:
-            return value if value.bit_length() < _LONGEST_INTEGER_BITS else self.misfit(value)
+            return value if value.bit_length() < _LONGEST_INTEGER_BITS else self._unsupported(value)
         if cls is float:
-            return value if math.isfinite(value) else self.misfit(value)
+            return value if math.isfinite(value) else self._unsupported(value)
         if cls is dict or cls is list:
-            return self.container(value, depth + 1)
-        simpler = self.simplify(value)
-        return self.misfit(value) if simpler is NotImplemented else self.encode(simpler, depth)
+            return self._container(value, depth + 1)
+        simple = self._simplify(value)
+        if simple is NotImplemented:
+            return self._unsupported(value)
+        return self.encode(simple, depth)
 
-    def container(self, value: dict[Any, Any] | list[Any], depth: int) -> Any:
+    def _container(self, value: dict[Any, Any] | list[Any], depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise ValueError(TOO_DEEP)
         if isinstance(value, list):
@@ -135,81 +167,86 @@ class _Encoder:
         plain = self.encode(key, depth)
         return plain if isinstance(plain, str) else dumps(plain)
 
-    def text(self, value: str) -> str:
+    def _text(self, value: str) -> str:
         return value
 
-    def simplify(self, value: Any) -> Any:
+    def _simplify(self, value: Any) -> Any:
         return _simplify(value)
 
-    def misfit(self, value: Any) -> Any:
-        what = (
-            repr(value) if isinstance(value, float) else f"a value of type {type(value).__name__}"
-        )
-        raise ValueError(f"{what} cannot be written as JSON")
+    def _unsupported(self, value: Any) -> Any:
+        if isinstance(value, float):
+            raise ValueError(f"{value!r} cannot be written as JSON")
+        raise ValueError(f"a value of type {type(value).__name__} cannot be written as JSON")
 
 
-class _LenientEncoder(_Encoder):
-    """Describes what has no JSON form, and keeps at most `width` items of each container."""
+class _AbridgingEncoder(_Encoder):
+    """Keeps at most `max_items` items of each container, and describes what has no JSON form."""
 
-    def __init__(self, room: int, width: int, simplified: dict[int, tuple[Any, Any]]) -> None:
-        super().__init__(room)
-        self._width = width
-        self._simplified = simplified  # by id, with the value itself so that the id stays taken
-        self._open: set[int] = set()
+    def __init__(self, max_characters: int, max_items: int, simplified: _SimplifiedValues) -> None:
+        super().__init__(max_characters)
+        self._max_items = max_items
+        self._simplified = simplified  # All attempts at one value share this cache.
+        self._ancestors: set[int] = set()  # the ids of the values that contain the current one
 
     def encode(self, value: Any, depth: int) -> Any:
         if type(value) in (str, int, float):
             return super().encode(value, depth)
-        if id(value) in self._open or depth >= MAX_DEPTH:
-            return self.encode("[circular]" if id(value) in self._open else "[too deep]", depth)
-        self._open.add(id(value))
+        if id(value) in self._ancestors:
+            return self.encode("[circular]", depth)
+        if depth >= MAX_DEPTH:
+            return self.encode("[too deep]", depth)
+        self._ancestors.add(id(value))
         plain = super().encode(value, depth)
-        self._open.remove(id(value))
+        self._ancestors.remove(id(value))
         return plain
 
-    def container(self, value: dict[Any, Any] | list[Any], depth: int) -> Any:
-        if len(value) > self._width + 1:
-            head, tail = self._width - self._width // 2, len(value) - self._width // 2
-            notice = f"[... {tail - head:,} items cut ...]"
-            if isinstance(value, list):
-                value = [*value[:head], notice, *value[tail:]]
-            else:
-                last = list(itertools.islice(reversed(value.items()), len(value) - tail))
-                value = dict([*itertools.islice(value.items(), head), (notice, None), *last[::-1]])
-        return super().container(value, depth)
+    def _container(self, value: dict[Any, Any] | list[Any], depth: int) -> Any:
+        if len(value) > self._max_items + 1:  # The notice itself takes the place of one item.
+            value = _cut_middle(value, self._max_items)
+        return super()._container(value, depth)
 
-    def text(self, value: str) -> str:
-        return clip(value, max(100, self._width * _CHARACTERS_PER_ITEM))
+    def _text(self, value: str) -> str:
+        return clip(value, max(100, self._max_items * _CHARACTERS_PER_ITEM))
 
-    def simplify(self, value: Any) -> Any:
+    def _simplify(self, value: Any) -> Any:
         if id(value) not in self._simplified:
             try:
-                simpler = _describe_bytes(value) if isinstance(value, bytes) else _simplify(value)
+                simple = _describe_bytes(value) if isinstance(value, bytes) else _simplify(value)
             except Exception:
-                simpler = NotImplemented
-            self._simplified[id(value)] = value, simpler
+                simple = NotImplemented
+            self._simplified[id(value)] = (value, simple)
         return self._simplified[id(value)][1]
 
-    def misfit(self, value: Any) -> Any:
+    def _unsupported(self, value: Any) -> Any:
         return self.encode(_describe_object(value), 0)
 
 
+def _cut_middle(value: dict[Any, Any] | list[Any], keep: int) -> dict[Any, Any] | list[Any]:
+    """Return the first and last items, `keep` in all, with a notice in place of the others."""
+    tail_length = keep // 2
+    head_length = keep - tail_length
+    notice = f"[... {len(value) - keep:,} items cut ...]"
+    if isinstance(value, list):
+        return [*value[:head_length], notice, *value[len(value) - tail_length :]]
+    head = itertools.islice(value.items(), head_length)
+    tail = reversed(list(itertools.islice(reversed(value.items()), tail_length)))
+    return dict([*head, (notice, None), *tail])
+
+
 def _describe_bytes(data: bytes | bytearray) -> str:
-    try:
-        if b"\0" not in data:
+    """Return the data as text if it is UTF-8 text, and otherwise say how large it is."""
+    if b"\0" not in data:
+        with contextlib.suppress(UnicodeDecodeError):
             return data.decode()
-    except UnicodeDecodeError:
-        pass
     return f"[{len(data):,} bytes of binary data]"
 
 
 def _describe_object(value: Any) -> str:
+    """Return the value's own text if its class defines one, and otherwise name its class."""
     cls: Any = type(value)
     if cls is int:
         return f"[an integer of about {round(value.bit_length() * math.log10(2)):,} digits]"
-    try:
+    with contextlib.suppress(Exception):
         if cls.__str__ is not object.__str__ or cls.__repr__ is not object.__repr__:
             return str.__str__(str(value))
-    except Exception:
-        pass
     return f"<{cls.__name__} object>"

@@ -1,4 +1,4 @@
-"""JSON Schema from Python types."""
+"""Generating JSON Schema from Python types."""
 
 import collections
 import collections.abc as abc
@@ -14,7 +14,7 @@ from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import (
     NO_DEFAULT,
     Field,
-    FieldError,
+    field_error,
     is_pydantic,
     is_record,
     record_description,
@@ -24,48 +24,65 @@ from toolcrib._schema.scalars import JSON_TYPES, choice_value, choices, scalar_f
 from toolcrib._text import describe_exception
 
 LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
-_SETS = (set, frozenset, abc.Set, abc.MutableSet)
+SETS = (set, frozenset, abc.Set, abc.MutableSet)
 _MAPPINGS = (dict, abc.Mapping, abc.MutableMapping, collections.OrderedDict)
-CONTAINERS = (*LISTS, *_SETS, *_MAPPINGS, tuple, collections.deque)
+CONTAINERS = (*LISTS, *SETS, *_MAPPINGS, tuple, collections.deque)
 
 
 def pydantic_adapter(hint: Any) -> Any:
-    """Pydantic's adapter for a type of its own, else None. Only users ever import pydantic."""
-    if "pydantic" not in sys.modules:
+    """Return pydantic's TypeAdapter for a type that needs pydantic, and None for any other."""
+    pydantic = sys.modules.get("pydantic")  # If the user has not imported it, no type needs it.
+    if pydantic is None:
         return None
     bare, metadata = hints.split(hint)
-    if not any(map(is_pydantic, (bare, *metadata))):
+    if not any(is_pydantic(part) for part in (bare, *metadata)):
         return None
-    return sys.modules["pydantic"].TypeAdapter(Annotated[bare, *metadata] if metadata else bare)
+    return pydantic.TypeAdapter(Annotated[bare, *metadata] if metadata else bare)
 
 
 class SchemaBuilder:
-    """Makes the schemas of one tool. Records are inlined, unless they are recursive."""
+    """Builds the schemas of one tool. Records are inlined, unless they are recursive.
+
+    Attributes:
+        records: The fields of each record type that has been described so far.
+    """
 
     def __init__(self, pydantic_mode: str = "validation") -> None:
-        self._pydantic_mode = pydantic_mode
         self.records: dict[Any, list[Field]] = {}
-        self._definitions: dict[str, Schema] = {}
-        self._recursive: dict[Any, str] = {}
-        self._building: list[Any] = []
+        self._pydantic_mode = pydantic_mode
+        self._definitions: dict[str, Schema] = {}  # These become `$defs`.
+        self._definition_names: dict[Any, str] = {}  # for each recursive type
+        self._in_progress: list[Any] = []  # the named types whose schemas are being built
+
+    def copy(self) -> "SchemaBuilder":
+        """Return a builder that knows the same types, and can be used independently."""
+        other = SchemaBuilder(self._pydantic_mode)
+        other.records.update(self.records)
+        other._definitions.update(self._definitions)
+        other._definition_names.update(self._definition_names)
+        return other
 
     def standalone(self, schema: Schema) -> Schema:
-        """A schema from this builder, with the definitions that it may refer to."""
-        if "$ref" in schema:  # providers want a plain object at the root
+        """Return a schema from this builder together with the `$defs` that it may refer to."""
+        if "$ref" in schema:  # Providers require a plain object at the root.
             schema = self._definitions[schema["$ref"].removeprefix("#/$defs/")]
-        return schema | {"$defs": dict(self._definitions)} if self._definitions else schema
+        if self._definitions:
+            return schema | {"$defs": dict(self._definitions)}
+        return schema
 
     def object_schema(self, fields: Iterable[Field]) -> Schema:
-        properties, required = {}, []
+        """Return the schema of an object that has these fields and no others."""
+        properties = {}
+        required = []
         for field in fields:
             try:
                 schema = self.schema(field.hint)
             except ToolcribError as error:
-                raise FieldError(field.name, error) from None
-            if field.description and not _is_described(field.hint):
+                raise field_error(field.name, error) from None
+            if field.description and not _has_annotated_description(field.hint):
                 schema["description"] = field.description
             if field.default is not NO_DEFAULT:
-                with contextlib.suppress(ValueError):  # a sentinel has no JSON form
+                with contextlib.suppress(ValueError):  # A sentinel has no JSON form.
                     schema["default"] = to_jsonable(field.default)
             if field.required:
                 required.append(field.name)
@@ -73,24 +90,45 @@ class SchemaBuilder:
         return closed_object(properties, required)
 
     def schema(self, hint: Any) -> Schema:
+        """Return the schema of a type. Raise ToolcribError if the type has no JSON form."""
         if type(hint) is type and hint in JSON_TYPES:
             return {"type": JSON_TYPES[hint]}
         bare, metadata = hints.split(hint)
         schema = self._pydantic_schema(hint) or self._bare_schema(bare)
         return constrain(schema, metadata) if metadata else schema
 
+    def named(self, key: Any, name: str, build: Callable[[], Schema]) -> Schema:
+        """Return the schema of a type that may be recursive.
+
+        Args:
+            key: Identifies the type.
+            name: Its preferred name in `$defs`.
+            build: Builds its schema. If that leads back to the same key, the type is recursive:
+                its schema goes into `$defs`, and a reference is returned.
+        """
+        names = self._definition_names
+        if key in self._in_progress and key not in names:
+            is_taken = name in names.values()
+            names[key] = f"{name}{len(names)}" if is_taken else name
+        if key not in names:
+            self._in_progress.append(key)
+            schema = build()
+            self._in_progress.pop()
+            if key not in names:
+                return schema
+            self._definitions[names[key]] = schema
+        return {"$ref": f"#/$defs/{names[key]}"}
+
     def _bare_schema(self, hint: Any) -> Schema:
         if hint is Any or hint is object:
             return {}
         if hints.is_union(hint):
-            arms = sorted(map(self.schema, get_args(hint)), key=lambda arm: arm == {"type": "null"})
-            return {
-                "anyOf": [
-                    a for arm in arms for a in (arm["anyOf"] if [*arm] == ["anyOf"] else [arm])
-                ]
-            }
-        if (get_origin(hint) or hint) in CONTAINERS:
-            return self._container_schema(hint)
+            return self._union_schema(get_args(hint))
+        origin = get_origin(hint) or hint
+        if origin in _MAPPINGS:
+            return self._mapping_schema(hint)
+        if origin in CONTAINERS:
+            return self._array_schema(origin, get_args(hint))
         if (members := choices(hint)) is not None:
             return choice_schema(members)
         if hints.is_alias(hint):
@@ -98,108 +136,134 @@ class SchemaBuilder:
         if is_record(hint):
             return self.named(hint, hint.__name__, lambda: self._record_schema(hint))
         if isinstance(hint, type):
-            if primitive := next((base for base in hint.__mro__ if base in JSON_TYPES), None):
-                return {"type": JSON_TYPES[primitive]}
+            for base in hint.__mro__:
+                if base in JSON_TYPES:
+                    return {"type": JSON_TYPES[base]}
             if scalar := scalar_for(hint):
-                return dict(to_jsonable(scalar.schema))
+                return dict(to_jsonable(scalar.schema))  # a deep copy
+        name = hint.__qualname__ if isinstance(hint, type) else hint
         raise ToolcribError(
-            f"the type {hint.__qualname__ if isinstance(hint, type) else hint} has no JSON form. "
+            f"the type {name} has no JSON form. "
             "Use a JSON type, Enum, date, dataclass, attrs class, TypedDict or pydantic model, "
             "or pass the object in ToolContext.deps."
         )
 
-    def _container_schema(self, hint: Any) -> Schema:
-        origin, arguments = get_origin(hint) or hint, get_args(hint)
-        if origin in _MAPPINGS:
-            if len(arguments) not in (0, 2):
-                raise ToolcribError(f"{hint} needs a type for its keys and one for its values.")
-            key, value = arguments or (str, Any)
-            schema: Schema = {"type": "object", "additionalProperties": self.schema(value) or True}
-            names = self.schema(key)
-            if names.get("type") == "integer" and "enum" not in names:
-                names = {"type": "string", "pattern": "^-?[0-9]+$"}
-            if names.get("type") != "string" and names:
-                raise ToolcribError(f"the keys of {hint} must be text or plain integers.")
-            return schema | {"propertyNames": names} if len(names) > 1 else schema
+    def _union_schema(self, options: tuple[Any, ...]) -> Schema:
+        """Return one flat `anyOf`, with null as its last alternative."""
+        schemas = [self.schema(option) for option in options]
+        schemas.sort(key=lambda schema: schema == {"type": "null"})
+        alternatives = []
+        for schema in schemas:
+            if schema.keys() == {"anyOf"}:
+                alternatives.extend(schema["anyOf"])
+            else:
+                alternatives.append(schema)
+        return {"anyOf": alternatives}
+
+    def _mapping_schema(self, hint: Any) -> Schema:
+        arguments = get_args(hint)
+        if len(arguments) not in (0, 2):
+            raise ToolcribError(f"{hint} needs a type for its keys and one for its values.")
+        key_type, value_type = arguments or (str, Any)
+        schema: Schema = {"type": "object", "additionalProperties": self.schema(value_type) or True}
+        key_schema = self.schema(key_type)
+        if key_schema.get("type") == "integer" and "enum" not in key_schema:
+            key_schema = {"type": "string", "pattern": "^-?[0-9]+$"}
+        if key_schema and key_schema.get("type") != "string":
+            raise ToolcribError(f"the keys of {hint} must be text or plain integers.")
+        if len(key_schema) > 1:  # It says more than that the keys are strings.
+            schema["propertyNames"] = key_schema
+        return schema
+
+    def _array_schema(self, origin: type, arguments: tuple[Any, ...]) -> Schema:
+        schema: Schema = {"type": "array"}
         if origin is tuple and arguments and arguments[-1] is not ...:
             items = [self.schema(argument) for argument in arguments]
-            shape = (
-                {"items": items[0]} if items == items[:1] * len(items) else {"prefixItems": items}
-            )
-            return {"type": "array", **shape, "minItems": len(items), "maxItems": len(items)}
-        schema = {"type": "array", "items": self.schema(arguments[0] if arguments else Any)}
-        return schema | {"uniqueItems": True} if origin in _SETS else schema
+            if all(item == items[0] for item in items):
+                schema["items"] = items[0]
+            else:
+                schema["prefixItems"] = items
+            return schema | {"minItems": len(items), "maxItems": len(items)}
+        schema["items"] = self.schema(arguments[0] if arguments else Any)
+        if origin in SETS:
+            schema["uniqueItems"] = True
+        return schema
 
     def _record_schema(self, hint: Any) -> Schema:
         if hint not in self.records:
             self.records[hint] = record_fields(hint)
         schema = self.object_schema(self.records[hint])
-        description = record_description(hint)[0]
-        return schema | {"description": description} if description else schema
-
-    def named(self, key: Any, name: str, build: Callable[[], Schema]) -> Schema:
-        """Build a schema in place, or refer to it if building it leads back here."""
-        if key in self._building and key not in self._recursive:
-            taken = name in self._recursive.values()
-            self._recursive[key] = f"{name}{len(self._recursive)}" if taken else name
-        if key not in self._recursive:
-            self._building.append(key)
-            schema = build()
-            self._building.pop()
-            if key not in self._recursive:
-                return schema
-            self._definitions[self._recursive[key]] = schema
-        return {"$ref": f"#/$defs/{self._recursive[key]}"}
+        description, _ = record_description(hint)
+        if description:
+            schema["description"] = description
+        return schema
 
     def _pydantic_schema(self, hint: Any) -> Schema | None:
+        """Return the schema that pydantic generates, or None if the type does not need pydantic."""
         try:
             adapter = pydantic_adapter(hint)
-            root = adapter.json_schema(mode=self._pydantic_mode) if adapter else None
+            if adapter is None:
+                return None
+            root = adapter.json_schema(mode=self._pydantic_mode)
         except Exception as error:
             cause = describe_exception(error).partition("\n")[0]
             raise ToolcribError(f"pydantic cannot describe {hint} ({cause}).") from None
-        return root and self._adopt(root, root.pop("$defs", {}), hints.split(hint)[0])
+        definitions = root.pop("$defs", {})
+        bare, _ = hints.split(hint)
+        schema: Schema = self._restyle_pydantic(root, definitions, bare)
+        return schema
 
-    def _adopt(self, schema: Any, definitions: dict[str, Schema], owner: Any) -> Any:
-        """One of pydantic's schemas in our style: inlined, closed and without titles."""
+    def _restyle_pydantic(self, schema: Any, definitions: dict[str, Schema], owner: Any) -> Any:
+        """Make one of pydantic's schemas look like ours: inlined, closed and without titles."""
         if not isinstance(schema, dict):
             return schema
 
-        def adopt(subschema: Any, _: str = "") -> Any:
-            return self._adopt(subschema, definitions, owner)
+        def restyle(subschema: Any, _pointer: str = "") -> Any:
+            return self._restyle_pydantic(subschema, definitions, owner)
 
-        kept = {k: v for k, v in schema.items() if k not in ("title", "discriminator", "$ref")}
-        adopted = map_subschemas(kept, adopt)
-        if schema.keys() & {"properties", "patternProperties"}:
-            adopted.setdefault("additionalProperties", False)
+        dropped = ("title", "discriminator", "$ref")
+        kept = {keyword: value for keyword, value in schema.items() if keyword not in dropped}
+        restyled = map_subschemas(kept, restyle)
+        if "properties" in schema or "patternProperties" in schema:
+            restyled.setdefault("additionalProperties", False)
         if name := schema.get("$ref", "").rpartition("/")[2]:
-            return self.named((owner, name), name, lambda: adopt(definitions[name])) | adopted
-        return adopted
+            return self.named((owner, name), name, lambda: restyle(definitions[name])) | restyled
+        return restyled
 
 
 def output_schema(hint: Any) -> Schema:
+    """Return the schema of a tool's return type."""
     builder = SchemaBuilder("serialization")
-    opened: Schema = _opened(builder.standalone(builder.schema(hint)))
+    schema: Schema = _allow_extra_keys(builder.standalone(builder.schema(hint)))
+    return schema
+
+
+def _allow_extra_keys(schema: Any, _pointer: str = "") -> Any:
+    """Remove `additionalProperties: false` at every level.
+
+    A returned record may have more fields than its constructor takes, or belong to a subclass.
+    """
+    if not isinstance(schema, dict):
+        return schema
+    opened = map_subschemas(schema, _allow_extra_keys)
+    if opened.get("additionalProperties") is False:
+        del opened["additionalProperties"]
     return opened
 
 
-def _opened(schema: Any, _: str = "") -> Any:
-    """A returned record may have more fields than its constructor takes, or be of a subclass."""
-    if not isinstance(schema, dict):
-        return schema
-    kept = {k: v for k, v in schema.items() if k != "additionalProperties" or v is not False}
-    return map_subschemas(kept, _opened)
-
-
-def _is_described(hint: Any) -> bool:
-    metadata = hints.split(hint)[1]
+def _has_annotated_description(hint: Any) -> bool:
+    _, metadata = hints.split(hint)
     return bool(metadata) and "description" in constrain({}, metadata)
 
 
 def choice_schema(members: Iterable[Any]) -> Schema:
+    """Return the schema that accepts exactly these Literal values or Enum members."""
     values = [choice_value(member) for member in members]
-    kinds = {JSON_TYPES.get(type(value)) for value in values}
-    if None in kinds or not kinds:
+    json_types = {JSON_TYPES.get(type(value)) for value in values}
+    if not json_types or None in json_types:
         raise ToolcribError(f"the choices {values} must be one or more JSON scalars.")
-    kinds = {"number"} if kinds == {"integer", "number"} else kinds
-    return {"type": kinds.pop(), "enum": values} if len(kinds) == 1 else {"enum": values}
+    if json_types == {"integer", "number"}:
+        json_types = {"number"}
+    if len(json_types) == 1:
+        return {"type": json_types.pop(), "enum": values}
+    return {"enum": values}

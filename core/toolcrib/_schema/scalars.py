@@ -1,14 +1,14 @@
-"""The types whose values are JSON scalars: the schema of each, and its way in and out."""
+"""The Python types whose values are JSON scalars."""
 
 import enum
 import functools
-import re
 import types
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from toolcrib._schema import Schema
 
+# The JSON Schema `type` of each Python type: for scalars only, and for all JSON values.
 JSON_TYPES: dict[Any, str] = {
     str: "string",
     bool: "boolean",
@@ -18,80 +18,41 @@ JSON_TYPES: dict[Any, str] = {
 }
 JSON_KINDS = JSON_TYPES | {list: "array", dict: "object"}
 
-_NUMBER = r"(\d+(?:\.\d+)?)"
-_DURATION = rf"(-?)P(?=.)(?:{_NUMBER}W)?(?:{_NUMBER}D)?"
-_DURATION += rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
-_DECIMAL_TEXT = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?$"
-
 
 class Scalar(NamedTuple):
+    """How the values of a type are described, read from JSON and written to JSON."""
+
     schema: Schema
     read: Callable[[Any], Any]
     write: Callable[[Any], str] = str
 
 
 def scalar_for(cls: type) -> Scalar | None:
-    """How a date, UUID, Decimal, path or bytes is written in JSON."""
-    table = _scalars()
-    return next((table[base] for base in cls.__mro__ if base in table), None)
+    """Return the JSON form of a date, time, UUID, Decimal, path or bytes. Otherwise return None."""
+    table = _text_types()
+    for base in cls.__mro__:
+        if base in table:
+            return table[base]
+    return None
 
 
 @functools.cache
-def _scalars() -> dict[type, Scalar]:
-    import base64
-    import datetime as dt
-    import decimal
-    import os
-    import pathlib
-    import uuid
+def _text_types() -> dict[type, Scalar]:
+    # Most tools need none of the modules behind this table, and importing them takes over 10 ms.
+    from toolcrib._schema.text_types import TEXT_TYPES
 
-    def text(format_name: str) -> Schema:
-        return {"type": "string", "format": format_name}
-
-    def read_duration(value: str) -> dt.timedelta:
-        if not (match := re.fullmatch(_DURATION, value)):
-            raise ValueError("use weeks, days, hours, minutes and seconds")
-        weeks, days, hours, minutes, seconds = (float(part or 0) for part in match.groups()[1:])
-        span = dt.timedelta(days, seconds, minutes=minutes, hours=hours, weeks=weeks)
-        return -span if match[1] else span
-
-    def write_duration(value: dt.timedelta) -> str:
-        span = abs(value)
-        seconds = f"{span.seconds}.{span.microseconds:06}".rstrip("0").rstrip(".")
-        return f"{'' if span == value else '-'}P{span.days}DT{seconds}S"
-
-    return {
-        dt.datetime: Scalar(text("date-time"), dt.datetime.fromisoformat, dt.datetime.isoformat),
-        dt.date: Scalar(text("date"), dt.date.fromisoformat),
-        dt.time: Scalar(text("time"), dt.time.fromisoformat),
-        dt.timedelta: Scalar(text("duration"), read_duration, write_duration),
-        uuid.UUID: Scalar(text("uuid"), uuid.UUID),
-        pathlib.Path: Scalar(text("path"), pathlib.Path),
-        pathlib.PurePosixPath: Scalar(text("path"), pathlib.PurePosixPath),
-        pathlib.PureWindowsPath: Scalar(text("path"), pathlib.PureWindowsPath),
-        pathlib.PurePath: Scalar(text("path"), pathlib.PurePath),
-        os.PathLike: Scalar(text("path"), pathlib.Path, os.fspath),
-        decimal.Decimal: Scalar(
-            {"anyOf": [{"type": "number"}, {"type": "string", "pattern": _DECIMAL_TEXT}]},
-            lambda value: decimal.Decimal(str(value)),
-        ),
-        bytes: Scalar(
-            {"type": "string", "contentEncoding": "base64"},
-            lambda value: base64.b64decode(value, validate=True),
-            lambda value: base64.b64encode(value).decode(),
-        ),
-    }
+    return TEXT_TYPES
 
 
 def choices(hint: Any) -> list[Any] | None:
-    """The members of a Literal or an Enum; None for any other type."""
+    """Return the members of a Literal or an Enum, and None for any other type."""
     if get_origin(hint) is Literal:
         return list(get_args(hint))
     return list(hint) if isinstance(hint, enum.EnumType) else None
 
 
 def choice_value(choice: Any) -> Any:
-    """An Enum member is written as its value, or as its name if the value is no JSON scalar."""
+    """Return a choice's JSON form. An Enum member's is its value if a scalar, or else its name."""
     if not isinstance(choice, enum.Enum):
         return choice
     return choice.value if type(choice.value) in JSON_TYPES else choice.name

@@ -1,49 +1,33 @@
-"""Typed values from JSON that has passed validation."""
-
-from __future__ import annotations  # or each hook of each tool would carry its own
+"""Turning JSON values that have passed validation into typed Python values."""
 
 import decimal
-import functools
-import inspect
 import json
-import operator
 import types
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, get_args, get_origin
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, get_args, get_origin
 
 from toolcrib._schema import hints
-from toolcrib._schema.constraints import Rule, unstated_rules
+from toolcrib._schema.constraints import RuntimeCheck, runtime_checks
 from toolcrib._schema.fields import Field, is_record
-from toolcrib._schema.generate import CONTAINERS, LISTS, SchemaBuilder, pydantic_adapter
+from toolcrib._schema.generate import CONTAINERS, SchemaBuilder, pydantic_adapter
+from toolcrib._schema.hooks import Hook, faults_of
 from toolcrib._schema.scalars import JSON_TYPES, choice_value, choices, scalar_for
 from toolcrib._schema.validation import MAX_FAULTS, Validator
-from toolcrib._schema.wording import Fault, InvalidValueError, Path, expected
+from toolcrib._schema.wording import Fault, InvalidValueError, expected
 
-if TYPE_CHECKING:
-    import cattrs
-
-Hook = Callable[[Any], Any]
-_SCALARS = str, int, float, bool
-
-
-def _unchanged(value: Any) -> Any:
-    return value
-
-
-def _integer(value: float | str) -> int:
-    """3.0 is a valid integer. So is 1e23, whose digits int() would get wrong. Keys are text."""
-    return value if isinstance(value, int) else int(decimal.Decimal(str(value)))
-
-
-def _refuse(value: Any) -> Any:
-    raise InvalidValueError([Fault((), "this key cannot be set; leave it out")])
+__all__ = ["Hook", "Structurer", "faults_of"]
 
 
 class Structurer:
-    """Builds the hooks for the types that one `SchemaBuilder` has described."""
+    """Builds the hooks for the types that one `SchemaBuilder` has described.
+
+    A structurer belongs to one thread. It never changes the builder that it was given, so
+    several threads can each make their own from the same builder without a lock. Finished hooks
+    can be called from any number of threads.
+    """
 
     def __init__(self, builder: SchemaBuilder) -> None:
-        self._builder = builder
+        self._builder = builder.copy()
         self._named_hooks: dict[Any, Hook] = {}
 
     def fields_hook(
@@ -53,205 +37,164 @@ class Structurer:
         reserved: Collection[str] = (),
         record: Callable[..., Any] | None = None,
     ) -> Hook:
-        """A hook from a JSON object to typed values by name, or to a `record` made of those.
+        """Return a hook that turns a JSON object into a dict of typed values, or into a record.
 
-        Unlisted keys are of type `others`.
+        Args:
+            fields: The keys that are declared.
+            others: The type of the value of any other key.
+            reserved: Keys that are refused.
+            record: If given, it is called with the typed values as keyword arguments.
         """
-        hooks: dict[str, Hook] = dict.fromkeys(reserved, _refuse)
-        hooks |= {field.name: self.hook(field.hint) for field in fields}
+        hooks: dict[str, Hook] = dict.fromkeys(reserved, _refuse_key)
+        for field in fields:
+            hooks[field.name] = self.hook(field.hint)
         other_hook = self.hook(others)
         factories = {field.name: field.make_default for field in fields if field.make_default}
-        wanted_type = {field.name: field.hint for field in fields if field.hint in _SCALARS}.get
 
         def structure(mapping: dict[str, Any]) -> Any:
-            values = mapping.copy()
-            faults: tuple[Fault, ...] = ()
-            for name in mapping:
-                if type(mapping[name]) is not wanted_type(name):
-                    try:
-                        values[name] = hooks.get(name, other_hook)(mapping[name])
-                    except Exception as error:
-                        faults = (*faults, *faults_of(error, (name,)))[:MAX_FAULTS]
+            values = {}
+            faults: list[Fault] = []
+            for name, value in mapping.items():
+                try:
+                    values[name] = hooks.get(name, other_hook)(value)
+                except Exception as error:
+                    faults.extend(faults_of(error, (name,)))
+                    if len(faults) >= MAX_FAULTS:
+                        break
             if faults:
-                raise InvalidValueError([*faults])
+                raise InvalidValueError(faults[:MAX_FAULTS])
             if factories:
-                values = {name: make() for name, make in factories.items()} | values
+                defaults = {name: make_default() for name, make_default in factories.items()}
+                values = defaults | values
             return values if record is None else record(**values)
 
-        return structure if record is None else _with_shortcut(structure, record, fields)
+        return structure
 
     def hook(self, hint: Any) -> Hook:
+        """Return the hook for a type, including the checks in its `Annotated` metadata."""
         if adapter := pydantic_adapter(hint):
             return _pydantic_hook(adapter)
         bare, metadata = hints.split(hint)
-        hook, rules = self._bare_hook(bare), unstated_rules(bare, metadata)
-        return _checked(hook, rules) if rules else hook
+        hook = self._bare_hook(bare)
+        checks = runtime_checks(bare, metadata)
+        return _with_checks(hook, checks) if checks else hook
 
     def _bare_hook(self, hint: Any) -> Hook:
         if hint in (Any, object, types.NoneType):
             return _unchanged
         if hints.is_union(hint):
             return self._union_hook(get_args(hint))
-        if (origin := get_origin(hint) or hint) in LISTS:
-            return _list_hook(self.hook((*get_args(hint), Any)[0]))
-        if origin in CONTAINERS:
-            container_hook = self._converter.get_structure_hook(hint)
-            return lambda value: container_hook(value, hint)
+        if (get_origin(hint) or hint) in CONTAINERS:
+            from toolcrib._schema.containers import container_hook  # It imports cattrs.
+
+            return container_hook(hint, self.hook)
         if (members := choices(hint)) is not None:
-            table = {_choice_key(choice_value(member)): member for member in members}
-            return lambda value: table[_choice_key(value)]
+            return _choice_hook(members)
         if hints.is_alias(hint) or is_record(hint):
             return self._named_hook(hint)
+        if hint is int:
+            return _to_integer
+        if issubclass(hint, int):
+            return lambda value: hint(_to_integer(value))
         if issubclass(hint, tuple(JSON_TYPES)):
-            return _integer if hint is int else hint
-        return self._scalar_hook(hint)
-
-    @functools.cached_property
-    def _converter(self) -> cattrs.Converter:
-        """cattrs walks the other containers, and comes back here for what they hold."""
-        import pathlib
-
-        import cattrs
-
-        def adapted(hint: Any) -> Callable[[Any, Any], Any]:
-            hook = self.hook(hint)
-            return lambda value, _: hook(value)
-
-        def is_ours(hint: Any) -> bool:
-            origin = get_origin(hint) or hint
-            return origin not in CONTAINERS or origin in LISTS
-
-        converter = cattrs.Converter()
-        converter.register_structure_hook_factory(is_ours, adapted)
-        for cls in (bytes, pathlib.Path):  # hooks by class come before any factory
-            converter.register_structure_hook(cls, adapted(cls))
-        converter.register_structure_hook(int, lambda value, cls: cls(_integer(value)))
-        return converter
+            return hint  # type: ignore[no-any-return]
+        return _scalar_hook(hint)
 
     def _named_hook(self, hint: Any) -> Hook:
-        if hint not in self._named_hooks:
-            # A recursive type meets this forwarder while its own hook is being built.
-            self._named_hooks[hint] = lambda value: self._named_hooks[hint](value)
+        """Return the hook for a record or an alias, either of which may be recursive."""
+        hooks = self._named_hooks
+        if hint not in hooks:
+            # A recursive type gets this forwarder while its own hook is still being built.
+            hooks[hint] = lambda value: hooks[hint](value)
             if hints.is_alias(hint):
-                self._named_hooks[hint] = self.hook(hints.alias_value(hint))
+                hooks[hint] = self.hook(hints.alias_value(hint))
             else:
-                fields, record = self._builder.records[hint], get_origin(hint) or hint
-                self._named_hooks[hint] = self.fields_hook(fields, record=record)
-        return self._named_hooks[hint]
+                fields = self._builder.records[hint]
+                hooks[hint] = self.fields_hook(fields, record=get_origin(hint) or hint)
+        return hooks[hint]
 
     def _union_hook(self, options: tuple[Any, ...]) -> Hook:
-        """The first alternative whose schema accepts the value, and that can read it."""
-        others = [option for option in options if option is not types.NoneType]
-        if len(others) == 1:
-            hook = self.hook(others[0])
+        """Return a hook that uses the first alternative that accepts the value and can read it."""
+        non_null = [option for option in options if option is not types.NoneType]
+        if len(non_null) == 1:
+            hook = self.hook(non_null[0])
             return lambda value: None if value is None else hook(value)
+
         schemas = [self._builder.standalone(self._builder.schema(option)) for option in options]
-        arms = [
-            (Validator(s).is_valid, self.hook(o)) for s, o in zip(schemas, options, strict=True)
+        alternatives = [
+            (Validator(schema), self.hook(option))
+            for schema, option in zip(schemas, options, strict=True)
         ]
-        numbers = [option for option in options if option is int or option is float]
+        may_be_recursive = "$defs" in schemas[0]
+        number_types = [option for option in options if option is int or option is float]
 
         def structure(value: Any) -> Any:
-            if type(value) in numbers:
-                return value
+            if type(value) in number_types:
+                return value  # With `int | float`, 3 stays an int and 3.0 stays a float.
             failures = []
-            for accepts, hook in arms:
+            for validator, hook in alternatives:
                 try:
-                    if accepts(value):
+                    if validator.is_valid(value):
                         return hook(value)
                 except Exception as error:
                     failures.append(error)
-                    if isinstance(value, dict | list) and "$defs" in schemas[0]:
-                        break  # trying each arm at each level would take exponential time
+                    # Trying every alternative at every level would take exponential time.
+                    if may_be_recursive and isinstance(value, dict | list):
+                        break
             raise failures[0]
 
         return structure
 
-    def _scalar_hook(self, cls: type) -> Hook:
-        scalar = scalar_for(cls)
-        assert scalar is not None  # the builder has refused every other type
 
-        def structure(value: Any) -> Any:
-            try:
-                return scalar.read(value)
-            except (ValueError, ArithmeticError):
-                fault = Fault((), f"expected {expected(scalar.schema, {})}", value)
-                raise InvalidValueError([fault]) from None
-
-        return structure
+def _unchanged(value: Any) -> Any:
+    return value
 
 
-def _list_hook(hook: Hook) -> Hook:
-    """Most tools need no other container, and so never wait for cattrs."""
+def _refuse_key(value: Any) -> Any:
+    raise InvalidValueError([Fault((), "this key cannot be set; leave it out")])
 
-    def structure(items: list[Any]) -> list[Any]:
-        values: list[Any] = []
-        faults: list[Fault] = []
-        for item in items:
-            try:
-                values.append(hook(item))
-            except Exception as error:
-                faults += faults_of(error, (len(values),))
-                values.append(None)
-                if len(faults) >= MAX_FAULTS:
-                    break
-        if faults:
-            raise InvalidValueError(faults[:MAX_FAULTS])
-        return values
+
+def _to_integer(value: float | str) -> int:
+    """Convert a JSON integer, which may be written as 3.0 or 1e23, or a mapping's key."""
+    if isinstance(value, float):
+        return int(decimal.Decimal(str(value)))  # int(1e23) has the wrong digits.
+    return int(value)
+
+
+def _choice_hook(members: list[Any]) -> Hook:
+    """Return the hook for a Literal or an Enum."""
+
+    def key(value: Any) -> tuple[bool, Any]:
+        return isinstance(value, bool), value  # True equals 1 in Python, but not in JSON.
+
+    members_by_key = {key(choice_value(member)): member for member in members}
+    return lambda value: members_by_key[key(value)]
+
+
+def _scalar_hook(cls: type) -> Hook:
+    """Return the hook for a type that is written as text, such as a date or a UUID."""
+    scalar = scalar_for(cls)
+    assert scalar is not None  # The schema builder has refused every other type.
+
+    def structure(value: Any) -> Any:
+        try:
+            return scalar.read(value)
+        except (ValueError, ArithmeticError):
+            fault = Fault((), f"expected {expected(scalar.schema, {})}", value)
+            raise InvalidValueError([fault]) from None
 
     return structure
 
 
-def _with_shortcut(structure: Hook, record: Callable[..., Any], fields: Sequence[Field]) -> Hook:
-    """Long lists are mostly of records with only scalars in them, which need no conversion."""
-    names, kinds = [field.name for field in fields], [field.hint for field in fields]
-    if len(names) < 2 or not all(kind in _SCALARS for kind in kinds) or _positions(record) != names:
-        return structure
-    in_order = operator.itemgetter(*names)
-    numbers = [(field.name, field.hint) for field in fields if field.hint in (int, float)]
-
-    def shortcut(mapping: dict[str, Any]) -> Any:
-        if len(mapping) != len(names):
-            return structure(mapping)
-        for name, kind in numbers:  # of the valid scalars, only these can have another type
-            if type(mapping[name]) is not kind:
-                return structure(mapping)
-        return record(*in_order(mapping))
-
-    return shortcut
-
-
-def _positions(record: Any) -> list[str]:
-    """The names of the arguments that a plain constructor takes by position."""
-    if type(record) is not type or any("__new__" in vars(base) for base in record.__mro__[:-1]):
-        return []
-    code = getattr(inspect.getattr_static(record, "__init__"), "__code__", None)
-    return [*code.co_varnames[1 : code.co_argcount]] if code else []
-
-
-def faults_of(error: Exception, path: Path = ()) -> Iterator[Fault]:
-    """The faults behind an exception from a hook, from cattrs or from a record's own checks."""
-    if isinstance(error, InvalidValueError):
-        yield from (fault._replace(path=path + fault.path) for fault in error.faults)
-    elif isinstance(error, ExceptionGroup):
-        for inner in error.exceptions[:MAX_FAULTS]:
-            notes = [note for note in getattr(inner, "__notes__", ()) if type(note) is not str]
-            yield from faults_of(inner, (*path, notes[-1].index) if notes else path)
-    else:  # attrs' validators put the field and the value after the message
-        message = error.args[0] if error.args and isinstance(error.args[0], str) else repr(error)
-        yield Fault(path, message)
-
-
-def _choice_key(value: Any) -> tuple[bool, Any]:
-    return isinstance(value, bool), value  # True == 1 in Python, but not in JSON
-
-
-def _checked(hook: Hook, rules: list[Rule]) -> Hook:
+def _with_checks(hook: Hook, checks: list[RuntimeCheck]) -> Hook:
     def structure(value: Any) -> Any:
         typed = hook(value)
-        if faults := [
-            Fault((), f"must {words}", value) for words, holds in rules if not holds(typed)
-        ]:
+        faults = [
+            Fault((), f"must {check.requirement}", value)
+            for check in checks
+            if not check.passes(typed)
+        ]
+        if faults:
             raise InvalidValueError(faults)
         return typed
 
@@ -261,11 +204,12 @@ def _checked(hook: Hook, rules: list[Rule]) -> Hook:
 def _pydantic_hook(adapter: Any) -> Hook:
     def structure(value: Any) -> Any:
         try:
-            return adapter.validate_json(json.dumps(value))  # strict models read dates only so
+            # A strict model accepts a date as text only when it reads JSON.
+            return adapter.validate_json(json.dumps(value))
         except ValueError as error:
             if not hasattr(error, "errors"):
                 raise
-            faults = [Fault(item["loc"], item["msg"]) for item in error.errors()]
+            faults = [Fault(item["loc"], item["msg"]) for item in error.errors()[:MAX_FAULTS]]
             raise InvalidValueError(faults) from None
 
     return structure

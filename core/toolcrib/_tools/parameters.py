@@ -1,4 +1,4 @@
-"""Parameters as records: a builder for a schema, and a view of one."""
+"""`ToolParameter`, and converting lists of parameters to and from JSON Schema."""
 
 import enum
 from collections.abc import Iterable, Sequence
@@ -19,10 +19,25 @@ class _NoDefault:
         return "<none>"
 
 
-_NO_DEFAULT: Any = _NoDefault()  # inspect's own would make this signature unreadable to inspect
+# With `inspect.Parameter.empty` as the default, inspect would reject ToolParameter's signature.
+_NO_DEFAULT: Any = _NoDefault()
 
 
 class ParameterType(enum.StrEnum):
+    """The type of a `ToolParameter`.
+
+    Attributes:
+        STRING: Text.
+        INTEGER: A whole number.
+        FLOAT: Any number.
+        BOOLEAN: True or false.
+        NULL: Only null. It is useful as an alternative of an ANY_OF.
+        ENUM: One of the parameter's `choices`.
+        LIST: An array whose items have the parameter's `item_type`.
+        OBJECT: An object with the parameter's `fields`.
+        ANY_OF: A value that fits any one of the parameter's `fields`.
+    """
+
     STRING = "string"
     INTEGER = "integer"
     FLOAT = "number"
@@ -48,14 +63,28 @@ def _as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
 class ToolParameter:
     """One parameter of a tool.
 
+    Pass a list of these to `ToolDescriptor` to describe a tool without writing JSON Schema.
+    `descriptor.parameters` shows the schema of any tool in the same terms.
+
     Attributes:
-        required: True unless there is a default.
-        default: Filled in when the parameter is left out. Text is read as the parameter's type.
-            Without one, this attribute is None.
-        choices: The values of an ENUM, or of a LIST's ENUM items.
-        item_type: The type of a LIST's items.
-        fields: The fields of an OBJECT, or the alternatives of an ANY_OF, or those of a LIST's
-            items. With none, an OBJECT takes any keys and an ANY_OF any value.
+        name: The key that the model uses in its arguments.
+        description: What the model is told about the parameter.
+        type: The type of its value. The default is STRING.
+        required: Whether every call must include it. By default, it is required unless it has a
+            default.
+        default: The value that is used when a call leaves the parameter out. A string is read as
+            the parameter's type, so "5" is 5 for an INTEGER. If there is no default, this is None.
+        choices: The allowed values of an ENUM, or of the items of a LIST.
+        item_type: The type of the items of a LIST. Without it, they can be anything.
+        fields: The fields of an OBJECT, or the alternatives of an ANY_OF. For a LIST, they
+            describe its items. Without them, an OBJECT takes any keys and an ANY_OF any value.
+
+    Raises:
+        ToolcribError: `type` is not a `ParameterType` or the value of one.
+
+    Example:
+        >>> ToolParameter("limit", "The most results to return", ParameterType.INTEGER, default=5)
+        >>> ToolParameter("tags", type=ParameterType.LIST, item_type=ParameterType.STRING)
     """
 
     name: str
@@ -67,20 +96,24 @@ class ToolParameter:
     item_type: ParameterType | None = attrs.field(default=None, kw_only=True)
     fields: Sequence["ToolParameter"] = attrs.field(default=(), kw_only=True, converter=_as_tuple)
 
+    # `default` alone cannot tell a default of None from no default.
     _has_default: bool = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        has_default = self.default is not _NO_DEFAULT and not (
-            self.required and self.default is None
-        )
+        # A required parameter reports None as its default. A copy of it must not gain a default.
+        is_placeholder = self.required and self.default is None
+        has_default = self.default is not _NO_DEFAULT and not is_placeholder
         object.__setattr__(self, "_has_default", has_default)
-        object.__setattr__(self, "default", self.default if has_default else None)
+        if not has_default:
+            object.__setattr__(self, "default", None)
         if self.required is None:
             object.__setattr__(self, "required", not has_default)
 
 
 def build_schema(parameters: Iterable[ToolParameter]) -> Schema:
-    properties, required = {}, []
+    """Return the schema of an object that has these parameters and no others."""
+    properties = {}
+    required = []
     for parameter in parameters:
         if not isinstance(parameter, ToolParameter):
             raise ToolcribError(
@@ -101,62 +134,77 @@ def _parameter_schema(parameter: ToolParameter) -> Schema:
     schema = _type_schema(parameter.type, parameter)
     if parameter.description:
         schema["description"] = parameter.description
-    if parameter._has_default:
-        default = parameter.default
+    if parameter._has_default:  # noqa: SLF001 (it is private to this module)
         try:
-            schema["default"] = (
-                read_typed(default, schema, {}) if type(default) is str else to_jsonable(default)
-            )
+            if type(parameter.default) is str:
+                schema["default"] = read_typed(parameter.default, schema, {})
+            else:
+                schema["default"] = to_jsonable(parameter.default)
         except ValueError as error:
             raise ToolcribError(f"its default cannot be used: {error}.") from None
     return schema
 
 
 def _type_schema(kind: ParameterType | None, parameter: ToolParameter) -> Schema:
+    """Return the schema of a parameter's own type, or of the type of its items."""
     if kind is ParameterType.LIST:
-        is_nested = parameter.item_type is ParameterType.LIST
-        items = (
-            {"type": "array", "items": {}}
-            if is_nested
-            else _type_schema(parameter.item_type, parameter)
-        )
-        return {"type": "array", "items": items}
+        if parameter.item_type is ParameterType.LIST:  # The inner list's items have no type.
+            return {"type": "array", "items": {"type": "array", "items": {}}}
+        return {"type": "array", "items": _type_schema(parameter.item_type, parameter)}
     if kind is ParameterType.ENUM or parameter.choices:
         return choice_schema(parameter.choices)
     if kind is ParameterType.OBJECT and parameter.fields:
         return build_schema(parameter.fields)
     if kind is ParameterType.ANY_OF and parameter.fields:
         return {"anyOf": [_parameter_schema(alternative) for alternative in parameter.fields]}
-    return {} if kind in (None, ParameterType.ANY_OF) else {"type": str(kind)}
+    if kind in (None, ParameterType.ANY_OF):
+        return {}
+    return {"type": str(kind)}
 
 
 def view(schema: Schema, root: Schema, seen: tuple[str, ...] = ()) -> tuple[ToolParameter, ...]:
-    """The properties of an object schema. A recursive type shows its fields once."""
+    """Return the properties of an object's schema as parameters.
+
+    Args:
+        schema: The object's schema.
+        root: The schema in which references are resolved.
+        seen: The references that led here. A recursive type shows its fields only once.
+    """
     required = schema.get("required", ())
-    properties = schema.get("properties", {}).items()
-    return tuple(_view(name, value, name in required, root, seen) for name, value in properties)
+    return tuple(
+        _as_parameter(name, subschema, name in required, root, seen)
+        for name, subschema in schema.get("properties", {}).items()
+    )
 
 
-def _view(
-    name: str, raw: Any, required: bool, root: Schema, seen: tuple[str, ...]
+def _as_parameter(
+    name: str, subschema: Any, required: bool, root: Schema, seen: tuple[str, ...]
 ) -> ToolParameter:
-    schema = inner = expand(raw, root)
-    kind, item_type = _type_of(schema), None
+    schema = expand(subschema, root)
+    kind = _type_of(schema)
+    # For a list, `choices` and `fields` describe its items.
     if kind is ParameterType.LIST:
-        inner = expand(schema.get("items"), root)
-        item_type = _type_of(inner)
-    fields: tuple[ToolParameter, ...] = ()
-    if (reference := inner.get("$ref")) not in seen:
-        seen = (*seen, reference) if reference else seen
-        alternatives = (_view(name, arm, required, root, seen) for arm in arms(inner))
-        fields = tuple(alternatives) or view(inner, root, seen)
+        element = expand(schema.get("items"), root)
+        item_type = _type_of(element)
+    else:
+        element = schema
+        item_type = None
+
+    fields: Sequence[ToolParameter] = ()
+    reference = element.get("$ref")
+    if reference not in seen:
+        if reference:
+            seen = (*seen, reference)
+        alternatives = [_as_parameter(name, arm, required, root, seen) for arm in arms(element)]
+        fields = alternatives or view(element, root, seen)
+
     return ToolParameter(
         name,
         schema.get("description", ""),
         kind,
         required,
         schema.get("default", _NO_DEFAULT),
-        choices=[inner["const"]] if "const" in inner else inner.get("enum", ()),
+        choices=[element["const"]] if "const" in element else element.get("enum", ()),
         item_type=item_type,
         fields=fields,
     )
@@ -165,6 +213,6 @@ def _view(
 def _type_of(schema: Schema) -> ParameterType:
     if "enum" in schema or "const" in schema:
         return ParameterType.ENUM
-    return next(
-        (kind for kind in ParameterType if kind == schema.get("type")), ParameterType.ANY_OF
-    )
+    if schema.get("type") in list(ParameterType):
+        return ParameterType(schema["type"])
+    return ParameterType.ANY_OF
