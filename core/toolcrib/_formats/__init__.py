@@ -1,137 +1,197 @@
-"""Each provider's way of writing tools, calls and results."""
+"""Translating tools, calls and results to and from each provider's format.
 
-import contextlib
-import functools
-import importlib
+`Wire` is the entry point. Each provider has one module, which implements `Format`.
+"""
+
 import json
 from collections.abc import Iterable
 from typing import Any, Protocol, cast
 
 from toolcrib._calls import ToolCall, ToolResult
 from toolcrib._errors import ToolcribError
-from toolcrib._formats.common import Answered, Offer, new_id
-from toolcrib._formats.fitting import Fitted, Rules, fit
-from toolcrib._formats.names import meant_name, restore_keys, safe_names
-from toolcrib._formats.strict import Budget
+from toolcrib._formats import anthropic, gemini, mcp, ollama, openai_chat, openai_responses
+from toolcrib._formats.adapting import AdaptedSchema, Rules, adapt
+from toolcrib._formats.common import ExportedResult, ExportedTool, SentCall, new_id
+from toolcrib._formats.keys import restore_keys
+from toolcrib._formats.names import ToolNames, meant_name, safe_names, tool_names
+from toolcrib._formats.strict import StrictBudget
 from toolcrib._registry import ToolRegistry
 from toolcrib._schema.encoding import render
 from toolcrib._text import suggest
-from toolcrib._tools.base import Tool
-
-FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini", "ollama", "mcp")
+from toolcrib._tools.base import Tool, definition_of
 
 
 class Format(Protocol):
-    """A module of this package."""
+    """What the module of each provider defines."""
 
     RULES: Rules
 
-    def definition(self, offer: Offer) -> dict[str, Any]: ...
+    def write_tools(self, tools: list[ExportedTool]) -> list[dict[str, Any]]:
+        """Return the value of a request's `tools` field."""
 
-    def calls(self, reply: Any) -> Iterable[tuple[Any, Any, Any]]:
-        """The name, the arguments and the id of each, as they were sent."""
+    def read_calls(self, reply: Any) -> Iterable[SentCall]:
+        """Yield the calls in a reply. Raise ToolcribError if the reply is of the wrong kind."""
 
-    def messages(self, answers: list[Answered]) -> list[dict[str, Any]]: ...
-
-
-def _module(name: str) -> Format:
-    return cast(Format, importlib.import_module(f"{__name__}.{name.replace('-', '_')}"))
+    def write_results(self, results: list[ExportedResult]) -> list[dict[str, Any]]:
+        """Return the messages to append to the history."""
 
 
-def _check_no_calls(reply: Any) -> None:
-    """In the wrong format, a reply would seem to have none, and the loop would just end."""
-    for name in FORMATS[:-1]:  # to MCP, anything with a name is a call
-        found = None
-        with contextlib.suppress(ToolcribError):
-            found = next(iter(_module(name).calls(reply)), None)
-        if found:
-            raise ToolcribError(f'The reply has calls in another format, such as "{name}".')
+_FORMATS: dict[str, Format] = {
+    "openai-chat": openai_chat,
+    "openai-responses": openai_responses,
+    "anthropic": anthropic,
+    "gemini": gemini,
+    "ollama": ollama,
+    "mcp": mcp,
+}
+FORMATS = tuple(_FORMATS)
 
 
 class Wire:
-    """One format, for the tools of one registry."""
+    """Translates between the tools of one registry and one provider's format.
+
+    Create one for each use, because it does not notice later changes to the registry.
+    """
 
     def __init__(self, name: str, registry: ToolRegistry) -> None:
         if name not in FORMATS:
             hint = suggest(str(name), FORMATS, "formats")
             raise ToolcribError(f'There is no format "{name}". {hint}')
-        self._format = _module(name)
-        self._registry, self._rules = registry, self._format.RULES
+        self._format = _FORMATS[name]
+        self._rules = self._format.RULES
+        self._registry = registry
+        self._cached_names: ToolNames | None = None
 
     def definitions(
         self, tools: Iterable[Tool], *, strict: bool = False, drops_nulls: bool = True
     ) -> list[dict[str, Any]]:
-        """`drops_nulls` says that a null for an optional parameter will be read as left out."""
-        strictness = self._rules.strict if strict else None
-        budget, definitions = Budget(), []
+        """Return the value of a request's `tools` field.
+
+        Args:
+            tools: The tools to offer.
+            strict: Whether to use the provider's strict mode for each tool that allows it.
+            drops_nulls: Whether the executor treats null for an optional parameter as omitted.
+        """
+        strict_rules = self._rules.strict if strict else None
+        budget = StrictBudget(strict_rules, drops_nulls) if strict_rules else None
+        exported = []
         for tool in tools:
-            fitted = self._fitted(tool, strictness) if strictness else None
-            is_strict = bool(
-                fitted and strictness and budget.admits(fitted, strictness, drops_nulls)
-            )
-            if not fitted or not is_strict:
-                fitted = self._fitted(tool, self._rules)
-            assert fitted  # only strict rules can refuse a schema
-            description = render("\n\n".join(filter(None, (tool.description, fitted.notes))), None)
-            name, schema = self._wire_name(tool.name), json.loads(fitted.text)
-            offer = Offer(name, description, schema, is_strict if strict else None, tool)
-            definitions.append(self._format.definition(offer))
-        # Gemini's `tools` holds groups of declarations.
-        return getattr(self._format, "tools", list)(definitions)
+            adapted = _adapted_schema(tool, strict_rules) if strict_rules else None
+            if budget and adapted and budget.admit(adapted):
+                exported.append(self._export(tool, adapted, is_strict=True))
+            else:
+                exported.append(self._export(tool, self._ordinary_schema(tool), is_strict=False))
+        return self._format.write_tools(exported)
 
     def parse_calls(self, reply: Any) -> list[ToolCall]:
+        """Return the calls in a reply, with unique ids and with the tools' own names and keys."""
         calls: dict[str, ToolCall] = {}
-        for name, arguments, call_id in self._format.calls(reply):
-            call_id = str(call_id) if type(call_id) is int else call_id
+        for sent in self._format.read_calls(reply):
+            call_id = str(sent.id) if type(sent.id) is int else sent.id
             if not call_id or not isinstance(call_id, str) or call_id in calls:
                 call_id = new_id()
-            name = self._own_name(str(name or ""))
-            if self._rules.key:
-                arguments = self._with_own_keys(name, arguments)
+            name = self._own_name(str(sent.name or ""))
+            if sent.is_cut_off:
+                arguments = _as_unfinished_json(sent.arguments)
+            else:
+                arguments = self._with_own_keys(name, sent.arguments)
             calls[call_id] = ToolCall(name, arguments, call_id)
         if not calls:
-            _check_no_calls(reply)
+            _check_for_other_formats(reply)
         return list(calls.values())
 
     def render_results(self, results: Iterable[ToolResult]) -> list[dict[str, Any]]:
-        answers = []
+        """Return the messages that give the results to the model."""
+        exported = []
         for result in results:
             if result.call is None:
                 raise ToolcribError("A result needs its call: ToolResult(text, call=call).")
-            name = self._wire_name(result.metadata.get("called_as", result.call.name))
-            answers.append(Answered(result, name, self._registry.get(result.call.name)))
-        return self._format.messages(answers) if answers else []
+            name = self._exported_name(result.metadata.get("called_as", result.call.name))
+            exported.append(ExportedResult(result, name, self._registry.get(result.call.name)))
+        return self._format.write_results(exported) if exported else []
 
     def safe_name(self, name: str) -> str:
-        """Also for a name that no tool has, such as a model's mistake in a history."""
-        name = self._wire_name(name)
-        return safe_names([name], self._rules.name).get(name, name)
+        """Return the provider's spelling of a name, even of one that no tool has.
 
-    def _fitted(self, tool: Tool, rules: Rules) -> Fitted | None:
-        shape = tool.descriptor._shape
-        if rules not in shape.exports:
-            shape.exports[rules] = fit(shape.schema, rules)
-        return cast(Fitted | None, shape.exports[rules])
+        A history may contain such a name, if the model made a mistake.
+        """
+        name = self._exported_name(name)
+        return safe_names([name], self._rules.tool_alphabet).get(name, name)
 
-    def _wire_name(self, name: str) -> str:
-        return name if self._rules.name.fits(name) else self._renamed.get(name, name)
+    def _export(self, tool: Tool, adapted: AdaptedSchema, *, is_strict: bool) -> ExportedTool:
+        paragraphs = [text for text in (tool.description, adapted.notes) if text]
+        return ExportedTool(
+            name=self._exported_name(tool.name),
+            description=render("\n\n".join(paragraphs), None),
+            schema=json.loads(adapted.text),
+            is_strict=is_strict,
+            tool=tool,
+        )
+
+    def _ordinary_schema(self, tool: Tool) -> AdaptedSchema:
+        adapted = _adapted_schema(tool, self._rules)
+        assert adapted is not None  # Only strict rules can refuse a schema.
+        return adapted
+
+    def _names(self) -> ToolNames:
+        if self._cached_names is None:
+            self._cached_names = tool_names(tuple(self._registry.names), self._rules.tool_alphabet)
+        return self._cached_names
+
+    def _exported_name(self, name: str) -> str:
+        if self._rules.tool_alphabet.allows(name):
+            return name
+        return self._names().safe.get(name, name)
 
     def _own_name(self, name: str) -> str:
         if name in self._registry:
             return name
-        # A namespace that the model put first stays there, for repair to take off or not.
-        space, dot, bare = name.partition(".")
-        own = {wire: own for own, wire in self._renamed.items()}
-        return own.get(name) or space + dot + own.get(bare, bare)
+        own = self._names().own
+        if name in own:
+            return own[name]
+        # If the model put a namespace first, keep it. Repair decides whether to remove it.
+        namespace, dot, rest = name.partition(".")
+        return namespace + dot + own.get(rest, rest)
 
     def _with_own_keys(self, name: str, arguments: Any) -> Any:
-        """A name that needs repair is left for that, but its tool's keys are needed now."""
+        """Undo the renaming of the keys that the provider would have refused."""
+        if self._rules.key_alphabet is None:
+            return arguments
+        # A wrong name is repaired later, but the keys of the tool that it means are needed now.
         meant = name if name in self._registry else meant_name(name, self._registry.names)
-        fitted = self._fitted(self._registry[meant], self._rules) if meant else None
-        if fitted and fitted.keys:
-            return restore_keys(arguments, json.loads(fitted.text), fitted.keys)
-        return arguments
+        if meant is None:
+            return arguments
+        adapted = self._ordinary_schema(self._registry[meant])
+        if not adapted.renamed_keys:
+            return arguments
+        return restore_keys(arguments, json.loads(adapted.text), adapted.renamed_keys)
 
-    @functools.cached_property
-    def _renamed(self) -> dict[str, str]:
-        return safe_names(self._registry.names, self._rules.name)
+
+def _adapted_schema(tool: Tool, rules: Rules) -> AdaptedSchema | None:
+    """Return the tool's schema under some rules. The result is cached with the schema."""
+    shape = definition_of(tool).shape
+    if rules not in shape.exports:
+        shape.exports[rules] = adapt(shape.schema, rules)
+    return cast(AdaptedSchema | None, shape.exports[rules])
+
+
+def _as_unfinished_json(arguments: Any) -> str:
+    """Return the arguments without their closing brace, so that the executor refuses them."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, default=str)
+    return text.rstrip().removesuffix("}") or "{"
+
+
+def _check_for_other_formats(reply: Any) -> None:
+    """Raise if a reply that seems to have no calls has some in another format.
+
+    Otherwise, naming the wrong format would end the caller's loop silently.
+    """
+    for name, other in _FORMATS.items():
+        if name == "mcp":
+            continue  # It takes anything that has a name for a call.
+        try:
+            first_call = next(iter(other.read_calls(reply)), None)
+        except ToolcribError:
+            continue
+        if first_call is not None:
+            raise ToolcribError(f'The reply has calls in another format, such as "{name}".')

@@ -1,71 +1,104 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages API."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from toolcrib._formats.common import Answered, Offer, check_reply, cut_off, encoded, field, items
-from toolcrib._formats.fitting import Rules
+from toolcrib._formats.adapting import Rules
+from toolcrib._formats.common import (
+    ExportedResult,
+    ExportedTool,
+    SentCall,
+    as_list,
+    check_reply,
+    get_field,
+    to_base64,
+)
 from toolcrib._formats.names import Alphabet
-from toolcrib._formats.strict import closed, is_common
+from toolcrib._formats.strict import is_supported_in_strict_mode, make_strict
 
-_KEY = Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 64)
-_LIMITS = {"tools": 20, "optional": 24, "unions": 16}  # over all strict tools of a request
+_KEY_ALPHABET = Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 64)
+# With these stop reasons the last block is unfinished, or no call can be trusted.
+_STOPPED_AT_LIMIT = ("max_tokens", "model_context_window_exceeded")
+_ABORTED = ("schema_enforcement_failed", "refusal")
 
 
-def _is_strict(keyword: str, value: Any) -> bool:
-    is_own = (keyword, value) in (("format", "uri"), ("minItems", 0), ("minItems", 1))
-    return is_own or keyword == "default" or is_common(keyword, value)
+def _supports_in_strict_mode(keyword: str, value: Any) -> bool:
+    if keyword == "default" or (keyword, value) == ("format", "uri"):
+        return True
+    if keyword == "minItems":
+        return value in (0, 1)
+    return is_supported_in_strict_mode(keyword, value)
 
 
 RULES = Rules(
-    keeps_references=True,
-    key=_KEY,
+    supports_references=True,
+    key_alphabet=_KEY_ALPHABET,
     strict=Rules(
-        keeps=_is_strict,
-        finish=closed,
-        keeps_references=True,
-        key=_KEY,
-        within_limits=lambda _, total: all(total[size] <= most for size, most in _LIMITS.items()),
+        is_strict=True,
+        supports=_supports_in_strict_mode,
+        finish=make_strict,
+        supports_references=True,
+        key_alphabet=_KEY_ALPHABET,
+        request_limits={"tools": 20, "optional": 24, "unions": 16},
     ),
 )
 
 
-def definition(offer: Offer) -> dict[str, Any]:
-    tool = {"name": offer.name, "description": offer.description, "input_schema": offer.schema}
-    return tool | ({"strict": True} if offer.strict else {})
+def write_tools(tools: list[ExportedTool]) -> list[dict[str, Any]]:
+    return [_write_tool(tool) for tool in tools]
 
 
-def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _write_tool(tool: ExportedTool) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": tool.name,
+        "description": tool.description,
+        "input_schema": tool.schema,
+    }
+    if tool.is_strict:
+        entry["strict"] = True
+    return entry
+
+
+def read_calls(reply: Any) -> Iterator[SentCall]:
     if not isinstance(reply, list | tuple):
         check_reply(reply, ("content",), "the assistant's message, or its content")
-    blocks, stop = items(field(reply, "content") or reply), field(reply, "stop_reason")
+    blocks = as_list(get_field(reply, "content") or reply)
+    stop_reason = get_field(reply, "stop_reason")
     for block in blocks:
-        if field(block, "type") == "tool_use":
-            # An unfinished call arrives as a whole object, and only the stop reason tells.
-            is_cut = stop in ("max_tokens", "model_context_window_exceeded") and block is blocks[-1]
-            arguments = field(block, "input")
-            if is_cut or stop in ("schema_enforcement_failed", "refusal"):
-                arguments = cut_off(arguments)
-            yield field(block, "name"), arguments, field(block, "id")
+        if get_field(block, "type") != "tool_use":
+            continue
+        # An unfinished call arrives as a complete object. Only the stop reason reveals it.
+        hit_limit = stop_reason in _STOPPED_AT_LIMIT and block is blocks[-1]
+        yield SentCall(
+            name=get_field(block, "name"),
+            arguments=get_field(block, "input"),
+            id=get_field(block, "id"),
+            is_cut_off=hit_limit or stop_reason in _ABORTED,
+        )
 
 
-def messages(answers: list[Answered]) -> list[dict[str, Any]]:
-    return [{"role": "user", "content": [_result(answer) for answer in answers]}]
+def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
+    return [{"role": "user", "content": [_write_result(result) for result in results]}]
 
 
-def _result(answer: Answered) -> dict[str, Any]:
-    text = answer.text(has_error_flag=True)
-    images = [
-        {
-            "type": "image",
-            "source": {"type": "base64", "media_type": a.media_type, "data": encoded(a)},
-        }
-        for a in answer.shown()
-    ]
-    blocks = [{"type": "text", "text": text}] if text.strip() else []  # a blank one is refused
+def _write_result(exported: ExportedResult) -> dict[str, Any]:
     return {
         "type": "tool_result",
-        "tool_use_id": answer.id,
-        "content": [*blocks, *images] if images else text,
-        "is_error": not answer.result.ok,
+        "tool_use_id": exported.id,
+        "content": _write_content(exported),
+        "is_error": not exported.result.ok,
     }
+
+
+def _write_content(exported: ExportedResult) -> str | list[dict[str, Any]]:
+    text = exported.text(has_error_flag=True)
+    images = exported.images()
+    if not images:
+        return text
+    blocks: list[dict[str, Any]] = []
+    if text.strip():  # The API refuses a blank text block.
+        blocks.append({"type": "text", "text": text})
+    for image in images:
+        source = {"type": "base64", "media_type": image.media_type, "data": to_base64(image)}
+        blocks.append({"type": "image", "source": source})
+    return blocks

@@ -1,7 +1,6 @@
-"""What the formats share."""
+"""The records and helpers that the providers' modules share."""
 
 import base64
-import json
 import os
 import re
 from collections.abc import Collection, Mapping
@@ -12,94 +11,130 @@ from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema
 from toolcrib._tools.base import Tool
 
-IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
-_OUR_IDS = "toolcrib_"
+_GENERATED_ID_PREFIX = "toolcrib_"
 
 
-class Offer(NamedTuple):
-    """A tool, with all that the provider would refuse already put right."""
+class ExportedTool(NamedTuple):
+    """A tool, with a name, description and schema that the provider accepts."""
 
     name: str
     description: str
     schema: Schema
-    strict: bool | None  # None if it was not asked for
+    is_strict: bool
     tool: Tool
 
 
-class Answered(NamedTuple):
+class SentCall(NamedTuple):
+    """A call as it appears in a reply. None of its values has been checked."""
+
+    name: Any
+    arguments: Any
+    id: Any
+    is_cut_off: bool = False  # The provider says that the model did not finish the call.
+
+
+class ExportedResult(NamedTuple):
+    """A result on its way to a provider."""
+
     result: ToolResult
-    name: str  # as the model called it
+    name: str  # the name by which the model called the tool
     tool: Tool | None
 
     @property
     def id(self) -> str | None:
+        """The id of the call."""
         return self.result.call.id
 
     @property
-    def given_id(self) -> str | None:
-        """The id, unless it is one that we made up."""
-        return None if (self.id or _OUR_IDS).startswith(_OUR_IDS) else self.id
+    def provider_id(self) -> str | None:
+        """The id of the call, or None if `new_id` generated it."""
+        if not self.id or self.id.startswith(_GENERATED_ID_PREFIX):
+            return None
+        return self.id
 
-    def shown(self, media_types: Collection[str] = IMAGES) -> list[Attachment]:
-        return [a for a in self.result.attachments if a.media_type in media_types]
+    def images(self, image_types: Collection[str] = IMAGE_TYPES) -> list[Attachment]:
+        """Return the attachments that the provider can show to the model."""
+        return [item for item in self.result.attachments if item.media_type in image_types]
 
-    def text(self, media_types: Collection[str] = IMAGES, *, has_error_flag: bool = False) -> str:
-        """The content, and a line for each attachment that the provider cannot take."""
+    def text(
+        self, image_types: Collection[str] = IMAGE_TYPES, *, has_error_flag: bool = False
+    ) -> str:
+        """Return the content, with a line for each attachment that the provider cannot show.
+
+        Args:
+            image_types: The media types that the provider can show.
+            has_error_flag: Whether the format can mark a result as an error. If it cannot, the
+                text of an error starts with "Error:".
+        """
         result = self.result
-        lines = [result.content if result.ok or has_error_flag else f"Error: {result.content}"]
-        lines += [
-            f"[{label(attachment)}, {len(attachment.data):,} bytes, cannot be shown]"
-            for attachment in result.attachments
-            if attachment.media_type not in media_types
-        ]
-        return "\n".join(filter(str.strip, lines)) or (result.content if result.ok else "Error.")
+        content = result.content if result.ok or has_error_flag else f"Error: {result.content}"
+        lines = [content] if content.strip() else []
+        for attachment in result.attachments:
+            if attachment.media_type not in image_types:
+                size = len(attachment.data)
+                lines.append(f"[{label(attachment)}, {size:,} bytes, cannot be shown]")
+        if lines:
+            return "\n".join(lines)
+        return result.content if result.ok else "Error."
 
 
 def new_id() -> str:
-    return _OUR_IDS + os.urandom(8).hex()
+    """Return an id for a call that came without a usable one."""
+    return _GENERATED_ID_PREFIX + os.urandom(8).hex()
 
 
 def label(attachment: Attachment) -> str:
+    """Return an attachment's name and media type, as text that can be sent."""
     name = (attachment.name or "attachment").encode(errors="replace").decode()
     return f"{name} ({attachment.media_type})"
 
 
-def encoded(attachment: Attachment) -> str:
+def to_base64(attachment: Attachment) -> str:
     return base64.b64encode(attachment.data).decode()
 
 
 def data_url(attachment: Attachment) -> str:
-    return f"data:{attachment.media_type};base64,{encoded(attachment)}"
+    return f"data:{attachment.media_type};base64,{to_base64(attachment)}"
 
 
-def field(record: Any, name: str) -> Any:
-    """A field of a dict or of an SDK's own object, in which camelCase is snake_case."""
+def get_field(record: Any, name: str) -> Any:
+    """Return a field of a dict or of an SDK's object, or None if it is missing.
+
+    A camelCase name is also tried in snake_case, which the SDKs use.
+    """
     value = record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
     if value is None and not name.islower():
-        return field(record, re.sub("[A-Z]", r"_\g<0>", name).lower())
+        return get_field(record, re.sub("[A-Z]", r"_\g<0>", name).lower())
     return value
 
 
-def items(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or a tuple, and no items for anything else."""
     return list(value) if isinstance(value, list | tuple) else []
 
 
-def check_reply(reply: Any, fields: Collection[str], wanted: str) -> None:
-    """A wrong object would look like a reply with no calls, and the loop would just end."""
-    has = reply.__contains__ if isinstance(reply, Mapping) else lambda name: hasattr(reply, name)
-    if isinstance(reply, str | list) or not any(map(has, fields)):
+def or_empty(arguments: Any) -> Any:
+    """Return the arguments, or {} if the call has none."""
+    return {} if arguments is None else arguments
+
+
+def check_reply(reply: Any, fields: Collection[str], expected: str) -> None:
+    """Raise ToolcribError unless the reply has at least one of the fields.
+
+    A wrong object would otherwise look like a reply without calls, and end the caller's loop.
+    """
+    if isinstance(reply, Mapping):
+        has_field = any(name in reply for name in fields)
+    else:
+        has_field = any(hasattr(reply, name) for name in fields)
+    if isinstance(reply, str | list) or not has_field:
         raise ToolcribError(
-            f"The reply must be {wanted}; got a {type(reply).__name__} that is not."
+            f"The reply must be {expected}; got a {type(reply).__name__} that is not."
         )
 
 
 def is_blank(arguments: Any) -> bool:
-    """Any longer text shows by itself whether it is whole."""
+    """Return whether the arguments are empty, so that nothing in them shows if they are whole."""
     return not arguments or (isinstance(arguments, str) and arguments.isspace())
-
-
-def cut_off(arguments: Any) -> str:
-    """Arguments that the provider says are unfinished, as text that is plainly so."""
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, default=str)
-    return text.rstrip().removesuffix("}") or "{"

@@ -6,78 +6,104 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolcrib._calls import Attachment
-from toolcrib._formats.common import Answered, Offer, check_reply, encoded, field
-from toolcrib._formats.fitting import Rules
+from toolcrib._formats.adapting import Rules, as_object_schema
+from toolcrib._formats.common import (
+    ExportedResult,
+    ExportedTool,
+    SentCall,
+    check_reply,
+    get_field,
+    or_empty,
+    to_base64,
+)
 from toolcrib._formats.names import Alphabet
 from toolcrib._schema import Schema
 from toolcrib._schema.encoding import dumps, to_jsonable
 from toolcrib._tools.base import Tool
+from toolcrib._tools.descriptor import matches_output_schema
 
-RULES = Rules(takes_any_root=True, name=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
-_MISMATCH = "The tool has run, but this result does not match its output schema."
+RULES = Rules(supports_any_schema=True, tool_alphabet=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
+
+_OUTPUT_MISMATCH = "The tool has run, but this result does not match its output schema."
 
 
-def definition(offer: Offer) -> dict[str, Any]:
-    schema: Schema = offer.schema | {"type": "object"}
-    schema["properties"] = {
-        key: part if isinstance(part, dict) else {} if part else {"not": {}}
-        for key, part in schema.get("properties", {}).items()
+def write_tools(tools: list[ExportedTool]) -> list[dict[str, Any]]:
+    return [_write_tool(tool) for tool in tools]
+
+
+def _write_tool(exported: ExportedTool) -> dict[str, Any]:
+    properties = {
+        name: as_object_schema(subschema)
+        for name, subschema in exported.schema.get("properties", {}).items()
     }
-    if "$schema" in offer.tool.descriptor.schema:  # whichever it named, it is now in this one
+    schema = exported.schema | {"type": "object", "properties": properties}
+    if "$schema" in exported.tool.descriptor.schema:  # Whichever draft that was, it is now 2020-12.
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
-    entry: dict[str, Any] = {"name": offer.name, "description": offer.description}
-    entry |= {"inputSchema": schema, "annotations": {"readOnlyHint": bool(offer.tool.read_only)}}
-    return (
-        entry | {"outputSchema": to_jsonable(output)} if (output := _output(offer.tool)) else entry
-    )
+    entry = {
+        "name": exported.name,
+        "description": exported.description,
+        "inputSchema": schema,
+        "annotations": {"readOnlyHint": bool(exported.tool.read_only)},
+    }
+    if output_schema := _output_schema(exported.tool):
+        entry["outputSchema"] = to_jsonable(output_schema)  # a deep copy
+    return entry
 
 
-def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
-    for request in reply if isinstance(reply, list | tuple) else [reply]:
-        params = field(request, "params") or request
-        check_reply(params, ("name",), "a tools/call request, or its params")
-        arguments = field(params, "arguments")
-        yield field(params, "name"), {} if arguments is None else arguments, field(request, "id")
+def _output_schema(tool: Tool) -> Schema | None:
+    """Return the tool's output schema if it describes an object.
 
-
-def messages(answers: list[Answered]) -> list[dict[str, Any]]:
-    return [*map(_result, answers)]
-
-
-def _output(tool: Tool | None) -> Schema | None:
-    """Until 2026-07-28, structured output had to be an object."""
-    schema = tool.descriptor.output_schema if tool else None
+    Versions of the protocol before 2026-07-28 allow no other structured output.
+    """
+    schema = tool.descriptor.output_schema
     return schema if schema and schema.get("type") == "object" else None
 
 
-def _result(answer: Answered) -> dict[str, Any]:
-    result = answer.result
-    content = [{"type": "text", "text": result.content}, *map(_block, result.attachments)]
-    reply: dict[str, Any] = {"content": content, "isError": not result.ok}
-    if not result.ok or not answer.tool or not _output(answer.tool):
-        return reply
-    if (structured := _structured(answer.tool, result.value)) is not None:
-        return reply | {"structuredContent": structured}
-    # Clients refuse a success that breaks its schema, and then its text would be lost as well.
-    content.insert(1, {"type": "text", "text": _MISMATCH})
-    return reply | {"isError": True}
+def read_calls(reply: Any) -> Iterator[SentCall]:
+    requests = reply if isinstance(reply, list | tuple) else [reply]
+    for request in requests:
+        params = get_field(request, "params") or request
+        check_reply(params, ("name",), "a tools/call request, or its params")
+        arguments = or_empty(get_field(params, "arguments"))
+        yield SentCall(get_field(params, "name"), arguments, get_field(request, "id"))
 
 
-def _structured(tool: Tool, value: Any) -> Any:
+def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
+    return [_write_result(result) for result in results]
+
+
+def _write_result(exported: ExportedResult) -> dict[str, Any]:
+    result = exported.result
+    text = {"type": "text", "text": result.content}
+    attachments = [_write_attachment(attachment) for attachment in result.attachments]
+    if not result.ok or not exported.tool or not _output_schema(exported.tool):
+        return {"content": [text, *attachments], "isError": not result.ok}
+    structured = _structured_content(exported.tool, result.value)
+    if structured is None:
+        # Clients refuse a success that breaks its schema, and its text would then be lost too.
+        notice = {"type": "text", "text": _OUTPUT_MISMATCH}
+        return {"content": [text, notice, *attachments], "isError": True}
+    return {"content": [text, *attachments], "isError": False, "structuredContent": structured}
+
+
+def _structured_content(tool: Tool, value: Any) -> dict[str, Any] | None:
+    """Return the value as a JSON object, or None if it does not match the output schema."""
     with contextlib.suppress(ValueError):
-        plain = json.loads(dumps(to_jsonable(value)).encode(errors="replace"))  # no lone surrogate
-        if isinstance(plain, dict) and tool.descriptor._fits_output(plain):
+        # The round trip through bytes replaces lone surrogates, which cannot be sent.
+        plain = json.loads(dumps(to_jsonable(value)).encode(errors="replace"))
+        if isinstance(plain, dict) and matches_output_schema(tool.descriptor, plain):
             return plain
     return None
 
 
-def _block(attachment: Attachment) -> dict[str, Any]:
-    kind, media = attachment.media_type.partition("/")[0], {"mimeType": attachment.media_type}
-    if kind in ("image", "audio"):
-        return {"type": kind, "data": encoded(attachment)} | media
-    uri = f"attachment:///{RULES.name.spelling(attachment.name or 'file')}"
-    body = {"blob": encoded(attachment)}
-    if kind == "text" or attachment.media_type.endswith(("/json", "+json")):
-        with contextlib.suppress(UnicodeDecodeError):
+def _write_attachment(attachment: Attachment) -> dict[str, Any]:
+    media_type = attachment.media_type
+    category = media_type.partition("/")[0]
+    if category in ("image", "audio"):
+        return {"type": category, "data": to_base64(attachment), "mimeType": media_type}
+    body = {"blob": to_base64(attachment)}
+    if category == "text" or media_type.endswith(("/json", "+json")):
+        with contextlib.suppress(UnicodeDecodeError):  # Text in another encoding stays a blob.
             body = {"text": attachment.data.decode()}
-    return {"type": "resource", "resource": {"uri": uri} | body | media}
+    uri = f"attachment:///{RULES.tool_alphabet.respell(attachment.name or 'file')}"
+    return {"type": "resource", "resource": {"uri": uri, **body, "mimeType": media_type}}

@@ -1,109 +1,133 @@
-"""Safe, stable and unique stand-ins for the names that a provider refuses."""
+"""Safe, stable and unique replacements for the names that a provider refuses."""
 
 import collections
-import contextlib
+import functools
+import itertools
 import re
 import unicodedata
 import zlib
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
-from toolcrib._schema import Schema, expand, types_of
-from toolcrib._schema.encoding import dumps
 from toolcrib._text import same_but_for_style
 
 # The namespaces in which providers show tools to their models.
 _NAMESPACE = re.compile(r"^\s*(?:functions?|tools?|default_api)[.:]")
+_HASH_SUFFIX_LENGTH = len("_0123abcd")
 
 
-class Alphabet(NamedTuple):
-    first: str  # a character class of a regular expression, without its brackets
-    rest: str
-    longest: int
+class Alphabet:
+    """The names that a provider accepts.
 
-    def fits(self, name: str) -> bool:
-        return len(name) <= self.longest and bool(
-            re.fullmatch(f"[{self.first}][{self.rest}]*", name)
-        )
+    Args:
+        first: The characters that may start a name, as the inside of a regex character class.
+        rest: The characters that may follow, in the same form.
+        max_length: The length of the longest name.
+    """
 
-    def spelling(self, name: str) -> str:
-        letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-        text = re.sub(f"[^{self.rest}]+", "_", "".join(letters).replace("ß", "ss"))
-        return text if re.match(f"[{self.first}]", text) else f"_{text}"
+    def __init__(self, first: str, rest: str, max_length: int) -> None:
+        self.max_length = max_length
+        self._valid_name = re.compile(f"[{first}][{rest}]{{0,{max_length - 1}}}")
+        self._invalid_characters = re.compile(f"[^{rest}]+")
+
+    def allows(self, name: str) -> bool:
+        """Return whether the provider accepts the name."""
+        return self._valid_name.fullmatch(name) is not None
+
+    def refused(self, names: Collection[str]) -> list[str]:
+        """Return the names that the provider does not accept."""
+        return list(itertools.filterfalse(self._valid_name.fullmatch, names))
+
+    def respell(self, name: str) -> str:
+        """Return the name in the allowed characters. The result may still be too long."""
+        if not name.isascii():
+            name = _remove_accents(name)
+        name = self._invalid_characters.sub("_", name)
+        return name if self._valid_name.match(name) else f"_{name}"
 
 
-# What every model provider takes, so that a chat can move from one to another.
+# Every model provider accepts these names, so a chat can move from one provider to another.
 PORTABLE = Alphabet("a-zA-Z_", "a-zA-Z0-9_-", 64)
 
 
+class ToolNames(NamedTuple):
+    """The tools whose names a provider refuses, looked up in either direction."""
+
+    safe: Mapping[str, str]  # from a tool's own name to its replacement
+    own: Mapping[str, str]  # from the replacement to the own name
+
+
 def safe_names(names: Collection[str], alphabet: Alphabet) -> dict[str, str]:
-    """For each name that does not fit, one that does. The order of the names plays no part."""
-    plain = {name: alphabet.spelling(name) for name in sorted(names) if not alphabet.fits(name)}
-    uses = collections.Counter([*names, *plain.values()])
-    safe = {}
-    for name, spelling in plain.items():
-        chosen, digest = spelling, 0
-        if len(chosen) > alphabet.longest or uses[chosen] > 1 or not chosen.strip("_"):
-            while chosen in uses:
-                digest = zlib.crc32(name.encode(errors="backslashreplace"), digest)
-                chosen = f"{spelling[: alphabet.longest - 9]}_{digest:08x}"
-            uses[chosen] = 1
-        safe[name] = chosen
-    return safe
+    """Return a replacement for each name that the alphabet refuses.
+
+    The replacements differ from each other and from all of the names. They do not depend on the
+    order of the names.
+    """
+    spellings = {name: alphabet.respell(name) for name in sorted(alphabet.refused(names))}
+    if not spellings:
+        return {}
+    uses = collections.Counter([*names, *spellings.values()])
+    replacements = {}
+    for name, spelling in spellings.items():
+        if len(spelling) > alphabet.max_length or uses[spelling] > 1 or not spelling.strip("_"):
+            stem = spelling[: alphabet.max_length - _HASH_SUFFIX_LENGTH]
+            spelling = _with_unique_hash(stem, name, uses)
+            uses[spelling] = 1
+        replacements[name] = spelling
+    return replacements
+
+
+@functools.lru_cache(maxsize=16)
+def tool_names(names: tuple[str, ...], alphabet: Alphabet) -> ToolNames:
+    """Return the replacements for a registry's names.
+
+    The result is cached, because every reply needs it and a registry may have thousands of names.
+    """
+    safe = safe_names(names, alphabet)
+    return ToolNames(safe, {replacement: name for name, replacement in safe.items()})
 
 
 def meant_name(name: str, names: Collection[str]) -> str | None:
-    """The one tool that has this name or is offered under it, but for a namespace or its style."""
-    known = {own: own for own in names} | {v: k for k, v in safe_names(names, PORTABLE).items()}
-    for text in dict.fromkeys((name, _NAMESPACE.sub("", name))):
-        if text in known:
-            return known[text]
-        matches = {own for spelling, own in known.items() if same_but_for_style(text, [spelling])}
-        if len(matches) == 1:
-            return matches.pop()
+    """Return the one of `names` that a model meant by `name`, or None if that is not certain.
+
+    The model may have used a tool's replacement name, added a namespace, or changed the style
+    (`getWeather` for `get_weather`).
+    """
+    replacements = tool_names(tuple(names), PORTABLE)
+    for candidate in dict.fromkeys([name, _NAMESPACE.sub("", name)]):
+        if candidate in names:
+            return candidate
+        meant = replacements.own.get(candidate) or _match_style(candidate, names, replacements)
+        if meant is not None:
+            return meant
     return None
 
 
-def restore_keys(value: Any, root: Schema, keys: dict[str, str]) -> Any:
-    """Undo `keys` wherever the exported schema declares them. The keys of a free map are data.
+def _match_style(name: str, names: Collection[str], replacements: ToolNames) -> str | None:
+    """Return the only tool whose own or replacement name differs from `name` just in style."""
+    match = same_but_for_style(name, names)
+    if not replacements.own:
+        return match
+    match = match or same_but_for_style(name, replacements.own)
+    if match is None:
+        return None
+    # Both spellings of this tool may match, but no spelling of any other tool.
+    meant = replacements.own.get(match, match)
+    spellings = {*names, *replacements.own} - {meant, replacements.safe.get(meant)}
+    return meant if same_but_for_style(name, [match, *spellings]) else None
 
-    It also reaches into what repair will unpack or wrap, and leaves that for repair to do.
-    """
-    from toolcrib._schema.loose_json import parse_loosely
 
-    own = {safe: key for key, safe in keys.items()}
+def _remove_accents(name: str) -> str:
+    decomposed = unicodedata.normalize("NFKD", name)
+    letters = [letter for letter in decomposed if not unicodedata.combining(letter)]
+    return "".join(letters).replace("ß", "ss")
 
-    def restore(value: Any, schemas: list[Any]) -> Any:
-        if not isinstance(value, dict | list | str):
-            return value
-        schemas, seen = [expand(schema, root) for schema in schemas], set()
-        for schema in schemas:  # it grows by the alternatives
-            for keyword in ("anyOf", "oneOf", "allOf"):
-                fresh = [arm for arm in schema.get(keyword, ()) if id(arm) not in seen]
-                seen |= {*map(id, fresh)}
-                schemas += [expand(arm, root) for arm in fresh]
-        kinds = {kind for schema in schemas for kind in types_of(schema)}
-        inner = [part for s in schemas for part in (s.get("items"), *s.get("prefixItems", ()))]
-        if isinstance(value, str):
-            with contextlib.suppress(ValueError):
-                if kinds & {"array", "object"} and "string" not in kinds:
-                    sent = parse_loosely(value, {})[0]
-                    return value if (meant := restore(sent, schemas)) == sent else dumps(meant)
-            return value
-        if isinstance(value, list):
-            return [restore(item, inner) for item in value]
-        if "array" in kinds and "object" not in kinds:
-            return restore(value, inner)
-        restored = {}
-        for key, item in value.items():
-            declared = [s["properties"][key] for s in schemas if key in s.get("properties", ())]
-            name = own[key] if declared and key in own and own[key] not in value else key
-            restored[name] = restore(
-                item, declared or [s.get("additionalProperties") for s in schemas]
-            )
-        return restored
 
-    try:
-        return restore(value, [root])
-    except RecursionError:
-        return value  # the executor refuses what is this deep
+def _with_unique_hash(stem: str, name: str, taken: Collection[str]) -> str:
+    """Return the stem followed by a hash of the name. Hash again while the result is taken."""
+    digest = 0
+    while True:
+        digest = zlib.crc32(name.encode(errors="backslashreplace"), digest)
+        candidate = f"{stem}_{digest:08x}"
+        if candidate not in taken:
+            return candidate

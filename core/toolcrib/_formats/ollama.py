@@ -3,63 +3,106 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolcrib._formats.common import Answered, Offer, check_reply, encoded, field, items
-from toolcrib._formats.fitting import Fitter, Rules, add_note
-from toolcrib._formats.restating import described
+from toolcrib._formats.adapting import AdapterState, Rules
+from toolcrib._formats.common import (
+    ExportedResult,
+    ExportedTool,
+    SentCall,
+    as_list,
+    check_reply,
+    get_field,
+    or_empty,
+    to_base64,
+)
+from toolcrib._formats.restating import add_note, describe
 from toolcrib._schema import Schema, types_of
 from toolcrib._text import shorten
 
-# The server drops all else without a word. Its Python client drops anyOf too, so that goes below.
+# The server silently drops every other keyword. Ollama's Python client drops `anyOf` too, so
+# `_finish` replaces it.
 _KEYWORDS = ("type", "description", "enum", "items", "properties", "required", "anyOf")
-_ANY = ["string", "number", "boolean", "array", "object"]
-_LONGEST_CHOICE = 6000
+_ALL_TYPES = ("string", "number", "boolean", "array", "object")
+# The alternatives of a union share this many characters of its description. Each gets a minimum.
+_UNION_NOTE_LENGTH = 6000
+_MIN_ALTERNATIVE_LENGTH = 200
 
 
-def _plain(schema: Schema, fitter: Fitter) -> Schema:
-    """With a type and no alternatives: all that any of them allows, and the choice in words."""
-    arms = schema.pop("anyOf", [])
-    kinds = types_of(schema) or [*dict.fromkeys(kind for arm in arms for kind in types_of(arm))]
-    real = [arm for arm in arms if arm["type"] != "null"]
-    if len(real) == 1:
-        add_note(schema, real[0].get("description", ""))
-        schema = real[0] | schema
-    elif real:
-        share = max(_LONGEST_CHOICE // len(real), 200)  # so that none is left out
-        add_note(schema, f"One of: {'; or '.join(shorten(described(a), share) for a in real)}.")
-        if all("enum" in arm for arm in real):
-            schema.setdefault("enum", [choice for arm in real for choice in arm["enum"]])
-        lists = [arm["items"] for arm in real if "items" in arm]
-        schema |= {"items": lists[0]} if len(lists) == 1 and "items" not in schema else {}
-    if "null" in kinds and len(kinds) > 1:
-        kinds = [kind for kind in kinds if kind != "null"]
+def _finish(schema: Schema, _state: AdapterState) -> Schema:
+    """Return a subschema that has a `type` and no `anyOf`.
+
+    The provider does not support unions. A union becomes a schema that allows the types of all
+    of its alternatives, and the alternatives move into the description.
+    """
+    alternatives = schema.pop("anyOf", [])
+    types = types_of(schema) or _types_of_any(alternatives)
+    non_null = [alternative for alternative in alternatives if alternative["type"] != "null"]
+    if len(non_null) == 1:
+        add_note(schema, non_null[0].get("description", ""))
+        schema = non_null[0] | schema
+    elif non_null:
+        _describe_union(schema, non_null)
+
+    if "null" in types and len(types) > 1:
+        types = [name for name in types if name != "null"]
         add_note(schema, "May be null.")
-    kinds = kinds or _ANY
-    schema |= {"items": {}} if "array" in kinds and "items" not in schema else {}
-    return schema | {"type": kinds[0] if len(kinds) == 1 else list(kinds)}
+    types = list(types or _ALL_TYPES)
+    if "array" in types:
+        schema.setdefault("items", {})
+    schema["type"] = types[0] if len(types) == 1 else types
+    return schema
 
 
-RULES = Rules(keeps=lambda keyword, _: keyword in _KEYWORDS, finish=_plain)
+def _types_of_any(alternatives: list[Schema]) -> list[str]:
+    names = [name for alternative in alternatives for name in types_of(alternative)]
+    return list(dict.fromkeys(names))
 
 
-def definition(offer: Offer) -> dict[str, Any]:
-    function = {"name": offer.name, "description": offer.description, "parameters": offer.schema}
+def _describe_union(schema: Schema, alternatives: list[Schema]) -> None:
+    """Add the alternatives to the description, and keep their choices and items if possible."""
+    length = max(_UNION_NOTE_LENGTH // len(alternatives), _MIN_ALTERNATIVE_LENGTH)
+    summaries = [shorten(describe(alternative), length) for alternative in alternatives]
+    add_note(schema, f"One of: {'; or '.join(summaries)}.")
+    if all("enum" in alternative for alternative in alternatives):
+        choices = [choice for alternative in alternatives for choice in alternative["enum"]]
+        schema.setdefault("enum", choices)
+    item_schemas = [alternative["items"] for alternative in alternatives if "items" in alternative]
+    if len(item_schemas) == 1:
+        schema.setdefault("items", item_schemas[0])
+
+
+RULES = Rules(supports=lambda keyword, _value: keyword in _KEYWORDS, finish=_finish)
+
+
+def write_tools(tools: list[ExportedTool]) -> list[dict[str, Any]]:
+    return [_write_tool(tool) for tool in tools]
+
+
+def _write_tool(tool: ExportedTool) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
     return {"type": "function", "function": function}
 
 
-def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
-    message = field(reply, "message") or reply
+def read_calls(reply: Any) -> Iterator[SentCall]:
+    message = get_field(reply, "message") or reply
     check_reply(message, ("role", "content", "tool_calls"), "response.message")
-    for entry in items(field(message, "tool_calls")):
-        function = field(entry, "function")
-        arguments = field(function, "arguments")
-        yield field(function, "name"), {} if arguments is None else arguments, field(entry, "id")
+    for entry in as_list(get_field(message, "tool_calls")):
+        function = get_field(entry, "function")
+        arguments = or_empty(get_field(function, "arguments"))
+        yield SentCall(get_field(function, "name"), arguments, get_field(entry, "id"))
 
 
-def messages(answers: list[Answered]) -> list[dict[str, Any]]:
-    return [*map(_message, answers)]
+def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
+    return [_write_result(result) for result in results]
 
 
-def _message(answer: Answered) -> dict[str, Any]:
-    message = {"role": "tool", "tool_name": answer.name, "content": answer.text()}
-    optional = {"tool_call_id": answer.given_id, "images": [*map(encoded, answer.shown())]}
-    return message | {key: value for key, value in optional.items() if value}
+def _write_result(exported: ExportedResult) -> dict[str, Any]:
+    message: dict[str, Any] = {
+        "role": "tool",
+        "tool_name": exported.name,
+        "content": exported.text(),
+    }
+    if exported.provider_id:
+        message["tool_call_id"] = exported.provider_id
+    if images := exported.images():
+        message["images"] = [to_base64(image) for image in images]
+    return message

@@ -1,127 +1,164 @@
-"""OpenAI's Chat Completions, which most compatible servers speak too."""
+"""OpenAI's Chat Completions API, which most compatible servers implement too."""
 
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from toolcrib._formats.adapting import AdapterState, NotStrictError, Rules
 from toolcrib._formats.common import (
-    Answered,
-    Offer,
+    ExportedResult,
+    ExportedTool,
+    SentCall,
+    as_list,
     check_reply,
-    cut_off,
     data_url,
-    field,
+    get_field,
     is_blank,
-    items,
     label,
 )
-from toolcrib._formats.fitting import Fitter, Rules, UnfitError, add_note
-from toolcrib._formats.restating import restated
-from toolcrib._formats.strict import closed, is_common, takes_null
-from toolcrib._schema import Schema
+from toolcrib._formats.restating import add_note, restate
+from toolcrib._formats.strict import (
+    NUMBER_KEYWORDS,
+    annotations_in,
+    is_supported_in_strict_mode,
+    make_strict,
+)
+from toolcrib._schema import Schema, types_of
 
-_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-_ALSO_STRICT = (*_BOUNDS, "minItems", "maxItems", "default")  # the last only until _all_required
-_LIMITS = {
-    "properties": 5000,
-    "levels": 10,
-    "choices": 1000,
-    "characters": 120_000,
-    "long_enum": 15_000,
-}
+_NORMAL_FINISH_REASONS = (None, "", "stop", "eos", "tool_calls", "function_call")
 
 
-def _all_required(schema: Schema, fitter: Fitter) -> Schema:
-    """Strict mode has no optional keys, so null stands for one that is left out."""
+def _supports_in_strict_mode(keyword: str, value: Any) -> bool:
+    # Strict mode refuses `default`, but `_finish_strict` needs to see it before it removes it.
+    if keyword in (*NUMBER_KEYWORDS, "minItems", "maxItems", "default"):
+        return True
+    return is_supported_in_strict_mode(keyword, value)
+
+
+def _finish_strict(schema: Schema, state: AdapterState) -> Schema:
+    """Make every property required, as strict mode demands. Null stands for an omitted one."""
     if "properties" in schema:
-        properties = {}
-        for key, part in schema["properties"].items():
-            if key not in schema.get("required", ()):
-                part = _omittable(part, fitter)
-            properties[key] = part
-        schema = schema | {"properties": properties}
-    if fitter.has_nulls_for_omissions and any(
-        _may_pass_for(*pair) for pair in itertools.combinations(schema.get("anyOf", ()), 2)
-    ):
-        raise UnfitError
-    if fitter.is_root:
+        required = schema.get("required", ())
+        schema["properties"] = {
+            name: subschema if name in required else _allow_null_for_omitted(subschema, state)
+            for name, subschema in schema["properties"].items()
+        }
+    if state.uses_null_for_omitted:
+        for earlier, later in itertools.combinations(schema.get("anyOf", ()), 2):
+            if _are_ambiguous_without_nulls(earlier, later):
+                raise NotStrictError
+    if "object" in types_of(schema):
+        schema["required"] = list(schema.get("properties", ()))
+    if state.is_root:
         schema.pop("default", None)
-    if "object" in schema.get("type", ()):
-        schema = schema | {"required": [*schema.get("properties", ())]}
-    return closed(_without_inner_defaults(schema), fitter)
+    _move_defaults_to_descriptions(schema)
+    return make_strict(schema, state)
 
 
-def _omittable(schema: Schema, fitter: Fitter) -> Schema:
-    if takes_null(schema):
-        if schema.get("default", ...) is not None:
-            raise UnfitError  # null and leaving it out may be two different things
-        return schema
-    fitter.has_nulls_for_omissions = True
-    wording = {k: v for k, v in schema.items() if k in ("description", "default")}
-    rest = {k: v for k, v in schema.items() if k not in wording}
-    return {"anyOf": [*rest.get("anyOf", [rest]), {"type": "null"}]} | wording
+def _allow_null_for_omitted(schema: Schema, state: AdapterState) -> Schema:
+    if _accepts_null(schema):
+        if "default" in schema and schema["default"] is None:
+            return schema
+        raise NotStrictError  # Sending null and omitting the parameter may mean different things.
+    state.uses_null_for_omitted = True
+    annotations = annotations_in(schema)
+    constraints = {key: value for key, value in schema.items() if key not in annotations}
+    alternatives = constraints.get("anyOf", [constraints])
+    return {"anyOf": [*alternatives, {"type": "null"}]} | annotations
 
 
-def _may_pass_for(earlier: Schema, later: Schema) -> bool:
-    """Whether a value of the later alternative, less its nulls, may fit the earlier one."""
-    first, second = earlier.get("properties", {}), later.get("properties", {})
-    tags = [(first[k].get("enum"), second[k].get("enum")) for k in first.keys() & second]
-    others = [(first | second)[key] for key in first.keys() ^ second]
-    is_tagged = any(a and b and {*a}.isdisjoint(b) for a, b in tags)
-    return bool(first and second and others) and all(map(takes_null, others)) and not is_tagged
+def _accepts_null(schema: Schema) -> bool:
+    return schema.get("type") == "null" or any(map(_accepts_null, schema.get("anyOf", ())))
 
 
-def _without_inner_defaults(schema: Schema) -> Schema:
-    for part in (
-        *schema.get("properties", {}).values(),
-        *schema.get("anyOf", ()),
-        schema.get("items", {}),
-    ):
-        if "default" in part:
-            add_note(part, restated({"default": part.pop("default")}))
-    return schema
+def _are_ambiguous_without_nulls(earlier: Schema, later: Schema) -> bool:
+    """Return whether two objects in a union may look alike once their nulls are dropped."""
+    first = earlier.get("properties", {})
+    second = later.get("properties", {})
+    if not first or not second:
+        return False
+    for name in first.keys() & second.keys():
+        first_choices = first[name].get("enum")
+        second_choices = second[name].get("enum")
+        if first_choices and second_choices and set(first_choices).isdisjoint(second_choices):
+            return False  # This property is a tag that tells them apart.
+    both = first | second
+    unshared = first.keys() ^ second.keys()
+    return bool(unshared) and all(_accepts_null(both[name]) for name in unshared)
+
+
+def _move_defaults_to_descriptions(schema: Schema) -> None:
+    """Replace the `default` of each direct subschema with a sentence."""
+    subschemas = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
+    if "items" in schema:
+        subschemas.append(schema["items"])
+    for subschema in subschemas:
+        if "default" in subschema:
+            add_note(subschema, restate({"default": subschema.pop("default")}))
 
 
 RULES = Rules(
-    keeps_references=True,
+    supports_references=True,
     strict=Rules(
-        keeps=lambda keyword, value: keyword in _ALSO_STRICT or is_common(keyword, value),
-        finish=_all_required,
-        keeps_references=True,
-        within_limits=lambda own, _: all(own[size] <= most for size, most in _LIMITS.items()),
+        is_strict=True,
+        supports=_supports_in_strict_mode,
+        finish=_finish_strict,
+        supports_references=True,
+        tool_limits={
+            "properties": 5000,
+            "levels": 10,
+            "choices": 1000,
+            "characters": 120_000,
+            "long_enum": 15_000,
+        },
     ),
 )
 
-_NORMAL_ENDINGS = (None, "", "stop", "eos", "tool_calls", "function_call")
+
+def write_tools(tools: list[ExportedTool]) -> list[dict[str, Any]]:
+    return [_write_tool(tool) for tool in tools]
 
 
-def definition(offer: Offer) -> dict[str, Any]:
-    function = {"name": offer.name, "description": offer.description, "parameters": offer.schema}
-    return {"type": "function", "function": function | ({"strict": True} if offer.strict else {})}
+def _write_tool(tool: ExportedTool) -> dict[str, Any]:
+    function: dict[str, Any] = {
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.schema,
+    }
+    if tool.is_strict:
+        function["strict"] = True
+    return {"type": "function", "function": function}
 
 
-def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
-    choice = next(iter(items(field(reply, "choices"))), reply)
-    message = field(choice, "message") or choice
+def read_calls(reply: Any) -> Iterator[SentCall]:
+    choices = as_list(get_field(reply, "choices"))
+    choice = choices[0] if choices else reply
+    message = get_field(choice, "message") or choice
     check_reply(message, ("role", "content", "tool_calls"), "response.choices[0].message")
-    entries = items(field(message, "tool_calls"))
+    was_stopped = get_field(choice, "finish_reason") not in _NORMAL_FINISH_REASONS
+    entries = as_list(get_field(message, "tool_calls"))
     for entry in entries:
-        function = field(entry, "function")
-        arguments = field(function, "arguments")
-        was_stopped = field(choice, "finish_reason") not in _NORMAL_ENDINGS
-        if was_stopped and entry is entries[-1] and is_blank(arguments):
-            arguments = cut_off("")
-        yield field(function, "name"), arguments, field(entry, "id")
+        function = get_field(entry, "function")
+        arguments = get_field(function, "arguments")
+        yield SentCall(
+            name=get_field(function, "name"),
+            arguments=arguments,
+            id=get_field(entry, "id"),
+            is_cut_off=was_stopped and entry is entries[-1] and is_blank(arguments),
+        )
 
 
-def messages(answers: list[Answered]) -> list[dict[str, Any]]:
-    """A tool message holds only text, so images follow in one user message."""
-    replies: list[dict[str, Any]] = []
-    images: list[dict[str, Any]] = []
-    for answer in answers:
-        lines = [answer.text(), *(f"[{label(image)} follows]" for image in answer.shown())]
-        replies.append({"role": "tool", "tool_call_id": answer.id, "content": "\n".join(lines)})
-        for image in answer.shown():
-            images.append({"type": "text", "text": f"{label(image)} from {answer.name}:"})
-            images.append({"type": "image_url", "image_url": {"url": data_url(image)}})
-    return [*replies, {"role": "user", "content": images}] if images else replies
+def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
+    """Return one tool message for each result. They hold only text, so images follow after them."""
+    messages: list[dict[str, Any]] = []
+    image_parts: list[dict[str, Any]] = []
+    for exported in results:
+        lines = [exported.text()]
+        for image in exported.images():
+            lines.append(f"[{label(image)} follows]")
+            image_parts.append({"type": "text", "text": f"{label(image)} from {exported.name}:"})
+            image_parts.append({"type": "image_url", "image_url": {"url": data_url(image)}})
+        messages.append({"role": "tool", "tool_call_id": exported.id, "content": "\n".join(lines)})
+    if image_parts:
+        messages.append({"role": "user", "content": image_parts})
+    return messages

@@ -1,54 +1,71 @@
-"""OpenAI's Responses."""
+"""OpenAI's Responses API."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from toolcrib._formats import openai_chat
 from toolcrib._formats.common import (
-    Answered,
-    Offer,
+    ExportedResult,
+    ExportedTool,
+    SentCall,
+    as_list,
     check_reply,
-    cut_off,
     data_url,
-    field,
+    get_field,
     is_blank,
-    items,
 )
 
 RULES = openai_chat.RULES
 
 
-def definition(offer: Offer) -> dict[str, Any]:
-    return {
-        "type": "function",
-        "name": offer.name,
-        "description": offer.description,
-        "parameters": offer.schema,
-        "strict": bool(offer.strict),  # left out, the server would try strict mode by itself
-    }
-
-
-def calls(reply: Any) -> Iterator[tuple[Any, Any, Any]]:
-    is_incomplete = field(reply, "status") == "incomplete"
-    if not isinstance(reply, list | tuple):
-        check_reply(reply, ("output", "call_id"), "response.output")
-        reply = [reply] if field(reply, "call_id") else field(reply, "output")
-    for item in items(reply):
-        if field(item, "type") == "function_call":
-            arguments = field(item, "arguments")
-            is_at_the_limit = is_incomplete and item is reply[-1] and is_blank(arguments)
-            if is_at_the_limit or field(item, "status") == "incomplete":
-                arguments = cut_off(arguments)
-            yield field(item, "name"), arguments, field(item, "call_id")
-
-
-def messages(answers: list[Answered]) -> list[dict[str, Any]]:
+def write_tools(tools: list[ExportedTool]) -> list[dict[str, Any]]:
     return [
-        {"type": "function_call_output", "call_id": answer.id, "output": _output(answer)}
-        for answer in answers
+        {
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.schema,
+            "strict": tool.is_strict,  # If this were omitted, the server would try strict mode.
+        }
+        for tool in tools
     ]
 
 
-def _output(answer: Answered) -> str | list[dict[str, Any]]:
-    images = [{"type": "input_image", "image_url": data_url(image)} for image in answer.shown()]
-    return [{"type": "input_text", "text": answer.text()}, *images] if images else answer.text()
+def read_calls(reply: Any) -> Iterator[SentCall]:
+    was_stopped = get_field(reply, "status") == "incomplete"
+    items = _output_items(reply)
+    for item in items:
+        if get_field(item, "type") != "function_call":
+            continue
+        arguments = get_field(item, "arguments")
+        hit_limit = was_stopped and item is items[-1] and is_blank(arguments)
+        yield SentCall(
+            name=get_field(item, "name"),
+            arguments=arguments,
+            id=get_field(item, "call_id"),
+            is_cut_off=hit_limit or get_field(item, "status") == "incomplete",
+        )
+
+
+def _output_items(reply: Any) -> list[Any]:
+    """Return the items of a response, of a list of items, or of a single call."""
+    if isinstance(reply, list | tuple):
+        return list(reply)
+    check_reply(reply, ("output", "call_id"), "response.output")
+    if get_field(reply, "call_id"):
+        return [reply]
+    return as_list(get_field(reply, "output"))
+
+
+def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
+    return [
+        {"type": "function_call_output", "call_id": result.id, "output": _write_output(result)}
+        for result in results
+    ]
+
+
+def _write_output(exported: ExportedResult) -> str | list[dict[str, Any]]:
+    images = [{"type": "input_image", "image_url": data_url(image)} for image in exported.images()]
+    if not images:
+        return exported.text()
+    return [{"type": "input_text", "text": exported.text()}, *images]

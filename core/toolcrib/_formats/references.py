@@ -1,4 +1,4 @@
-"""A schema with its references and its `allOf`s written out, within bounds."""
+"""Inlining a schema's references and merging its `allOf`s, within a size limit."""
 
 import contextlib
 import re
@@ -8,128 +8,181 @@ from toolcrib._schema import Schema, follow, map_subschemas, unquote
 from toolcrib._schema.encoding import dumps
 from toolcrib._text import shorten
 
-_MOST_GROWTH = 30_000  # characters, beyond the schema's own size
-_DEEPEST = 60  # subschemas within each other
-_DEPTHS = (_DEEPEST, 8, 4, 2, 1)  # references within each other, tried in turn
-_REPEATS = 3  # how often a recursive type is written out, where it cannot be referred to
-_WORDING = ("title", "description", "default", "examples")
+_MAX_GROWTH = 30_000  # the characters that inlining may add to a schema
+_MAX_NESTING = 60  # subschemas inside one another
+_MAX_REPEATS = 3  # how often a recursive type is inlined for a provider without references
+_ANNOTATIONS = ("title", "description", "default", "examples")
 
 
 class _TooLargeError(Exception):
     pass
 
 
-def written_out(root: Schema, *, keeps_references: bool) -> Schema:
-    """What is recursive or too large stays a reference into `$defs`, or else is cut and says so."""
+def inline_references(root: Schema, *, supports_references: bool) -> Schema:
+    """Return the schema with each `$ref` replaced by its target, and each `allOf` merged.
+
+    A target that is recursive or too large is not inlined. If the provider supports references, it
+    goes into `$defs`. Otherwise it is cut, and a description says so.
+    """
     text = dumps(root)
     if '"$' not in text and '"allOf"' not in text and '"definitions"' not in text:
         return root
-    for depth in (_DEEPEST, 0) if keeps_references else (*_DEPTHS, 0):
+    # Follow ever fewer references inside one another, until the result is small enough.
+    depths = (_MAX_NESTING, 0) if supports_references else (_MAX_NESTING, 8, 4, 2, 1, 0)
+    for max_depth in depths:
         with contextlib.suppress(_TooLargeError):
-            return _Writer(root, keeps_references, depth, len(text) + _MOST_GROWTH).whole()
-    return _Writer(root, keeps_references=False, depth=-1, room=0).whole()
+            return _Inliner(root, supports_references, max_depth, len(text) + _MAX_GROWTH).run()
+    # As a last resort, cut every reference, even one at the root.
+    return _Inliner(root, supports_references=False, max_depth=0, max_size=None).run()
 
 
-def merged(first: Any, second: Any) -> Any:
-    """One schema that asks for what both do. Of their wording, the first's is kept."""
+def merge_schemas(first: Any, second: Any) -> Any:
+    """Return one schema that requires what both do. The first one's annotations take priority."""
     if first is False or second is False:
         return False
-    if first is True or second is True:
-        return second if first is True else first
-    both, clashes = dict(first), {}
+    if first is True:
+        return second
+    if second is True:
+        return first
+    merged = dict(first)
+    conflicts = {}
     for keyword, value in second.items():
-        if keyword not in both:
-            both[keyword] = value
+        if keyword not in merged:
+            merged[keyword] = value
         elif keyword == "properties":
-            shared = both[keyword].keys() & value
-            both[keyword] = (
-                both[keyword] | value | {k: merged(first[keyword][k], value[k]) for k in shared}
-            )
+            merged[keyword] = _merge_properties(first[keyword], value)
         elif keyword == "required":
-            both[keyword] = list(dict.fromkeys(both[keyword] + value))
+            merged[keyword] = list(dict.fromkeys(first[keyword] + value))
         elif keyword == "allOf":
-            both[keyword] = both[keyword] + value
-        elif both[keyword] != value and keyword not in _WORDING:
-            clashes[keyword] = value
-    return both | {"allOf": [*both.get("allOf", ()), clashes]} if clashes else both
+            merged[keyword] = first[keyword] + value
+        elif first[keyword] != value and keyword not in _ANNOTATIONS:
+            conflicts[keyword] = value
+    if conflicts:
+        merged["allOf"] = [*merged.get("allOf", ()), conflicts]
+    return merged
 
 
-class _Writer:
-    def __init__(self, root: Schema, keeps_references: bool, depth: int, room: int) -> None:
-        self._root, self._keeps, self._depth, self._room = root, keeps_references, depth, room
-        self._kept: dict[str, str] = {}  # for each pointer, its name in $defs
+def _merge_properties(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(first)
+    for name, subschema in second.items():
+        merged[name] = merge_schemas(first[name], subschema) if name in first else subschema
+    return merged
 
-    def whole(self) -> Schema:
-        room, schema = self._room, self._write(self._root, ("#",), 0, is_root=True)
-        if not self._kept:
-            return schema or ({"not": {}} if schema is False else {})
-        # Now that the recursive types are known, none of them needs to be written out first.
-        self._room = room * 2
-        schema, definitions = self._write(self._root, ("#",), 0, is_root=True), dict[str, Any]()
-        while waiting := [
-            pointer for pointer, name in self._kept.items() if name not in definitions
-        ]:
-            for pointer in waiting:
+
+class _Inliner:
+    """Makes one attempt to inline a schema, and raises _TooLargeError if it grows too much.
+
+    Args:
+        root: The schema.
+        supports_references: Whether a reference that is not inlined can stay a reference.
+        max_depth: How many references inside one another are inlined.
+        max_size: How many characters may be inlined. With None, the attempt cannot fail, because
+            nothing is inlined at all.
+    """
+
+    def __init__(
+        self, root: Schema, supports_references: bool, max_depth: int, max_size: int | None
+    ) -> None:
+        self._root = root
+        self._supports_references = supports_references
+        self._max_depth = max_depth
+        self._max_size = max_size
+        self._size = 0
+        self._definition_names: dict[str, str] = {}  # the name in `$defs` for each kept pointer
+
+    def run(self) -> Schema:
+        schema = self._inline(self._root, ("#",), 0, is_root=True)
+        if not self._definition_names:
+            return {"not": {}} if schema is False else schema
+
+        # The recursive types are known now. Start again, so that none of them is inlined once
+        # before it is referred to. The definitions get an allowance of their own.
+        assert self._max_size is not None
+        self._size = 0
+        self._max_size *= 2
+        schema = self._inline(self._root, ("#",), 0, is_root=True)
+        definitions: dict[str, Any] = {}
+        while len(definitions) < len(self._definition_names):  # A definition may refer to more.
+            for pointer, name in list(self._definition_names.items())[len(definitions) :]:
                 target = follow(self._root, pointer)
-                self._spend(target)
-                definitions[self._kept[pointer]] = self._write(target, (pointer,), 0)
+                self._count_size(target)
+                definitions[name] = self._inline(target, (pointer,), 0, is_root=False)
         return (schema or {}) | {"$defs": definitions}
 
-    def _write(
-        self, schema: Any, within: tuple[str, ...], level: int, is_root: bool = False
-    ) -> Any:
-        """`within` holds the references that led here."""
+    def _inline(self, schema: Any, trail: tuple[str, ...], level: int, *, is_root: bool) -> Any:
+        """Inline one subschema.
+
+        Args:
+            schema: The subschema.
+            trail: The pointers of the references that led here.
+            level: How many subschemas contain this one.
+            is_root: Whether it describes the arguments as a whole.
+        """
         if isinstance(schema, bool):
-            return schema and {}
-        if level > _DEEPEST and len(within) > 1:
+            return {} if schema else False
+        if level > _MAX_NESTING and len(trail) > 1:
             raise _TooLargeError
 
-        def write(part: Any, step: str) -> Any:
-            if part is True and step == "additionalProperties":
+        def inline_child(child: Any, step: str) -> Any:
+            if child is True and step == "additionalProperties":
                 return True
-            stays = is_root and step.startswith(("allOf", "anyOf", "oneOf"))
-            return self._write(part, within, level + 1, stays)
+            is_still_root = is_root and step.startswith(("allOf", "anyOf", "oneOf"))
+            return self._inline(child, trail, level + 1, is_root=is_still_root)
 
-        own = {k: v for k, v in schema.items() if k[:1] != "$" and k != "definitions"}
-        written = map_subschemas(own, write)
-        parts = written.pop("allOf", [])
+        own_keywords = {
+            keyword: value
+            for keyword, value in schema.items()
+            if not keyword.startswith("$") and keyword != "definitions"
+        }
+        inlined = map_subschemas(own_keywords, inline_child)
+        parts = inlined.pop("allOf", [])
         if isinstance(schema.get("$ref"), str):
-            parts.insert(0, self._target(unquote(schema["$ref"]), within, level, is_root))
+            parts.insert(0, self._resolve(unquote(schema["$ref"]), trail, level, is_root=is_root))
         for part in parts:
-            written = merged(written, part)
-        return written
+            inlined = merge_schemas(inlined, part)
+        return inlined
 
-    def _target(self, pointer: str, within: tuple[str, ...], level: int, is_root: bool) -> Any:
-        """The root must show its properties itself, so there a reference is written out."""
+    def _resolve(self, pointer: str, trail: tuple[str, ...], level: int, *, is_root: bool) -> Any:
+        """Return what replaces a reference: its target, a new reference, or a note."""
         target = follow(self._root, pointer)
         if not isinstance(target, dict):
-            return target is not False and {}
-        if self._keeps:
-            stops = pointer in within or pointer in self._kept or not self._depth
-        else:
-            stops = within.count(pointer) >= _REPEATS or len(within) > self._depth
-        if not stops or (is_root and self._depth >= 0):
-            self._spend(target)
-            return self._write(target, (*within, pointer), level + 1, is_root)
-        name = shorten(
-            re.sub(r"\W", "_", pointer.rpartition("/")[2].strip("#"), flags=re.ASCII), 40
-        )
-        if self._keeps:
-            if pointer not in self._kept:
-                is_free = name and name not in self._kept.values() and "." not in name
-                self._kept[pointer] = name if is_free else f"type-{len(self._kept)}"
-            return {"$ref": f"#/$defs/{self._kept[pointer]}"}
-        if pointer in within:
+            return False if target is False else {}
+        if self._should_inline(pointer, trail, is_root=is_root):
+            self._count_size(target)
+            return self._inline(target, (*trail, pointer), level + 1, is_root=is_root)
+
+        last_step = pointer.rpartition("/")[2].strip("#")
+        name = shorten(re.sub(r"\W", "_", last_step, flags=re.ASCII), 40)
+        if self._supports_references:
+            return {"$ref": f"#/$defs/{self._definition_name(pointer, name)}"}
+        if pointer in trail:
             note = f"It has the same form as the {name or 'arguments'} above, and so on."
         else:
             note = f"Its form ({name}) is not written out, as the schema would be too large."
-        cut = {"type": target.get("type"), "description": note}
-        self._spend(cut)
-        return {keyword: value for keyword, value in cut.items() if value}
+        placeholder = {"type": target.get("type"), "description": note}
+        self._count_size(placeholder)
+        return {keyword: value for keyword, value in placeholder.items() if value}
 
-    def _spend(self, schema: Schema) -> None:
-        self._room -= len(
-            dumps({k: v for k, v in schema.items() if k not in ("$defs", "definitions")})
-        )
-        if self._room < 0 <= self._depth:
+    def _should_inline(self, pointer: str, trail: tuple[str, ...], *, is_root: bool) -> bool:
+        if self._max_size is None:
+            return False
+        if is_root:
+            return True  # Providers need to see the properties at the root itself.
+        if self._supports_references:
+            is_recursive = pointer in trail or pointer in self._definition_names
+            return self._max_depth > 0 and not is_recursive
+        return trail.count(pointer) < _MAX_REPEATS and len(trail) <= self._max_depth
+
+    def _definition_name(self, pointer: str, preferred: str) -> str:
+        names = self._definition_names
+        if pointer not in names:
+            # A name that was shortened ends in dots.
+            is_usable = preferred and preferred not in names.values() and "." not in preferred
+            names[pointer] = preferred if is_usable else f"type-{len(names)}"
+        return names[pointer]
+
+    def _count_size(self, schema: Schema) -> None:
+        own = {key: value for key, value in schema.items() if key not in ("$defs", "definitions")}
+        self._size += len(dumps(own))
+        if self._max_size is not None and self._size > self._max_size:
             raise _TooLargeError

@@ -1,118 +1,167 @@
-"""Strict mode, in which a provider holds the model to the schema."""
+"""Strict mode, in which a provider guarantees that the model's arguments match the schema."""
 
 import collections
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
-from toolcrib._formats.fitting import Fitted, Fitter, Rules, UnfitError
+from toolcrib._formats.adapting import AdaptedSchema, AdapterState, NotStrictError, Rules
 from toolcrib._schema import Schema, map_subschemas, types_of
+from toolcrib._schema.scalars import JSON_KINDS
 
-_COMMON = (
-    "type",
-    "description",
-    "properties",
-    "required",
-    "additionalProperties",
-    "items",
-    "anyOf",
-)
-_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_OF_TYPE = {
+NUMBER_KEYWORDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_COMMON_KEYWORDS = (
+    "type", "description", "properties", "required", "additionalProperties", "items", "anyOf",
+)  # fmt: skip
+_COMMON_FORMATS = (
+    "date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid",
+)  # fmt: skip
+_KEYWORDS_BY_TYPE = {
     "string": ("format", "pattern"),
     "array": ("items", "prefixItems", "minItems", "maxItems"),
     "object": ("properties", "required", "additionalProperties"),
-    "integer": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    "integer": NUMBER_KEYWORDS,
+    "number": NUMBER_KEYWORDS,
 }
-_OF_TYPE["number"] = _OF_TYPE["integer"]
-# Lookaround, flags, backreferences, word boundaries, Unicode classes and large counts.
-_INTRICATE_PATTERN = re.compile(r"\(\?(?!:)|\\[1-9bBkpP]|\{\d*,?\d{3,}")
+_TYPE_SPECIFIC_KEYWORDS = frozenset().union(*_KEYWORDS_BY_TYPE.values())
+_ANNOTATIONS = ("description", "default")
+# Finds lookaround, flags, backreferences, word boundaries, Unicode classes and large counts.
+_UNSUPPORTED_IN_PATTERN = re.compile(r"\(\?(?!:)|\\[1-9bBkpP]|\{\d*,?\d{3,}")
+_LONG_ENUM = 250  # OpenAI limits the total length of the choices of any enum that has more.
 
 
-def is_common(keyword: str, value: Any) -> bool:
-    """Whether both OpenAI's and Anthropic's strict modes take it."""
+def is_supported_in_strict_mode(keyword: str, value: Any) -> bool:
+    """Return whether the strict modes of both OpenAI and Anthropic accept the keyword."""
     if keyword == "enum":
         return bool(value) and not any(isinstance(choice, dict | list) for choice in value)
     if keyword == "pattern":
-        return not _INTRICATE_PATTERN.search(value)
-    return keyword in _COMMON or (keyword == "format" and value in _FORMATS)
+        return not _UNSUPPORTED_IN_PATTERN.search(value)
+    if keyword == "format":
+        return value in _COMMON_FORMATS
+    return keyword in _COMMON_KEYWORDS
 
 
-def one_type_each(schema: Schema) -> Schema:
-    """A list of types as `anyOf`, with each keyword beside the type that it is about."""
+def annotations_in(schema: Schema) -> Schema:
+    """Return the schema's description and default, which stay outside an `anyOf`."""
+    return {keyword: value for keyword, value in schema.items() if keyword in _ANNOTATIONS}
+
+
+def split_types(schema: Schema) -> Schema:
+    """Rewrite a list of types as an `anyOf`, with each keyword next to the type it applies to."""
     if not isinstance(schema.get("type"), list) or "anyOf" in schema:
         return schema
-    arms = []
-    for kind in schema["type"]:
-        arm = {"type": kind} | {k: schema[k] for k in _OF_TYPE.get(kind, ()) if k in schema}
-        choices = [choice for choice in schema.get("enum", ()) if _is_of(choice, kind)]
-        if choices or "enum" not in schema:
-            arms.append(arm | ({"enum": choices} if choices and kind != "null" else {}))
-    wording = {k: v for k, v in schema.items() if k in ("description", "default")}
-    return ({"anyOf": arms} if len(arms) > 1 else next(iter(arms), {})) | wording
+    alternatives = []
+    for json_type in schema["type"]:
+        alternative = {"type": json_type}
+        for keyword in _KEYWORDS_BY_TYPE.get(json_type, ()):
+            if keyword in schema:
+                alternative[keyword] = schema[keyword]
+        if "enum" in schema:
+            choices = [choice for choice in schema["enum"] if _has_type(choice, json_type)]
+            if not choices:
+                continue
+            if json_type != "null":
+                alternative["enum"] = choices
+        alternatives.append(alternative)
+
+    if not alternatives:
+        return annotations_in(schema)
+    if len(alternatives) == 1:
+        return alternatives[0] | annotations_in(schema)
+    return {"anyOf": alternatives} | annotations_in(schema)
 
 
-def closed(schema: Schema, fitter: Fitter) -> Schema:
-    """With no key but those that it declares. A free map or an untyped value cannot be strict."""
+def _has_type(value: Any, json_type: str) -> bool:
+    actual = JSON_KINDS[type(value)]
+    return actual == json_type or (actual, json_type) == ("integer", "number")
+
+
+def make_strict(schema: Schema, state: AdapterState) -> Schema:
+    """Return a subschema that has one type or only an `anyOf`, and allows no undeclared key.
+
+    Raises:
+        NotStrictError: It describes a free-form map, or a value of any type.
+    """
     if "object" in types_of(schema):
-        others = schema.get("additionalProperties")
-        is_free = not schema.get("properties") and not fitter.is_root
-        if others is not False and (others is not None or is_free):
-            raise UnfitError
-        schema = schema | {
-            "properties": schema.get("properties", {}),
-            "additionalProperties": False,
-        }
-    schema = one_type_each(schema)
-    if kind := schema.get("type"):  # another type's keywords decide nothing, and are refused
-        idle = {k for keywords in _OF_TYPE.values() for k in keywords}
-        idle -= {*_OF_TYPE.get(str(kind), ())}
-        schema = {k: v for k, v in schema.items() if k not in idle}
-    stated = schema.keys() - {"description", "default"}
-    if stated != {"anyOf"} and ("type" not in stated or "anyOf" in stated):
-        raise UnfitError
-    return schema
+        additional = schema.get("additionalProperties")
+        if additional is None:
+            is_free_form = not schema.get("properties") and not state.is_root
+        else:
+            is_free_form = additional is not False
+        if is_free_form:
+            raise NotStrictError
+        properties = schema.get("properties", {})
+        schema = schema | {"properties": properties, "additionalProperties": False}
+
+    schema = split_types(schema)
+    if "anyOf" in schema:
+        if schema.keys() - {"anyOf", *_ANNOTATIONS}:
+            raise NotStrictError
+        return schema
+    if "type" not in schema:
+        raise NotStrictError
+    # The keywords of another type have no effect, and providers refuse them.
+    irrelevant = _TYPE_SPECIFIC_KEYWORDS.difference(_KEYWORDS_BY_TYPE.get(schema["type"], ()))
+    return {keyword: value for keyword, value in schema.items() if keyword not in irrelevant}
 
 
-def takes_null(schema: Schema) -> bool:
-    return schema.get("type") == "null" or any(map(takes_null, schema.get("anyOf", ())))
+class StrictBudget:
+    """Decides which tools of one request are strict. Earlier tools use up the limits first.
 
+    These are the sizes that `Rules.tool_limits` and `Rules.request_limits` can limit:
 
-class Budget:
-    """The strict schemas of one request. Tools get what is left of the limits in their order."""
+    - `tools`, `properties`, `optional` (properties), `unions` and `choices` (of enums) are counts.
+    - `characters` is the total length of all property names and choices.
+    - `levels` is the depth of nesting.
+    - `long_enum` is the total length of the choices of one enum that has very many.
 
-    def __init__(self) -> None:
-        self._total = collections.Counter[str]()
+    Args:
+        rules: The rules of the provider's strict mode.
+        drops_nulls: Whether the executor treats null for an optional parameter as omitted.
+    """
 
-    def admits(self, fitted: Fitted, rules: Rules, drops_nulls: bool) -> bool:
-        if fitted.has_nulls_for_omissions and not drops_nulls:
+    def __init__(self, rules: Rules, drops_nulls: bool) -> None:
+        self._rules = rules
+        self._drops_nulls = drops_nulls
+        self._used: collections.Counter[str] = collections.Counter()
+
+    def admit(self, schema: AdaptedSchema) -> bool:
+        """Return whether the schema can be strict. If so, count it against the limits."""
+        if schema.uses_null_for_omitted and not self._drops_nulls:
             return False
         sizes = collections.Counter(tools=1)
-        _measure(json.loads(fitted.text), sizes, 1)
-        if is_admitted := bool(
-            rules.within_limits and rules.within_limits(sizes, self._total + sizes)
-        ):
-            self._total += sizes
-        return is_admitted
+        _measure(json.loads(schema.text), sizes, level=1)
+        total = self._used + sizes
+        if _exceeds(sizes, self._rules.tool_limits) or _exceeds(total, self._rules.request_limits):
+            return False
+        self._used = total
+        return True
+
+
+def _exceeds(sizes: collections.Counter[str], limits: Mapping[str, int]) -> bool:
+    return any(sizes[name] > limit for name, limit in limits.items())
 
 
 def _measure(schema: Any, sizes: collections.Counter[str], level: int) -> None:
+    """Add the sizes of a schema and of all its subschemas to `sizes`."""
     if not isinstance(schema, dict):
         return
-    properties, choices = schema.get("properties", {}), schema.get("enum", [])
-    letters = sum(len(str(choice)) for choice in choices)
-    sizes.update(
-        properties=len(properties),
-        optional=len(properties.keys() - {*schema.get("required", ())}),
-        unions="anyOf" in schema,
-        choices=len(choices),
-        characters=letters + sum(map(len, properties)),
-    )
+    properties = schema.get("properties", {})
+    choices = schema.get("enum", [])
+    choices_length = sum(len(str(choice)) for choice in choices)
+
+    sizes["properties"] += len(properties)
+    sizes["optional"] += len(properties.keys() - set(schema.get("required", ())))
+    sizes["choices"] += len(choices)
+    sizes["characters"] += choices_length + sum(len(name) for name in properties)
     sizes["levels"] = max(sizes["levels"], level)
-    sizes["long_enum"] = max(sizes["long_enum"], letters * (len(choices) > 250))
-    map_subschemas(schema, lambda part, step: _measure(part, sizes, level + (step[:5] != "anyOf")))
+    if "anyOf" in schema:
+        sizes["unions"] += 1
+    if len(choices) > _LONG_ENUM:
+        sizes["long_enum"] = max(sizes["long_enum"], choices_length)
 
+    def measure_child(child: Any, step: str) -> None:
+        _measure(child, sizes, level if step.startswith("anyOf") else level + 1)
 
-def _is_of(value: Any, kind: str) -> bool:
-    kinds = {str: "string", bool: "boolean", int: "integer number", float: "number"}
-    return kind in kinds.get(type(value), "null" if value is None else "array object")
+    map_subschemas(schema, measure_child)

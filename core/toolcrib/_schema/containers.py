@@ -34,7 +34,7 @@ def container_hook(hint: Any, hook_for: Callable[[Any], Hook]) -> Hook:
 
     # cattrs sees a new type for each item type. That way it always calls our hook, and never
     # its own one for a class such as bytes or Path.
-    item_types = []
+    item_types: list[Any] = []
     for argument in get_args(hint):
         if argument is Any or argument is ...:
             item_types.append(argument)
