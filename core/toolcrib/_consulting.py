@@ -1,7 +1,8 @@
 """Putting a permission request to a decider. A decider that fails has denied it."""
 
+from typing import TYPE_CHECKING
+
 from toolcrib._calls import ToolCall
-from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._permissions import (
     GRANTING,
@@ -14,6 +15,9 @@ from toolcrib._permissions import (
 )
 from toolcrib._runtime.deadlines import pause_deadlines
 from toolcrib._runtime.failures import log_failure
+
+if TYPE_CHECKING:
+    from toolcrib._context import ToolContext
 
 
 async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer, str]:
@@ -31,7 +35,7 @@ async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer,
     return answer, reason
 
 
-async def is_permitted(context: ToolContext, permission: Permission) -> bool:
+async def is_permitted(context: "ToolContext", permission: Permission) -> bool:
     """Decide a permission that is requested during a call."""
     request = PermissionRequest(permission, context.call or ToolCall(""), context)
     decider = Permissions() if context.permissions is None else context.permissions

@@ -222,10 +222,11 @@ class Executor:
     def handlers(self, context: ToolContext | None = None) -> list[EventHandler]:
         """Return a call's event handlers: the plugins', the executor's, then the context's."""
         handlers: list[EventHandler] = []
-        for source in (listeners_of(self.registry), self.on_event, context and context.on_event):
-            if source is not None:
-                listed = [source] if callable(source) else source
-                handlers += [handler for handler in listed if handler not in handlers]
+        of_context = None if context is None else context.on_event
+        for source in (listeners_of(self.registry), self.on_event, of_context):
+            for handler in [source] if callable(source) else source or ():
+                if handler not in handlers:
+                    handlers.append(handler)
         return handlers
 
     def _request(

@@ -18,7 +18,6 @@ from toolcrib._formats.names import meant_name
 from toolcrib._registry import ToolRegistry
 from toolcrib._runtime.invoke import ContainedError, DeadlineError, invoke
 from toolcrib._runtime.jobs import Job, Mode
-from toolcrib._schema.arguments import check_arguments
 from toolcrib._schema.budget import Budget, OutOfTime
 from toolcrib._schema.encoding import MAX_BYTES
 from toolcrib._text import shorten
@@ -159,6 +158,8 @@ async def _in_thread(name: str, work: Callable[[], T], seconds: float | None) ->
 
 
 def _check(found: _Findings, repair: bool) -> _Findings:
+    from toolcrib._schema.arguments import check_arguments  # imports jsonschema-rs
+
     assert found.definition is not None
     try:
         checked = check_arguments(found.arguments, found.definition.shape.validator, repair=repair)

@@ -3,9 +3,11 @@
 import asyncio
 import atexit
 import contextvars
+import functools
 import logging
 import os
 import sys
+import threading
 import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -51,14 +53,46 @@ async def cancel_task(task: asyncio.Task[Any], name: str, wait_seconds: float) -
     """Cancel a task once, and wait a limited time for it. After that it cleans up unattended."""
     if not task.cancel():
         return
-    _cleaning_up[task] = time.monotonic() + CLEAN_UP_SECONDS
+    _cleaning_up[task] = until = time.monotonic() + CLEAN_UP_SECONDS
     task.add_done_callback(lambda done: _cleaning_up.pop(done, None))
-    message = '"%s" is still running %d seconds after it was cancelled.'
-    warning = task.get_loop().call_later(
-        CLEAN_UP_SECONDS, _log.warning, message, name, CLEAN_UP_SECONDS
-    )
-    task.add_done_callback(lambda _: warning.cancel())
-    await asyncio.wait([task], timeout=wait_seconds)
+    try:
+        await asyncio.wait([task], timeout=wait_seconds)
+    finally:
+        if not task.done():
+            # When `asyncio.run` ends, it cancels every registered task and waits for it without a
+            # limit. That would cut this clean-up short, or hang. So a supervisor takes its place.
+            asyncio._unregister_task(task)  # documented, under "Extending asyncio"
+            start_task(_supervise(task, name, until))
+
+
+async def _supervise(task: asyncio.Task[Any], name: str, until: float) -> None:
+    """Wait for a cancelled task. If the loop shuts down, wait only `until` that time."""
+    try:
+        await asyncio.wait([task], timeout=until - time.monotonic())
+        if not task.done():
+            _log.warning(
+                '"%s" is still running %d s after it was cancelled.', name, CLEAN_UP_SECONDS
+            )
+            await asyncio.wait([task])
+    except asyncio.CancelledError:
+        await asyncio.wait([task], timeout=until - time.monotonic())
+        if task.cancel():
+            await asyncio.wait([task], timeout=BRIEF_WAIT_SECONDS)
+        if not task.done():
+            _log.warning('"%s" ignores cancellation, and is left unfinished.', name)
+            _never_freed().append(task)
+        raise
+
+
+@functools.cache
+def _never_freed() -> list[object]:
+    """Return a list that a daemon thread holds, so that not even the program's exit frees it.
+
+    Python closes a coroutine when it frees it, and one that ignores that too would spin for ever.
+    """
+    kept: list[object] = []
+    threading.Thread(target=lambda _: threading.Event().wait(), args=[kept], daemon=True).start()
+    return kept
 
 
 @atexit.register

@@ -6,7 +6,6 @@ thread if the budget runs out. In a thread, the checkpoints end the work when th
 """
 
 import contextvars
-import math
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -27,7 +26,7 @@ class Budget:
     def __init__(self, *, on_loop: bool) -> None:
         self.on_loop = on_loop
         self._is_cancelled = False
-        self._next_check = time.monotonic() + _LOOP_SECONDS
+        self._next_check: float | None = None
 
     def run(self, work: Callable[[], T]) -> T:
         """Call `work` under this budget. Raises `OutOfTime` if it runs out."""
@@ -40,15 +39,18 @@ class Budget:
     def cancel(self) -> None:
         """Make the work stop at its next checkpoint."""
         self._is_cancelled = True
-        self._next_check = -math.inf
 
     def check(self) -> None:
-        if time.monotonic() < self._next_check:
-            return
-        if self.on_loop or self._is_cancelled:
+        """Count time from the first check, so that compiling the schema is not charged."""
+        if self._is_cancelled:
             raise OutOfTime
-        time.sleep(0)  # otherwise the event loop waits 5 ms for the GIL each time that it wakes
-        self._next_check = time.monotonic() + _SLICE_SECONDS
+        if self._next_check is None:
+            self._next_check = time.monotonic() + _LOOP_SECONDS
+        elif time.monotonic() >= self._next_check:
+            if self.on_loop:
+                raise OutOfTime
+            time.sleep(0)  # otherwise the event loop waits 5 ms for the GIL each time that it wakes
+            self._next_check = time.monotonic() + _SLICE_SECONDS
 
 
 _current = contextvars.ContextVar[Budget | None]("toolcrib_budget", default=None)

@@ -128,7 +128,8 @@ class Tool:
         declared = inspect.getattr_static(cls, "descriptor")
         if isinstance(declared, ToolDescriptor | property):
             # Move the class's own descriptor aside, so that reading one gives the complete one.
-            replacements = {_DECLARED: declared, "descriptor": _DescriptorAttribute()}
+            replacements: dict[str, Any] = {_DECLARED: declared}
+            replacements["descriptor"] = _DescriptorAttribute()
             for attribute in ("name", "description"):
                 if attribute not in vars(cls):
                     replacements[attribute] = _DefaultText(attribute)

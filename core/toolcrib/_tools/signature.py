@@ -15,7 +15,7 @@ from toolcrib._schema.fields import Field, FieldError, parameter_field, record_f
 from toolcrib._schema.generate import output_schema
 from toolcrib._schema.shape import Shape
 
-_CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)?ToolContext\b""")
+_CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)*ToolContext\b""")
 _POSITIONAL_KINDS = (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL)
 
 
@@ -84,8 +84,8 @@ class Signature(NamedTuple):
         self, function: Callable[..., Any], values: dict[str, Any], context: ToolContext
     ) -> functools.partial[Any]:
         """Return the call of `function` with these values and this context."""
-        named = values | dict.fromkeys(self.context_names, context)
-        positional = []
+        named: dict[str, Any] = values | dict.fromkeys(self.context_names, context)
+        positional: list[Any] = []
         if self.by_position:
             for parameter in self.parameters:
                 if parameter.kind is Parameter.VAR_POSITIONAL:
@@ -171,14 +171,15 @@ def _resolve(parameter: Parameter, owner: Any) -> Any:
         return hints.resolve(parameter.annotation, owner)
     except ToolcribError as error:
         # The context is recognised even if `ToolContext` or its deps type cannot be imported.
-        return ToolContext if _CONTEXT_TEXT.match(str(parameter.annotation)) else error
+        text = hints.source_text(parameter.annotation)
+        return ToolContext if _CONTEXT_TEXT.match(text) else error
 
 
 def _is_context(hint: Any) -> bool:
     hint, _ = hints.split(hint)
     if type(hint) is not type:
-        if hints.is_alias(hint) and "ToolContext" in str(getattr(hint, "__value__", "")):
-            return True
+        if hints.is_alias(hint):
+            return "ToolContext" in hints.source_text(hints.alias_annotation(hint))
         if hints.is_union(hint):
             return any(map(_is_context, get_args(hint)))
         hint = get_origin(hint) or hint

@@ -63,4 +63,4 @@ def _undecorated_override(method: Callable[..., Any], overridden: FunctionTool[.
     if not method.__doc__:
         options.setdefault("description", overridden.description)
     declared = declared_descriptor(overridden)
-    return tool(method, schema=declared and declared.schema, **options)
+    return tool(method, schema=None if declared is None else declared.schema, **options)
