@@ -108,9 +108,10 @@ class _Normaliser:
     def _merge_scopes(self, root: Schema) -> None:
         """Turn a bundle of documents into one document, by removing the nested `$id`s.
 
-        Nothing changes unless every `$id` is unique, and every reference spells one exactly.
+        Nothing changes if a reference could be ambiguous, or does not spell an `$id` exactly.
         """
-        if not set(self._scopes) <= set(self._identifiers.values()):
+        has_repeated_id = not set(self._scopes) <= set(self._identifiers.values())
+        if self._references and has_repeated_id:
             return
         targets = []
         for subschema, pointer in self._references:

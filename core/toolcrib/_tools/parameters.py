@@ -134,7 +134,7 @@ def _parameter_schema(parameter: ToolParameter) -> Schema:
     schema = _type_schema(parameter.type, parameter)
     if parameter.description:
         schema["description"] = parameter.description
-    if parameter._has_default:  # noqa: SLF001 (it is private to this module)
+    if parameter._has_default:
         try:
             if type(parameter.default) is str:
                 schema["default"] = read_typed(parameter.default, schema, {})
