@@ -309,3 +309,20 @@ def test_a_subclass_keeps_its_private_names_and_its_fields_to_itself():
 def test_plain_parameters_do_not_mix_with_a_stated_input():
     with pytest.raises(ToolcribError, match="as one value"):
         ToolRegistry([echoing(descriptor=NUMBER, execute=Adder.execute)])
+
+
+def test_an_option_that_is_a_property_or_set_on_the_class_is_read_at_each_call():
+    class Guarded(Echo):
+        is_locked = False
+
+        @property
+        def approval(self):
+            return self.is_locked
+
+    guarded = Guarded()
+    executor = Executor([guarded])
+    assert executor.call_sync("guarded").ok
+    guarded.is_locked = True
+    assert executor.call_sync("guarded").error == "denied"
+    Guarded.approval = False
+    assert executor.call_sync("guarded").ok

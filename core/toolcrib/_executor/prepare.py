@@ -148,11 +148,17 @@ def _check_on_loop(found: _Findings, repair: bool) -> _Findings | None:
 async def _in_thread(name: str, work: Callable[[], T], seconds: float | None) -> T:
     """Run work in a thread. If the call ends first, the work stops at its next checkpoint."""
     budget = Budget(on_loop=False)
+
+    def work_until_cancelled() -> T | None:
+        try:
+            return budget.run(work)
+        except OutOfTime:
+            return None  # nobody is waiting any more
+
     try:
-        result: T = await invoke(
-            Job(name, functools.partial(budget.run, work), Mode.THREAD), seconds
+        return await invoke(
+            Job(name, functools.partial(work_until_cancelled), Mode.THREAD), seconds
         )
-        return result
     finally:
         budget.cancel()
 

@@ -3,7 +3,6 @@
 import functools
 import importlib.machinery
 import importlib.util
-import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +11,7 @@ from toolcrib._errors import ToolcribError
 from toolcrib._plugins.hooks import hookimpl
 from toolcrib._plugins.records import Plugin
 from toolcrib._registry import ToolRegistry
+from toolcrib._schema.hints import signature_of
 from toolcrib._tools.base import Tool
 from toolcrib._tools.toolset import ToolSet
 
@@ -79,5 +79,5 @@ def _should_instantiate(cls: type) -> bool:
     return all(
         parameter.default is not parameter.empty
         or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        for parameter in inspect.signature(cls).parameters.values()
+        for parameter in signature_of(cls).parameters.values()
     )

@@ -144,19 +144,19 @@ def _loop_at(level: int) -> asyncio.AbstractEventLoop:
 
 def _run_loop(level: int, started: Future[None]) -> None:
     try:
-        loop = _new_loop()
+        loop = None if level in _loops else _new_loop()
     except Exception as error:
         started.set_exception(error)
         return
-    is_first = _loops.setdefault(level, loop) is loop
-    started.set_result(None)
-    if not is_first:  # another thread has started this level's loop at the same moment
+    if loop is not None and _loops.setdefault(level, loop) is not loop:
         loop.close()
+    started.set_result(None)
+    if loop is not _loops[level]:  # another thread started this level's loop at the same moment
         return
     _level_of_thread[threading.get_ident()] = level
     while True:
         with contextlib.suppress(SystemExit, KeyboardInterrupt):  # raised in one of its tasks
-            loop.run_forever()
+            _loops[level].run_forever()
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:

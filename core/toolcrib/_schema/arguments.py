@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from toolcrib._schema.decoding import FloatLiterals, OverLimitError, parse_arguments
+from toolcrib._schema.decoding import CutOffError, FloatLiterals, OverLimitError, parse_arguments
 from toolcrib._schema.encoding import render
 from toolcrib._schema.loose_json import parse_loosely
 from toolcrib._schema.repair import Repaired, repair_value
@@ -12,7 +12,7 @@ from toolcrib._schema.wording import ArgumentsError
 
 _MAX_ENCODINGS = 3  # JSON text may itself be a JSON string that holds the arguments
 _ENCODED_OBJECT = re.compile(r"\s*([{`\"]|null\s*$)")
-_HOPELESS = (OverLimitError, UnicodeError)  # no other way of reading the text would help
+_HOPELESS = (CutOffError, OverLimitError, UnicodeError)  # no repair can help with these
 
 
 class CheckedArguments(NamedTuple):

@@ -22,11 +22,16 @@ _CHECKPOINT = "x-toolcrib-checkpoint"
 _POINTER = "x-toolcrib-pointer"
 
 _DATA_KEYWORDS = ("const", "default", "enum", "examples", "dependentRequired")
-# The subschemas that are applied to each item or key of a value.
-_REPEATED = (
-    *("items", "contains", "unevaluatedItems"),
-    *("additionalProperties", "propertyNames", "unevaluatedProperties"),
-)
+# The subschemas that are applied to each item or key of a value. One that uses a costly keyword
+# gets a checkpoint. Without those, jsonschema-rs checks 10 MB in about 50 ms.
+_REPEATED = frozenset({
+    "items", "contains", "unevaluatedItems",
+    "additionalProperties", "propertyNames", "unevaluatedProperties",
+})  # fmt: skip
+_COSTLY = frozenset({
+    "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if", "dependentSchemas",
+    "const", "enum", "multipleOf", "unevaluatedItems", "unevaluatedProperties",
+})  # fmt: skip
 
 # jsonschema-rs takes any exception from a keyword for a mismatch. One that means something else,
 # such as Ctrl-C or a spent budget, waits here until control is back in Python.
@@ -92,12 +97,8 @@ def _instrumented(node: Any, pointer: str, keywords_used: set[str]) -> Any:
 
     This also walks keywords that it does not know, because a `$ref` may point anywhere.
     """
-
-    def walk(child: Any, *steps: str) -> Any:
-        return _instrumented(child, "/".join([pointer, *map(escape, steps)]), keywords_used)
-
     if isinstance(node, list):
-        return [walk(item, str(index)) for index, item in enumerate(node)]
+        return [_instrumented(item, f"{pointer}/{i}", keywords_used) for i, item in enumerate(node)]
     if not isinstance(node, dict):
         return node
     keywords_used.update(node)
@@ -105,12 +106,20 @@ def _instrumented(node: Any, pointer: str, keywords_used: set[str]) -> Any:
         keywords_used.add("$dynamicRef")  # as the metaschema does
     copy = dict(node)
     for keyword, value in node.items():
+        if keyword in _DATA_KEYWORDS or not isinstance(value, dict | list):
+            continue
+        place = f"{pointer}/{escape(keyword)}"
+        used_below: set[str] = set()
         if keyword in NAMED_SUBSCHEMAS and isinstance(value, dict):
-            copy[keyword] = {name: walk(part, keyword, name) for name, part in value.items()}
-        elif keyword not in _DATA_KEYWORDS and isinstance(value, dict | list):
-            copy[keyword] = walk(value, keyword)
-        if keyword in _REPEATED and isinstance(value, dict) and value.keys() - {"type"}:
+            copy[keyword] = {
+                name: _instrumented(part, f"{place}/{escape(name)}", used_below)
+                for name, part in value.items()
+            }
+        else:
+            copy[keyword] = _instrumented(value, place, used_below)
+        if keyword in _REPEATED and isinstance(value, dict) and used_below & _COSTLY:
             copy[keyword][_CHECKPOINT] = True
+        keywords_used |= used_below
     if "patternProperties" in node or "additionalProperties" in node:
         copy[_POINTER] = pointer
     return copy

@@ -44,7 +44,12 @@ def parse_arguments(arguments: Any) -> Any:
     if isinstance(arguments, bytes):
         check_size(arguments)
         return parse_json(arguments.decode())
-    return parse_json(arguments) if isinstance(arguments, str) else to_jsonable(arguments)
+    if isinstance(arguments, str):
+        return parse_json(arguments)
+    try:
+        return to_jsonable(arguments)
+    except ValueError as error:
+        raise ArgumentsError(str(error)) from None
 
 
 def check_size(text: str | bytes) -> None:

@@ -46,7 +46,7 @@ def parse_loosely(text: str, literals: FloatLiterals) -> tuple[Any, list[str]]:
         notes.append("took off a code fence")
     try:
         return parse_json(text, literals), notes
-    except OverLimitError:
+    except (CutOffError, OverLimitError):
         raise
     except ValueError:
         rewritten = _python_to_json(text)

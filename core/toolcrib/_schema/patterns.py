@@ -26,7 +26,7 @@ _MEDIUM_TEXT_ENGINE = jsonschema_rs.RegexOptions(size_limit=20_000)
 _BASE_SECONDS = 1
 _SECONDS_PER_CHARACTER = 1e-6
 
-# What JSON Schema's dialect (ECMA-262) means, where Python's dialect means something else.
+# What jsonschema-rs means by these, following ECMA-262, where Python means something else.
 _WORD = "A-Za-z0-9_"
 _SPACE = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
 _ESCAPES = {
@@ -38,15 +38,13 @@ _ESCAPES = {
     r"\S": f"[^{_SPACE}]",
 }
 _OUTSIDE_A_CLASS = {
-    r"\b": r"(?a:\b)",
-    r"\B": r"(?a:\B)",
     r"\z": r"\Z",
     "[]": "(?!)",
     "[^]": "(?s:.)",
 }
 _ESCAPE = r"\\[pPux]\{[^}]*\}|\\k<\w+>|\\c[A-Za-z]|\\."
 _TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|[.$]", re.DOTALL)
-_TOKEN_IN_A_CLASS = re.compile(rf"{_ESCAPE}|[\[&|~]|(?<=-)-", re.DOTALL)
+_TOKEN_IN_A_CLASS = re.compile(rf"{_ESCAPE}|[\[&|~]|(?<=[^^]-)-", re.DOTALL)
 
 
 class SlowPatternError(ArgumentsError):

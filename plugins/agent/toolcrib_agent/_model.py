@@ -7,6 +7,7 @@ import attrs
 
 from toolcrib import Executor, ToolcribError, install_command
 from toolcrib_agent._messages import Message
+from toolcrib_agent._signatures import signature_of
 
 CHOICES = ("auto", "none", "required")
 
@@ -58,7 +59,6 @@ def as_model(model: str | Model, options: Mapping[str, Any] | None = None) -> Mo
 def _find(spec: str, options: Mapping[str, Any]) -> Model:
     """Only this provider is imported."""
     import importlib.metadata
-    import inspect
 
     provider, _, name = spec.partition(":")
     entries = importlib.metadata.entry_points(group="toolcrib.models")
@@ -70,9 +70,9 @@ def _find(spec: str, options: Mapping[str, Any]) -> Model:
         )
     factory = entries[provider].load()
     try:
-        inspect.signature(factory).bind(name, **options)
+        signature_of(factory).bind(name, **options)
     except TypeError as error:
-        takes_fields = "parameters" in inspect.signature(factory).parameters
+        takes_fields = "parameters" in signature_of(factory).parameters
         hint = " Fields of the request go in the option parameters." if takes_fields else ""
         raise ToolcribError(f'The provider "{provider}" {error}.{hint}') from None
     model: Model = factory(name, **options)

@@ -10,6 +10,7 @@ from toolcrib import ErrorKind, ToolCallCompleted, ToolCallFailed
 from toolcrib_agent._engine.session import Session
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._events import listed
+from toolcrib_agent._signatures import signature_of
 from toolcrib_agent._strategies.paths import Node, name_of
 
 _Ending = ToolCallCompleted | ToolCallFailed
@@ -58,7 +59,7 @@ class _FunctionNode(Node):
 
 def _takes_context(function: Callable[..., Any], name: str) -> bool:
     try:
-        signature = inspect.signature(function)
+        signature = signature_of(function)
     except ValueError:  # a built-in, such as int
         return False
     if signature.return_annotation is Node:
