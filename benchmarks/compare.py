@@ -29,7 +29,6 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("async", "async call, JSON text to result", 3, (*VALIDATING, "llm")),
     Row("awaiting", "async call of a tool that awaits", None, (*VALIDATING, "llm")),
     Row("sync", "sync call, off the loop", 2, VALIDATING, ("smolagents", "llm")),
     Row("nested", "call with nested typed arguments", 1.5, (*AGENTS, "fastmcp", "mcp")),

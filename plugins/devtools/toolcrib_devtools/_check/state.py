@@ -19,6 +19,7 @@ _CHANGERS = {
     "popleft", "remove", "reverse", "setdefault", "sort", "update",
 }  # fmt: skip
 _MOST_LAYERS = 20
+_CORE_PREFIX = "_toolcrib_"  # of the attributes in which the core caches a tool's definition
 _MEND = "Keep state on a Tool or a ToolSet, and make that anew inside the hook."
 
 
@@ -51,7 +52,7 @@ def _bodies(function: Any) -> Iterator[Any]:
 
 def _shared(first: Any, second: Any, package: str) -> Iterator[str]:
     owners = [getattr(function, "__self__", None) for function in (first, second)]
-    has_fields = any(not name.startswith("_crib") for name in getattr(owners[0], "__dict__", ()))
+    has_fields = any(not name.startswith(_CORE_PREFIX) for name in getattr(owners[0], "__dict__", ()))
     if owners[0] is owners[1] and has_fields and _is_mutable(owners[0], package):
         yield f"the same {type(owners[0]).__name__} object"
         return
@@ -153,7 +154,7 @@ def _held(function: Any) -> dict[str, Any]:
     """What it was given when it was made."""
     closure = {k: v for k, v in _variables(function).items() if k in function.__code__.co_freevars}
     own = getattr(getattr(function, "__self__", None), "__dict__", {})
-    return closure | {f"self.{name}": v for name, v in own.items() if not name.startswith("_crib")}
+    return closure | {f"self.{name}": v for name, v in own.items() if not name.startswith(_CORE_PREFIX)}
 
 
 def _is_mutable(value: Any, package: str) -> bool:
