@@ -1,4 +1,4 @@
-"""Putting a permission request to a decider. A decider that fails has denied it."""
+"""Asking a `Decider` for permission. An exception counts as a denial."""
 
 from typing import TYPE_CHECKING
 

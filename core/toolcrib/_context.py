@@ -26,7 +26,7 @@ class ToolContext(Generic[Deps]):
     """The state of one request or run. A tool receives it by annotating a parameter with this type.
 
     The model never sees that parameter. Each call gets its own shallow copy of the context, and
-    calls that the tool makes in turn inherit it.
+    calls that the tool makes in turn inherit the caller's.
 
         def my_orders(status: str, context: ToolContext[Account]) -> list[Order]:
             return context.deps.orders(status)

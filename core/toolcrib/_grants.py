@@ -12,7 +12,7 @@ from toolcrib._storage import decode, describe_error, locked, user_folder, write
 _FORMAT_VERSION = 1
 
 
-class Question(NamedTuple):
+class GrantKey(NamedTuple):
     """May this tool perform this operation on this target?"""
 
     tool: str
@@ -20,7 +20,7 @@ class Question(NamedTuple):
     target: str
 
 
-Grants = dict[Question, str]  # the answer is "allow" or "deny"
+Grants = dict[GrantKey, str]  # the answer is "allow" or "deny"
 
 
 def user_store(env: Mapping[str, str]) -> Path:
@@ -87,7 +87,7 @@ def _parse(text: str) -> Grants:
     raise ValueError('it lacks "version" or "grants"')
 
 
-def _parse_entry(entry: object, number: int) -> tuple[Question, str]:
+def _parse_entry(entry: object, number: int) -> tuple[GrantKey, str]:
     match entry:
         case {
             "tool": str(tool),
@@ -95,5 +95,5 @@ def _parse_entry(entry: object, number: int) -> tuple[Question, str]:
             "target": str(target),
             "answer": "allow" | "deny" as answer,
         }:
-            return Question(tool, operation, target), answer
+            return GrantKey(tool, operation, target), answer
     raise ValueError(f"entry {number} needs a tool, an operation, a target and an answer")

@@ -13,8 +13,8 @@ import attrs
 
 from toolcrib._calls import ToolCall
 from toolcrib._errors import ToolcribError
-from toolcrib._grants import GrantStore, Question
-from toolcrib._rules import OPERATIONS, Glob, globs_of, never_written
+from toolcrib._grants import GrantKey, GrantStore
+from toolcrib._rules import OPERATIONS, Glob, deny_write_rule, globs_of
 from toolcrib._runtime.jobs import Job, mode_of
 from toolcrib._text import shorten, visible
 
@@ -144,11 +144,11 @@ class Permissions:
         self._allow = globs_of(allow, denies=False)
         self._deny = globs_of(deny, denies=True)
         self.ask = ask
-        self._session: dict[Question, Answer] = {}
+        self._session: dict[GrantKey, Answer] = {}
         self._store = None if store is None else GrantStore(store)
         if self._store:
             files = [f"{self._store.path}{suffix}" for suffix in ("", ".lock", ".tmp")]
-            self._deny += globs_of(map(never_written, files), denies=True)
+            self._deny += globs_of(map(deny_write_rule, files), denies=True)
 
     @classmethod
     def allow_all(cls) -> Self:
@@ -171,7 +171,7 @@ class Permissions:
             return Answer.DENY
         if _matches(self._allow, permission):
             return Answer.ALLOW
-        question = Question(request.call.name, permission.operation, permission.target)
+        question = GrantKey(request.call.name, permission.operation, permission.target)
         if not request.conditional and (remembered := self._recall(question)):
             return remembered
         if permission.operation == "read" or request.approved:
@@ -181,11 +181,11 @@ class Permissions:
             await self._remember(question, answer)
         return answer
 
-    def _recall(self, question: Question) -> Answer | None:
+    def _recall(self, question: GrantKey) -> Answer | None:
         stored = self._store and self._store.read().get(question)
         return _STORED[stored] if stored else self._session.get(question)
 
-    async def _remember(self, question: Question, answer: Answer) -> None:
+    async def _remember(self, question: GrantKey, answer: Answer) -> None:
         import asyncio
 
         if self._store and answer in _STORED.values():

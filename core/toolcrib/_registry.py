@@ -229,18 +229,20 @@ def listeners_of(registry: ToolRegistry) -> tuple[Any, ...]:
 def build_registry(
     tools: Iterable[Tool],
     *,
-    owners: Iterable[ToolRegistry] = (),
+    inherit_from: Iterable[ToolRegistry] = (),
     middleware: Iterable[Any] = (),
     listeners: Iterable[Any] = (),
 ) -> ToolRegistry:
     """Return a registry of exactly these tools, whose names must differ.
 
-    It closes what the `owners` close and nothing else. It has their middleware and listeners,
-    followed by the given ones.
+    It closes what the registries in `inherit_from` close, and nothing else. It has their
+    middleware and listeners, followed by the given ones.
     """
     registry = ToolRegistry()
     registry._tools = {tool.name: tool for tool in tools}
-    registry._add_extras([*map(_extras_of, owners), _Extras({}, (*middleware,), (*listeners,))])
+    registry._add_extras(
+        [*map(_extras_of, inherit_from), _Extras({}, (*middleware,), (*listeners,))]
+    )
     return registry
 
 

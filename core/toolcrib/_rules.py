@@ -1,6 +1,7 @@
 """Permission rules: globs on `OPERATION:TARGET`.
 
-Where a rule could be read in two ways, a deny rule matches both and an allow rule only the glob.
+If a rule can be read as a glob or as literal text, a deny rule matches both. An allow rule matches
+only the glob.
 """
 
 import fnmatch
@@ -43,7 +44,7 @@ class Glob(NamedTuple):
         return False
 
 
-def never_written(file: str | os.PathLike[str]) -> str:
+def deny_write_rule(file: str | os.PathLike[str]) -> str:
     """Return the deny rule that protects one file from being written."""
     return f"write:file:{glob.escape(os.path.realpath(file))}"
 

@@ -1,4 +1,4 @@
-"""Files that people keep: where they are, reading them as saved, and changing them safely."""
+"""Locating, decoding, locking and atomically writing the user's files."""
 
 import contextlib
 import os

@@ -31,7 +31,7 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def same_but_for_style(name: str, names: Iterable[str]) -> str | None:
+def match_ignoring_style(name: str, names: Iterable[str]) -> str | None:
     """Return the one name that differs from `name` only in case or word separators, or None."""
     if len(name) > _MAX_NAME_LENGTH:
         return None

@@ -288,3 +288,29 @@ def test_a_registry_hook_may_ask_to_come_first_or_last(install):
             """,
         )
     assert discover(allow=["a", "b", "c"]).names == ["c", "b", "a"]
+
+
+def test_a_secret_from_a_registry_hook_is_hidden_in_every_kind_of_error(install):
+    install(
+        "late",
+        """
+        @attrs.frozen
+        class Login:
+            user: str
+
+            def __attrs_post_init__(self):
+                if self.user == "nobody":
+                    raise ValueError("the key s3cret-key does not know this user")
+
+        def log_in(login: Login):
+            raise ToolError("the key s3cret-key has expired")
+
+        @hookimpl
+        def toolcrib_registry(registry, host):
+            host.keep_secret("s3cret-key")
+            registry.add(log_in)
+        """,
+    )
+    executor = Executor(discover(["late"]))
+    for user in ("nobody", "ada"):
+        assert "the key *** " in executor.call_sync("log_in", {"login": {"user": user}}).content

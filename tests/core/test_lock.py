@@ -160,3 +160,19 @@ def test_the_first_format_opens_however_it_was_saved(shop, encoding, caplog):
     sample = (Path(__file__).parents[1] / "stored/toolcrib-v1.lock").read_text("utf-8")
     Path("toolcrib.lock").write_text(sample, encoding, newline="\r\n")
     assert (load().registry.names, caplog.text) == (["sell", "stock"], "")
+
+
+def test_a_hook_that_never_gives_the_same_tools_is_an_error(install, cli):
+    install(
+        "restless",
+        """
+        import uuid
+
+        @hookimpl
+        def toolcrib_registry(registry):
+            registry.add(tool(lambda: 1, name=f"t{uuid.uuid4().hex}"))
+        """,
+    )
+    assert cli("lock", "--allow=restless").returncode == 0
+    process = cli("list", "--allow=restless", "--locked")
+    assert (process.returncode, "different tools each time" in process.stderr) == (2, True)

@@ -9,7 +9,7 @@ import click
 from toolcrib._cli.options import debug_option, json_option
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, plural
-from toolcrib._grants import Grants, GrantStore, Question, records, user_store
+from toolcrib._grants import GrantKey, Grants, GrantStore, records, user_store
 from toolcrib._text import visible
 
 
@@ -59,7 +59,7 @@ def revoke(patterns: tuple[str, ...]) -> None:
     echo(f"Revoked {plural(len(revoked), 'answer')}.", err=True)
 
 
-def _matches(question: Question, patterns: tuple[str, ...]) -> bool:
+def _matches(question: GrantKey, patterns: tuple[str, ...]) -> bool:
     names = (question.tool, question.target, f"{question.operation}:{question.target}")
     as_files = [f"file:{os.path.realpath(os.path.expanduser(pattern))}" for pattern in patterns]
     return any(each in names or fnmatch.filter(names, each) for each in (*patterns, *as_files))

@@ -15,7 +15,7 @@ from toolcrib._installation import catalog, install_command
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Status
-from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.encoding import dumps
 from toolcrib._schema.wording import expected
 from toolcrib._tools.base import Tool, definition_of
@@ -73,9 +73,9 @@ def show(config: Config, name: str, format_name: str | None) -> None:
         registry = assemble_plugins(config).registry
     tool = registry[name]
     if format_name:
-        from toolcrib._formats import Wire  # large, and only this option needs it
+        from toolcrib._formats import FormatTranslator  # large, and only this option needs it
 
-        _print_json(Wire(format_name, registry).definitions([tool])[0])
+        _print_json(FormatTranslator(format_name, registry).definitions([tool])[0])
         return
     echo(f"{tool.name} ({', '.join(_labels(tool))})", bold=True)
     echo(f"{tool.description}\n" if tool.description else "")
@@ -133,7 +133,7 @@ def _parameter_rows(
             default = dumps(field["default"]) if "default" in field else "optional"
         yield prefix + name, expected(field, root), default, field.get("description", "")
 
-        for alternative in [expand(arm, root) for arm in arms(field)] or [field]:
+        for alternative in [expand(arm, root) for arm in union_alternatives(field)] or [field]:
             is_array = "items" in alternative
             nested = expand(alternative["items"], root) if is_array else alternative
             nested_prefix = prefix + name + ("[]." if is_array else ".")

@@ -148,4 +148,4 @@ def _prepare_standard_streams() -> None:
 @click.version_option(package_name="toolcrib", message="%(prog)s %(version)s")
 @debug_option
 def main() -> None:
-    """List, inspect and call the tools that installed plugins give to language models."""
+    """List, inspect and call the tools that installed plugins provide to language models."""

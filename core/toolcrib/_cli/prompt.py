@@ -55,7 +55,7 @@ class TerminalPrompt:
         with exclusive_terminal() as write:
             if withdrawn.is_set():
                 return Answer.DENY
-            # Only the first question of a direct call can be foreseen, and answered in advance.
+            # Discard typed-ahead input, except at the first prompt of a direct call.
             if self._has_asked or request.context.messages:
                 _discard_typed_input()
             self._has_asked = True

@@ -7,7 +7,7 @@ from toolcrib._calls import ErrorKind, ToolResult
 from toolcrib._executor.authorization import run_callback
 from toolcrib._executor.pipeline import interrupt_call, run_call
 from toolcrib._executor.prepare import may_be_sequential, prepare, structure
-from toolcrib._executor.records import CallRequest, PreparedCall
+from toolcrib._executor.records import IncomingCall, PreparedCall
 from toolcrib._executor.results import Refusal
 from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS, start_task
 
@@ -18,7 +18,7 @@ _WAITS_FOR_EARLIER = (
 
 
 async def run_batch(
-    requests: Sequence[CallRequest], max_concurrency: int | None
+    requests: Sequence[IncomingCall], max_concurrency: int | None
 ) -> list[ToolResult]:
     """Return a result for each call, in order. If this is cancelled, every call still ends."""
     if len(requests) == 1:
@@ -39,10 +39,10 @@ async def run_batch(
     return [interrupt_call(request) for request in requests]
 
 
-async def _run_in_order(requests: Sequence[CallRequest], running: "_RunningCalls") -> None:
+async def _run_in_order(requests: Sequence[IncomingCall], running: "_RunningCalls") -> None:
     """Start each call in turn. A sequential call waits for the earlier ones, and later ones for it.
 
-    Once a call that others wait for is pending, those others are pending too.
+    If a call is pending, every call that must wait for it is also pending.
     """
     is_blocked = False
     for request in requests:
@@ -76,9 +76,9 @@ class _RunningCalls:
 
     def __init__(self, limit: int | None) -> None:
         self._slots = None if limit is None else asyncio.Semaphore(limit)
-        self._tasks: dict[asyncio.Task[ToolResult], CallRequest] = {}
+        self._tasks: dict[asyncio.Task[ToolResult], IncomingCall] = {}
 
-    async def start(self, request: CallRequest, prepared: PreparedCall | None) -> None:
+    async def start(self, request: IncomingCall, prepared: PreparedCall | None) -> None:
         """Start a call as soon as the limit on concurrency allows."""
         if slots := self._slots:
             await slots.acquire()

@@ -13,9 +13,9 @@ from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
 from toolcrib._executor.events import Emitter
 from toolcrib._executor.pipeline import Middleware, run_call, validate_call
-from toolcrib._executor.records import CallRequest, Decision, QuestionLocks
+from toolcrib._executor.records import Decision, IncomingCall, QuestionLocks
 from toolcrib._executor.tracker import CallTracker
-from toolcrib._formats import Wire
+from toolcrib._formats import FormatTranslator
 from toolcrib._permissions import Decider, Permissions
 from toolcrib._registry import ToolRegistry, ToolSource, listeners_of
 from toolcrib._runtime.background import run_sync
@@ -176,7 +176,7 @@ class Executor:
         """
         require_asyncio()
         return await validate_call(
-            CallRequest(self, ToolCall(name, arguments), None, CallTracker([]))
+            IncomingCall(self, ToolCall(name, arguments), None, CallTracker([]))
         )
 
     def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
@@ -187,20 +187,20 @@ class Executor:
             strict: Ask for the provider's strict mode on each tool where that keeps its meaning.
         """
         offered = [tool for tool in self.registry if not definition_of(tool).options.hidden]
-        wire = Wire(format, self.registry)
-        return wire.definitions(offered, strict=strict, drops_nulls=self.repair)
+        translator = FormatTranslator(format, self.registry)
+        return translator.definitions(offered, strict=strict, drops_nulls=self.repair)
 
     def name_for(self, name: str, format: str) -> str:
         """Return the name under which a provider knows a tool, as its `tool_choice` needs."""
-        return Wire(format, self.registry).safe_name(name)
+        return FormatTranslator(format, self.registry).safe_name(name)
 
     def parse_calls(self, reply: Any, format: str) -> list[ToolCall]:
         """Return the calls in an assistant message or whole response: a dict or an SDK's object."""
-        return Wire(format, self.registry).parse_calls(reply)
+        return FormatTranslator(format, self.registry).parse_calls(reply)
 
     def render_results(self, results: Iterable[ToolResult], format: str) -> list[dict[str, Any]]:
         """Return the messages that carry results back to a provider."""
-        return Wire(format, self.registry).render_results(results)
+        return FormatTranslator(format, self.registry).render_results(results)
 
     async def respond(
         self, reply: Any, format: str, *, context: ToolContext | None = None
@@ -235,10 +235,10 @@ class Executor:
         context: ToolContext | None,
         decision: Decision | None = None,
         locks: QuestionLocks | None = None,
-    ) -> CallRequest:
+    ) -> IncomingCall:
         if context is None:
             context = ToolContext.current()
-        return CallRequest(
+        return IncomingCall(
             self, call, context, CallTracker(self.handlers(context)), decision, locks
         )
 

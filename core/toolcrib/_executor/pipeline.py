@@ -1,15 +1,20 @@
 """The call pipeline, from a model's `ToolCall` to its `ToolResult`.
 
-    run_call:   prepare -> "starting" event -> middleware( attempt ) -> handover -> end event
+    run_call:   prepare -> starting event -> middleware( attempt ) -> handover -> end event
     _attempt:   load a lazy tool -> structure -> authorize -> execute and render
 
-`prepare` finds the tool, and parses, validates and repairs the arguments. Each stage takes a frozen
-`PreparedCall`, and ends the call early by raising. Whatever is raised becomes an error result; only
-the caller's own cancellation and Ctrl-C propagate.
+- `prepare` finds the tool, and parses, validates and repairs the arguments. It returns a frozen
+  `PreparedCall`, with any problem in `.error`. The later stages end a call early by raising.
+- `structure` converts the valid JSON into the typed values that the tool takes.
+- `invoke` runs the tool in a task or a thread. At the deadline, or if the caller is cancelled, a
+  task is cancelled and left to clean up, and a thread is left to run on.
+- A handover is a tool returning a `ToolCall`, which then runs in its place.
 
-One deadline covers preparing, structuring, executing and rendering. Middleware, event handlers and
-waiting for permission are outside it. A lazy factory and each permission function get their own
-timeout of the same length.
+Whatever is raised becomes an error result; only the caller's cancellation and Ctrl-C propagate.
+
+Checking the arguments, executing and rendering share one deadline, which starts anew for each
+attempt. Middleware, event handlers and waiting for permission are outside it. A lazy factory and
+each permission function get their own timeout of the same length.
 """
 
 import asyncio
@@ -26,12 +31,12 @@ from toolcrib._executor.prepare import (
     prepare_without_waiting,
     structure,
 )
-from toolcrib._executor.records import CallRequest, PreparedCall
+from toolcrib._executor.records import IncomingCall, PreparedCall
 from toolcrib._executor.results import (
     Refusal,
     error_result,
+    render_result,
     slow_arguments,
-    success_result,
     with_repair_notes,
 )
 from toolcrib._executor.tracker import CallTracker
@@ -48,7 +53,7 @@ Middleware = Callable[
 _MAX_HANDOVERS = 10
 
 
-async def run_call(request: CallRequest, prepared: PreparedCall | None = None) -> ToolResult:
+async def run_call(request: IncomingCall, prepared: PreparedCall | None = None) -> ToolResult:
     """Take one call through the pipeline. A batch may pass one that it has already `prepared`."""
     tracker = request.tracker
     token = inherited_context.set(request.context)  # for the calls that the tool makes in turn
@@ -56,7 +61,7 @@ async def run_call(request: CallRequest, prepared: PreparedCall | None = None) -
         prepared = prepared or await prepare(request)
         tracker.start(prepared)
         await tracker.wait_for_handlers()
-        result = await _result_of(prepared)
+        result = await _run_middleware_and_tool(prepared)
     except asyncio.CancelledError:
         interrupt_call(request)
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
@@ -68,7 +73,7 @@ async def run_call(request: CallRequest, prepared: PreparedCall | None = None) -
     return result
 
 
-async def validate_call(request: CallRequest) -> ToolResult:
+async def validate_call(request: IncomingCall) -> ToolResult:
     """Take a call through only the stages that check it: prepare and structure."""
     prepared = await prepare(request)
     try:
@@ -81,7 +86,7 @@ async def validate_call(request: CallRequest) -> ToolResult:
     return with_repair_notes(result, request.call.name, prepared.repairs)
 
 
-def interrupt_call(request: CallRequest) -> ToolResult:
+def interrupt_call(request: IncomingCall) -> ToolResult:
     """End a call as interrupted, unless it has ended already, and return its result.
 
     This never awaits, because under anyio every `await` in a cancelled scope raises again.
@@ -89,17 +94,17 @@ def interrupt_call(request: CallRequest) -> ToolResult:
     tracker = request.tracker
     if tracker.result is not None:
         return tracker.result
-    if tracker.first is None:
+    if tracker.initial is None:
         tracker.start(prepare_without_waiting(request))
-    assert tracker.first is not None
+    assert tracker.initial is not None
     message = "The call was interrupted before it started."
     if tracker.may_have_effects:
         message = "The call was interrupted. It may have had some of its effects."
-    result = error_result(tracker.latest, Refusal(ErrorKind.INTERRUPTED, message))
-    return tracker.finish(with_repair_notes(result, request.call.name, tracker.first.repairs))
+    result = error_result(tracker.current, Refusal(ErrorKind.INTERRUPTED, message))
+    return tracker.finish(with_repair_notes(result, request.call.name, tracker.initial.repairs))
 
 
-async def _result_of(prepared: PreparedCall) -> ToolResult:
+async def _run_middleware_and_tool(prepared: PreparedCall) -> ToolResult:
     if prepared.error is not None:  # middleware sees only valid calls
         return error_result(prepared, prepared.error)
     executor = prepared.request.executor
@@ -132,11 +137,11 @@ async def _through_middleware(
         result = await middleware[0](call, call_next)
         if not isinstance(result, ToolResult):
             raise TypeError(f"middleware returned {type(result).__name__}, not a ToolResult")
-        return success_result(request.tracker.latest, result)
+        return render_result(request.tracker.current, result)
     except CALLBACK_FAILURES as error:
         if must_propagate(error):
             raise
-        return error_result(request.tracker.latest, error)
+        return error_result(request.tracker.current, error)
 
 
 async def _attempt_after_middleware(call: ToolCall, original: PreparedCall) -> ToolResult:
@@ -144,7 +149,7 @@ async def _attempt_after_middleware(call: ToolCall, original: PreparedCall) -> T
     passed_on = ToolCall(call.name, call.arguments, original.call.id)
     request = original.request._replace(call=passed_on, context=call.context)
     prepared = await prepare(request, repair=False, seconds_used=original.seconds_used)
-    request.tracker.latest = prepared
+    request.tracker.current = prepared
     if prepared.error is not None:
         return error_result(prepared, prepared.error)
     with call.context.as_current():
@@ -156,7 +161,7 @@ async def _attempt(prepared: PreparedCall) -> ToolResult:
     try:
         if prepared.request.decision is False:
             raise Refusal(ErrorKind.DENIED, "Permission denied: the user rejected this call.")
-        while prepared.definition.load is not None:
+        while prepared.definition.load is not None:  # a factory may return another lazy tool
             prepared = await _load_real_tool(prepared)
         values, prepared = await structure(prepared)
         await _authorize(prepared, values)
@@ -174,7 +179,7 @@ async def _load_real_tool(prepared: PreparedCall) -> PreparedCall:
     arguments, prepared = await structure(prepared)  # fills in the lazy descriptor's defaults
     job = Job(prepared.call.name, functools.partial(load), Mode.TASK)
     real = await prepare_for_real_tool(prepared, await invoke(job, prepared.timeout), arguments)
-    real.request.tracker.latest = real
+    real.request.tracker.current = real
     return real
 
 
@@ -198,9 +203,9 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
         raise slow_arguments(definition.name, prepared.timeout)
     job = Job(definition.name, body.bind(values, prepared.context), definition.mode)
     prepared.request.tracker.may_have_effects = True
-    result = await invoke(job, prepared.seconds_left, functools.partial(success_result, prepared))
+    result = await invoke(job, prepared.seconds_left, functools.partial(render_result, prepared))
     if result.error is ErrorKind.PENDING:
-        # It returned the result of a nested call. Approving that would run this tool a second time.
+        # The tool returned a nested call's pending result. Resuming would rerun the tool: deny it.
         raise Refusal(
             ErrorKind.DENIED,
             "Permission denied: a step of this call needs a decision, and cannot wait for one.",
@@ -208,13 +213,13 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
     return result
 
 
-async def _follow_handover(target: ToolCall, request: CallRequest) -> ToolResult:
+async def _follow_handover(target: ToolCall, request: IncomingCall) -> ToolResult:
     """Run the call that a tool returned in place of a result, as a call in its own right.
 
-    Unlike a nested call, it can be pending. Middleware has finished with the first call by now, so
-    a lock in it is not taken twice.
+    Unlike a nested call, it can be pending. Middleware has already returned, so middleware that
+    holds a lock cannot deadlock.
     """
-    first = request.tracker.latest
+    first = request.tracker.current
     first_requests = request.tracker.permission_requests
     if request.handovers == _MAX_HANDOVERS:
         message = f"The call was handed over more than {_MAX_HANDOVERS} times."
@@ -232,5 +237,6 @@ async def _follow_handover(target: ToolCall, request: CallRequest) -> ToolResult
     requests = tuple(result.requests)
     if requests and request.decision:  # resuming repeats the first call, which needs its approval
         requests = (*first_requests, *requests)
+    # "called_as" would name the target, not the tool that the model called.
     metadata = {key: value for key, value in result.metadata.items() if key != "called_as"}
     return result.replace(call=first.call, metadata=metadata, requests=requests)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from toolcrib._calls import ErrorKind, ToolCall
 from toolcrib._context import context_for_call
 from toolcrib._errors import UnknownToolError
-from toolcrib._executor.records import CallRequest, PreparedCall
+from toolcrib._executor.records import IncomingCall, PreparedCall
 from toolcrib._executor.results import Refusal, invalid_arguments, slow_arguments
 from toolcrib._formats.names import meant_name
 from toolcrib._registry import ToolRegistry
@@ -32,7 +32,7 @@ _CHARACTERS_PER_VALUE = 32  # what one item of a mapping or list counts as
 _MAX_REPAIR_NOTES = 50
 
 
-class _Findings(NamedTuple):
+class _CheckState(NamedTuple):
     """What has been established about a call so far."""
 
     name: str
@@ -43,31 +43,33 @@ class _Findings(NamedTuple):
 
 
 async def prepare(
-    request: CallRequest, *, repair: bool = True, seconds_used: float = 0
+    request: IncomingCall, *, repair: bool = True, seconds_used: float = 0
 ) -> PreparedCall:
     """Find the tool and check the arguments. A problem is returned in `.error`, not raised."""
     repair = repair and request.executor.repair
-    found = _find(request.executor.registry, request.call, repair)
-    return await _check_and_record(request, found, repair, seconds_used)
+    state = _find(request.executor.registry, request.call, repair)
+    return await _check_on_loop_or_in_thread(request, state, seconds_used, repair=repair)
 
 
-def prepare_without_waiting(request: CallRequest) -> PreparedCall:
+def prepare_without_waiting(request: IncomingCall) -> PreparedCall:
     """Like `prepare`, for a call that will not run. Heavy arguments stay as they were sent."""
     repair = request.executor.repair
-    found = _find(request.executor.registry, request.call, repair)
-    return _record(request, _check_on_loop(found, repair) or found)
+    state = _find(request.executor.registry, request.call, repair)
+    return _as_prepared(request, _check_on_loop(state, repair) or state)
 
 
 async def prepare_for_real_tool(
     lazy: PreparedCall, real: Definition, arguments: dict[str, Any]
 ) -> PreparedCall:
     """Check a lazy tool's arguments against the real tool. Raises a `Refusal` if they fail."""
-    found = _Findings(lazy.call.name, arguments, real)
-    checked = await _check_and_record(lazy.request, found, False, lazy.seconds_used)
+    state = _CheckState(lazy.call.name, arguments, real)
+    checked = await _check_on_loop_or_in_thread(
+        lazy.request, state, lazy.seconds_used, repair=False
+    )
     if checked.error is not None:
         raise checked.error
     # The call is still reported, and approved, with the arguments that the model sent.
-    reported = _record(lazy.request, found._replace(arguments=lazy.call.arguments))
+    reported = _as_prepared(lazy.request, state._replace(arguments=lazy.call.arguments))
     return checked._replace(call=reported.call, context=reported.context)
 
 
@@ -80,9 +82,10 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
     work = functools.partial(prepared.definition.body.structure, prepared.arguments)
     started = time.monotonic()
     try:
-        if not prepared.is_heavy:
-            return work(), prepared
-        values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
+        if prepared.is_heavy:
+            values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
+        else:
+            values = work()
     except DeadlineError:
         raise slow_arguments(prepared.call.name, prepared.timeout) from None
     except ContainedError:
@@ -93,13 +96,13 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
     return values, prepared._replace(seconds_used=seconds_used)
 
 
-def may_be_sequential(request: CallRequest) -> bool:
+def may_be_sequential(request: IncomingCall) -> bool:
     """Return whether the call's tool has the `sequential` option, without reading the arguments."""
     definition = _find(request.executor.registry, request.call, request.executor.repair).definition
     return definition is not None and bool(definition.options.sequential)
 
 
-def _find(registry: ToolRegistry, call: ToolCall, repair: bool) -> _Findings:
+def _find(registry: ToolRegistry, call: ToolCall, repair: bool) -> _CheckState:
     name = call.name
     repairs: tuple[str, ...] = ()
     is_unknown = isinstance(name, str) and name not in registry
@@ -107,40 +110,40 @@ def _find(registry: ToolRegistry, call: ToolCall, repair: bool) -> _Findings:
         repairs = (f'read the tool name "{shorten(name)}" as "{meant}"',)
         name = meant
     try:
-        return _Findings(name, call.arguments, definition_of(registry[name]), repairs)
+        return _CheckState(name, call.arguments, definition_of(registry[name]), repairs)
     except UnknownToolError as error:
-        return _Findings(name, call.arguments, error=Refusal(ErrorKind.UNKNOWN_TOOL, str(error)))
+        return _CheckState(name, call.arguments, error=Refusal(ErrorKind.UNKNOWN_TOOL, str(error)))
     except Exception as error:  # the tool was changed after it was registered, and is now faulty
-        return _Findings(name, call.arguments, error=error)
+        return _CheckState(name, call.arguments, error=error)
 
 
-async def _check_and_record(
-    request: CallRequest, found: _Findings, repair: bool, seconds_used: float
+async def _check_on_loop_or_in_thread(
+    request: IncomingCall, state: _CheckState, seconds_used: float, *, repair: bool
 ) -> PreparedCall:
-    if checked := _check_on_loop(found, repair):
-        return _record(request, checked, seconds_used=seconds_used)
-    timeout, _ = _limits(request, found.definition)
+    if checked := _check_on_loop(state, repair):
+        return _as_prepared(request, checked, seconds_used=seconds_used)
+    timeout, _ = _limits(request, state.definition)
     seconds_left = None if timeout is None else timeout - seconds_used
     started = time.monotonic()
     try:
-        work = functools.partial(_check, found, repair)
-        checked = await _in_thread(found.name, work, seconds_left)
+        work = functools.partial(_check, state, repair)
+        checked = await _in_thread(state.name, work, seconds_left)
     except DeadlineError:
-        checked = found._replace(error=slow_arguments(found.name, timeout))
+        checked = state._replace(error=slow_arguments(state.name, timeout))
     except Exception as error:  # no thread could be started
-        checked = found._replace(error=error)
+        checked = state._replace(error=error)
     seconds_used += time.monotonic() - started
-    return _record(request, checked, is_heavy=True, seconds_used=seconds_used)
+    return _as_prepared(request, checked, is_heavy=True, seconds_used=seconds_used)
 
 
-def _check_on_loop(found: _Findings, repair: bool) -> _Findings | None:
+def _check_on_loop(state: _CheckState, repair: bool) -> _CheckState | None:
     """Check the arguments if that is quick. Return None if they need a worker thread."""
-    if found.error is not None:
-        return found
-    if not _is_quick_to_read(found.arguments):
+    if state.error is not None:
+        return state
+    if not _is_quick_to_read(state.arguments):
         return None
     try:
-        return Budget(on_loop=True).run(functools.partial(_check, found, repair))
+        return Budget(on_loop=True).run(functools.partial(_check, state, repair))
     except OutOfTime:
         return None
 
@@ -163,25 +166,25 @@ async def _in_thread(name: str, work: Callable[[], T], seconds: float | None) ->
         budget.cancel()
 
 
-def _check(found: _Findings, repair: bool) -> _Findings:
+def _check(state: _CheckState, repair: bool) -> _CheckState:
     from toolcrib._schema.arguments import check_arguments  # imports jsonschema-rs
 
-    assert found.definition is not None
+    assert state.definition is not None
     try:
-        checked = check_arguments(found.arguments, found.definition.shape.validator, repair=repair)
+        checked = check_arguments(state.arguments, state.definition.shape.validator, repair=repair)
     except Exception as error:  # the schema cannot be used
-        return found._replace(error=error)
-    repairs = found.repairs + checked.repairs
+        return state._replace(error=error)
+    repairs = state.repairs + checked.repairs
     if len(repairs) > _MAX_REPAIR_NOTES:
         repairs = (*repairs[:_MAX_REPAIR_NOTES], f"and {len(repairs) - _MAX_REPAIR_NOTES:,} more")
-    refusal = checked.error and invalid_arguments(found.name, checked.error)
-    return _Findings(found.name, checked.value, found.definition, repairs, refusal)
+    refusal = checked.error and invalid_arguments(state.name, checked.error)
+    return _CheckState(state.name, checked.value, state.definition, repairs, refusal)
 
 
 def _is_quick_to_read(arguments: Any) -> bool:
     """Return whether the arguments are small, or so far over the limit that they are not read."""
     if isinstance(arguments, str | bytes):
-        return not _SMALL_CHARACTERS < len(arguments) <= MAX_BYTES
+        return len(arguments) <= _SMALL_CHARACTERS or len(arguments) > MAX_BYTES
     room = _SMALL_CHARACTERS
     unvisited = [arguments]
     while unvisited:
@@ -197,7 +200,9 @@ def _is_quick_to_read(arguments: Any) -> bool:
     return True
 
 
-def _limits(request: CallRequest, definition: Definition | None) -> tuple[float | None, int | None]:
+def _limits(
+    request: IncomingCall, definition: Definition | None
+) -> tuple[float | None, int | None]:
     """Return the timeout and the output limit: the tool's own if set, otherwise the executor's."""
     timeout, max_output = request.executor.timeout, request.executor.max_output
     if definition is not None and definition.options.timeout is not UNSET:
@@ -207,27 +212,27 @@ def _limits(request: CallRequest, definition: Definition | None) -> tuple[float 
     return timeout, max_output
 
 
-def _record(
-    request: CallRequest, found: _Findings, *, is_heavy: bool = False, seconds_used: float = 0
+def _as_prepared(
+    request: IncomingCall, state: _CheckState, *, is_heavy: bool = False, seconds_used: float = 0
 ) -> PreparedCall:
-    timeout, max_output = _limits(request, found.definition)
-    call = ToolCall(found.name, found.arguments, request.call.id)
+    timeout, max_output = _limits(request, state.definition)
+    call = ToolCall(state.name, state.arguments, request.call.id)
     context = context_for_call(request.context, request.tracker.report_progress)
     context.executor = request.executor
     context.timeout = timeout
     context.max_output = max_output
-    tool: Any = found.definition and found.definition.tool
+    tool: Any = state.definition and state.definition.tool
     context.call = ToolCall(call.name, call.arguments, call.id, tool=tool, context=context)
     return PreparedCall(
         request=request,
         call=call,
-        arguments=found.arguments,
-        found=found.definition,
+        arguments=state.arguments,
+        definition_or_none=state.definition,
         context=context,
         timeout=timeout,
         max_output=max_output,
-        repairs=found.repairs,
-        error=found.error,
+        repairs=state.repairs,
+        error=state.error,
         is_heavy=is_heavy,
         seconds_used=seconds_used,
     )

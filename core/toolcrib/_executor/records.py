@@ -20,7 +20,7 @@ Decision = bool | Sequence[PermissionRequest]
 QuestionLocks = Mapping[tuple[str, Permission], asyncio.Lock]
 
 
-class CallRequest(NamedTuple):
+class IncomingCall(NamedTuple):
     """A call as it arrived.
 
     Attributes:
@@ -47,7 +47,7 @@ class PreparedCall(NamedTuple):
         call: The call with its repaired name and arguments, as its result reports it.
         arguments: The JSON that the tool receives. For the real tool behind a lazy one, it also
             has the lazy descriptor's defaults.
-        found: The tool's definition, or None if there is no such tool.
+        definition_or_none: The tool's definition, or None if there is no such tool.
         context: This call's own copy of the context, which also holds its limits.
         timeout: The tool's limit if it has one, otherwise the executor's.
         max_output: Likewise.
@@ -57,10 +57,10 @@ class PreparedCall(NamedTuple):
         seconds_used: How much of the timeout the arguments have taken so far.
     """
 
-    request: CallRequest
+    request: IncomingCall
     call: ToolCall
     arguments: Any
-    found: Definition | None
+    definition_or_none: Definition | None
     context: ToolContext
     timeout: float | None
     max_output: int | None
@@ -72,8 +72,8 @@ class PreparedCall(NamedTuple):
     @property
     def definition(self) -> Definition:
         """The tool's definition, which every call without an `error` has."""
-        assert self.found is not None
-        return self.found
+        assert self.definition_or_none is not None
+        return self.definition_or_none
 
     @property
     def seconds_left(self) -> float | None:

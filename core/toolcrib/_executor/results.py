@@ -47,7 +47,7 @@ def slow_arguments(name: str, timeout: float | None) -> Refusal:
     )
 
 
-def success_result(prepared: PreparedCall, value: Any) -> ToolResult:
+def render_result(prepared: PreparedCall, value: Any) -> ToolResult:
     """Render what a tool or middleware returned. A `ToolResult` keeps its own `error`."""
     call, limit = prepared.call, prepared.max_output
     if isinstance(value, ToolCall):
@@ -73,6 +73,8 @@ def success_result(prepared: PreparedCall, value: Any) -> ToolResult:
 def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
     """Describe a failure for the model, and log it if it was unexpected. Secrets are hidden."""
     call, limit = prepared.call, prepared.max_output
+    definition = prepared.definition_or_none
+    secrets = () if definition is None else definition.provenance.secrets
     if isinstance(error, DeadlineError):
         error = Refusal(
             ErrorKind.TIMEOUT,
@@ -80,11 +82,10 @@ def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
             "It may still have its effects. Ask for less, or try another way.",
         )
     if isinstance(error, Refusal):
-        content = render(str(error), limit)
+        content = render(redact(str(error), secrets), limit)
         return ToolResult(content, error=error.kind, requests=error.requests, call=call)
     while isinstance(error, ContainedError):
         error = error.original
-    secrets = () if prepared.found is None else prepared.found.provenance.secrets
     if isinstance(error, ToolError):
         content = describe_exception(error).partition(": ")[2] or f"{call.name} failed."
     else:

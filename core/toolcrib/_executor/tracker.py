@@ -15,28 +15,28 @@ class CallTracker:
     """Gives a call exactly one starting event and one result, however it ends.
 
     Attributes:
-        first: The call as it was first prepared; None until it starts.
-        latest: Its most recent form, after middleware or a lazy tool has changed it.
+        initial: The call as it was first prepared; None until it starts.
+        current: Its most recent form, after middleware or a lazy tool has changed it.
         may_have_effects: Middleware or the tool has begun to run.
         permission_requests: What its most recent attempt asked for.
         result: None until it ends.
     """
 
-    latest: PreparedCall
+    current: PreparedCall
 
     def __init__(self, handlers: Sequence[EventHandler]) -> None:
         self._emitter = Emitter(handlers) if handlers else None
         self._started_at = 0.0
-        self.first: PreparedCall | None = None
+        self.initial: PreparedCall | None = None
         self.may_have_effects = False
         self.permission_requests: Sequence[PermissionRequest] = ()
         self.result: ToolResult | None = None
 
     def start(self, prepared: PreparedCall) -> None:
         """Send the starting event, unless the call was interrupted and has sent it already."""
-        if self.first is not None:
+        if self.initial is not None:
             return
-        self.first = self.latest = prepared
+        self.initial = self.current = prepared
         if self._emitter:
             self._started_at = time.perf_counter() - prepared.seconds_used
             self._emitter.post(ToolCallStarting(prepared.context.call, prepared.context))
@@ -45,7 +45,7 @@ class CallTracker:
         self, context: ToolContext, done: float, total: float | None, message: str | None
     ) -> None:
         """Send a progress event, from any thread. After the call's end, nothing is sent."""
-        if self._emitter and self.first is not None:
+        if self._emitter and self.initial is not None:
             event = ToolCallProgress(context.call, context, done, total, message)
             self._emitter.post_from_any_thread(event)
 
@@ -55,7 +55,7 @@ class CallTracker:
             self.result = result
             if self._emitter:
                 kind = ToolCallCompleted if result.ok else ToolCallFailed
-                context = self.latest.context
+                context = self.current.context
                 duration = time.perf_counter() - self._started_at
                 self._emitter.post_last(kind(context.call, context, result, duration))
         return self.result

@@ -1,6 +1,6 @@
 """Translating tools, calls and results to and from each provider's format.
 
-`Wire` is the entry point. Each provider has one module, which implements `Format`.
+`FormatTranslator` is the entry point. Each provider has one module, which implements `Format`.
 """
 
 import json
@@ -47,7 +47,7 @@ _FORMATS: dict[str, Format] = {
 FORMATS = tuple(_FORMATS)
 
 
-class Wire:
+class FormatTranslator:
     """Translates between the tools of one registry and one provider's format.
 
     Create one for each use, because it does not notice later changes to the registry.
@@ -188,7 +188,7 @@ def _check_for_other_formats(reply: Any) -> None:
     """
     for name, other in _FORMATS.items():
         if name == "mcp":
-            continue  # It takes anything that has a name for a call.
+            continue  # MCP treats any object with a name as a call.
         try:
             first_call = next(iter(other.read_calls(reply)), None)
         except ToolcribError:

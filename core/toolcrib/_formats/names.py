@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from toolcrib._text import same_but_for_style
+from toolcrib._text import match_ignoring_style
 
 # The namespaces in which providers show tools to their models.
 _NAMESPACE = re.compile(r"^\s*(?:functions?|tools?|default_api)[.:]")
@@ -105,16 +105,16 @@ def meant_name(name: str, names: Collection[str]) -> str | None:
 
 def _match_style(name: str, names: Collection[str], replacements: ToolNames) -> str | None:
     """Return the only tool whose own or replacement name differs from `name` just in style."""
-    match = same_but_for_style(name, names)
+    match = match_ignoring_style(name, names)
     if not replacements.own:
         return match
-    match = match or same_but_for_style(name, replacements.own)
+    match = match or match_ignoring_style(name, replacements.own)
     if match is None:
         return None
     # Both spellings of this tool may match, but no spelling of any other tool.
     meant = replacements.own.get(match, match)
     spellings = {*names, *replacements.own} - {meant, replacements.safe.get(meant)}
-    return meant if same_but_for_style(name, [match, *spellings]) else None
+    return meant if match_ignoring_style(name, [match, *spellings]) else None
 
 
 def _remove_accents(name: str) -> str:

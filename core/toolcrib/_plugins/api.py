@@ -9,7 +9,7 @@ from toolcrib._grants import user_store
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config, load_config
 from toolcrib._registry import ToolRegistry
-from toolcrib._rules import never_written
+from toolcrib._rules import deny_write_rule
 
 if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
@@ -82,9 +82,9 @@ def make_executor(config: Config, ask: "Ask | None", *, allow_all: bool = False)
     from toolcrib._permissions import Permissions
 
     allow = ["*"] if allow_all else config.permissions.get("allow", [])
-    deny = [*config.permissions.get("deny", []), never_written(config.lock_file)]
+    deny = [*config.permissions.get("deny", []), deny_write_rule(config.lock_file)]
     if config.file:
-        deny.append(never_written(config.file))
+        deny.append(deny_write_rule(config.file))
     if config.read_only:
         deny.append("write:*")
     permissions = Permissions(allow, deny, ask, user_store(config.env))

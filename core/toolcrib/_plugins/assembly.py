@@ -2,9 +2,10 @@
 
     installed -> select -> import -> configure -> collect -> registry hooks -> lock check -> build
 
-`assemble_plugins` runs these stages, and they follow it in the same order. The values that they
-pass forward are in `records.py`. A plugin that fails at any stage is left out whole, and
-`failures.py` decides whether that is a warning or an error.
+`assemble_plugins` runs these stages, and their functions appear below in that order. It also checks
+the configuration's names for spelling mistakes, and applies read-only mode just before the build.
+The values that the stages pass forward are in `records.py`. A plugin that fails at any stage is
+left out whole, and `failures.py` decides whether that is a warning or an error.
 """
 
 import collections
@@ -13,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from toolcrib._errors import ConfigError, ToolcribError
-from toolcrib._plugins import spelling
+from toolcrib._plugins import name_checks
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
@@ -40,6 +41,8 @@ from toolcrib._tools.definition import Provenance
 Before = TypeVar("Before", Plugin, Imported, Configured)
 After = TypeVar("After")
 
+_MAX_LOCK_CHECKS = 20
+
 _log = logging.getLogger("toolcrib")
 
 
@@ -56,7 +59,7 @@ def assemble_plugins(
     lock = read_lock(config.lock_file) if config.locked else None
     if plugins is None:
         plugins = [*map(script_plugin, config.scripts), *installed_plugins()]
-    spelling.check_plugin_names(config, plugins)
+    name_checks.check_plugin_names(config, plugins)
 
     selected, not_selected = _select(plugins, config, lock)
     imported, not_imported = _import(selected, plugins, policy)
@@ -65,9 +68,9 @@ def assemble_plugins(
     combined, withheld, not_combined = _combine(collected, plugins, config, lock, policy)
 
     _warn_of_dropped_tools(combined, withheld)
-    spelling.check_tool_names(config, plugins, combined.plugins)
+    name_checks.check_tool_names(config, plugins, combined.plugins)
     tools = keep_read_only(combined.tools) if config.read_only else combined.tools
-    registry = build_registry(tools, owners=[combined.resources])
+    registry = build_registry(tools, inherit_from=[combined.resources])
 
     left_out = [*not_selected, *not_imported, *not_configured, *not_collected, *not_combined]
     loaded = _describe_loaded(combined.plugins, tools, withheld)
@@ -112,7 +115,10 @@ def _import(
     """Import each plugin, and register its hooks with this assembly's one manager."""
     manager = HookManager()
     # Of two installed plugins with one name, only the first can load.
-    first_named = {each.name: each for each in reversed(available) if not each.is_script}
+    first_named: dict[str, Plugin] = {}
+    for each in available:
+        if not each.is_script:
+            first_named.setdefault(each.name, each)
 
     def import_one(plugin: Plugin) -> Imported:
         if not plugin.is_script and (first := first_named[plugin.name]) is not plugin:
@@ -143,20 +149,21 @@ def _collect(configured: Configured, config: Config) -> Collected:
     offered = ToolRegistry([call("toolcrib_tools"), call("toolcrib_toolsets")])
     resources = build_registry(
         [],
-        owners=[offered],
+        inherit_from=[offered],
         middleware=hooks.call_for_functions("toolcrib_middleware", settings=settings),
         listeners=hooks.call_for_functions("toolcrib_listeners", settings=settings),
     )
-    provenance = Provenance(plugin.name, plugin.package.version, tuple(notes.secrets))
+    # The list of secrets is shared, not copied, because a later hook may add to it.
+    provenance = Provenance(plugin.name, plugin.package.version, notes.secrets)
     admitted = [_admit(tool, plugin, provenance, config) for tool in offered]
     tools = tuple(tool for tool in admitted if tool is not None)
-    names = config.spellings(plugin.name, *offered.names)
+    names = config.plain_and_prefixed(plugin.name, *offered.names)
     return Collected(plugin, hooks, settings, host, notes, provenance, tools, names, resources)
 
 
 def _admit(tool: Tool, plugin: Plugin, provenance: Provenance, config: Config) -> Tool | None:
     """Return the tool with its prefix and provenance, or None if the lists keep it out."""
-    name, prefixed = config.spellings(plugin.name, tool.name)
+    name, prefixed = config.plain_and_prefixed(plugin.name, tool.name)
     if not plugin.is_script and not config.lists.admits(plugin.name, name, prefixed):
         return None
     return with_provenance(tool if prefixed == name else tool.replace(name=prefixed), provenance)
@@ -174,18 +181,18 @@ def _combine(
     Normally each happens once. But two things come to light only after hooks have seen the tools:
     that a plugin's own registry hook fails, and that a tool differs from the lock, which pins
     tools as the hooks leave them. A hook may have kept such a tool, in an index or inside a
-    wrapper, so it is not enough to remove it from the result. The hooks are applied again to a
-    smaller input instead. The input shrinks every time, and no earlier stage is repeated.
+    wrapper, so it is not enough to remove it from the result. The hooks are applied again
+    without that plugin or tool instead. No earlier stage is repeated.
     """
     withheld: Withheld = {}
     failures = []
-    while True:
+    for _ in range(len(plugins) + _MAX_LOCK_CHECKS):
         combined = _apply_registry_hooks(plugins, withheld, available, config, policy)
         plugins = combined.plugins
         if combined.failure is not None:
             failures.append(combined.failure)
             if withheld and policy.on_failure != "record":
-                # The plugin may be a guard, and the other tools must not run without it.
+                # The plugin may restrict other tools, so don't continue without it.
                 raise ConfigError(
                     f'The plugin "{combined.failure.plugin.name}" cannot work without the tools '
                     "that are not as in toolcrib.lock. `toolcrib diff` shows them."
@@ -194,6 +201,10 @@ def _combine(
             withheld = {**withheld, **mismatches}
         else:
             return combined, withheld, failures
+    raise ConfigError(
+        "A plugin's registry hook returns different tools each time, so toolcrib.lock cannot be "
+        "applied. `toolcrib diff` shows them."
+    )
 
 
 def _apply_registry_hooks(
@@ -206,18 +217,18 @@ def _apply_registry_hooks(
     """Merge the plugins' tools and pass them through each registry hook, until one fails."""
     loaded = {each.plugin: each for each in plugins}
     tools, clashes = _merge((tool for each in plugins for tool in each.tools), withheld)
-    resources = build_registry([], owners=[each.resources for each in plugins])
+    resources = build_registry([], inherit_from=[each.resources for each in plugins])
 
     with_hook = [each for each in plugins if each.hooks.implements("toolcrib_registry")]
     for each in sorted(with_hook, key=lambda each: each.hooks.priority("toolcrib_registry")):
         try:
             # The hook gets a registry of its own, which it may change in place or replace.
-            given = build_registry(tools, owners=[resources])
+            given = build_registry(tools, inherit_from=[resources])
             results = each.hooks.call(
                 "toolcrib_registry", registry=given, settings=each.settings, host=each.host
             )
-            changed = ToolRegistry(results or given)
-            spelling.check_selections(each, available, loaded)
+            changed = ToolRegistry(results or given)  # no result means that it edited `given`
+            name_checks.check_selections(each, available, loaded)
             admitted, new_names = _admit_additions(changed, tools, each, config)
         except BaseException as error:
             del loaded[each.plugin]
@@ -225,7 +236,7 @@ def _apply_registry_hooks(
         loaded[each.plugin] = each._replace(known_names=each.known_names + new_names)
         tools, new_clashes = _merge(admitted, withheld)
         clashes += new_clashes
-        resources = build_registry([], owners=[resources, changed])
+        resources = build_registry([], inherit_from=[resources, changed])
     return Combined(tuple(loaded.values()), tools, resources, clashes)
 
 
@@ -246,7 +257,7 @@ def _admit_additions(
         added_names.append(tool.name)
         if (admitted := _admit(tool, author.plugin, author.provenance, config)) is not None:
             tools.append(admitted)
-    return tools, config.spellings(author.plugin.name, *added_names)
+    return tools, config.plain_and_prefixed(author.plugin.name, *added_names)
 
 
 def _merge(

@@ -86,7 +86,7 @@ class Config:
     def lock_file(self) -> Path:
         return self.folder / "toolcrib.lock"
 
-    def spellings(self, plugin: str, *names: str) -> tuple[str, ...]:
+    def plain_and_prefixed(self, plugin: str, *names: str) -> tuple[str, ...]:
         """Return each tool name as the plugin spells it, and then with the plugin's prefix."""
         prefix = self.prefixes.get(plugin, "")
         return tuple(spelling for name in names for spelling in (name, prefix + name))

@@ -22,8 +22,8 @@ class FailurePolicy(NamedTuple):
     Attributes:
         on_failure: With "warn", the usual choice, a mistake in the configuration raises, and so
             does a fault in a plugin that the user asked for by name. Any other fault is a warning,
-            and a missing setting never raises. "record" raises nothing, so that `toolcrib plugins`
-            can show every state. "raise" raises everything, for a plugin's own tests.
+            and a missing setting never raises. "record" raises for no plugin, so that `toolcrib
+            plugins` can show every state. "raise" raises everything, for a plugin's own tests.
     """
 
     config: Config
@@ -49,8 +49,10 @@ class FailurePolicy(NamedTuple):
         if self.on_failure == "raise":
             raise NeedsSettingsError(f'The plugin "{plugin.name}" {detail}.') from None
         # It is normal for a plugin that is merely installed to have no settings.
-        is_wanted = is_requested(plugin, self.config) or plugin.name in self.config.plugins
-        if is_wanted and self.on_failure == "warn":
+        is_named_or_configured = (
+            is_requested(plugin, self.config) or plugin.name in self.config.plugins
+        )
+        if is_named_or_configured and self.on_failure == "warn":
             _log.warning('The plugin "%s" is left out: it %s.', plugin.name, detail)
         return Status(plugin, "needs settings", detail)
 
@@ -58,8 +60,8 @@ class FailurePolicy(NamedTuple):
         detail = redact(_describe(plugin, error), secrets)
         _log.debug("%s", redact("".join(traceback.format_exception(error)), secrets))
         message = f'The plugin "{plugin.name}" failed to load: {detail}'
-        is_required = self.on_failure == "warn" and is_requested(plugin, self.config)
-        if is_required or self.on_failure == "raise":
+        must_raise = self.on_failure == "warn" and is_requested(plugin, self.config)
+        if must_raise or self.on_failure == "raise":
             # The original exception is not redacted, so it is not chained if there are secrets.
             raise ToolcribError(message) from (None if secrets else error)
         _log.warning("%s", message)

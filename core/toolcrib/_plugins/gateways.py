@@ -2,7 +2,7 @@
 
 A gateway keeps a tool from the model's list with `tool.replace(hidden=NAME)`, where NAME is the
 gateway's own plugin name. Its own tools then search for the hidden ones, or hand calls over to
-them. Any plugin can do this, and this module has all that the core makes of it.
+them. Any plugin can do this, and this module holds all of the core's support for it.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def keep_read_only(tools: Sequence[Tool]) -> tuple[Tool, ...]:
     """Return the read-only tools, and the gateways' tools that the model needs to reach them.
 
     A tool that hands calls over cannot be marked read-only, since it normally reaches tools that
-    write. Here those are gone, so it can stay.
+    write. It can stay, because only read-only tools remain for it to reach.
     """
     needed = {gateway_of(tool) for tool in tools if tool.read_only} - {None}
 

@@ -25,8 +25,8 @@ class HostNotes:
         problems: The messages passed to `report`.
         selections: The patterns passed to `select`, to be checked for spelling mistakes.
         skipped_prefixes: The groups for which `wants` returned False.
-        missing_prefixes: The groups that were reported missing, as their tools' final names start.
-        absent_prefixes: The groups of both kinds, with and without the plugin's own prefix.
+        missing_prefixes: The groups that were reported missing, including the plugin's prefix.
+        absent_prefixes: Skipped and missing groups. A pattern may name them without an error.
     """
 
     secrets: list[str] = field(default_factory=list)
@@ -103,7 +103,7 @@ class PluginHost:
         Args:
             prefix: What the names of the group's tools start with.
         """
-        spellings = self._config.spellings(self._plugin, prefix)
+        spellings = self._config.plain_and_prefixed(self._plugin, prefix)
         if self._is_script or self._config.lists.may_admit_group(self._plugin, *spellings):
             return True
         self._notes.skipped_prefixes.append(prefix)
@@ -119,7 +119,7 @@ class PluginHost:
                 for its tools do not raise, and `toolcrib lock` keeps their entries.
         """
         if missing is not None:
-            plain, prefixed = self._config.spellings(self._plugin, missing)
+            plain, prefixed = self._config.plain_and_prefixed(self._plugin, missing)
             self._notes.missing_prefixes.append(prefixed)
             self._notes.absent_prefixes.extend([plain, prefixed])
         problem = redact(problem, self._notes.secrets)

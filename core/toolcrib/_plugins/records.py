@@ -1,4 +1,4 @@
-"""The frozen values that the stages of an assembly pass forward, in the order of their making."""
+"""The frozen values that the stages of an assembly pass forward, in the order of the stages."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ from toolcrib._tools.definition import Provenance
 
 State = Literal["loaded", "not allowed", "needs settings", "failed"]
 
-# Why the lock keeps a tool from being offered, by the names of its plugin and of the tool.
+# Maps (plugin name, tool name) to the reason that the lock withholds the tool.
 Withheld = Mapping[tuple[str | None, str], str]
 
 

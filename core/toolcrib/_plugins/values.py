@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from toolcrib._errors import ConfigError
-from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.wording import Fault
 from toolcrib._storage import as_file_name
@@ -68,7 +68,7 @@ class ValueReader:
 
     def _alternative_for(self, value: Any, schema: Schema) -> Schema:
         """If the schema is a union, return the alternative that fits the value."""
-        for arm in arms(schema):
+        for arm in union_alternatives(schema):
             alternative = expand(arm, self._root)
             if _fits(value, alternative):
                 return alternative
@@ -103,11 +103,11 @@ def variable_name(prefix: str, key: str) -> str:
 
 def config_error(place: str, faults: list[Fault]) -> ConfigError:
     """Return an error that lists the faults. Of the values, it shows only small numbers."""
-    lines = [fault.describe(show_value=_is_no_secret(fault.got)) for fault in faults]
+    lines = [fault.describe(show_value=_is_safe_to_show(fault.got)) for fault in faults]
     if len(lines) == 1:
         return ConfigError(f"{place}: {lines[0]}")
     return ConfigError(f"{place}: " + "".join(f"\n- {line}" for line in lines))
 
 
-def _is_no_secret(value: Any) -> bool:
+def _is_safe_to_show(value: Any) -> bool:
     return type(value) in (int, float) and value < _SMALLEST_SECRET_NUMBER

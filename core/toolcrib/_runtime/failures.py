@@ -59,6 +59,7 @@ def log_failure(message: str, *, awaits: bool = True) -> Iterator[None]:
     try:
         yield
     except CALLBACK_FAILURES as error:
-        if must_propagate(error) if awaits else comes_from_signal(error):
+        should_raise = must_propagate(error) if awaits else comes_from_signal(error)
+        if should_raise:
             raise
         logging.getLogger("toolcrib").exception(message)

@@ -103,5 +103,10 @@ def _wait_for_clean_up() -> None:
             time.sleep(0.01)
 
 
+def _stop_waiting_after_fork() -> None:
+    for task in _cleaning_up:  # their loops do not run in the child
+        _cleaning_up[task] = 0
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _cleaning_up.update(dict.fromkeys(_cleaning_up, 0)))
+    os.register_at_fork(after_in_child=_stop_waiting_after_fork)

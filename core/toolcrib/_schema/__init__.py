@@ -95,7 +95,7 @@ def expand(schema: Any, root: Schema) -> Schema:
     return target | schema if isinstance(target, dict) else schema
 
 
-def arms(schema: Schema) -> list[Any]:
+def union_alternatives(schema: Schema) -> list[Any]:
     """Return the alternatives of an `anyOf`, a `oneOf` or a list of types. Otherwise return []."""
     types = schema.get("type")
     if isinstance(types, list):

@@ -57,7 +57,8 @@ def _repair_and_check(sent: Any, value: Any, validator: Validator) -> CheckedArg
         pass  # half of a surrogate pair, which `_check` explains
     except ValueError as error:
         return CheckedArguments(repaired.value, repaired.notes, error)
-    if type(repaired.value) is dict and value is sent and not repaired.notes:
+    strict_parsing_failed = value is sent
+    if strict_parsing_failed and type(repaired.value) is dict and not repaired.notes:
         repaired = Repaired(repaired.value, ("removed invisible characters around the arguments",))
     return _check(repaired, validator)
 

@@ -62,7 +62,7 @@ def checkpoint() -> None:
         budget.check()
 
 
-def leave_the_loop() -> None:
+def require_worker_thread() -> None:
     """Raise `OutOfTime` if this work is on the event loop. Call it before a slow step."""
     if (budget := _current.get()) and budget.on_loop:
         raise OutOfTime

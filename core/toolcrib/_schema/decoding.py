@@ -7,7 +7,7 @@ import math
 import re
 from typing import Any
 
-from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.budget import checkpoint
 from toolcrib._schema.encoding import MAX_BYTES, MAX_DEPTH, TOO_DEEP, TOO_LARGE, to_jsonable
 from toolcrib._schema.wording import ArgumentsError
@@ -151,7 +151,7 @@ def read_typed(text: str, schema: Any, root: Schema) -> Any:
     Text that does not fit is returned as it is, for validation to explain.
     """
     schema = expand(schema, root)
-    options = [expand(arm, root) for arm in arms(schema)] or [schema]
+    options = [expand(arm, root) for arm in union_alternatives(schema)] or [schema]
     kinds = {option.get("type") for option in options if not isinstance(option.get("type"), list)}
     if text == "null" and "null" in kinds:
         return None

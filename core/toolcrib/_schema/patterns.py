@@ -11,7 +11,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from toolcrib._schema.budget import leave_the_loop
+from toolcrib._schema.budget import require_worker_thread
 from toolcrib._schema.wording import ArgumentsError
 from toolcrib._text import shorten
 
@@ -72,7 +72,7 @@ def matches(pattern: str, text: str) -> bool:
     verdict = _match_natively(pattern, text)
     if verdict is not None:
         return verdict
-    leave_the_loop()
+    require_worker_thread()
     seconds = _BASE_SECONDS + _SECONDS_PER_CHARACTER * len(text)
     try:
         return _compile(pattern).search(text, timeout=seconds, concurrent=True) is not None

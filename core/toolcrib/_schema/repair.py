@@ -16,7 +16,7 @@ from toolcrib._schema.patterns import SlowPatternError
 from toolcrib._schema.scalars import JSON_KINDS
 from toolcrib._schema.validation import Validator, item_pointer, property_pointers
 from toolcrib._schema.wording import Fault, Path
-from toolcrib._text import same_but_for_style, shorten
+from toolcrib._text import match_ignoring_style, shorten
 
 _MAX_STEPS = 100_000  # nested unions could otherwise take exponential time
 _UNION_STEPS = 20  # what it costs to try each alternative of a union on an object or an array
@@ -102,7 +102,7 @@ class _Repairer:
             repaired = self._convert(value, kinds, path)
             if isinstance(repaired.value, str) and choices and repaired.value not in choices:
                 texts = (choice for choice in choices if isinstance(choice, str))
-                if (meant := same_but_for_style(repaired.value, texts)) is not None:
+                if (meant := match_ignoring_style(repaired.value, texts)) is not None:
                     repaired = _changed(meant, path, f"read {_show(value)} as {_show(meant)}")
         if type(repaired.value) is dict and ("object" in kinds or not kinds):
             return repaired.then(self._object(schema, pointer, repaired.value, path))
@@ -196,7 +196,7 @@ class _Repairer:
         """Map each unknown key to the absent one that differs from it only in style."""
         required = schema.get("required", ())
         names = [*schema.get("properties", ()), *required]
-        # Where other keys are welcome, one is a mistake only if the call cannot do without it.
+        # If extra keys are allowed, rename one only to supply a missing required key.
         takes_other_keys = schema.get("additionalProperties", False) is not False
         absent = {name for name in (required if takes_other_keys else names) if name not in value}
         if not absent:
@@ -212,7 +212,7 @@ class _Repairer:
         meant = {}
         for key in unknown:
             checkpoint()
-            if (name := same_but_for_style(key, names)) and name in absent:
+            if (name := match_ignoring_style(key, names)) and name in absent:
                 meant[key] = name
         claims = collections.Counter(meant.values())
         return {key: name for key, name in meant.items() if claims[name] == 1}
@@ -268,7 +268,7 @@ class _Repairer:
         if not best or any(each.value != best[0].value for each in best):
             return Repaired(value)
         if valid and type(best[0].value) is dict:
-            # Without its null, a Read of {"path": "a", "limit": null} could pass for a Delete.
+            # Dropping a null can make the value match another alternative. Reject that repair.
             taken_for = next(option for option in options if self._accepts(option, best[0].value))
             if taken_for not in attempts or attempts[taken_for].value != best[0].value:
                 return Repaired(value)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolcrib._schema import Schema, arms, expand
+from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.encoding import dumps, render
 from toolcrib._text import shorten
 
@@ -84,7 +84,7 @@ def expected(schema: Any, root: Schema, depth: int = 3) -> str:
         values = schema["enum"] if "enum" in schema else [schema["const"]]
         listed = ", ".join(map(dumps, values))
         return shorten(f"one of {listed}" if len(values) > 1 else listed, 600)
-    if (options := arms(schema)) and depth:
+    if (options := union_alternatives(schema)) and depth:
         return " or ".join(dict.fromkeys(expected(arm, root, depth - 1) for arm in options))
     text = str(schema.get("type", "any value"))
     if text == "array" and depth and schema.get("prefixItems"):

@@ -25,7 +25,7 @@ _CACHED_DEFINITION = "_toolcrib_definition"
 _DECLARED = "_toolcrib_declared"
 _PROVENANCE = "_toolcrib_provenance"
 
-# Setting one of these attributes makes the cached definition out of date.
+# Setting one of these on an instance (but not on its class) drops the cached definition.
 _DEFINING = ("name", "description", "execute", "descriptor", "Args", "parameter_description")
 
 
@@ -127,7 +127,7 @@ class Tool:
         super().__init_subclass__(**kwargs)
         declared = inspect.getattr_static(cls, "descriptor")
         if isinstance(declared, ToolDescriptor | property):
-            # Move the class's own descriptor aside, so that reading one gives the complete one.
+            # Move the class's own descriptor aside, so that reading one returns the complete one.
             replacements: dict[str, Any] = {_DECLARED: declared}
             replacements["descriptor"] = _DescriptorAttribute()
             for attribute in ("name", "description"):
@@ -203,7 +203,7 @@ def provenance_of(tool: Tool) -> Provenance:
 
 def with_provenance(tool: Tool, provenance: Provenance) -> Tool:
     """Return the tool, marked as coming from a plugin."""
-    if isinstance(tool, StatelessTool):
+    if isinstance(tool, SharedStateTool):
         tool = tool.replace()  # a module-level function is shared by all assemblies
     vars(tool)[_PROVENANCE] = provenance
     _forget_definition(tool)
@@ -218,7 +218,7 @@ def _without_definition(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if name != _CACHED_DEFINITION}
 
 
-class StatelessTool(Tool):
+class SharedStateTool(Tool):
     """A tool that only refers to its state, so that a shallow copy shares that state."""
 
     _options: Mapping[str, Any] = {}  # the options that were set explicitly
@@ -248,8 +248,8 @@ class StatelessTool(Tool):
         return copied
 
 
-class ToolCopy(StatelessTool):
-    """An instance of a `Tool` subclass with other options. It reads other attributes from that."""
+class ToolCopy(SharedStateTool):
+    """A class-based tool with changed options. Other attributes come from the original."""
 
     def __init__(self, source: Tool) -> None:
         self._source = source

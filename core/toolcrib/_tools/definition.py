@@ -1,15 +1,16 @@
 """How each kind of tool becomes a `Definition`, which is all that the executor sees of it.
 
-    function ............................. function_body --+
-    class (Args, directives, descriptor) . class_body -----+--> define --> Definition
-    lazy tool ............................ lazy_body ------+
+    FunctionTool (function.py) .... function_body --+
+    Tool subclass (base.py) ....... class_body -----+--> define --> Definition
+    lazy tool (lazy.py) ........... lazy_body ------+
 
-A `Body` is the function to call together with the JSON Schema of its input. `define` adds the
-tool's name, description and options. `definition_of` in `base.py` caches the result.
+Each kind calls these from its `_toolcrib_define` method, and `definition_of` in `base.py` caches
+the result. A `Shape` is the JSON Schema of an input, with its validator and its conversion to typed
+values. A `Body` is a shape and the function to call. `define` adds the name and the options.
 """
 
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib._errors import ToolcribError
@@ -39,7 +40,7 @@ class Provenance(NamedTuple):
 
     plugin: str | None = None
     version: str | None = None
-    secrets: tuple[str, ...] = ()
+    secrets: Sequence[str] = ()
 
 
 class Definition(NamedTuple):
@@ -111,7 +112,7 @@ def define(
     handler_body = None
     if handler is not None:
         handler_body = body_taking_one_value(handler, read_signature(handler), Shape({}))
-    state = tool if origin is None else origin
+    state_owner = tool if origin is None else origin
     return Definition(
         tool=tool,
         descriptor=make_descriptor(tool.name, tool.description, body.shape, output_schema),
@@ -121,8 +122,8 @@ def define(
         handler=handler_body,
         mode=mode_of((handler_body or body).function, inline=options.inline),
         callbacks=callbacks,
-        origin=state,
-        resource=resource or (lambda: state),
+        origin=state_owner,
+        resource=resource or (lambda: state_owner),
         load=load,
     )
 
@@ -151,12 +152,13 @@ def function_body(
 # Classes
 
 
-def class_body(tool: "Tool", declared: ToolDescriptor | None, known: DeclaredShapes) -> Body:
+def class_body(tool: "Tool", declared: ToolDescriptor | None, cached: DeclaredShapes) -> Body:
     """Return the body of an instance of a `Tool` subclass.
 
     The schema comes from the first of these that the tool has: a descriptor with parameters, the
-    directives in `parameter_description`, an `Args` class, or the annotations of `execute`. If it
-    has `Args` as well as one of the first two, `execute` still receives an instance of `Args`.
+    `@param` directives in `parameter_description`, an `Args` class, the record type `X` of
+    `execute(self, args: X)`, or the other annotations of `execute`. If one of the first two is
+    combined with a record type, they must agree, and `execute` receives an instance of that type.
     """
     execute = getattr(tool, "execute", None)
     if not callable(execute):
@@ -165,24 +167,26 @@ def class_body(tool: "Tool", declared: ToolDescriptor | None, known: DeclaredSha
     names = [parameter.name for parameter in signature.inputs]
     takes_one_value = len(names) == 1 and names[0] in _WHOLE_INPUT_NAMES
 
-    typed = _attribute_shape(tool, "Args", known)
-    if typed is None and takes_one_value:
-        typed = _annotated_args_shape(signature, names[0])
-    described = _attribute_shape(tool, "parameter_description", known)
+    args_shape = _attribute_shape(tool, "Args", cached)
+    if args_shape is None and takes_one_value:
+        args_shape = _annotated_args_shape(signature, names[0])
+    offered_shape = _attribute_shape(tool, "parameter_description", cached)
     if declared is not None and shape_of(declared) is not NO_PARAMETERS:
-        described = shape_of(declared).untyped
+        offered_shape = shape_of(declared).untyped
 
-    if typed and described:
-        _check_agreement(described, typed)
-        return body_taking_one_value(execute, signature, described.with_types_of(typed))
-    if typed or described or takes_one_value:
-        return body_taking_one_value(execute, signature, typed or described or NO_PARAMETERS)
+    if args_shape and offered_shape:
+        _check_agreement(offered_shape, args_shape)
+        return body_taking_one_value(execute, signature, offered_shape.with_types_of(args_shape))
+    if args_shape or offered_shape or takes_one_value:
+        return body_taking_one_value(
+            execute, signature, args_shape or offered_shape or NO_PARAMETERS
+        )
     _, descriptions = docstrings.parse(execute.__doc__)
     return Body(execute, signature, signature.shape(descriptions), takes_keywords=True)
 
 
 def declared_shapes(cls: type) -> DeclaredShapes:
-    """Build the shapes that a class declares, so that mistakes show at once and instances share."""
+    """Build shapes at class creation, so that errors appear early and instances reuse them."""
     shapes = {}
     for name in ("Args", "parameter_description"):
         if isinstance(source := getattr(cls, name, None), type | str):
@@ -191,12 +195,12 @@ def declared_shapes(cls: type) -> DeclaredShapes:
     return shapes
 
 
-def _attribute_shape(tool: "Tool", name: str, known: DeclaredShapes) -> Shape | None:
+def _attribute_shape(tool: "Tool", name: str, cached: DeclaredShapes) -> Shape | None:
     source = getattr(tool, name, None)
     if source is None:
         return None
-    is_known = isinstance(source, type | str) and source in known
-    return known[source] if is_known else _shape_from(source)
+    is_known = isinstance(source, type | str) and source in cached
+    return cached[source] if is_known else _shape_from(source)
 
 
 def _annotated_args_shape(signature: Signature, name: str) -> Shape | None:
@@ -222,14 +226,14 @@ def _shape_from(source: Any) -> Shape:
     return shape.without_description()
 
 
-def _check_agreement(described: Shape, typed: Shape) -> None:
-    if "properties" not in described.schema:
+def _check_agreement(offered_shape: Shape, args_shape: Shape) -> None:
+    if "properties" not in offered_shape.schema:
         return
-    offered = described.schema["properties"].keys()
-    unknown = offered - typed.schema.get("properties", {}).keys()
-    if unknown and typed.schema.get("additionalProperties") is False:
+    offered = offered_shape.schema["properties"].keys()
+    unknown = offered - args_shape.schema.get("properties", {}).keys()
+    if unknown and args_shape.schema.get("additionalProperties") is False:
         raise ToolcribError(f'it describes the parameter "{min(unknown)}", which its Args lacks.')
-    if missing := set(typed.schema.get("required", ())) - offered:
+    if missing := set(args_shape.schema.get("required", ())) - offered:
         raise ToolcribError(f'its Args needs "{min(missing)}", which it does not describe.')
 
 

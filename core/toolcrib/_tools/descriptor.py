@@ -112,10 +112,10 @@ class ToolDescriptor:
     @functools.cached_property
     def parameters(self) -> tuple["ToolParameter", ...]:
         """The schema's properties, as `ToolParameter` records."""
-        from toolcrib._tools.parameters import view  # imports attrs
+        from toolcrib._tools.parameters import parameters_from_schema  # imports attrs
 
         schema = self._schemas.shape.schema
-        return view(schema, schema)
+        return parameters_from_schema(schema, schema)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ToolDescriptor):

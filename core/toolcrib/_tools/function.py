@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
 from toolcrib._schema.hints import UnresolvedNameError, signature_of
-from toolcrib._tools.base import StatelessTool, Tool, definition_of
+from toolcrib._tools.base import SharedStateTool, Tool, definition_of
 from toolcrib._tools.body import Body
 from toolcrib._tools.definition import Definition, define, function_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
@@ -52,7 +52,7 @@ class _Source:
         return self._body
 
 
-class FunctionTool(StatelessTool, Generic[P, R]):
+class FunctionTool(SharedStateTool, Generic[P, R]):
     """A tool that can still be called as the function or method that it was made from."""
 
     def __init__(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from toolcrib._runtime.jobs import Job, Mode, mode_of
-from toolcrib._tools.base import StatelessTool, Tool, definition_of, with_provenance
+from toolcrib._tools.base import SharedStateTool, Tool, definition_of, with_provenance
 from toolcrib._tools.definition import Definition, define, lazy_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
 from toolcrib._tools.function import as_tool, tool
@@ -25,15 +25,17 @@ def lazy(
     Args:
         descriptor: The name, description and schema to offer until then.
         factory: A sync or async function that returns the real tool, or a function to make one
-            from. It runs once, unless it fails. The real tool's permissions and limits apply.
+            from. It runs once, unless it fails. The real tool's own options apply,
+            except those that are set here.
         options: Any of the options that `Tool` lists. `sequential`, `hidden` and `read_only` are
-            needed before the real tool exists, so set those here.
+            needed before the real tool exists, so set those here. A `sequential` function counts
+            as True.
     """
     with naming_errors(descriptor.name):
         return _LazyTool(descriptor, factory, options)
 
 
-class _LazyTool(StatelessTool):
+class _LazyTool(SharedStateTool):
     def __init__(
         self, descriptor: ToolDescriptor, factory: Callable[[], Any], options: Mapping[str, Any]
     ) -> None:
@@ -71,7 +73,7 @@ class _LazyTool(StatelessTool):
 
 
 class _Loader:
-    """Runs a factory once, for callers on any loop. It goes on if they stop waiting."""
+    """Runs a factory once, for callers on any loop. It keeps running if they are cancelled."""
 
     def __init__(self, descriptor: ToolDescriptor, factory: Callable[[], Any]) -> None:
         self._descriptor = descriptor

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from toolcrib._errors import ToolcribError
-from toolcrib._schema import Schema, arms, closed_object, expand
+from toolcrib._schema import Schema, closed_object, expand, union_alternatives
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import FieldError
@@ -162,7 +162,9 @@ def _type_schema(kind: ParameterType | None, parameter: ToolParameter) -> Schema
     return {"type": str(kind)}
 
 
-def view(schema: Schema, root: Schema, seen: tuple[str, ...] = ()) -> tuple[ToolParameter, ...]:
+def parameters_from_schema(
+    schema: Schema, root: Schema, seen: tuple[str, ...] = ()
+) -> tuple[ToolParameter, ...]:
     """Return the properties of an object's schema as parameters.
 
     Args:
@@ -195,8 +197,10 @@ def _as_parameter(
     if reference not in seen:
         if reference:
             seen = (*seen, reference)
-        alternatives = [_as_parameter(name, arm, required, root, seen) for arm in arms(element)]
-        fields = alternatives or view(element, root, seen)
+        alternatives = [
+            _as_parameter(name, arm, required, root, seen) for arm in union_alternatives(element)
+        ]
+        fields = alternatives or parameters_from_schema(element, root, seen)
 
     return ToolParameter(
         name,

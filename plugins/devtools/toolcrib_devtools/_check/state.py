@@ -52,7 +52,9 @@ def _bodies(function: Any) -> Iterator[Any]:
 
 def _shared(first: Any, second: Any, package: str) -> Iterator[str]:
     owners = [getattr(function, "__self__", None) for function in (first, second)]
-    has_fields = any(not name.startswith(_CORE_PREFIX) for name in getattr(owners[0], "__dict__", ()))
+    has_fields = any(
+        not name.startswith(_CORE_PREFIX) for name in getattr(owners[0], "__dict__", ())
+    )
     if owners[0] is owners[1] and has_fields and _is_mutable(owners[0], package):
         yield f"the same {type(owners[0]).__name__} object"
         return
@@ -154,7 +156,9 @@ def _held(function: Any) -> dict[str, Any]:
     """What it was given when it was made."""
     closure = {k: v for k, v in _variables(function).items() if k in function.__code__.co_freevars}
     own = getattr(getattr(function, "__self__", None), "__dict__", {})
-    return closure | {f"self.{name}": v for name, v in own.items() if not name.startswith(_CORE_PREFIX)}
+    return closure | {
+        f"self.{name}": v for name, v in own.items() if not name.startswith(_CORE_PREFIX)
+    }
 
 
 def _is_mutable(value: Any, package: str) -> bool:
