@@ -42,12 +42,16 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _pattern_for(secret: str) -> re.Pattern[str]:
-    return re.compile("".join(map(_spellings, secret)))
+    parts = re.findall(r"\\+|.", secret, re.DOTALL)
+    return re.compile("".join(map(_spellings, parts)))
 
 
 @functools.cache
 def _spellings(character: str) -> str:
-    """Return a regular expression for each way of writing one character."""
+    """Return a regular expression for each way of writing a character, or a run of backslashes."""
+    if character.startswith("\\"):  # taken one by one, they would match in exponentially many ways
+        count = len(character)
+        return rf"(?i:\\(?:u005c|x5c)?|%(?:25)?5c){{{count},{4 * count}}}"
     utf8 = character.encode(errors="surrogatepass")
     utf16 = character.encode("utf-16-be", errors="surrogatepass").hex(" ", 2).split()
     hexadecimal = [

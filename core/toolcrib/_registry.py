@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, overload
 
@@ -9,6 +10,7 @@ from toolcrib._closing import Closer
 from toolcrib._errors import DuplicateToolError, ToolcribError, UnknownToolError
 from toolcrib._text import shorten, suggest
 from toolcrib._tools.base import Tool, definition_of
+from toolcrib._tools.definition import itself
 from toolcrib._tools.function import as_tool
 from toolcrib._tools.toolset import ToolSet
 
@@ -257,7 +259,7 @@ def _flatten(item: Any, extras: list[_Extras]) -> Iterator[Tool]:
         yield from item
     elif isinstance(item, ToolSet):
         tools: list[Tool] = []
-        extras.append(_Extras({id(item): Closer(lambda: item, tools)}))
+        extras.append(_Extras({id(item): Closer(functools.partial(itself, item), tools)}))
         tools += _flatten(item.tools(), extras)
         yield from tools
     elif isinstance(item, str | bytes):

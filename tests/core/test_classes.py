@@ -326,3 +326,24 @@ def test_an_option_that_is_a_property_or_set_on_the_class_is_read_at_each_call()
     assert executor.call_sync("guarded").error == "denied"
     Guarded.approval = False
     assert executor.call_sync("guarded").ok
+
+
+def test_a_timeout_that_has_run_out_fails_only_its_own_calls():
+    budget = [5]
+    executor = Executor([echoing(timeout=property(lambda self: budget[0])), Adder()])
+    budget[0] = -1
+    assert (len(executor.schemas("mcp")), executor.call_sync("echo").error) == (2, "timeout")
+
+
+def test_deep_copies_are_independent():
+    class Closing(Echo):
+        is_closed = False
+
+        def close(self):
+            self.is_closed = True
+
+    assert call(echoing(descriptor=NUMBER), {}).ok
+    original = ToolRegistry([Closing(), lazy(NUMBER, lambda: lambda n: n)])
+    with copy.deepcopy(original) as copied:
+        assert Executor(copied).call_sync("twice").value == 4
+    assert (original["closing"].is_closed, copied["closing"].is_closed) == (False, True)

@@ -153,7 +153,7 @@ def test_unique_items_of_any_size():
 
 _ATOMS = r"""
     a b é . $ ^ - \d \D \w \W \s \S \b \B \n \. \/ \x41 \u00e9 \u{1F600} \cJ \p{L} \P{Lu} \p{digit}
-    [a-c] [^a] [\w] [^\s\d] [\W] [a&&b] [[] [\]] [.$] [\b] [a-] [+--] [^] [\p{L}_] [|~~]
+    [a-c] [^a] [\w] [^\s\d] [\W] [a&&b] [[] [\]] [.$] [\b] [a-] [+--] [^]] []a] [\p{L}_] [|~~]
     (?=a) (?!b) (?<=a) (?<!\d) (a|b)\1 (?<n>a)\k<n> (?:a|\n) \ud83d\ude00 [\w-.] [--/] \0
 """
 ATOMS = _ATOMS.split()
@@ -168,15 +168,13 @@ TEXTS = st.text("abA1_é٣ \n\r\u2028\ufeff\x85\x08.,-&[]/😀", max_size=4)
     st.lists(TEXTS, min_size=5, max_size=5),
 )
 def test_a_long_text_matches_as_a_short_one_does(parts, texts):
-    pattern = "^#+%" + "".join(atom + repeat for atom, repeat in parts)
+    pattern = "^(?=#)#+%" + "".join(atom + repeat for atom, repeat in parts)
     try:
         native = jsonschema_rs.validator_for({"pattern": pattern})
     except ValueError:
         return
     for text in texts:
-        assert accepts({"pattern": pattern}, "#" * 10_001 + "%" + text) == native.is_valid(
-            f"#%{text}"
-        )
+        assert accepts({"pattern": pattern}, "#" * 600 + "%" + text) == native.is_valid(f"#%{text}")
 
 
 KEYS = st.sampled_from(["a", "ab", "b", "x/1", "enum", "pattern"])
@@ -208,3 +206,66 @@ SCHEMAS = st.recursive(
 def test_verdicts_are_those_of_jsonschema_rs(schema: Any, values):
     for value in values:
         assert accepts(schema, value) == jsonschema_rs.is_valid(schema, value)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "end"), [(r"\S+@\S+", " a@b"), (r".*\S.*", "\nb"), (r"[a-z]+\.txt$", " b.txt")]
+)
+def test_a_simple_pattern_is_linear_on_a_long_text(pattern, end):
+    assert accepts({"pattern": pattern}, "a" * 100_000 + end)
+
+
+def test_slow_keys_are_refused_where_only_jsonschema_rs_can_match_them():
+    schema = {"patternProperties": {LOOKAROUND: {}}, "unevaluatedProperties": False}
+    assert accepts(schema, {"two words": 1, "a" * 100: "b" * 5000})
+    slow = {f"the quick brown fox jumps over the lazy dog {n}!": 1 for n in range(10)}
+    assert "in time" in Executor([raw(schema)]).call_sync("take", {"v": slow}).content
+
+
+def test_key_patterns_do_not_make_recursion_exponential():
+    node = {"patternProperties": {"^x-": {}}, "additionalProperties": {"$ref": "#/properties/v"}}
+    value = "a" * 5000
+    for _ in range(40):
+        value = {"k": value}
+    assert accepts({"allOf": [node, node]}, value)
+
+
+def test_an_interrupt_during_validation_is_never_lost(python):
+    process = python("""
+        import asyncio, signal
+        from toolcrib import Executor, tool
+
+        items = {"type": "array", "items": {"not": {"pattern": "^/etc"}}}
+        take = tool(print, name="take", schema={"properties": {"v": items}}, inline=True)
+        executor = Executor([take], repair=False)
+
+        async def main():
+            for number in range(300):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 0.0001 + number * 1e-6)
+                    for _ in range(10_000):
+                        await executor.validate("take", '{"v": [' + '"a",' * 60 + '"b"]}')
+                    print("lost")
+                except KeyboardInterrupt:
+                    pass
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        executor.call_sync("take", {"v": 1})
+        asyncio.run(executor.validate("take", {"v": []}))
+        asyncio.run(main())
+    """)
+    assert (process.stdout, process.returncode) == ("", 0)
+
+
+async def test_an_inline_tools_heavy_arguments_are_built_on_the_callers_thread():
+    @dataclasses.dataclass
+    class Note:
+        text: str
+
+        def __post_init__(self):
+            asyncio.get_running_loop()
+
+    def keep(note: Note): ...
+
+    executor = Executor([tool(keep, inline=True)])
+    assert (await executor.call("keep", {"note": {"text": "a" * 100_000}})).ok

@@ -415,3 +415,77 @@ def test_only_the_tool_with_too_many_abandoned_threads_is_refused(run):
         run(main())
     finally:
         release.set()
+
+
+def test_the_cap_on_threads_holds_for_a_tool_that_each_request_makes_anew():
+    release = threading.Event()
+
+    def request():
+        return Executor([tool(lambda: release.wait(), name="query")], timeout=0.005)
+
+    try:
+        assert "failed" in (request().call_sync("query").error for _ in range(400))
+    finally:
+        release.set()
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_calls_that_still_run_when_the_loop_ends_finish_their_clean_up(run, batch):
+    started, cleaned, kept = [], [], []
+
+    async def work():
+        try:
+            started.append(1)
+            await asyncio.sleep(60)
+        finally:
+            await asyncio.sleep(0.05)
+            cleaned.append(1)
+
+    async def main():
+        executor = Executor([work])
+        if batch:
+            kept.append(asyncio.create_task(executor.call_many([ToolCall("work")] * 40)))
+        else:
+            kept.extend(asyncio.create_task(executor.call("work")) for _ in range(40))
+        await until(lambda: len(started) == 40)
+
+    run(main())
+    assert len(cleaned) == 40
+
+
+def test_a_running_tool_that_ignores_cancellation_does_not_hang_the_exit(python):
+    process = python("""
+        import asyncio
+        from toolcrib import Executor
+
+        async def stubborn():
+            while True:
+                try:
+                    await asyncio.sleep(1000)
+                except BaseException:
+                    pass
+
+        async def main():
+            call = asyncio.create_task(Executor([stubborn]).call("stubborn"))
+            await asyncio.wait([call], timeout=0.2)
+
+        asyncio.run(main())
+    """)
+    assert (process.returncode, "still running" in process.stderr) == (0, True)
+
+
+def test_calls_nest_deeply(run):
+    async def down(levels: int, context: ToolContext):
+        return levels and (await context.executor.call("down", {"levels": levels - 1})).value + 1
+
+    assert run(Executor([down]).call("down", {"levels": 300})).value == 300
+
+
+async def test_a_batch_reads_each_mapping_as_it_was_when_it_was_passed():
+    def calls(shared):
+        for letter in "abc":
+            shared["inner"]["letter"] = letter
+            yield ToolCall("echo", shared)
+
+    executor = Executor([tool(lambda inner: inner["letter"], name="echo")])
+    assert [r.value for r in await executor.call_many(calls({"inner": {}}))] == ["a", "b", "c"]

@@ -86,3 +86,8 @@ def test_overlapping_secrets_leave_nothing_and_short_ones_are_left():
     assert redact("abcdefghi, abcdef", ["abcdef", "defghi"]) == "***, ***"
     assert redact("a cat", ["cat", ""]) == "a cat"
     assert redact("key=hunter2", "hunter2") == "key=***"
+
+
+def test_a_run_of_backslashes_takes_no_exponential_time():
+    text = "k" + "\\" * 100
+    assert redact(text, ["k" + "\\" * 30 + "z"]) == text

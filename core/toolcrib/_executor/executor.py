@@ -13,6 +13,7 @@ from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
 from toolcrib._executor.events import Emitter
 from toolcrib._executor.pipeline import Middleware, run_call, validate_call
+from toolcrib._executor.prepare import with_copied_arguments
 from toolcrib._executor.records import Decision, IncomingCall, QuestionLocks
 from toolcrib._executor.tracker import CallTracker
 from toolcrib._formats import FormatTranslator
@@ -156,7 +157,8 @@ class Executor:
         check_decisions(decisions)
         locks: QuestionLocks = collections.defaultdict(asyncio.Lock)
         requests = [
-            self._request(call, context, decisions.get(call.id or ""), locks) for call in calls
+            self._request(with_copied_arguments(call), context, decisions.get(call.id or ""), locks)
+            for call in calls
         ]
         try:
             return await run_batch(requests, self.max_concurrency)

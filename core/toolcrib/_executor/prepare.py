@@ -4,6 +4,7 @@ Small arguments are handled on the event loop, which takes microseconds. Large o
 turn out to be slow, are handled in a worker thread under the call's deadline.
 """
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Mapping
@@ -19,7 +20,7 @@ from toolcrib._registry import ToolRegistry
 from toolcrib._runtime.invoke import ContainedError, DeadlineError, invoke
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._schema.budget import Budget, OutOfTime
-from toolcrib._schema.encoding import MAX_BYTES
+from toolcrib._schema.encoding import MAX_BYTES, to_jsonable
 from toolcrib._text import shorten
 from toolcrib._tools.base import definition_of
 from toolcrib._tools.definition import Definition
@@ -29,6 +30,7 @@ T = TypeVar("T")
 
 _SMALL_CHARACTERS = 32_000
 _CHARACTERS_PER_VALUE = 32  # what one item of a mapping or list counts as
+_HEAVY_SECONDS = 0.05  # arguments that took this long to check are structured in a thread too
 _MAX_REPAIR_NOTES = 50
 
 
@@ -82,7 +84,8 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
     work = functools.partial(prepared.definition.body.structure, prepared.arguments)
     started = time.monotonic()
     try:
-        if prepared.is_heavy:
+        # An inline tool's types may need the caller's thread, as the tool does.
+        if prepared.is_heavy and not prepared.definition.options.inline:
             values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
         else:
             values = work()
@@ -94,6 +97,16 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
         raise invalid_arguments(prepared.call.name, error) from None
     seconds_used = prepared.seconds_used + time.monotonic() - started
     return values, prepared._replace(seconds_used=seconds_used)
+
+
+def with_copied_arguments(call: ToolCall) -> ToolCall:
+    """Return a call whose mapping cannot change while it waits for its turn in a batch."""
+    if not isinstance(call.arguments, Mapping):
+        return call
+    if _is_quick_to_read(call.arguments):
+        with contextlib.suppress(Exception):  # `prepare` reports what is not JSON
+            return ToolCall(call.name, to_jsonable(call.arguments), call.id)
+    return ToolCall(call.name, dict(call.arguments), call.id)
 
 
 def may_be_sequential(request: IncomingCall) -> bool:
@@ -132,8 +145,9 @@ async def _check_on_loop_or_in_thread(
         checked = state._replace(error=slow_arguments(state.name, timeout))
     except Exception as error:  # no thread could be started
         checked = state._replace(error=error)
-    seconds_used += time.monotonic() - started
-    return _as_prepared(request, checked, is_heavy=True, seconds_used=seconds_used)
+    seconds = time.monotonic() - started
+    is_heavy = seconds > _HEAVY_SECONDS or not _is_quick_to_read(state.arguments)
+    return _as_prepared(request, checked, is_heavy=is_heavy, seconds_used=seconds_used + seconds)
 
 
 def _check_on_loop(state: _CheckState, repair: bool) -> _CheckState | None:

@@ -79,6 +79,11 @@ class Deadline:
         self._paused_at = now
 
 
+def enclosing_job_count() -> int:
+    """Return how many jobs the current code is running inside."""
+    return len(_enclosing.get())
+
+
 def set_signal(signal: asyncio.Future[None]) -> None:
     """Wake whoever waits for `signal`, unless that has already happened."""
     if not signal.done():

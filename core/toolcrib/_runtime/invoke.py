@@ -13,15 +13,22 @@ from typing import Any, NamedTuple, TypeVar, cast
 from toolcrib._errors import ToolError
 from toolcrib._runtime import workers
 from toolcrib._runtime.background import waiting_thread
-from toolcrib._runtime.deadlines import Deadline, set_signal
+from toolcrib._runtime.deadlines import Deadline, enclosing_job_count, set_signal
 from toolcrib._runtime.failures import comes_from_signal
 from toolcrib._runtime.jobs import Job, Mode
-from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS, CLEAN_UP_SECONDS, cancel_task, start_task
+from toolcrib._runtime.tasks import (
+    BRIEF_WAIT_SECONDS,
+    cancel_task,
+    start_task,
+    take_ownership,
+    wait_for_clean_up,
+)
 
 T = TypeVar("T")
 Convert = Callable[[Any], Any]
 
 MAX_YIELDED_ITEMS = 1_000_000
+_MAX_EAGER_DEPTH = 8
 
 _log = logging.getLogger("toolcrib")
 
@@ -85,21 +92,29 @@ async def _run_in_task(
     name: str, start: Callable[[], Any], deadline: Deadline, convert: Convert
 ) -> _Outcome:
     """Run in a task of its own, which is cancelled if the deadline passes or the caller is."""
-    task = start_task(_await_safely(start, convert), deadline.context())
+    # Eager tasks share one stack, so deeply nested calls must not all be eager.
+    eager = enclosing_job_count() < _MAX_EAGER_DEPTH
+    task = start_task(_await_safely(start, convert), deadline.context(), eager=eager)
     if not task.done():
+        take_ownership(task)
         signal = task.get_loop().create_future()
         task.add_done_callback(lambda _: set_signal(signal))
         try:
             await deadline.wait(signal)
         except asyncio.CancelledError:
-            task.add_done_callback(functools.partial(_log_late_failure, name))
-            await cancel_task(task, name, CLEAN_UP_SECONDS)
+            _abandon_task(task, name)
+            await wait_for_clean_up(task)
             raise
     if not task.done():
-        task.add_done_callback(functools.partial(_log_late_failure, name))
-        await cancel_task(task, name, BRIEF_WAIT_SECONDS)
+        _abandon_task(task, name)
+        await asyncio.wait([task], timeout=BRIEF_WAIT_SECONDS)
         raise DeadlineError
     return _Outcome(error=asyncio.CancelledError()) if task.cancelled() else task.result()
+
+
+def _abandon_task(task: asyncio.Task[_Outcome], name: str) -> None:
+    task.add_done_callback(functools.partial(_log_late_failure, name))
+    cancel_task(task, name)
 
 
 async def _run_in_thread(job: Job, deadline: Deadline, convert: Convert) -> _Outcome:
@@ -191,11 +206,9 @@ def _check_item_count(items: list[Any]) -> None:
 
 
 def _identity(job: Job) -> Hashable:
-    """Return a key that all calls of one function, on one object and under one name, share."""
-    function = job.call.func
-    if inspect.ismethod(function):
-        return job.name, id(function.__func__), id(function.__self__)
-    return job.name, id(function)
+    """Return a key that a tool's calls share, even if each request makes the tool anew."""
+    function: Any = job.call.func
+    return job.name, getattr(function, "__code__", type(function))
 
 
 def _log_late_failure(name: str, finished: asyncio.Task[_Outcome] | Future[_Outcome]) -> None:

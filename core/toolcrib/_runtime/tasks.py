@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import contextlib
 import contextvars
 import functools
 import logging
@@ -38,10 +39,15 @@ def require_asyncio() -> None:
 
 
 def start_task(
-    coroutine: Coroutine[Any, Any, T], context: contextvars.Context | None = None
+    coroutine: Coroutine[Any, Any, T],
+    context: contextvars.Context | None = None,
+    *,
+    eager: bool = True,
 ) -> asyncio.Task[T]:
     """Start a task, eagerly where Python supports that and the loop has no task factory."""
     loop = asyncio.get_running_loop()
+    if not eager:  # a task factory might be an eager one
+        return asyncio.Task(coroutine, loop=loop, context=context)
     if sys.version_info >= (3, 12) and loop.get_task_factory() is None:
         return asyncio.Task(coroutine, loop=loop, context=context, eager_start=True)
     if context is None:
@@ -49,54 +55,72 @@ def start_task(
     return context.run(loop.create_task, coroutine)  # some task factories take no `context`
 
 
-async def cancel_task(task: asyncio.Task[Any], name: str, wait_seconds: float) -> None:
-    """Cancel a task once, and wait a limited time for it. After that it cleans up unattended."""
-    if not task.cancel():
-        return
-    _cleaning_up[task] = until = time.monotonic() + CLEAN_UP_SECONDS
-    task.add_done_callback(lambda done: _cleaning_up.pop(done, None))
-    try:
-        await asyncio.wait([task], timeout=wait_seconds)
-    finally:
-        if not task.done():
-            # When `asyncio.run` ends, it cancels every registered task and waits for it without a
-            # limit. That would cut this clean-up short, or hang. So a supervisor takes its place.
-            asyncio._unregister_task(task)  # documented, under "Extending asyncio"
-            start_task(_supervise(task, name, until))
+def take_ownership(task: asyncio.Task[Any]) -> None:
+    """Leave it to the caller alone to end a task, which it must do with `cancel_task`.
+
+    When `asyncio.run` ends, it cancels every registered task and waits for it without a limit.
+    That would interrupt this task's clean-up, or hang if it ignores cancellation.
+    """
+    asyncio._unregister_task(task)  # documented, under "Extending asyncio"
+
+
+def cancel_task(task: asyncio.Task[Any], name: str) -> None:
+    """Cancel a task once, and let it clean up in the background for as long as it needs."""
+    if task.cancel():
+        _cleaning_up[task] = until = time.monotonic() + CLEAN_UP_SECONDS
+        task.add_done_callback(lambda done: _cleaning_up.pop(done, None))
+        start_task(_supervise(task, name, until))
+
+
+async def wait_for_clean_up(task: asyncio.Task[Any]) -> None:
+    """Wait for a cancelled task, on behalf of a caller that is itself being cancelled.
+
+    At shutdown a caller may be cancelled twice, by `asyncio.run` and by its parent, so this goes on
+    after a second cancellation. It gives up at the third, because anyio never stops cancelling.
+    """
+    for _ in range(2):
+        if until := _cleaning_up.get(task):
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait([task], timeout=until - time.monotonic())
 
 
 async def _supervise(task: asyncio.Task[Any], name: str, until: float) -> None:
-    """Wait for a cancelled task. If the loop shuts down, wait only `until` that time."""
+    """Stand in for a cancelled task, so that the end of `asyncio.run` waits `until` that time."""
     try:
         await asyncio.wait([task], timeout=until - time.monotonic())
         if not task.done():
-            _log.warning(
-                '"%s" is still running %d s after it was cancelled.', name, CLEAN_UP_SECONDS
-            )
+            _report_unfinished(name)
             await asyncio.wait([task])
     except asyncio.CancelledError:
-        await asyncio.wait([task], timeout=until - time.monotonic())
+        if time.monotonic() < until:
+            await asyncio.wait([task], timeout=until - time.monotonic())
+            if not task.done():
+                _report_unfinished(name)
         if task.cancel():
             await asyncio.wait([task], timeout=BRIEF_WAIT_SECONDS)
-        if not task.done():
-            _log.warning('"%s" ignores cancellation, and is left unfinished.', name)
-            _never_freed().append(task)
         raise
 
 
+def _report_unfinished(name: str) -> None:
+    _log.warning('"%s" is still running %d s after it was cancelled.', name, CLEAN_UP_SECONDS)
+    _keep_unfinished_tasks()
+
+
 @functools.cache
-def _never_freed() -> list[object]:
-    """Return a list that a daemon thread holds, so that not even the program's exit frees it.
+def _keep_unfinished_tasks() -> None:
+    """Have a daemon thread hold the unfinished tasks, so that not even the exit frees them.
 
     Python closes a coroutine when it frees it, and one that ignores that too would spin for ever.
     """
-    kept: list[object] = []
-    threading.Thread(target=lambda _: threading.Event().wait(), args=[kept], daemon=True).start()
-    return kept
+
+    def hold(tasks: object) -> None:
+        threading.Event().wait()
+
+    threading.Thread(target=hold, args=[_cleaning_up], name="toolcrib-keeper", daemon=True).start()
 
 
 @atexit.register
-def _wait_for_clean_up() -> None:
+def _wait_at_exit() -> None:
     """Let tasks on the background loop finish their clean-up before the program exits."""
     for task, until in _cleaning_up.copy().items():
         while not task.done() and task.get_loop().is_running() and time.monotonic() < until:

@@ -62,6 +62,12 @@ def checkpoint() -> None:
         budget.check()
 
 
+def is_in_worker_thread() -> bool:
+    """Return whether this work was moved off the event loop."""
+    budget = _current.get()
+    return budget is not None and not budget.on_loop
+
+
 def require_worker_thread() -> None:
     """Raise `OutOfTime` if this work is on the event loop. Call it before a slow step."""
     if (budget := _current.get()) and budget.on_loop:

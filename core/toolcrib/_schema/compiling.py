@@ -1,41 +1,23 @@
-"""Compiling a schema with jsonschema-rs so that no value can stall the process.
+"""Deciding whether a value is valid, in such a way that no value can stall the process.
 
-jsonschema-rs holds the GIL until it has finished. The keywords whose cost has no useful bound are
-therefore replaced by Python ones, and its loops over large values call back into Python, where
-other threads get their turn and the time budget is checked.
+Plain jsonschema-rs is used wherever it is certain to be quick, which covers ordinary calls. Other
+values are checked in a worker thread, by the validator in `interruptible.py`.
 """
 
-import contextvars
-import functools
-import weakref
-from collections.abc import Callable
+import time
+from collections.abc import Iterator
 from typing import Any
 
-import jsonschema_rs
+from toolcrib._schema import Schema
+from toolcrib._schema.budget import checkpoint, is_in_worker_thread, require_worker_thread
+from toolcrib._schema.interruptible import InterruptibleValidator
+from toolcrib._schema.native import NativeValidator, subschemas_of
+from toolcrib._schema.patterns import SlowPatternError, is_cheap, match_natively
 
-from toolcrib._errors import ToolcribError
-from toolcrib._schema import NAMED_SUBSCHEMAS, Schema, escape
-from toolcrib._schema.budget import checkpoint
-from toolcrib._schema.patterns import is_pattern, matches
-
-_CHECKPOINT = "x-toolcrib-checkpoint"
-_POINTER = "x-toolcrib-pointer"
-
-_DATA_KEYWORDS = ("const", "default", "enum", "examples", "dependentRequired")
-# The subschemas that are applied to each item or key of a value. One that uses a costly keyword
-# gets a checkpoint. Without those, jsonschema-rs checks 10 MB in about 50 ms.
-_REPEATED = frozenset({
-    "items", "contains", "unevaluatedItems",
-    "additionalProperties", "propertyNames", "unevaluatedProperties",
-})  # fmt: skip
-_COSTLY = frozenset({
-    "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if", "dependentSchemas",
-    "const", "enum", "multipleOf", "unevaluatedItems", "unevaluatedProperties",
-})  # fmt: skip
-
-# jsonschema-rs takes any exception from a keyword for a mismatch. One that means something else,
-# such as Ctrl-C or a spent budget, waits here until control is back in Python.
-_deferred = contextvars.ContextVar[BaseException | None]("toolcrib_deferred", default=None)
+# The size up to which `uniqueItems` and cheap patterns take a few milliseconds at worst.
+_QUICK_CHARACTERS = 4000
+_CHARACTERS_PER_VALUE = 20
+_NATIVE_KEY_SECONDS = 0.2  # for matching all the keys of a value, where jsonschema-rs must do that
 
 
 class CompiledSchema:
@@ -46,176 +28,105 @@ class CompiledSchema:
     """
 
     def __init__(self, schema: Schema) -> None:
-        keywords_used: set[str] = set()
-        self._schema = _instrumented(schema, "#", keywords_used)
-        self._keywords: dict[str, Any] = {
-            _CHECKPOINT: _Checkpoint,
-            "pattern": _Pattern,
-            "uniqueItems": _UniqueItems,
-        }
-        # A subschema that is checked on its own has no dynamic scope, so such schemas stay native.
-        if "patternProperties" in keywords_used and "$dynamicRef" not in keywords_used:
-            owner = weakref.proxy(self)  # the collector cannot see a cycle through Rust
-            self._keywords["patternProperties"] = functools.partial(_PatternProperties, owner)
-            self._keywords["additionalProperties"] = functools.partial(_OtherProperties, owner)
-        self._parts: jsonschema_rs.ValidatorMap | None = None
-        try:
-            self._whole = self._compile(jsonschema_rs.validator_for)
-        except ValueError as error:
-            place = "/".join(["#", *map(str, getattr(error, "instance_path", ()))])
-            cause = getattr(error, "message", error)
-            raise ToolcribError(f"its schema cannot be used: {cause} (at {place}).") from None
+        self._schema = schema
+        self._native = NativeValidator(schema)
+        self._interruptible: InterruptibleValidator | None = None
+        subschemas = list(subschemas_of(schema))
+        self._key_patterns = {p for each in subschemas for p in _key_patterns(each)}
+        text_patterns = {each["pattern"] for each in subschemas if _has_pattern(each)}
+        self._patterns = text_patterns | self._key_patterns
+        self._may_be_slow = bool(self._patterns) or any("uniqueItems" in s for s in subschemas)
+        self._needs_native_keys = any(map(_needs_native_keys, subschemas))
 
     def is_valid(self, value: Any) -> bool:
         """Return whether the value is valid under the whole schema."""
-        return _verdict(self._whole, value)
+        return self._verdict("#", value)
 
     def accepts(self, pointer: str, value: Any) -> bool:
         """Return whether the subschema at `pointer` accepts the value. True if there is none."""
-        if self._parts is None:
-            self._parts = self._compile(jsonschema_rs.validator_map_for)
         checkpoint()
-        validator = self._parts.get(pointer)
-        return validator is None or _verdict(validator, value)
+        return self._verdict(pointer, value)
 
-    def _compile(self, build: Callable[..., Any]) -> Any:
-        # `offline` means that a `$ref` is never fetched.
-        return build(self._schema, keywords=self._keywords, offline=True, validate_formats=False)
-
-
-def _verdict(validator: jsonschema_rs.Validator, value: Any) -> bool:
-    try:
-        return validator.is_valid(value)
-    finally:
-        if (error := _deferred.get()) is not None:
-            _deferred.set(None)
-            raise error
-
-
-def _instrumented(node: Any, pointer: str, keywords_used: set[str]) -> Any:
-    """Return a copy of a schema with our keywords added, and note which keywords it uses.
-
-    This also walks keywords that it does not know, because a `$ref` may point anywhere.
-    """
-    if isinstance(node, list):
-        return [_instrumented(item, f"{pointer}/{i}", keywords_used) for i, item in enumerate(node)]
-    if not isinstance(node, dict):
-        return node
-    keywords_used.update(node)
-    if "json-schema.org/" in str(node.get("$ref")):
-        keywords_used.add("$dynamicRef")  # as the metaschema does
-    copy = dict(node)
-    for keyword, value in node.items():
-        if keyword in _DATA_KEYWORDS or not isinstance(value, dict | list):
-            continue
-        place = f"{pointer}/{escape(keyword)}"
-        used_below: set[str] = set()
-        if keyword in NAMED_SUBSCHEMAS and isinstance(value, dict):
-            copy[keyword] = {
-                name: _instrumented(part, f"{place}/{escape(name)}", used_below)
-                for name, part in value.items()
-            }
+    def _verdict(self, pointer: str, value: Any) -> bool:
+        if not self._may_be_slow:
+            is_quick = not isinstance(value, dict | list) or not is_in_worker_thread()
         else:
-            copy[keyword] = _instrumented(value, place, used_below)
-        if keyword in _REPEATED and isinstance(value, dict) and used_below & _COSTLY:
-            copy[keyword][_CHECKPOINT] = True
-        keywords_used |= used_below
-    if "patternProperties" in node or "additionalProperties" in node:
-        copy[_POINTER] = pointer
-    return copy
+            is_quick = self._is_quick(value)
+        if is_quick:
+            return self._native.accepts(pointer, value)
+        require_worker_thread()
+        if self._key_patterns and self._needs_native_keys:
+            self._refuse_slow_keys(value)
+        if self._interruptible is None:
+            matches_keys = bool(self._key_patterns) and not self._needs_native_keys
+            self._interruptible = InterruptibleValidator(self._schema, matches_keys=matches_keys)
+        return self._interruptible.accepts(pointer, value)
 
-
-class _Keyword:
-    """A custom keyword of jsonschema-rs. Subclasses say whether it `accepts` a value."""
-
-    def __init__(self, schema: Schema, value: Any, path: list[str | int]) -> None:
-        self.schema = schema
-        self.value = value
-
-    def accepts(self, instance: Any) -> bool:
-        raise NotImplementedError
-
-    def validate(self, instance: Any) -> None:
-        try:
-            if _deferred.get() is None:
+    def _is_quick(self, value: Any) -> bool:
+        """Return whether the value is small, and no pattern is slow on any text in it."""
+        texts = _texts_if_small(value)
+        if texts is None:
+            return False
+        for pattern in self._patterns:
+            for text in () if is_cheap(pattern, _QUICK_CHARACTERS) else texts:
                 checkpoint()
-                if self.accepts(instance):
-                    return
-        except BaseException as error:
-            _deferred.set(error)
-        raise ValueError("not valid")
-
-
-class _Checkpoint(_Keyword):
-    def accepts(self, instance: Any) -> bool:
-        return True
-
-
-class _Pattern(_Keyword):
-    def __init__(self, schema: Schema, value: Any, path: list[str | int]) -> None:
-        super().__init__(schema, value, path)
-        if not isinstance(value, str) or not is_pattern(value):
-            raise ValueError(f"{value!r} is not a regular expression")
-
-    def accepts(self, instance: Any) -> bool:
-        return not isinstance(instance, str) or matches(self.value, instance)
-
-
-class _UniqueItems(_Keyword):
-    """The built-in keyword takes quadratic time on integers of more than 64 bits."""
-
-    def accepts(self, instance: Any) -> bool:
-        if self.value is not True or not isinstance(instance, list):
-            return True
-        return len({_canonical_text(item) for item in instance}) == len(instance)
-
-
-def _canonical_text(value: Any) -> str:
-    """Return text that is the same for two values exactly if JSON Schema calls them equal."""
-    checkpoint()
-    if isinstance(value, list):
-        return f"[{','.join([_canonical_text(item) for item in value])}]"
-    if isinstance(value, dict):
-        entries = [f"{key!r}:{_canonical_text(value[key])}" for key in sorted(value)]
-        return f"{{{','.join(entries)}}}"
-    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-class _KeyKeyword(_Keyword):
-    """A keyword that applies subschemas to an object's values, depending on patterns of keys."""
-
-    def __init__(
-        self, owner: CompiledSchema, schema: Schema, value: Any, path: list[str | int]
-    ) -> None:
-        super().__init__(schema, value, path)
-        self._owner = owner
-        self.patterns = list(schema.get("patternProperties", ()))
-
-    def subschemas_for(self, key: str) -> list[str]:
-        """Return the pointers, relative to the parent schema, that apply to a key's value."""
-        raise NotImplementedError
-
-    def accepts(self, instance: Any) -> bool:
-        if not isinstance(instance, dict):
-            return True
-        for key, item in instance.items():
-            checkpoint()
-            for step in self.subschemas_for(key):
-                if not self._owner.accepts(f"{self.schema[_POINTER]}/{step}", item):
+                if match_natively(pattern, text) is None:
                     return False
         return True
 
+    def _refuse_slow_keys(self, value: Any) -> None:
+        """Try each key first, because jsonschema-rs will then match them all without a break."""
+        seconds = 0.0
+        for key in _keys_in(value):
+            checkpoint()
+            for pattern in self._key_patterns:
+                started = time.thread_time()
+                verdict = match_natively(pattern, key)
+                seconds += time.thread_time() - started
+                if verdict is None or seconds > _NATIVE_KEY_SECONDS:
+                    raise SlowPatternError(pattern, key)
 
-class _PatternProperties(_KeyKeyword):
-    def subschemas_for(self, key: str) -> list[str]:
-        matching = (pattern for pattern in self.patterns if matches(pattern, key))
-        return [f"patternProperties/{escape(pattern)}" for pattern in matching]
+
+def _has_pattern(schema: Schema) -> bool:
+    return isinstance(schema.get("pattern"), str)
 
 
-class _OtherProperties(_KeyKeyword):
-    def subschemas_for(self, key: str) -> list[str]:
-        if key in self.schema.get("properties", ()):
-            return []
-        if any(matches(pattern, key) for pattern in self.patterns):
-            return []
-        return ["additionalProperties"]
+def _key_patterns(schema: Schema) -> list[str]:
+    patterns = schema.get("patternProperties")
+    return list(patterns) if isinstance(patterns, dict) else []
+
+
+def _needs_native_keys(schema: Schema) -> bool:
+    """Return whether it has a keyword that works only with the built-in `patternProperties`."""
+    refers_to_metaschema = "json-schema.org/" in str(schema.get("$ref"))
+    return refers_to_metaschema or "unevaluatedProperties" in schema or "$dynamicRef" in schema
+
+
+def _texts_if_small(value: Any) -> list[str] | None:
+    """Return the strings and keys within a value, or None if it is not small."""
+    texts = []
+    room = _QUICK_CHARACTERS
+    unvisited = [value]
+    while unvisited and room >= 0:
+        value = unvisited.pop()
+        if isinstance(value, str):
+            texts.append(value)
+            room -= len(value)
+        elif isinstance(value, int):
+            room -= value.bit_length() // 3
+        elif isinstance(value, dict | list):
+            room -= _CHARACTERS_PER_VALUE * len(value)
+            if room >= 0:
+                unvisited += [*value, *value.values()] if isinstance(value, dict) else value
+    return texts if room >= 0 else None
+
+
+def _keys_in(value: Any) -> Iterator[str]:
+    unvisited = [value]
+    while unvisited:
+        value = unvisited.pop()
+        if isinstance(value, dict):
+            yield from value
+            unvisited += value.values()
+        elif isinstance(value, list):
+            unvisited += value

@@ -6,21 +6,24 @@ a timeout.
 """
 
 import functools
+import math
 import re
 from typing import Any
 
 import jsonschema_rs
 
-from toolcrib._schema.budget import require_worker_thread
+from toolcrib._schema.budget import is_in_worker_thread, require_worker_thread
 from toolcrib._schema.wording import ArgumentsError
 from toolcrib._text import shorten
 
-# Any pattern may run natively on a short text, with a limit on backtracking. On a medium text, only
-# a small pattern without lookaround or backreferences may, since that takes linear time.
+# A pattern without lookaround or backreferences takes at most about 10 ns for each step, where the
+# steps are the text's length times the pattern's. Any other may run natively only on a short text,
+# with a limit on backtracking.
+_LINEAR_ENGINE = jsonschema_rs.RegexOptions()
+_MAX_STEPS_ON_LOOP = 1_000_000
+_MAX_STEPS_IN_THREAD = 10_000_000
+_BACKTRACKING_ENGINE = jsonschema_rs.FancyRegexOptions(backtrack_limit=5000, size_limit=200_000)
 _SHORT_TEXT = 500
-_SHORT_TEXT_ENGINE = jsonschema_rs.FancyRegexOptions(backtrack_limit=5000, size_limit=200_000)
-_MEDIUM_TEXT = 10_000
-_MEDIUM_TEXT_ENGINE = jsonschema_rs.RegexOptions(size_limit=20_000)
 
 # The time allowed for one match in the `regex` package.
 _BASE_SECONDS = 1
@@ -37,13 +40,8 @@ _ESCAPES = {
     r"\s": f"[{_SPACE}]",
     r"\S": f"[^{_SPACE}]",
 }
-_OUTSIDE_A_CLASS = {
-    r"\z": r"\Z",
-    "[]": "(?!)",
-    "[^]": "(?s:.)",
-}
 _ESCAPE = r"\\[pPux]\{[^}]*\}|\\k<\w+>|\\c[A-Za-z]|\\."
-_TOKEN = re.compile(rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|[.$]", re.DOTALL)
+_TOKEN = re.compile(rf"{_ESCAPE}|\[\^?+\]?(?:\\.|[^\]\\])*\]|[.$]", re.DOTALL)
 _TOKEN_IN_A_CLASS = re.compile(rf"{_ESCAPE}|[\[&|~]|(?<=[^^]-)-", re.DOTALL)
 
 
@@ -69,7 +67,7 @@ def matches(pattern: str, text: str) -> bool:
     Raises:
         SlowPatternError: It took longer than a second, plus a second for each million characters.
     """
-    verdict = _match_natively(pattern, text)
+    verdict = match_natively(pattern, text)
     if verdict is not None:
         return verdict
     require_worker_thread()
@@ -80,12 +78,29 @@ def matches(pattern: str, text: str) -> bool:
         raise SlowPatternError(pattern, text) from None
 
 
-def _match_natively(pattern: str, text: str) -> bool | None:
+def is_cheap(pattern: str, length: int) -> bool:
+    """Return whether the pattern is certain to be quick on any text of this length."""
+    max_steps = _MAX_STEPS_IN_THREAD if is_in_worker_thread() else _MAX_STEPS_ON_LOOP
+    return _steps_per_character(pattern) * max(length, 1) <= max_steps
+
+
+@functools.lru_cache(maxsize=2048)
+def _steps_per_character(pattern: str) -> float:
+    """Overestimate the pattern's length with its counted repeats, such as `{1,20}`, written out."""
+    if _compile_natively(pattern, _LINEAR_ENGINE) is None:
+        return math.inf
+    counts = [max(int(count), 1) for count in re.findall(r"(\d+),?\}", pattern)]
+    may_be_nested = "){" in pattern or "}{" in pattern
+    return len(pattern) * math.prod(counts) if may_be_nested else len(pattern) + sum(counts)
+
+
+def match_natively(pattern: str, text: str) -> bool | None:
     """Return whether the pattern matches, or None if jsonschema-rs cannot tell quickly."""
-    if len(text) > _MEDIUM_TEXT:
-        return None
-    engine = _SHORT_TEXT_ENGINE if len(text) <= _SHORT_TEXT else _MEDIUM_TEXT_ENGINE
-    validator = _compile_natively(pattern, engine)
+    validator = None
+    if is_cheap(pattern, len(text)):
+        validator = _compile_natively(pattern, _LINEAR_ENGINE)
+    elif len(text) <= _SHORT_TEXT:
+        validator = _compile_natively(pattern, _BACKTRACKING_ENGINE)
     if validator is None:
         return None
     try:
@@ -108,8 +123,8 @@ def _compile_natively(pattern: str, engine: Any) -> jsonschema_rs.Validator | No
 def _compile(pattern: str) -> Any:
     import regex  # rarely needed
 
-    flags = "".join(re.findall(r"\(\?([a-z]+)[:)]", pattern))
-    replacements = dict(_OUTSIDE_A_CLASS)
+    flags = "".join(re.findall(r"^\(\?([a-z]+)\)", pattern))
+    replacements = {r"\z": r"\Z"}
     if "s" not in flags:
         replacements["."] = r"[^\n\r\u2028\u2029]"
     if "m" not in flags:

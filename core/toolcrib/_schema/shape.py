@@ -103,6 +103,9 @@ class Shape:
             self._hook = self._make_hook()
         return self._hook(value)
 
+    def __deepcopy__(self, memo: object) -> "Shape":
+        return self  # it is never changed, and its validator cannot be copied
+
     def without_description(self) -> "Shape":
         """Return this shape without the description at the root of its schema."""
         schema = {key: value for key, value in self.schema.items() if key != "description"}

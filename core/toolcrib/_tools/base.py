@@ -26,7 +26,7 @@ _DECLARED = "_toolcrib_declared"
 _PROVENANCE = "_toolcrib_provenance"
 
 # Setting one of these on an instance (but not on its class) drops the cached definition.
-_DEFINING = ("name", "description", "execute", "descriptor", "Args", "parameter_description")
+_DEFINING = (*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description")
 
 
 class _DefaultText:
@@ -183,15 +183,15 @@ def definition_of(tool: Tool) -> Definition:
         ToolcribError: The tool cannot be defined. The message names the tool and the cause.
     """
     definition: Definition | None = vars(tool).get(_CACHED_DEFINITION)
+    is_cached = definition is not None and definition.tool is tool
     # The options are compared each time, because one may be a property or be set on the class.
-    if (
-        definition is None
-        or definition.tool is not tool
-        or definition.options != read_options(tool)
-    ):
-        with naming_errors(tool.name):
-            definition = tool._toolcrib_define()
-        vars(tool)[_CACHED_DEFINITION] = definition
+    if definition is not None and is_cached and definition.options == read_options(tool):
+        return definition
+    with naming_errors(tool.name):
+        if not is_cached:  # a property may later leave the allowed range, as a time budget does
+            check_options({name: getattr(tool, name) for name in OPTION_NAMES})
+        definition = tool._toolcrib_define()
+    vars(tool)[_CACHED_DEFINITION] = definition
     return definition
 
 

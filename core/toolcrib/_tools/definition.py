@@ -10,6 +10,7 @@ values. A `Body` is a shape and the function to call. `define` adds the name and
 """
 
 import contextlib
+import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,7 +23,7 @@ from toolcrib._schema.shape import Shape
 from toolcrib._tools.body import Body, body_taking_one_value
 from toolcrib._tools.callbacks import Callback, make_callback
 from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, make_descriptor, shape_of
-from toolcrib._tools.options import OptionValues, check_options, read_options
+from toolcrib._tools.options import OptionValues, read_options
 from toolcrib._tools.signature import Signature, read_signature
 
 if TYPE_CHECKING:
@@ -92,12 +93,11 @@ def define(
     resource: Callable[[], object] | None = None,
     load: Callable[[], Awaitable[Definition]] | None = None,
 ) -> Definition:
-    """Check a tool's options against its body, and return its definition.
+    """Combine a tool's body with its name and options, and return its definition.
 
     `declared` is the descriptor that the tool's author wrote, if there is one.
     """
     options = read_options(tool)
-    check_options({"name": tool.name, "description": tool.description, **options._asdict()})
 
     def output_schema() -> Any:
         return (declared and declared.output_schema) or body.signature.output_schema()
@@ -123,9 +123,14 @@ def define(
         mode=mode_of((handler_body or body).function, inline=options.inline),
         callbacks=callbacks,
         origin=state_owner,
-        resource=resource or (lambda: state_owner),
+        resource=resource or functools.partial(itself, state_owner),
         load=load,
     )
+
+
+def itself(resource: object) -> object:
+    """Return the argument. Unlike a lambda, a partial of this follows a deep copy."""
+    return resource
 
 
 # Functions

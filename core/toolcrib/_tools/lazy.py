@@ -16,6 +16,8 @@ from toolcrib._tools.signature import read_signature
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
+_starting = threading.Lock()  # held only while a factory is being scheduled
+
 
 def lazy(
     descriptor: ToolDescriptor, factory: Callable[[], Any], **options: Unpack[Options]
@@ -78,7 +80,6 @@ class _Loader:
     def __init__(self, descriptor: ToolDescriptor, factory: Callable[[], Any]) -> None:
         self._descriptor = descriptor
         self._factory = factory
-        self._lock = threading.Lock()
         self._loading: Future[Tool] | None = None
 
     def loaded(self) -> Tool | None:
@@ -100,7 +101,7 @@ class _Loader:
         mode = mode_of(self._factory, inline=inline)
         # A thread may outlive the caller's loop, so its result is awaited on a loop that lasts.
         loop = lasting_loop() if mode is Mode.THREAD else asyncio.get_running_loop()
-        with self._lock:
+        with _starting:
             if self._loading is None or (self._loading.done() and self.loaded() is None):
                 job = Job(self._descriptor.name, functools.partial(self._factory), mode)
                 creating = invoke(job, None, self._as_tool)
