@@ -120,7 +120,9 @@ inherited_context = contextvars.ContextVar[ToolContext[Any] | None](
 )
 
 
-def context_for_call(given: ToolContext | None, report_progress: ProgressReporter) -> ToolContext:
+def context_for_call(
+    given: ToolContext | None, report_progress: ProgressReporter | None
+) -> ToolContext:
     """Return one call's own copy of the caller's context, or a new one if there is none."""
     context = ToolContext() if given is None else copy.copy(given)
     context._report_progress = report_progress

@@ -3,9 +3,11 @@
 import asyncio
 import collections
 import contextlib
+import gc
 import os
 import sys
 import threading
+import weakref
 
 import anyio
 import pytest
@@ -489,3 +491,27 @@ async def test_a_batch_reads_each_mapping_as_it_was_when_it_was_passed():
 
     executor = Executor([tool(lambda inner: inner["letter"], name="echo")])
     assert [r.value for r in await executor.call_many(calls({"inner": {}}))] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_a_result_is_freed_without_the_garbage_collector(run, batch):
+    class Large: ...
+
+    made = []
+
+    async def make():
+        await asyncio.sleep(0)
+        made.append(weakref.ref(value := Large()))
+        return value
+
+    async def main():
+        executor = Executor([make])
+        await (executor.call_many([ToolCall("make")] * 2) if batch else executor.call("make"))
+        await asyncio.sleep(0.01)
+        return {reference() for reference in made}
+
+    gc.disable()
+    try:
+        assert run(main()) == {None}
+    finally:
+        gc.enable()

@@ -7,8 +7,9 @@ from toolcrib._calls import ErrorKind, ToolResult
 from toolcrib._executor.authorization import run_callback
 from toolcrib._executor.pipeline import interrupt_call, run_call
 from toolcrib._executor.prepare import may_be_sequential, prepare, structure
-from toolcrib._executor.records import IncomingCall, PreparedCall
+from toolcrib._executor.records import PreparedCall
 from toolcrib._executor.results import Refusal
+from toolcrib._executor.tracker import CallTracker
 from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS, start_task
 
 _CALLS_STARTED_AT_ONCE = 50  # then the loop gets a turn, so a large batch holds up nothing else
@@ -17,44 +18,44 @@ _WAITS_FOR_EARLIER = (
 )
 
 
-async def run_batch(
-    requests: Sequence[IncomingCall], max_concurrency: int | None
-) -> list[ToolResult]:
+async def run_batch(calls: Sequence[CallTracker], max_concurrency: int | None) -> list[ToolResult]:
     """Return a result for each call, in order. If this is cancelled, every call still ends."""
-    if len(requests) == 1:
-        return [await run_call(requests[0])]
+    if len(calls) == 1:
+        return [await run_call(calls[0])]
     running = _RunningCalls(max_concurrency)
     try:
-        await _run_in_order(requests, running)
+        await _run_in_order(calls, running)
     except asyncio.CancelledError:
         try:
             await running.cancel()
         finally:  # under anyio the wait above is cancelled too, at once
-            for request in requests:
-                interrupt_call(request)
-        waits = (request.tracker.wait_for_handlers(BRIEF_WAIT_SECONDS) for request in requests)
+            for call in calls:
+                interrupt_call(call)
+        waits = (call.wait_for_handlers(BRIEF_WAIT_SECONDS) for call in calls)
         await asyncio.gather(*waits)
         raise
     # A call has no result yet only if something cancelled its own task.
-    return [interrupt_call(request) for request in requests]
+    return [interrupt_call(call) for call in calls]
 
 
-async def _run_in_order(requests: Sequence[IncomingCall], running: "_RunningCalls") -> None:
+async def _run_in_order(calls: Sequence[CallTracker], running: "_RunningCalls") -> None:
     """Start each call in turn. A sequential call waits for the earlier ones, and later ones for it.
 
     If a call is pending, every call that must wait for it is also pending.
     """
     is_blocked = False
-    for request in requests:
-        prepared = await prepare(request) if is_blocked or may_be_sequential(request) else None
+    for call in calls:
+        prepared = (
+            await prepare(call.request) if is_blocked or may_be_sequential(call.request) else None
+        )
         runs_alone = prepared is not None and not is_blocked and await _must_run_alone(prepared)
         if runs_alone:
             is_blocked = await running.finish()
         if prepared is not None and is_blocked:
             waiting = Refusal(ErrorKind.PENDING, _WAITS_FOR_EARLIER)
-            await run_call(request, prepared._replace(error=waiting))
+            await run_call(call, prepared._replace(error=waiting))
             continue
-        await running.start(request, prepared)
+        await running.start(call, prepared)
         if runs_alone:
             is_blocked = await running.finish()
     await running.finish()
@@ -76,14 +77,14 @@ class _RunningCalls:
 
     def __init__(self, limit: int | None) -> None:
         self._slots = None if limit is None else asyncio.Semaphore(limit)
-        self._tasks: dict[asyncio.Task[ToolResult], IncomingCall] = {}
+        self._tasks: dict[asyncio.Task[ToolResult], CallTracker] = {}
 
-    async def start(self, request: IncomingCall, prepared: PreparedCall | None) -> None:
+    async def start(self, call: CallTracker, prepared: PreparedCall | None) -> None:
         """Start a call as soon as the limit on concurrency allows."""
         if slots := self._slots:
             await slots.acquire()
-        task = start_task(run_call(request, prepared))
-        self._tasks[task] = request
+        task = start_task(run_call(call, prepared))
+        self._tasks[task] = call
         if slots:
             task.add_done_callback(lambda _: slots.release())
         if len(self._tasks) % _CALLS_STARTED_AT_ONCE == 0:
@@ -92,7 +93,7 @@ class _RunningCalls:
     async def finish(self) -> bool:
         """Wait for the calls that were started, and return whether any of them is pending."""
         await self._wait()
-        results = [request.tracker.result for request in self._tasks.values()]
+        results = [call.result for call in self._tasks.values()]
         self._tasks = {}
         return any(result and result.error is ErrorKind.PENDING for result in results)
 

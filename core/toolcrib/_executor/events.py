@@ -7,7 +7,8 @@ import inspect
 import threading
 from collections.abc import Awaitable, Sequence
 
-from toolcrib._context import EventHandler
+from toolcrib._context import EventHandler, ToolContext
+from toolcrib._events import ToolCallProgress
 from toolcrib._runtime.failures import log_failure
 
 _MAX_EVENTS_IN_TRANSIT = 64
@@ -48,12 +49,15 @@ class Emitter:
         self._is_closed = True
         self._call_handlers(event)
 
-    def post_from_any_thread(self, event: object) -> None:
-        """Post an event on the loop of the previous one.
+    def report_progress(
+        self, context: ToolContext, done: float, total: float | None, message: str | None
+    ) -> None:
+        """Post a progress event from any thread, between a call's first and last events.
 
-        A thread that posts faster than the handlers can listen is slowed down, because it would
+        A thread that reports faster than the handlers can listen is slowed down, because it would
         otherwise starve the loop's timers.
         """
+        event = ToolCallProgress(context.call, context, done, total, message)
         if self._is_closed or self._loop is None:
             return
         if threading.get_ident() == self._thread:
@@ -95,3 +99,8 @@ class Emitter:
         while delivery.cancelled() and delivery is self._delivery and self._backlog:
             if inspect.iscoroutine(unstarted := self._backlog.popleft()):
                 unstarted.close()
+
+
+def emitter_for(handlers: Sequence[EventHandler]) -> Emitter | None:
+    """Return an emitter, or None if there are no handlers."""
+    return Emitter(handlers) if handlers else None

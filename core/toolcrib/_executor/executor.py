@@ -11,7 +11,7 @@ from toolcrib._context import EventHandler, Handlers, ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
-from toolcrib._executor.events import Emitter
+from toolcrib._executor.events import emitter_for
 from toolcrib._executor.pipeline import Middleware, run_call, validate_call
 from toolcrib._executor.prepare import with_copied_arguments
 from toolcrib._executor.records import Decision, IncomingCall, QuestionLocks
@@ -127,7 +127,7 @@ class Executor:
             context: The state of this request. By default it is inherited from the enclosing call.
         """
         require_asyncio()
-        return await run_call(self._request(ToolCall(name, arguments), context))
+        return await run_call(self._track(ToolCall(name, arguments), context))
 
     def call_sync(
         self, name: str, arguments: Arguments = _NO_ARGUMENTS, *, context: ToolContext | None = None
@@ -156,15 +156,15 @@ class Executor:
         decisions = decisions or {}
         check_decisions(decisions)
         locks: QuestionLocks = collections.defaultdict(asyncio.Lock)
-        requests = [
-            self._request(with_copied_arguments(call), context, decisions.get(call.id or ""), locks)
+        trackers = [
+            self._track(with_copied_arguments(call), context, decisions.get(call.id or ""), locks)
             for call in calls
         ]
         try:
-            return await run_batch(requests, self.max_concurrency)
+            return await run_batch(trackers, self.max_concurrency)
         finally:
             if into is not None:
-                into += [request.tracker.result for request in requests if request.tracker.result]
+                into += [tracker.result for tracker in trackers if tracker.result]
 
     async def validate(self, name: str, arguments: Arguments = _NO_ARGUMENTS) -> ToolResult:
         """Check a call's name and arguments as `call` would, but run nothing.
@@ -177,9 +177,7 @@ class Executor:
             and its `call` has the repaired name and arguments.
         """
         require_asyncio()
-        return await validate_call(
-            IncomingCall(self, ToolCall(name, arguments), None, CallTracker([]))
-        )
+        return await validate_call(IncomingCall(self, ToolCall(name, arguments), None, None))
 
     def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
         """Return the tools that are not hidden, ready for a provider's `tools` field.
@@ -218,8 +216,8 @@ class Executor:
         self, context: ToolContext | None = None
     ) -> Callable[[object], Awaitable[None]] | None:
         """Return an async function that sends your own event to the handlers, if there are any."""
-        handlers = self.handlers(context)
-        return Emitter(handlers).emit if handlers else None
+        emitter = emitter_for(self.handlers(context))
+        return None if emitter is None else emitter.emit
 
     def handlers(self, context: ToolContext | None = None) -> list[EventHandler]:
         """Return a call's event handlers: the plugins', the executor's, then the context's."""
@@ -231,18 +229,17 @@ class Executor:
                     handlers.append(handler)
         return handlers
 
-    def _request(
+    def _track(
         self,
         call: ToolCall,
         context: ToolContext | None,
         decision: Decision | None = None,
         locks: QuestionLocks | None = None,
-    ) -> IncomingCall:
+    ) -> CallTracker:
         if context is None:
             context = ToolContext.current()
-        return IncomingCall(
-            self, call, context, CallTracker(self.handlers(context)), decision, locks
-        )
+        emitter = emitter_for(self.handlers(context))
+        return CallTracker(IncomingCall(self, call, context, emitter, decision, locks))
 
     def __enter__(self) -> Self:
         self.registry.__enter__()

@@ -10,6 +10,7 @@
   task is cancelled and left to clean up, and a thread is left to run on.
 - A handover is a tool returning a `ToolCall`, which then runs in its place.
 
+The `CallTracker` is the only thing that changes: it records how far the call has come.
 Whatever is raised becomes an error result; only the caller's cancellation and Ctrl-C propagate.
 
 Checking the arguments, executing and rendering share one deadline, which starts anew for each
@@ -25,6 +26,7 @@ from typing import Any
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
 from toolcrib._context import inherited_context
 from toolcrib._executor.authorization import obtain_permissions, permission_requests
+from toolcrib._executor.events import emitter_for
 from toolcrib._executor.prepare import (
     prepare,
     prepare_for_real_tool,
@@ -45,6 +47,7 @@ from toolcrib._runtime.failures import CALLBACK_FAILURES, must_propagate
 from toolcrib._runtime.invoke import invoke
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS
+from toolcrib._tools.definition import Definition
 
 Middleware = Callable[
     [ToolCall, Callable[[ToolCall], Awaitable[ToolResult]]], Awaitable[ToolResult]
@@ -53,17 +56,17 @@ Middleware = Callable[
 _MAX_HANDOVERS = 10
 
 
-async def run_call(request: IncomingCall, prepared: PreparedCall | None = None) -> ToolResult:
+async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -> ToolResult:
     """Take one call through the pipeline. A batch may pass one that it has already `prepared`."""
-    tracker = request.tracker
+    request = tracker.request
     token = inherited_context.set(request.context)  # for the calls that the tool makes in turn
     try:
         prepared = prepared or await prepare(request)
         tracker.start(prepared)
         await tracker.wait_for_handlers()
-        result = await _run_middleware_and_tool(prepared)
+        result = await _run_middleware_and_tool(prepared, tracker)
     except asyncio.CancelledError:
-        interrupt_call(request)
+        interrupt_call(tracker)
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
         raise
     finally:
@@ -86,12 +89,12 @@ async def validate_call(request: IncomingCall) -> ToolResult:
     return with_repair_notes(result, request.call.name, prepared.repairs)
 
 
-def interrupt_call(request: IncomingCall) -> ToolResult:
+def interrupt_call(tracker: CallTracker) -> ToolResult:
     """End a call as interrupted, unless it has ended already, and return its result.
 
     This never awaits, because under anyio every `await` in a cancelled scope raises again.
     """
-    tracker = request.tracker
+    request = tracker.request
     if tracker.result is not None:
         return tracker.result
     if tracker.initial is None:
@@ -104,67 +107,69 @@ def interrupt_call(request: IncomingCall) -> ToolResult:
     return tracker.finish(with_repair_notes(result, request.call.name, tracker.initial.repairs))
 
 
-async def _run_middleware_and_tool(prepared: PreparedCall) -> ToolResult:
+async def _run_middleware_and_tool(prepared: PreparedCall, tracker: CallTracker) -> ToolResult:
     if prepared.error is not None:  # middleware sees only valid calls
         return error_result(prepared, prepared.error)
     executor = prepared.request.executor
     if middleware := (*middleware_of(executor.registry), *executor.middleware):
-        prepared.request.tracker.may_have_effects = True
-        result = await _through_middleware(middleware, prepared.context.call, prepared)
+        tracker.may_have_effects = True
+        result = await _through_middleware(middleware, prepared.context.call, prepared, tracker)
     else:
-        result = await _attempt(prepared)
+        result = await _attempt(prepared, tracker)
     if result.ok and isinstance(result.value, ToolCall):
-        return await _follow_handover(result.value, prepared.request)
+        return await _follow_handover(result.value, tracker)
     return result
 
 
 async def _through_middleware(
-    middleware: Sequence[Middleware], call: ToolCall, original: PreparedCall
+    middleware: Sequence[Middleware], call: ToolCall, original: PreparedCall, tracker: CallTracker
 ) -> ToolResult:
     """Pass `call` to the outermost of `middleware`, whose `next` leads to the rest."""
     if not middleware:
-        return await _attempt_after_middleware(call, original)
-    request = original.request
+        return await _attempt_after_middleware(call, original, tracker)
 
     async def call_next(passed: ToolCall) -> ToolResult:
         if not isinstance(passed, ToolCall):
             raise TypeError(f"middleware passed {type(passed).__name__} on, not a ToolCall")
-        tool = request.executor.registry.get(passed.name)
+        tool = original.request.executor.registry.get(passed.name)
         passed = passed.replace(tool=tool, context=passed.context or call.context)
-        return await _through_middleware(middleware[1:], passed, original)
+        return await _through_middleware(middleware[1:], passed, original, tracker)
 
     try:
         result = await middleware[0](call, call_next)
         if not isinstance(result, ToolResult):
             raise TypeError(f"middleware returned {type(result).__name__}, not a ToolResult")
-        return render_result(request.tracker.current, result)
+        return render_result(tracker.current, result)
     except CALLBACK_FAILURES as error:
         if must_propagate(error):
             raise
-        return error_result(request.tracker.current, error)
+        return error_result(tracker.current, error)
 
 
-async def _attempt_after_middleware(call: ToolCall, original: PreparedCall) -> ToolResult:
+async def _attempt_after_middleware(
+    call: ToolCall, original: PreparedCall, tracker: CallTracker
+) -> ToolResult:
     """Validate the call again, without repair, because middleware may have changed anything."""
     passed_on = ToolCall(call.name, call.arguments, original.call.id)
     request = original.request._replace(call=passed_on, context=call.context)
     prepared = await prepare(request, repair=False, seconds_used=original.seconds_used)
-    request.tracker.current = prepared
+    tracker.current = prepared
     if prepared.error is not None:
         return error_result(prepared, prepared.error)
     with call.context.as_current():
-        return await _attempt(prepared)
+        return await _attempt(prepared, tracker)
 
 
-async def _attempt(prepared: PreparedCall) -> ToolResult:
+async def _attempt(prepared: PreparedCall, tracker: CallTracker) -> ToolResult:
     """Run a valid call once. Middleware may do this several times, or not at all."""
     try:
         if prepared.request.decision is False:
             raise Refusal(ErrorKind.DENIED, "Permission denied: the user rejected this call.")
         while prepared.definition.load is not None:  # a factory may return another lazy tool
-            prepared = await _load_real_tool(prepared)
+            prepared = tracker.current = await _load_real_tool(prepared)
         values, prepared = await structure(prepared)
-        await _authorize(prepared, values)
+        await _authorize(prepared, values, tracker)
+        tracker.may_have_effects = True
         return await _execute(prepared, values)
     except (Exception, SystemExit) as error:
         if must_propagate(error):
@@ -178,17 +183,16 @@ async def _load_real_tool(prepared: PreparedCall) -> PreparedCall:
     assert load is not None
     arguments, prepared = await structure(prepared)  # fills in the lazy descriptor's defaults
     job = Job(prepared.call.name, functools.partial(load), Mode.TASK)
-    real = await prepare_for_real_tool(prepared, await invoke(job, prepared.timeout), arguments)
-    real.request.tracker.current = real
-    return real
+    real: Definition = await invoke(job, prepared.timeout)
+    return await prepare_for_real_tool(prepared, real, arguments)
 
 
-async def _authorize(prepared: PreparedCall, values: dict[str, Any]) -> None:
+async def _authorize(prepared: PreparedCall, values: dict[str, Any], tracker: CallTracker) -> None:
     """Return if the call may run. Raise a `Refusal` if it is denied or must wait for a decision."""
     options = prepared.definition.options
     if options.permissions or options.approval:
         requests = await permission_requests(prepared, values)
-        prepared.request.tracker.permission_requests = requests
+        tracker.permission_requests = requests
         await obtain_permissions(requests, prepared)
 
 
@@ -201,8 +205,8 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
         values = body.structure(prepared.arguments)
     if prepared.seconds_left is not None and prepared.seconds_left <= 0:
         raise slow_arguments(definition.name, prepared.timeout)
-    job = Job(definition.name, body.bind(values, prepared.context), definition.mode)
-    prepared.request.tracker.may_have_effects = True
+    context = prepared.context if body.signature.context_names else None
+    job = Job(definition.name, body.bind(values, context), definition.mode)
     result = await invoke(job, prepared.seconds_left, functools.partial(render_result, prepared))
     if result.error is ErrorKind.PENDING:
         # The tool returned a nested call's pending result. Resuming would rerun the tool: deny it.
@@ -213,27 +217,27 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
     return result
 
 
-async def _follow_handover(target: ToolCall, request: IncomingCall) -> ToolResult:
+async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult:
     """Run the call that a tool returned in place of a result, as a call in its own right.
 
     Unlike a nested call, it can be pending. Middleware has already returned, so middleware that
     holds a lock cannot deadlock.
     """
-    first = request.tracker.current
-    first_requests = request.tracker.permission_requests
+    request = tracker.request
+    first = tracker.current
+    first_requests = tracker.permission_requests
     if request.handovers == _MAX_HANDOVERS:
         message = f"The call was handed over more than {_MAX_HANDOVERS} times."
         return error_result(first, Refusal(ErrorKind.FAILED, message))
     # Don't reuse a plain approval that may have been given for the first call.
     decision = None if request.decision is True and first_requests else request.decision
-    result = await run_call(
-        request._replace(
-            call=ToolCall(target.name, target.arguments, first.call.id),
-            tracker=CallTracker(request.executor.handlers(request.context)),
-            decision=decision,
-            handovers=request.handovers + 1,
-        )
+    second = request._replace(
+        call=ToolCall(target.name, target.arguments, first.call.id),
+        emitter=emitter_for(request.executor.handlers(request.context)),
+        decision=decision,
+        handovers=request.handovers + 1,
     )
+    result = await run_call(CallTracker(second))
     requests = tuple(result.requests)
     if requests and request.decision:  # resuming repeats the first call, which needs its approval
         requests = (*first_requests, *requests)

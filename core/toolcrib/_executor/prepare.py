@@ -11,9 +11,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from toolcrib._calls import ErrorKind, ToolCall
-from toolcrib._context import context_for_call
 from toolcrib._errors import UnknownToolError
-from toolcrib._executor.records import IncomingCall, PreparedCall
+from toolcrib._executor.records import IncomingCall, LazyContext, PreparedCall
 from toolcrib._executor.results import Refusal, invalid_arguments, slow_arguments
 from toolcrib._formats.names import meant_name
 from toolcrib._registry import ToolRegistry
@@ -72,7 +71,7 @@ async def prepare_for_real_tool(
         raise checked.error
     # The call is still reported, and approved, with the arguments that the model sent.
     reported = _as_prepared(lazy.request, state._replace(arguments=lazy.call.arguments))
-    return checked._replace(call=reported.call, context=reported.context)
+    return checked._replace(call=reported.call, lazy_context=reported.lazy_context)
 
 
 async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCall]:
@@ -231,18 +230,12 @@ def _as_prepared(
 ) -> PreparedCall:
     timeout, max_output = _limits(request, state.definition)
     call = ToolCall(state.name, state.arguments, request.call.id)
-    context = context_for_call(request.context, request.tracker.report_progress)
-    context.executor = request.executor
-    context.timeout = timeout
-    context.max_output = max_output
-    tool: Any = state.definition and state.definition.tool
-    context.call = ToolCall(call.name, call.arguments, call.id, tool=tool, context=context)
     return PreparedCall(
         request=request,
         call=call,
         arguments=state.arguments,
         definition_or_none=state.definition,
-        context=context,
+        lazy_context=LazyContext(request, call, state.definition, (timeout, max_output)),
         timeout=timeout,
         max_output=max_output,
         repairs=state.repairs,

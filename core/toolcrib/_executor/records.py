@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib._calls import ToolCall
-from toolcrib._context import ToolContext
+from toolcrib._context import ToolContext, context_for_call
+from toolcrib._executor.events import Emitter
 from toolcrib._permissions import Permission, PermissionRequest
 from toolcrib._tools.definition import Definition
 
 if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
-    from toolcrib._executor.tracker import CallTracker
 
 # What the application decided about a pending call: yes, no, or yes to exactly these requests.
 Decision = bool | Sequence[PermissionRequest]
@@ -25,7 +25,7 @@ class IncomingCall(NamedTuple):
 
     Attributes:
         context: The caller's context, or the one that it inherited.
-        tracker: Sends the call's events, and remembers how far it has come.
+        emitter: Delivers the call's events; None if there are no handlers.
         decision: The application's answer, if the call was pending before.
         question_locks: Shared by the calls of one batch.
         handovers: How many tools have handed over to reach this call.
@@ -34,10 +34,42 @@ class IncomingCall(NamedTuple):
     executor: "Executor"
     call: ToolCall
     context: ToolContext | None
-    tracker: "CallTracker"
+    emitter: Emitter | None
     decision: Decision | None = None
     question_locks: QuestionLocks | None = None
     handovers: int = 0
+
+
+class LazyContext:
+    """A call's own copy of the context, made only if something asks for it.
+
+    A context and its call refer to each other, so they and the arguments outlive the call until
+    the garbage collector runs. Most calls never need one.
+    """
+
+    def __init__(
+        self,
+        request: IncomingCall,
+        call: ToolCall,
+        definition: Definition | None,
+        limits: tuple[float | None, int | None],
+    ) -> None:
+        self._request = request
+        self._call = call
+        self._tool: Any = None if definition is None else definition.tool
+        self._limits = limits
+        self._context: ToolContext | None = None
+
+    def get(self) -> ToolContext:
+        if self._context is None:
+            emitter = self._request.emitter
+            report_progress = None if emitter is None else emitter.report_progress
+            context = context_for_call(self._request.context, report_progress)
+            context.executor = self._request.executor
+            context.timeout, context.max_output = self._limits
+            context.call = self._call.replace(tool=self._tool, context=context)
+            self._context = context
+        return self._context
 
 
 class PreparedCall(NamedTuple):
@@ -48,7 +80,7 @@ class PreparedCall(NamedTuple):
         arguments: The JSON that the tool receives. For the real tool behind a lazy one, it also
             has the lazy descriptor's defaults.
         definition_or_none: The tool's definition, or None if there is no such tool.
-        context: This call's own copy of the context, which also holds its limits.
+        lazy_context: Provides `context`.
         timeout: The tool's limit if it has one, otherwise the executor's.
         max_output: Likewise.
         repairs: A note for each repair.
@@ -61,7 +93,7 @@ class PreparedCall(NamedTuple):
     call: ToolCall
     arguments: Any
     definition_or_none: Definition | None
-    context: ToolContext
+    lazy_context: LazyContext
     timeout: float | None
     max_output: int | None
     repairs: Sequence[str]
@@ -74,6 +106,10 @@ class PreparedCall(NamedTuple):
         """The tool's definition, which every call without an `error` has."""
         assert self.definition_or_none is not None
         return self.definition_or_none
+
+    @property
+    def context(self) -> ToolContext:
+        return self.lazy_context.get()
 
     @property
     def seconds_left(self) -> float | None:

@@ -4,10 +4,8 @@ import time
 from collections.abc import Sequence
 
 from toolcrib._calls import ToolResult
-from toolcrib._context import EventHandler, ToolContext
-from toolcrib._events import ToolCallCompleted, ToolCallFailed, ToolCallProgress, ToolCallStarting
-from toolcrib._executor.events import Emitter
-from toolcrib._executor.records import PreparedCall
+from toolcrib._events import ToolCallCompleted, ToolCallFailed, ToolCallStarting
+from toolcrib._executor.records import IncomingCall, PreparedCall
 from toolcrib._permissions import PermissionRequest
 
 
@@ -15,6 +13,7 @@ class CallTracker:
     """Gives a call exactly one starting event and one result, however it ends.
 
     Attributes:
+        request: The call as it arrived.
         initial: The call as it was first prepared; None until it starts.
         current: Its most recent form, after middleware or a lazy tool has changed it.
         may_have_effects: Middleware or the tool has begun to run.
@@ -24,8 +23,9 @@ class CallTracker:
 
     current: PreparedCall
 
-    def __init__(self, handlers: Sequence[EventHandler]) -> None:
-        self._emitter = Emitter(handlers) if handlers else None
+    def __init__(self, request: IncomingCall) -> None:
+        self.request = request
+        self._emitter = request.emitter
         self._started_at = 0.0
         self.initial: PreparedCall | None = None
         self.may_have_effects = False
@@ -40,14 +40,6 @@ class CallTracker:
         if self._emitter:
             self._started_at = time.perf_counter() - prepared.seconds_used
             self._emitter.post(ToolCallStarting(prepared.context.call, prepared.context))
-
-    def report_progress(
-        self, context: ToolContext, done: float, total: float | None, message: str | None
-    ) -> None:
-        """Send a progress event, from any thread. After the call's end, nothing is sent."""
-        if self._emitter and self.initial is not None:
-            event = ToolCallProgress(context.call, context, done, total, message)
-            self._emitter.post_from_any_thread(event)
 
     def finish(self, result: ToolResult) -> ToolResult:
         """Send the end event and return the result. If the call has ended, return that result."""

@@ -207,8 +207,9 @@ def _check_item_count(items: list[Any]) -> None:
 
 def _identity(job: Job) -> Hashable:
     """Return a key that a tool's calls share, even if each request makes the tool anew."""
-    function: Any = job.call.func
-    return job.name, getattr(function, "__code__", type(function))
+    function = job.call.func
+    code: object = getattr(function, "__code__", type(function))
+    return job.name, code
 
 
 def _log_late_failure(name: str, finished: asyncio.Task[_Outcome] | Future[_Outcome]) -> None:

@@ -5,14 +5,16 @@ that are certain to be quick. The others go to the `regex` package, which releas
 a timeout.
 """
 
+import contextlib
 import functools
 import math
 import re
+import time
 from typing import Any
 
 import jsonschema_rs
 
-from toolcrib._schema.budget import is_in_worker_thread, require_worker_thread
+from toolcrib._schema.budget import checkpoint, is_in_worker_thread, require_worker_thread
 from toolcrib._schema.wording import ArgumentsError
 from toolcrib._text import shorten
 
@@ -72,10 +74,18 @@ def matches(pattern: str, text: str) -> bool:
         return verdict
     require_worker_thread()
     seconds = _BASE_SECONDS + _SECONDS_PER_CHARACTER * len(text)
-    try:
-        return _compile(pattern).search(text, timeout=seconds, concurrent=True) is not None
-    except (TimeoutError, MemoryError):
-        raise SlowPatternError(pattern, text) from None
+    compiled = _compile(pattern)
+    # `regex` counts the CPU time of the whole process. If other threads used most of it, try again.
+    timeout = seconds
+    started = time.thread_time()
+    with contextlib.suppress(MemoryError):
+        while time.thread_time() - started < seconds / 2:
+            checkpoint()
+            try:
+                return compiled.search(text, timeout=timeout, concurrent=True) is not None
+            except TimeoutError:
+                timeout *= 2
+    raise SlowPatternError(pattern, text)
 
 
 def is_cheap(pattern: str, length: int) -> bool:

@@ -35,7 +35,7 @@ class Body(NamedTuple):
         first = self.signature.inputs[0]
         return {first.name: [structured] if first.kind is Parameter.VAR_POSITIONAL else structured}
 
-    def bind(self, values: dict[str, Any], context: ToolContext) -> functools.partial[Any]:
+    def bind(self, values: dict[str, Any], context: ToolContext | None) -> functools.partial[Any]:
         """Return the call of the function with these values and this context."""
         return self.signature.bind(self.function, values, context)
 

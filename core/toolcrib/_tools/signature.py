@@ -81,7 +81,7 @@ class Signature(NamedTuple):
             return None
 
     def bind(
-        self, function: Callable[..., Any], values: dict[str, Any], context: ToolContext
+        self, function: Callable[..., Any], values: dict[str, Any], context: ToolContext | None
     ) -> functools.partial[Any]:
         """Return the call of `function` with these values and this context."""
         named: dict[str, Any] = values | dict.fromkeys(self.context_names, context)
