@@ -61,6 +61,8 @@ def to_jsonable(value: Any) -> Any:
 
 def render(value: Any, limit: int | None) -> str:
     """Return a tool's result as text or as valid JSON, in at most about `limit` characters."""
+    if type(value) is int and value.bit_length() < 64:  # A common result, and never too long.
+        return str(value)
     if isinstance(value, bytes | bytearray):
         text = _describe_bytes(value)
     elif type(value) is str:
