@@ -13,7 +13,7 @@
 The `CallTracker` is the only thing that changes: it records how far the call has come.
 Whatever is raised becomes an error result; only the caller's cancellation and Ctrl-C propagate.
 
-Checking the arguments, executing and rendering share one deadline, which starts anew for each
+Checking heavy arguments, executing and rendering share one deadline, which starts anew for each
 attempt. Middleware, event handlers and waiting for permission are outside it. A lazy factory and
 each permission function get their own timeout of the same length.
 """

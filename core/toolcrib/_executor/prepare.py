@@ -75,7 +75,7 @@ async def prepare_for_real_tool(
 
 
 async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCall]:
-    """Return the typed values for the tool's parameters, and the call with the time deducted.
+    """Return the typed values for the tool's parameters, and the call with any time deducted.
 
     Raises:
         Refusal: A value is not valid for its type, such as February 30, or time ran out.
@@ -84,10 +84,9 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
     started = time.monotonic()
     try:
         # An inline tool's types may need the caller's thread, as the tool does.
-        if prepared.is_heavy and not prepared.definition.options.inline:
-            values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
-        else:
-            values = work()
+        if not prepared.is_heavy or prepared.definition.options.inline:
+            return work(), prepared
+        values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
     except DeadlineError:
         raise slow_arguments(prepared.call.name, prepared.timeout) from None
     except ContainedError:

@@ -27,6 +27,7 @@ class Budget:
         self.on_loop = on_loop
         self._is_cancelled = False
         self._next_check: float | None = None
+        self._cpu_limit = 0.0
 
     def run(self, work: Callable[[], T]) -> T:
         """Call `work` under this budget. Raises `OutOfTime` if it runs out."""
@@ -46,10 +47,12 @@ class Budget:
             raise OutOfTime
         if self._next_check is None:
             self._next_check = time.monotonic() + _LOOP_SECONDS
+            self._cpu_limit = time.thread_time() + _LOOP_SECONDS
         elif time.monotonic() >= self._next_check:
-            if self.on_loop:
+            if not self.on_loop:
+                time.sleep(0)  # or the event loop would wait 5 ms for the GIL each time it wakes
+            elif time.thread_time() >= self._cpu_limit:  # time lost to other threads is not counted
                 raise OutOfTime
-            time.sleep(0)  # otherwise the event loop waits 5 ms for the GIL each time that it wakes
             self._next_check = time.monotonic() + _SLICE_SECONDS
 
 
