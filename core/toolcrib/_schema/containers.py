@@ -4,8 +4,10 @@ Importing cattrs is slow, so this module is imported only when a container's hoo
 """
 
 import contextvars
+import functools
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, get_args, get_origin
 
 import cattrs
@@ -15,9 +17,22 @@ from toolcrib._schema.hooks import Hook, faults_of
 from toolcrib._schema.validation import MAX_FAULTS
 from toolcrib._schema.wording import InvalidValueError
 
-# cattrs keeps an exception for every wrong item, however many there are. To bound that, the item
-# hooks count the faults in the container that is being structured, and stop at MAX_FAULTS.
-_fault_count = contextvars.ContextVar[int]("fault_count")
+
+@dataclass
+class _Container:
+    """The container that is being structured.
+
+    Attributes:
+        hooks: For each argument of its type, such as a dict's keys and values.
+        fault_count: cattrs keeps an exception for every wrong item, however many there are. To
+            bound that, items are skipped after `MAX_FAULTS`.
+    """
+
+    hooks: Sequence[Hook]
+    fault_count: int = 0
+
+
+_current = contextvars.ContextVar[_Container]("toolcrib_container")
 
 
 def container_hook(hint: Any, hook_for: Callable[[Any], Hook]) -> Hook:
@@ -27,50 +42,58 @@ def container_hook(hint: Any, hook_for: Callable[[Any], Hook]) -> Hook:
         hint: The container's type, such as `list[Order]` or `dict`.
         hook_for: Returns the hook for the type of an item, a key or a value.
     """
-    converter = cattrs.Converter()
     origin = get_origin(hint) or hint
     if origin in LISTS:
         origin = list  # For a Sequence, cattrs would make a tuple.
-
-    # cattrs sees a new type for each item type. That way it always calls our hook, and never
-    # its own one for a class such as bytes or Path.
-    item_types: list[Any] = []
-    for argument in get_args(hint):
-        if argument is Any or argument is ...:
-            item_types.append(argument)
-            continue
-        item_type = typing.NewType("item_type", object)
-        item_hook = _item_hook(hook_for(argument), must_be_hashable=origin in SETS)
-        converter.register_structure_hook(item_type, item_hook)
-        item_types.append(item_type)
-    container_type = origin[tuple(item_types)] if item_types else origin
-    structure_with_cattrs = converter.get_structure_hook(container_type)
+    arguments = get_args(hint)
+    hooks = [hook_for(argument) for argument in arguments if argument is not ...]
+    structure_with_cattrs = _cattrs_hook(origin, len(hooks), is_variadic=... in arguments)
 
     def structure(value: Any) -> Any:
-        token = _fault_count.set(0)
+        token = _current.set(_Container(hooks))
         try:
-            return structure_with_cattrs(value, container_type)
+            return structure_with_cattrs(value)
         except cattrs.IterableValidationError as error:
             raise InvalidValueError(list(faults_of(error))[:MAX_FAULTS]) from None
         finally:
-            _fault_count.reset(token)
+            _current.reset(token)
 
     return structure
 
 
-def _item_hook(hook: Hook, *, must_be_hashable: bool) -> Callable[[Any, Any], Any]:
-    """Adapt a hook to cattrs, and make it count its faults."""
+@functools.cache
+def _cattrs_hook(origin: Any, argument_count: int, *, is_variadic: bool) -> Hook:
+    """Return cattrs' hook for one form of container. It is slow to make, so tools share it."""
+    converter = cattrs.Converter()
+    # cattrs sees a placeholder for each item type. That way it always calls our hook, and never
+    # its own one for a class such as bytes or Path.
+    item_types: list[Any] = []
+    for position in range(argument_count):
+        item_type = typing.NewType("item_type", object)
+        item_hook = _item_hook(position, must_be_hashable=origin in SETS)
+        converter.register_structure_hook(item_type, item_hook)
+        item_types.append(item_type)
+    if is_variadic:
+        item_types.append(...)
+    container_type = origin[tuple(item_types)] if item_types else origin
+    hook = converter.get_structure_hook(container_type)
+    return lambda value: hook(value, container_type)
+
+
+def _item_hook(position: int, *, must_be_hashable: bool) -> Callable[[Any, Any], Any]:
+    """Return a cattrs hook that calls the current container's hook, and counts its faults."""
 
     def structure(value: Any, _item_type: Any) -> Any:
-        if _fault_count.get() >= MAX_FAULTS:
+        container = _current.get()
+        if container.fault_count >= MAX_FAULTS:
             return None  # The container will be refused, so this item is never used.
         try:
-            item = hook(value)
+            item = container.hooks[position](value)
             if must_be_hashable:
                 hash(item)  # If this failed inside cattrs, the fault would not be counted.
         except Exception as error:
             faults = list(faults_of(error))
-            _fault_count.set(_fault_count.get() + len(faults))
+            container.fault_count += len(faults)
             raise InvalidValueError(faults) from None
         return item
 
