@@ -22,11 +22,12 @@ if TYPE_CHECKING:
     from toolcrib._installation import install_command
     from toolcrib._permissions import Answer, Decider, Permission, PermissionRequest, Permissions
     from toolcrib._plugins.api import discover, load
-    from toolcrib._plugins.hooks import hookimpl
+    from toolcrib._plugins.hooks import hookimpl, hookspec
     from toolcrib._plugins.host import PluginHost
     from toolcrib._redaction import redact
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
+    from toolcrib._schema.aliases import Alias
     from toolcrib._schema.encoding import to_jsonable
     from toolcrib._tools.base import Tool
     from toolcrib._tools.descriptor import ToolDescriptor
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from toolcrib._tools.toolset import ToolSet
 
 __all__ = [
+    "Alias",
     "Answer",
     "Attachment",
     "Decider",
@@ -67,6 +69,7 @@ __all__ = [
     "UnknownToolError",
     "discover",
     "hookimpl",
+    "hookspec",
     "install_command",
     "lazy",
     "load",
@@ -93,11 +96,12 @@ _EXPORTS = {
     "_installation": ["install_command"],
     "_permissions": ["Answer", "Decider", "Permission", "PermissionRequest", "Permissions"],
     "_plugins.api": ["discover", "load"],
-    "_plugins.hooks": ["hookimpl"],
+    "_plugins.hooks": ["hookimpl", "hookspec"],
     "_plugins.host": ["PluginHost"],
     "_redaction": ["redact"],
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
+    "_schema.aliases": ["Alias"],
     "_schema.encoding": ["to_jsonable"],
     "_tools.base": ["Tool"],
     "_tools.descriptor": ["ToolDescriptor"],

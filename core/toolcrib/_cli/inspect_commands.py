@@ -1,6 +1,5 @@
-"""The commands `list`, `plugins` and `show`, which describe what is installed."""
+"""The commands `list` and `show`, which describe the allowed tools."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,12 +8,11 @@ import click
 
 from toolcrib._cli.completion import tool_names
 from toolcrib._cli.options import json_option, pass_config
+from toolcrib._cli.plugins_command import hint_for_no_plugins
 from toolcrib._cli.table import print_table
-from toolcrib._cli.terminal import echo, plural, stdout_to_stderr
-from toolcrib._installation import catalog, install_command
+from toolcrib._cli.terminal import echo, print_json, stdout_to_stderr
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.records import Status
 from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.encoding import dumps
 from toolcrib._schema.wording import expected
@@ -32,35 +30,14 @@ def list_tools(config: Config, as_json: bool) -> None:
         assembly = assemble_plugins(config)
     tools = assembly.registry.tools
     if as_json:
-        _print_json([_tool_record(tool) for tool in tools])
+        print_json([_tool_record(tool) for tool in tools])
     elif tools:
         rows = [(tool.name, tool.plugin or "", _first_sentence(tool.description)) for tool in tools]
         print_table(("TOOL", "PLUGIN", "DESCRIPTION"), rows)
     if not assembly.statuses:
-        echo(_hint_for_no_plugins(), err=True)
+        echo(hint_for_no_plugins(), err=True)
     elif not tools:
         echo("No tools. `toolcrib plugins` says why.", err=True)
-
-
-@click.command("plugins")
-@json_option
-@pass_config
-def list_plugins(config: Config, as_json: bool) -> None:
-    """List the installed plugins, and the state of each."""
-    with stdout_to_stderr():
-        statuses = assemble_plugins(config, on_failure="record").statuses
-    records = [_plugin_record(status) for status in statuses]
-    if as_json:
-        _print_json(records)
-    elif records:
-        rows = [[value or "" for value in record.values()] for record in records]
-        print_table(("PLUGIN", "DISTRIBUTION", "VERSION", "STATE", "DETAIL"), rows)
-    if not records:
-        echo(_hint_for_no_plugins(), err=True)
-    echo(f"Configuration: {config.file or 'none found'}", err=True, dim=True)
-    for status in statuses:
-        if status.config_error is not None:
-            raise status.config_error
 
 
 @click.command()
@@ -75,7 +52,7 @@ def show(config: Config, name: str, format_name: str | None) -> None:
     if format_name:
         from toolcrib._formats import FormatTranslator  # large, and only this option needs it
 
-        _print_json(FormatTranslator(format_name, registry).definitions([tool])[0])
+        print_json(FormatTranslator(format_name, registry).definitions([tool])[0])
         return
     echo(f"{tool.name} ({', '.join(_labels(tool))})", bold=True)
     echo(f"{tool.description}\n" if tool.description else "")
@@ -93,17 +70,6 @@ def _tool_record(tool: Tool) -> dict[str, Any]:
         "plugin": tool.plugin,
         "version": tool.plugin_version,
         "schema": tool.descriptor.schema,
-    }
-
-
-def _plugin_record(status: Status) -> dict[str, str | None]:
-    summary = plural(status.tool_count, "tool") if status.state == "loaded" else ""
-    return {
-        "name": status.plugin.name,
-        "distribution": status.plugin.package.name,
-        "version": status.plugin.package.version,
-        "state": status.state,
-        "detail": ". ".join(filter(None, (summary, status.detail))),
     }
 
 
@@ -145,17 +111,5 @@ def _parameter_rows(
                 yield from _parameter_rows(nested, root, nested_prefix, references)
 
 
-def _hint_for_no_plugins() -> str:
-    starter = next(name for name, entry in catalog().items() if entry.starter)
-    return (
-        f"No tool plugin is installed. To get one:\n\n    {install_command(starter)}\n\n"
-        "Or try a Python file that has a @tool function in it: toolcrib list --load FILE.py"
-    )
-
-
 def _first_sentence(text: str) -> str:
     return _END_OF_SENTENCE.split(text.strip(), maxsplit=1)[0]
-
-
-def _print_json(value: Any) -> None:
-    echo(json.dumps(value, indent=2))

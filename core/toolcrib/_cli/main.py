@@ -13,9 +13,10 @@ import click
 
 from toolcrib._cli.call_command import call
 from toolcrib._cli.grants_command import grants
-from toolcrib._cli.inspect_commands import list_plugins, list_tools, show
+from toolcrib._cli.inspect_commands import list_tools, show
 from toolcrib._cli.lock_command import lock
 from toolcrib._cli.options import debug_option
+from toolcrib._cli.plugins_command import list_plugins
 from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._errors import ToolcribError
 from toolcrib._installation import catalog, install_command

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import re
 import sys
@@ -93,3 +94,8 @@ def stdout_to_stderr() -> Iterator[None]:
             sys.stdout.flush()
             os.dup2(stdout.fileno(), 1)
             _saved_stdouts.remove(stdout)
+
+
+def print_json(value: object) -> None:
+    """Print a value as indented JSON."""
+    echo(json.dumps(value, indent=2))
