@@ -19,6 +19,7 @@ from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
 from toolcrib._plugins.host import HostNotes, PluginHost
+from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.lock import ADVICE, Lock, plugin_mismatch, read_lock, tool_mismatches
 from toolcrib._plugins.manager import HookManager
 from toolcrib._plugins.records import (
@@ -55,11 +56,12 @@ def assemble_plugins(
         plugins: Stand in for the configuration's scripts and the installed plugins.
         on_failure: What to do about a plugin that fails; see `FailurePolicy`.
     """
-    policy = FailurePolicy(config, on_failure)
     lock = read_lock(config.lock_file) if config.locked else None
     if plugins is None:
         plugins = [*map(script_plugin, config.scripts), *installed_plugins()]
+    config, plugins = with_instances(config, plugins)
     name_checks.check_plugin_names(config, plugins)
+    policy = FailurePolicy(config, on_failure)
 
     selected, not_selected = _select(plugins, config, lock)
     imported, not_imported = _import(selected, plugins, policy)

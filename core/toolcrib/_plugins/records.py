@@ -34,15 +34,20 @@ class Plugin:
         load: Imports the plugin, and returns the module or object that has its hooks.
         distribution: Where it is installed from. None for a script: a plugin that was given
             directly, with `--load` or to `testing.assemble`.
+        use: For an instance, the name of the installed plugin that it loads. If that is not
+            installed, `distribution` is None and `load` raises a `ConfigError`.
+        note: For an instance, what to add to the description of each tool.
     """
 
     name: str
     load: Callable[[], object]
     distribution: Distribution | None = None
+    use: str | None = None
+    note: str = ""
 
     @property
     def is_script(self) -> bool:
-        return self.distribution is None
+        return self.distribution is None and self.use is None
 
     @functools.cached_property
     def package(self) -> Package:
@@ -99,6 +104,9 @@ class Status(NamedTuple):
         tool_count: How many tools of the final registry it provides.
         missing_prefixes: The groups of its tools whose source is not working.
         config_error: The mistake in its configuration, if that was recorded instead of raised.
+        hooks: The names of the hooks that it implements, if it is loaded.
+        shadowed: The names of its tools that were dropped because another plugin had the name.
+        seconds: The time that importing it and calling its hooks took. None if it was not imported.
     """
 
     plugin: Plugin
@@ -107,6 +115,9 @@ class Status(NamedTuple):
     tool_count: int = 0
     missing_prefixes: tuple[str, ...] = ()
     config_error: ConfigError | None = None
+    hooks: tuple[str, ...] = ()
+    shadowed: tuple[str, ...] = ()
+    seconds: float | None = None
 
 
 class Combined(NamedTuple):

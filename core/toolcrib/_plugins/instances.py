@@ -1,0 +1,127 @@
+"""Instances: one installed plugin, loaded again under other names.
+
+    [plugins.docs]
+    use = "files"
+
+Each such table becomes a `Plugin` record of its own. The later stages treat it like any other
+plugin, so its settings, variables, secrets and place in the lists all go by its own name.
+"""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+from toolcrib._errors import ConfigError
+from toolcrib._installation import install_command
+from toolcrib._plugins.config import Config
+from toolcrib._plugins.records import Plugin
+from toolcrib._plugins.sources import command_providers
+from toolcrib._plugins.values import variable_name
+from toolcrib._text import close_names, shorten, suggest, visible
+
+_INSTANCE_KEYS = ("use", "note")
+_VALID_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+
+
+def with_instances(config: Config, installed: Sequence[Plugin]) -> tuple[Config, list[Plugin]]:
+    """Add the instances that the configuration defines. No plugin is imported.
+
+    Returns:
+        The configuration without `use` and `note` in the instances' tables, and with their default
+        prefixes. And the plugins together with the instances: scripts first, then by name.
+
+    Raises:
+        ConfigError: An instance is wrongly defined. If its plugin is merely not installed, the
+            error waits until the instance is loaded, since it may be meant for another machine.
+    """
+    tables = _instance_tables(config, installed)
+    if not tables:
+        return config, list(installed)
+    for name in tables:
+        _check_name(name, [*(plugin.name for plugin in installed), *tables], config)
+        _check_table(name, tables, config)
+
+    instances = [_instance(name, table, installed, config) for name, table in tables.items()]
+    settings = {
+        name: {key: value for key, value in table.items() if key not in _INSTANCE_KEYS}
+        for name, table in tables.items()
+    }
+    default_prefixes = {name: f"{name}_" for name in tables}
+    config = dataclasses.replace(
+        config,
+        plugins={**config.plugins, **settings},
+        prefixes={**default_prefixes, **config.prefixes},
+    )
+    plugins = sorted([*installed, *instances], key=lambda each: "" if each.is_script else each.name)
+    return config, plugins
+
+
+def _instance_tables(config: Config, installed: Sequence[Plugin]) -> dict[str, Mapping[str, Any]]:
+    """Return the tables that define instances. In any other, `use` is an ordinary setting."""
+    installed_names = {plugin.name for plugin in installed}
+    tables = {}
+    for name, table in config.plugins.items():
+        if not isinstance(table, Mapping) or "use" not in table:
+            continue
+        if name in installed_names or name in command_providers():
+            continue
+        # Otherwise it may be a setting of a plugin that only another machine has.
+        if isinstance(table["use"], str) or config.lists.position(name) is not None:
+            tables[name] = table
+    return tables
+
+
+def _check_name(name: str, all_names: Sequence[str], config: Config) -> None:
+    if not _VALID_NAME.fullmatch(name):
+        raise ConfigError(
+            f"{_place(name, config)}: an instance's name becomes part of tool names and variables. "
+            'Use up to 64 ASCII letters, digits, "_" and "-", and start with a letter or a digit.'
+        )
+    prefix = variable_name(f"toolcrib_{name}", "")
+    for other in all_names:
+        if other != name and variable_name(f"toolcrib_{other}", "") == prefix:
+            raise ConfigError(
+                f'{_place(name, config)}: "{name}" and "{other}" would both read the variables '
+                f"{prefix}*. Give the instance another name."
+            )
+
+
+def _check_table(name: str, tables: Mapping[str, Mapping[str, Any]], config: Config) -> None:
+    use, note = tables[name]["use"], tables[name].get("note", "")
+    place = _place(name, config)
+    if not isinstance(use, str) or not use:
+        raise ConfigError(f'{place}: "use" must be the name of a plugin, as in use = "files".')
+    if not isinstance(note, str):
+        raise ConfigError(f'{place}: "note" must be a string.')
+    if use != name and use in tables:
+        raise ConfigError(
+            f'{place}: "use" must name an installed plugin, but "{use}" is another instance.'
+        )
+
+
+def _instance(
+    name: str, table: Mapping[str, Any], installed: Sequence[Plugin], config: Config
+) -> Plugin:
+    use, note = table["use"], table.get("note", "")
+    candidates = [plugin for plugin in installed if plugin.name == use]
+    if candidates:
+        base = min(candidates, key=lambda plugin: plugin.is_script)  # an installed one, if any
+        return dataclasses.replace(base, name=name, use=use, note=note)
+
+    def report_missing() -> NoReturn:
+        names = [plugin.name for plugin in installed]
+        hint = suggest(use, names, "installed plugins")
+        if _VALID_NAME.fullmatch(use) and not close_names(use, names):
+            hint += f" To install it:\n\n    {install_command(use)}"
+        raise ConfigError(
+            f'{_place(name, config)}: "use" names the plugin "{visible(shorten(use))}", which is '
+            f"not installed. {hint}"
+        )
+
+    return Plugin(name, report_missing, use=use, note=note)
+
+
+def _place(name: str, config: Config) -> str:
+    name = visible(shorten(name))
+    return f"{config.file}, [plugins.{name}]" if config.file else f'The instance "{name}"'
