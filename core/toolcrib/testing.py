@@ -1,8 +1,9 @@
 """For tests: mocks that record their calls, and the tools of a plugin that is not installed."""
 
+import contextlib
 import importlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from toolcrib._calls import ToolCall
@@ -10,7 +11,10 @@ from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config
+from toolcrib._plugins.manager import HookManager
 from toolcrib._plugins.records import Plugin
+from toolcrib._plugins.requirements import required_names
+from toolcrib._plugins.sources import installed_plugins
 from toolcrib._registry import ToolRegistry, ToolSource, build_registry, listeners_of, middleware_of
 from toolcrib._tools.base import Tool, ToolCopy
 from toolcrib._tools.definition import Definition
@@ -88,14 +92,22 @@ class MockRegistry(ToolRegistry):
 
 
 def assemble(
-    plugin: object, settings: Any = None, *, env: Mapping[str, str] | None = None
+    plugin: object,
+    settings: Any = None,
+    *,
+    env: Mapping[str, str] | None = None,
+    others: Mapping[str, Any] | None = None,
 ) -> ToolRegistry:
     """Return the registry of one plugin, as `discover` would if the plugin were installed.
+
+    The installed plugins that it requires are loaded too, but their tools are not returned.
 
     Args:
         plugin: The module or the object that has the hooks, or the name of the module.
         settings: A mapping, or an instance of the plugin's settings class.
         env: The environment variables that the plugin sees. The process's own are not used.
+        others: The settings of installed plugins to load with it, by name. Their tools are returned
+            as well, so that a plugin that extends another can be tested through that one's tools.
 
     Raises:
         NeedsSettingsError: A required setting is missing.
@@ -104,6 +116,23 @@ def assemble(
     source = importlib.import_module(plugin) if isinstance(plugin, str) else plugin
     module_name = source.__name__ if inspect.ismodule(source) else source.__module__
     name = module_name.partition(".")[0].removeprefix("toolcrib_")
-    config = Config(env or {}, plugins={name: {} if settings is None else settings})
+    tables = {**(others or {}), name: {} if settings is None else settings}
     plugins = [Plugin(name, load=lambda: source)]
-    return assemble_plugins(config, plugins=plugins, on_failure="raise").registry
+    plugins += [each for each in installed_plugins() if each.name != name]
+
+    allowed = _with_requirements(list(tables), plugins)
+    config = Config(env or {}, allow=[each for each in allowed if each != name], plugins=tables)
+    registry = assemble_plugins(config, plugins=plugins, on_failure="raise").registry
+    tools = [each for each in registry if each.plugin in tables]
+    return build_registry(tools, inherit_from=[registry])
+
+
+def _with_requirements(names: list[str], plugins: Sequence[Plugin]) -> list[str]:
+    """Return the names, and those of the available plugins that these require at any depth."""
+    by_name = {plugin.name: plugin for plugin in reversed(plugins)}
+    found = list(names)
+    for name in found:  # it grows on the way
+        with contextlib.suppress(Exception, SystemExit):  # the assembly reports any fault
+            required = required_names(HookManager().add(name, by_name[name].load()))
+            found += [each for each in required if each in by_name and each not in found]
+    return found

@@ -32,7 +32,8 @@ def discover(
         allow: Patterns `PLUGIN` or `PLUGIN:TOOL`, with globs. None allows every plugin.
             A plugin that is not allowed is never imported.
         deny: Patterns of the same form. They win over `allow`.
-        settings: For each plugin by name, a mapping or an instance of its settings class.
+        settings: For each plugin by name, a mapping or an instance of its settings class. A mapping
+            with the key `use` defines an instance of a plugin: `{"docs": {"use": "files"}}`.
         prefixes: For each plugin by name, what to put before the names of its tools.
         env: Used instead of the process's environment.
 

@@ -5,23 +5,26 @@
 `assemble_plugins` runs these stages, and their functions appear below in that order. It also checks
 the configuration's names for spelling mistakes, and applies read-only mode just before the build.
 The values that the stages pass forward are in `records.py`. A plugin that fails at any stage is
-left out whole, and `failures.py` decides whether that is a warning or an error.
+left out whole: `progress.py` keeps track of that, and `failures.py` decides whether it is a warning
+or an error.
 """
 
-import collections
+import functools
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
 
 from toolcrib._errors import ConfigError, ToolcribError
 from toolcrib._plugins import name_checks
+from toolcrib._plugins.added_hooks import AddedHooks
+from toolcrib._plugins.collecting import admit_additions, collect
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
-from toolcrib._plugins.host import HostNotes, PluginHost
+from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
 from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.lock import ADVICE, Lock, plugin_mismatch, read_lock, tool_mismatches
-from toolcrib._plugins.manager import HookManager
+from toolcrib._plugins.manager import CORE_HOOKS, PRIORITIES, HookManager
+from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import (
     Assembly,
     Collected,
@@ -35,12 +38,10 @@ from toolcrib._plugins.records import (
 from toolcrib._plugins.script import script_plugin
 from toolcrib._plugins.settings import build_settings, secrets_of
 from toolcrib._plugins.sources import installed_plugins
+from toolcrib._plugins.statuses import statuses_of, warn_of_dropped_tools
+from toolcrib._plugins.versions import version_conflict
 from toolcrib._registry import ToolRegistry, build_registry
-from toolcrib._tools.base import Tool, provenance_of, with_provenance
-from toolcrib._tools.definition import Provenance
-
-Before = TypeVar("Before", Plugin, Imported, Configured)
-After = TypeVar("After")
+from toolcrib._tools.base import Tool
 
 _MAX_LOCK_CHECKS = 20
 
@@ -61,148 +62,137 @@ def assemble_plugins(
         plugins = [*map(script_plugin, config.scripts), *installed_plugins()]
     config, plugins = with_instances(config, plugins)
     name_checks.check_plugin_names(config, plugins)
-    policy = FailurePolicy(config, on_failure)
 
-    selected, not_selected = _select(plugins, config, lock)
-    imported, not_imported = _import(selected, plugins, policy)
-    configured, not_configured = _for_each(imported, lambda p: _configure(p, config), policy)
-    collected, not_collected = _for_each(configured, lambda p: _collect(p, config), policy)
-    combined, withheld, not_combined = _combine(collected, plugins, config, lock, policy)
+    progress = Progress(plugins, FailurePolicy(config, on_failure))
+    added_hooks = AddedHooks(plugins, progress.left_out)
+    registry = ToolRegistry()
+    try:
+        selected = _select(config, lock, progress)
+        imported = _import(selected, added_hooks, progress)
+        configured = progress.run(lambda each: _configure(each, config, added_hooks), imported)
+        added_hooks.connect(configured)
+        collected = _collect(configured, config, progress)
+        combined, withheld = _combine(collected, config, lock, progress)
 
-    _warn_of_dropped_tools(combined, withheld)
-    name_checks.check_tool_names(config, plugins, combined.plugins)
-    tools = keep_read_only(combined.tools) if config.read_only else combined.tools
-    registry = build_registry(tools, inherit_from=[combined.resources])
-
-    left_out = [*not_selected, *not_imported, *not_configured, *not_collected, *not_combined]
-    loaded = _describe_loaded(combined.plugins, tools, withheld)
-    statuses = {status.plugin: status for status in [*left_out, *loaded]}
-    return Assembly(registry, tuple(statuses[plugin] for plugin in plugins))
-
-
-def _for_each(
-    inputs: Iterable[Before], stage: Callable[[Before], After], policy: FailurePolicy
-) -> tuple[list[After], list[Status]]:
-    """Run a stage for each plugin. Return the results, and the statuses of those that failed."""
-    results, failures = [], []
-    for each in inputs:
-        try:
-            results.append(stage(each))
-        except BaseException as error:  # a plugin may even call sys.exit
-            failures.append(policy.handle(each, error))
-    return results, failures
+        warn_of_dropped_tools(combined, withheld)
+        name_checks.check_tool_names(config, plugins, combined.plugins)
+        tools = keep_read_only(combined.tools, plugins) if config.read_only else combined.tools
+        registry = build_registry(tools, inherit_from=[combined.resources])
+    finally:
+        progress.close_unused(registry)
+    return Assembly(registry, statuses_of(progress, combined, tools, withheld))
 
 
-def _select(
-    plugins: Sequence[Plugin], config: Config, lock: Lock | None
-) -> tuple[list[Plugin], list[Status]]:
+def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugin]:
     """Choose the plugins that may be imported: scripts first, then in the allow-list's order."""
     positions: dict[Plugin, int] = {}
-    left_out = []
-    for plugin in plugins:
+    for plugin in progress.available:
         position = -1 if plugin.is_script else config.lists.position(plugin.name)
         if position is None:
-            left_out.append(Status(plugin, "not allowed"))
+            progress.leave_out(Status(plugin, "not allowed"))
         elif lock is not None and (reason := plugin_mismatch(lock, plugin)):
             _log.warning('The plugin "%s" is not imported: %s. %s', plugin.name, reason, ADVICE)
-            left_out.append(Status(plugin, "not allowed", reason))
+            progress.leave_out(Status(plugin, "not allowed", reason))
         else:
             positions[plugin] = position
-    return sorted(positions, key=lambda plugin: positions[plugin]), left_out
+    return sorted(positions, key=lambda plugin: positions[plugin])
 
 
 def _import(
-    selected: Sequence[Plugin], available: Sequence[Plugin], policy: FailurePolicy
-) -> tuple[list[Imported], list[Status]]:
-    """Import each plugin, and register its hooks with this assembly's one manager."""
+    selected: Sequence[Plugin], added_hooks: AddedHooks, progress: Progress
+) -> list[Imported]:
+    """Import the plugins, then check what they need of each other, so that order plays no part."""
     manager = HookManager()
     # Of two installed plugins with one name, only the first can load.
     first_named: dict[str, Plugin] = {}
-    for each in available:
+    for each in progress.available:
         if not each.is_script:
             first_named.setdefault(each.name, each)
 
     def import_one(plugin: Plugin) -> Imported:
         if not plugin.is_script and (first := first_named[plugin.name]) is not plugin:
             raise ToolcribError(f"{first.package.name} has a plugin of the same name.")
-        return Imported(plugin, manager.add(plugin.name, plugin.load()))
+        hooks = manager.add(plugin.name, plugin.load())
+        warnings = [
+            f'In the plugin "{plugin.name}", the wrapper around {hook} sees only the results of '
+            "that plugin. Use a plain toolcrib_registry hook to change other plugins' tools."
+            for hook in CORE_HOOKS
+            if hooks.has_wrapper(hook)
+        ]
+        if conflict := version_conflict(plugin):
+            warnings.append(f'The plugin "{plugin.name}" may not work: {conflict}')
+        return Imported(plugin, hooks, tuple(warnings))
 
-    return _for_each(selected, import_one, policy)
+    imported = progress.run(import_one, selected)
+    imported = progress.run(added_hooks.declare, imported)
+    imported = progress.enforce_requirements(imported)
+    return progress.run(added_hooks.check, imported)
 
 
-def _configure(imported: Imported, config: Config) -> Configured:
+def _configure(imported: Imported, config: Config, added_hooks: AddedHooks) -> Configured:
     """Build the plugin's settings and its host."""
-    plugin, hooks = imported
+    plugin, hooks, warnings = imported
+    notes = HostNotes()
+    relay = HookRelay(functools.partial(added_hooks.function_for, plugin))
+    host = PluginHost(plugin.name, config, notes, relay, is_script=plugin.is_script)
+    for warning in warnings:
+        host.report(warning)
+
     settings_class = next(iter(hooks.call("toolcrib_settings")), None)
     table = config.plugins.get(plugin.name, {})
     settings = build_settings(plugin.name, settings_class, table, config.env, config.file)
-    notes = HostNotes(secrets=list(secrets_of(settings)))
-    host = PluginHost(plugin.name, config, notes, is_script=plugin.is_script)
-    return Configured(plugin, hooks, settings, host, notes)
+    notes.secrets.extend(secrets_of(settings))
+    return Configured(plugin, hooks, settings, host, notes, tool_note=host.expand(plugin.note))
 
 
-def _collect(configured: Configured, config: Config) -> Collected:
-    """Ask the plugin for its tools, middleware and listeners."""
-    plugin, hooks, settings, host, notes = configured
+def _collect(
+    plugins: Sequence[Configured | Collected], config: Config, progress: Progress
+) -> list[Collected]:
+    """Return the tools, middleware and listeners of each plugin that is still loaded.
 
-    def call(hook: str) -> list[Any]:
-        return hooks.call(hook, settings=settings, host=host)
+    Normally each plugin is asked once. But one that has called an added hook may hold an object
+    from a plugin that has failed since, so it is asked again.
+    """
 
-    offered = ToolRegistry([call("toolcrib_tools"), call("toolcrib_toolsets")])
-    resources = build_registry(
-        [],
-        inherit_from=[offered],
-        middleware=hooks.call_for_functions("toolcrib_middleware", settings=settings),
-        listeners=hooks.call_for_functions("toolcrib_listeners", settings=settings),
-    )
-    # The list of secrets is shared, not copied, because a later hook may add to it.
-    provenance = Provenance(plugin.name, plugin.package.version, notes.secrets)
-    admitted = [_admit(tool, plugin, provenance, config) for tool in offered]
-    tools = tuple(tool for tool in admitted if tool is not None)
-    names = config.plain_and_prefixed(plugin.name, *offered.names)
-    return Collected(plugin, hooks, settings, host, notes, provenance, tools, names, resources)
+    def is_current(each: Configured | Collected) -> bool:
+        return isinstance(each, Collected) and each.consulted.isdisjoint(progress.left_out)
 
-
-def _admit(tool: Tool, plugin: Plugin, provenance: Provenance, config: Config) -> Tool | None:
-    """Return the tool with its prefix and provenance, or None if the lists keep it out."""
-    name, prefixed = config.plain_and_prefixed(plugin.name, tool.name)
-    if not plugin.is_script and not config.lists.admits(plugin.name, name, prefixed):
-        return None
-    return with_provenance(tool if prefixed == name else tool.replace(name=prefixed), provenance)
+    latest = {each.plugin: each for each in plugins}
+    while due := [each for each in progress.remaining(latest.values()) if not is_current(each)]:
+        # The owners of added hooks go last, when most failures are known.
+        due.sort(key=lambda each: "toolcrib_addhooks" in each.hooks.names)
+        for collected in progress.run(lambda each: collect(each, config, progress), due):
+            latest[collected.plugin] = collected
+    return [each for each in progress.remaining(latest.values()) if isinstance(each, Collected)]
 
 
 def _combine(
-    plugins: Sequence[Collected],
-    available: Sequence[Plugin],
-    config: Config,
-    lock: Lock | None,
-    policy: FailurePolicy,
-) -> tuple[Combined, Withheld, list[Status]]:
+    plugins: Sequence[Collected], config: Config, lock: Lock | None, progress: Progress
+) -> tuple[Combined, Withheld]:
     """Apply the registry hooks, then check the result against the lock.
 
     Normally each happens once. But two things come to light only after hooks have seen the tools:
     that a plugin's own registry hook fails, and that a tool differs from the lock, which pins
     tools as the hooks leave them. A hook may have kept such a tool, in an index or inside a
     wrapper, so it is not enough to remove it from the result. The hooks are applied again
-    without that plugin or tool instead. No earlier stage is repeated.
+    without that plugin or tool instead.
     """
     withheld: Withheld = {}
-    failures = []
     for _ in range(len(plugins) + _MAX_LOCK_CHECKS):
-        combined = _apply_registry_hooks(plugins, withheld, available, config, policy)
+        combined = _apply_registry_hooks(plugins, withheld, config, progress)
         plugins = combined.plugins
-        if combined.failure is not None:
-            failures.append(combined.failure)
-            if withheld and policy.on_failure != "record":
+        if failed := [each.plugin for each in plugins if each.plugin in progress.left_out]:
+            if withheld and progress.policy.on_failure != "record":
                 # The plugin may restrict other tools, so don't continue without it.
                 raise ConfigError(
-                    f'The plugin "{combined.failure.plugin.name}" cannot work without the tools '
+                    f'The plugin "{failed[0].name}" cannot work without the tools '
                     "that are not as in toolcrib.lock. `toolcrib diff` shows them."
                 )
+            plugins = _collect(plugins, config, progress)
         elif lock is not None and (mismatches := tool_mismatches(lock, combined.tools)):
             withheld = {**withheld, **mismatches}
         else:
-            return combined, withheld, failures
+            return combined, withheld
     raise ConfigError(
         "A plugin's registry hook returns different tools each time, so toolcrib.lock cannot be "
         "applied. `toolcrib diff` shows them."
@@ -210,56 +200,53 @@ def _combine(
 
 
 def _apply_registry_hooks(
-    plugins: Sequence[Collected],
-    withheld: Withheld,
-    available: Sequence[Plugin],
-    config: Config,
-    policy: FailurePolicy,
+    plugins: Sequence[Collected], withheld: Withheld, config: Config, progress: Progress
 ) -> Combined:
     """Merge the plugins' tools and pass them through each registry hook, until one fails."""
     loaded = {each.plugin: each for each in plugins}
-    tools, clashes = _merge((tool for each in plugins for tool in each.tools), withheld)
-    resources = build_registry([], inherit_from=[each.resources for each in plugins])
+    provided = [each.provided[priority] for priority in PRIORITIES for each in plugins]
+    tools, clashes = _merge((tool for registry in provided for tool in registry), withheld)
+    resources = build_registry([], inherit_from=provided)
 
-    with_hook = [each for each in plugins if each.hooks.implements("toolcrib_registry")]
-    for each in sorted(with_hook, key=lambda each: each.hooks.priority("toolcrib_registry")):
-        try:
-            # The hook gets a registry of its own, which it may change in place or replace.
-            given = build_registry(tools, inherit_from=[resources])
-            results = each.hooks.call(
-                "toolcrib_registry", registry=given, settings=each.settings, host=each.host
-            )
-            changed = ToolRegistry(results or given)  # no result means that it edited `given`
-            name_checks.check_selections(each, available, loaded)
-            admitted, new_names = _admit_additions(changed, tools, each, config)
-        except BaseException as error:
-            del loaded[each.plugin]
-            return Combined(tuple(loaded.values()), (), resources, (), policy.handle(each, error))
-        loaded[each.plugin] = each._replace(known_names=each.known_names + new_names)
+    def apply_hook(author: Collected, priority: int) -> Collected:
+        nonlocal tools, clashes, resources
+        # The hook gets a registry of its own, which it may change in place or replace.
+        given = progress.track(build_registry(tools, inherit_from=[resources]))
+        results = author.hooks.call(
+            "toolcrib_registry",
+            priority,
+            registry=given,
+            settings=author.settings,
+            host=author.host,
+        )
+        changed = progress.track(ToolRegistry(results or given))  # no result: it edited `given`
+        name_checks.check_selections(author, progress.available, loaded)
+        admitted, new_names = admit_additions(changed, tools, author, config)
         tools, new_clashes = _merge(admitted, withheld)
         clashes += new_clashes
         resources = build_registry([], inherit_from=[resources, changed])
+        return author._replace(known_names=author.known_names + new_names)
+
+    for priority, plugin in _registry_hook_order(plugins):
+        applied = progress.run(functools.partial(apply_hook, priority=priority), [loaded[plugin]])
+        if not applied:
+            break
+        loaded[plugin] = applied[0]
     return Combined(tuple(loaded.values()), tools, resources, clashes)
 
 
-def _admit_additions(
-    after: Iterable[Tool], before: Iterable[Tool], author: Collected, config: Config
-) -> tuple[list[Tool], tuple[str, ...]]:
-    """Treat the tools that a registry hook added as its plugin's own, so that the lists apply.
-
-    Return all the tools that remain, and the names of the added ones. A copy made with `replace`
-    is no addition: it has the very same provenance record as its original.
-    """
-    existing = {id(provenance_of(tool)) for tool in before}
-    tools, added_names = [], []
-    for tool in after:
-        if id(provenance_of(tool)) in existing:
-            tools.append(tool)
-            continue
-        added_names.append(tool.name)
-        if (admitted := _admit(tool, author.plugin, author.provenance, config)) is not None:
-            tools.append(admitted)
-    return tools, config.plain_and_prefixed(author.plugin.name, *added_names)
+def _registry_hook_order(plugins: Sequence[Collected]) -> list[tuple[int, Plugin]]:
+    """Return the priority and the plugin of each registry hook, in the order to call them."""
+    positions = {each.plugin.name: position for position, each in enumerate(plugins)}
+    hooks = []
+    for position, each in enumerate(plugins):
+        # A tool that a hook adds gets its prefix afterwards, so until then its plain name must be
+        # free. An instance therefore goes before the plugin that it uses.
+        use = each.plugin.use
+        place = min(position, positions[use] - 0.5) if use in positions else position
+        for priority in each.hooks.priorities("toolcrib_registry"):
+            hooks.append((priority, place, each.plugin))
+    return [(priority, plugin) for priority, _, plugin in sorted(hooks, key=lambda hook: hook[:2])]
 
 
 def _merge(
@@ -274,35 +261,3 @@ def _merge(
         if (first := by_name.setdefault(tool.name, tool)) is not tool:
             clashes.append((first, tool))
     return tuple(by_name.values()), tuple(clashes)
-
-
-def _warn_of_dropped_tools(combined: Combined, withheld: Withheld) -> None:
-    for kept, dropped in combined.clashes:
-        _log.warning(
-            'The plugins "%s" and "%s" both give a tool named "%s". The first is kept; '
-            "to have both, give one a prefix under [prefixes].",
-            kept.plugin,
-            dropped.plugin,
-            dropped.name,
-        )
-    for (_, name), reason in withheld.items():
-        _log.warning('The tool "%s" is not offered: %s. %s', name, reason, ADVICE)
-
-
-def _describe_loaded(
-    plugins: Iterable[Collected], tools: Iterable[Tool], withheld: Withheld
-) -> list[Status]:
-    tool_counts = collections.Counter(id(provenance_of(tool)) for tool in tools)
-    withheld_names: dict[str | None, list[str]] = collections.defaultdict(list)
-    for plugin_name, tool_name in withheld:
-        withheld_names[plugin_name].append(tool_name)
-
-    statuses = []
-    for each in plugins:
-        problems = each.notes.problems
-        if names := withheld_names[each.plugin.name]:
-            problems = [f"Not as in toolcrib.lock: {', '.join(names)}.", *problems]
-        count = tool_counts[id(each.provenance)]
-        missing = tuple(each.notes.missing_prefixes)
-        statuses.append(Status(each.plugin, "loaded", " ".join(problems), count, missing))
-    return statuses

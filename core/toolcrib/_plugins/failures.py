@@ -8,12 +8,29 @@ from typing import Literal, NamedTuple
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Collected, Configured, Imported, Plugin, Status
+from toolcrib._plugins.values import variable_name
+from toolcrib._plugins.versions import version_conflict
 from toolcrib._redaction import redact
 from toolcrib._text import describe_exception
 
 OnFailure = Literal["warn", "record", "raise"]
 
 _log = logging.getLogger("toolcrib")
+
+
+class HookError(ToolcribError):
+    """An implementation of an added hook has raised. `host.hook` raises this in its place.
+
+    Attributes:
+        implementer: The plugin that is at fault.
+        original: What it raised, with no secret masked.
+    """
+
+    def __init__(self, hook: str, implementer: Configured, original: BaseException) -> None:
+        cause = redact(_describe(implementer.plugin, original), implementer.notes.secrets)
+        super().__init__(f'The plugin "{implementer.plugin.name}" failed in {hook}: {cause}')
+        self.implementer = implementer
+        self.original = original
 
 
 class FailurePolicy(NamedTuple):
@@ -42,7 +59,8 @@ class FailurePolicy(NamedTuple):
             return Status(plugin, "failed", str(error), config_error=error)
         secrets = failed.notes.secrets if isinstance(failed, Configured | Collected) else []
         if isinstance(error, NeedsSettingsError):
-            return self._handle_missing_settings(plugin, redact(str(error), secrets))
+            detail = _with_instance_name(plugin, redact(str(error), secrets))
+            return self._handle_missing_settings(plugin, detail)
         return self._handle_fault(plugin, error, secrets)
 
     def _handle_missing_settings(self, plugin: Plugin, detail: str) -> Status:
@@ -58,6 +76,8 @@ class FailurePolicy(NamedTuple):
 
     def _handle_fault(self, plugin: Plugin, error: BaseException, secrets: list[str]) -> Status:
         detail = redact(_describe(plugin, error), secrets)
+        if conflict := version_conflict(plugin):
+            detail = f"{conflict} The error: {detail}"
         _log.debug("%s", redact("".join(traceback.format_exception(error)), secrets))
         message = f'The plugin "{plugin.name}" failed to load: {detail}'
         must_raise = self.on_failure == "warn" and is_requested(plugin, self.config)
@@ -71,6 +91,15 @@ class FailurePolicy(NamedTuple):
 def is_requested(plugin: Plugin, config: Config) -> bool:
     """Return whether the user asked for this very plugin, rather than allowing it with a glob."""
     return plugin.is_script or config.lists.allows_by_name(plugin.name)
+
+
+def _with_instance_name(plugin: Plugin, detail: str) -> str:
+    """Correct advice that names a table: a plugin's author cannot know an instance's name."""
+    if plugin.use is None or f"[plugins.{plugin.use}]" not in detail:
+        return detail
+    written, actual = (variable_name(f"toolcrib_{name}", "") for name in (plugin.use, plugin.name))
+    detail = detail.replace(f"[plugins.{plugin.use}]", f"[plugins.{plugin.name}]")
+    return detail.replace(written, actual)
 
 
 def _describe(plugin: Plugin, error: BaseException) -> str:

@@ -7,6 +7,7 @@ them. Any plugin can do this, and this module holds all of the core's support fo
 
 from collections.abc import Sequence
 
+from toolcrib._plugins.records import Plugin
 from toolcrib._tools.base import Tool
 
 
@@ -23,16 +24,20 @@ def is_hidden_entirely(tool: Tool) -> bool:
     return bool(tool.hidden) and gateway_of(tool) is None
 
 
-def keep_read_only(tools: Sequence[Tool]) -> tuple[Tool, ...]:
+def keep_read_only(tools: Sequence[Tool], plugins: Sequence[Plugin]) -> tuple[Tool, ...]:
     """Return the read-only tools, and the gateways' tools that the model needs to reach them.
 
     A tool that hands calls over cannot be marked read-only, since it normally reaches tools that
     write. It can stay, because only read-only tools remain for it to reach.
     """
     needed = {gateway_of(tool) for tool in tools if tool.read_only} - {None}
+    # An instance of a gateway may hide tools under the name of the plugin that it uses.
+    uses: dict[str | None, str | None] = {plugin.name: plugin.use for plugin in plugins}
 
     def is_entrance(tool: Tool) -> bool:
-        is_behind_own_gateway = gateway_of(tool) == tool.plugin
-        return tool.plugin in needed and not is_behind_own_gateway and not is_hidden_entirely(tool)
+        own_names = {tool.plugin, uses.get(tool.plugin)} - {None}
+        is_behind_own_gateway = gateway_of(tool) in own_names
+        is_needed = not needed.isdisjoint(own_names)
+        return is_needed and not is_behind_own_gateway and not is_hidden_entirely(tool)
 
     return tuple(tool for tool in tools if tool.read_only or is_entrance(tool))

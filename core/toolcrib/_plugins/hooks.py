@@ -8,6 +8,7 @@ A plugin implements any of these hooks as a plain function, decorated with `@too
 
 An implementation may leave out any argument, and may return None. `settings` is the plugin's own
 instance of the class that `toolcrib_settings` returned, or None. `host` is its own `PluginHost`.
+With `@hookimpl(tryfirst=True)` or `trylast=True`, its results come before or after other plugins'.
 """
 
 from collections.abc import Callable, Iterable
@@ -19,11 +20,30 @@ if TYPE_CHECKING:
     from toolcrib import Middleware, PluginHost, ToolRegistry, ToolSet, ToolSource
 
 hookspec = pluggy.HookspecMarker("toolcrib")
+"""Mark a function as the specification of a hook that `toolcrib_addhooks` adds."""
 
 hookimpl = pluggy.HookimplMarker("toolcrib")
 """Mark a function as a plugin's implementation of the hook that has the same name."""
 
 Listener = Callable[[Any], object]
+
+
+@hookspec
+def toolcrib_requires() -> str | Iterable[str] | None:
+    """Return the names of the plugins that this one needs.
+
+    If one is not loaded, itself or as an instance, this plugin fails. A required plugin still has
+    to be allowed.
+    """
+
+
+@hookspec
+def toolcrib_addhooks() -> object:
+    """Return a module or a class with `@toolcrib.hookspec` functions, for others to implement.
+
+    This plugin calls them with `host.hook.NAME(...)`. Name each `toolcrib_PLUGIN_...`. Besides the
+    specified arguments, an implementation may ask for its own plugin's `settings` and `host`.
+    """
 
 
 @hookspec
@@ -38,8 +58,8 @@ def toolcrib_settings() -> type[object] | None:
 def toolcrib_tools(settings: object, host: "PluginHost") -> "ToolSource | None":
     """Return or yield the plugin's tools.
 
-    It is called once for each assembly. Make tools that have state anew each time, so that two
-    assemblies share nothing.
+    It is called for each assembly and each instance. Make tools that have state anew each time, so
+    that they share nothing.
     """
 
 

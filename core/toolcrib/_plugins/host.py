@@ -1,11 +1,12 @@
 """What a plugin can ask of the assembly that is loading it."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from toolcrib._errors import NeedsSettingsError
+from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import AllowDenyLists, Pattern
 from toolcrib._plugins.values import ValueReader
@@ -27,6 +28,7 @@ class HostNotes:
         skipped_prefixes: The groups for which `wants` returned False.
         missing_prefixes: The groups that were reported missing, including the plugin's prefix.
         absent_prefixes: Skipped and missing groups. A pattern may name them without an error.
+        consulted: The plugins whose implementations it has called through `hook`.
     """
 
     secrets: list[str] = field(default_factory=list)
@@ -35,6 +37,19 @@ class HostNotes:
     skipped_prefixes: list[str] = field(default_factory=list)
     missing_prefixes: list[str] = field(default_factory=list)
     absent_prefixes: list[str] = field(default_factory=list)
+    consulted: set[object] = field(default_factory=set)
+
+
+class HookRelay:
+    """`host.hook`, which has each hook that the plugin adds as an attribute."""
+
+    def __init__(self, find: Callable[[str], Callable[..., Any]]) -> None:
+        self._find = find
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self._find(name)
 
 
 class PluginHost:
@@ -44,11 +59,29 @@ class PluginHost:
     by the prefix that the names of its tools share.
     """
 
-    def __init__(self, plugin: str, config: Config, notes: HostNotes, *, is_script: bool) -> None:
+    def __init__(
+        self, plugin: str, config: Config, notes: HostNotes, hook: HookRelay, *, is_script: bool
+    ) -> None:
         self._plugin = plugin
         self._config = config
         self._notes = notes
+        self._hook = hook
         self._is_script = is_script
+
+    @property
+    def name(self) -> str:
+        """The name under which the plugin is loaded. For an instance, that is the instance's."""
+        return self._plugin
+
+    @property
+    def hook(self) -> HookRelay:
+        """Calls the hooks that this plugin adds with `toolcrib_addhooks`: `host.hook.NAME(...)`.
+
+        A call returns a list of the results that are not None, in the order of the plugins, or only
+        the first if the hook has `firstresult=True`. Only loaded plugins take part. If one raises
+        anything but a `ToolError`, the call raises a `ToolcribError` that names that plugin.
+        """
+        return self._hook
 
     @property
     def folder(self) -> Path:
@@ -90,6 +123,18 @@ class PluginHost:
         if reader.unset:
             raise NeedsSettingsError(f"needs the variable {reader.unset[0]}, which is not set")
         return expanded
+
+    def settings_error(self, problem: str) -> ToolcribError:
+        """Return an exception to raise for a wrong setting that only a hook can detect.
+
+        Like a setting of the wrong type, it stops the start-up, and says where the settings are.
+
+        Args:
+            problem: The key and what is wrong with it, as in `region: expected "eu" or "us"`.
+        """
+        file, name = self._config.file, self._plugin
+        place = f"{file}, [plugins.{name}]" if file else f'The settings of the plugin "{name}"'
+        return ConfigError(f"{place}: {redact(problem, self._notes.secrets)}")
 
     def keep_secret(self, *texts: str) -> None:
         """Hide these texts wherever a secret setting is hidden: in errors, logs and the lock."""

@@ -6,16 +6,18 @@ plugin has its own settings and host, and may fail alone, so `PluginHooks` calls
 
 import collections
 import inspect
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import pluggy
 
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins import hooks
-from toolcrib._text import suggest
 
-_HOOK_NAMES = [name for name in vars(hooks) if name.startswith("toolcrib_")]
+CORE_HOOKS = tuple(name for name in vars(hooks) if name.startswith("toolcrib_"))
+
+# Where an implementation stands among those of all plugins: `tryfirst`, unmarked, `trylast`.
+PRIORITIES = (-1, 0, 1)
 
 
 class _Registration:
@@ -43,17 +45,22 @@ class HookManager(pluggy.PluginManager):
 
     def add(self, name: str, source: object) -> "PluginHooks":
         """Register the hooks of a module or an object. If any is faulty, none is registered."""
-        marked = {
-            attribute: options
+        hook_names = {
+            attribute: options.get("specname") or attribute
             for attribute in dir(source)
             if (options := self.parse_hookimpl_opts(source, attribute)) is not None
         }
-        _check_hooks(source, marked)
-        registration = _Registration(source, list(marked))
+        for attribute, hook in hook_names.items():
+            if inspect.iscoroutinefunction(getattr(source, attribute)):
+                raise ToolcribError(f"The hook {hook} is async. Hooks are plain functions.")
+        registration = _Registration(source, list(hook_names))
+        plugin_hooks = PluginHooks(self, registration, tuple(sorted({*hook_names.values()})))
+        plugin_hooks.check_decorated(CORE_HOOKS)
+
         is_taken = self.has_plugin(name)  # a script may have the name of another plugin
         self.register(registration, f"{name} ({id(registration)})" if is_taken else name)
         self._by_plugin.clear()
-        return PluginHooks(self, registration)
+        return plugin_hooks
 
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         """Read the options of `@hookimpl` at the source, where they may be on a `classmethod`."""
@@ -70,56 +77,68 @@ class HookManager(pluggy.PluginManager):
 
 
 class PluginHooks(NamedTuple):
-    """The hooks of one plugin."""
+    """The hooks of one plugin.
+
+    Attributes:
+        names: The hooks that it implements, in alphabetical order.
+    """
 
     manager: HookManager
-    registration: object
+    registration: _Registration
+    names: tuple[str, ...]
 
-    def implements(self, hook: str) -> bool:
-        return bool(self.manager.implementations(hook, self.registration))
+    def implementations(self, hook: str) -> list[pluggy.HookImpl]:
+        return self.manager.implementations(hook, self.registration) if hook in self.names else []
 
-    def priority(self, hook: str) -> int:
-        """Return a sort key among plugins: negative for `tryfirst`, and positive for `trylast`."""
-        implementations = self.manager.implementations(hook, self.registration)
-        return sum(each.trylast - each.tryfirst for each in implementations)
+    def has_wrapper(self, hook: str) -> bool:
+        return any(map(is_wrapper, self.implementations(hook)))
 
-    def call(self, hook: str, **arguments: object) -> list[Any]:
-        """Call this plugin's implementations of a hook. Return the results that are not None."""
-        implementations = self.manager.implementations(hook, self.registration)
-        if any(each.wrapper or each.hookwrapper for each in implementations):
+    def priorities(self, hook: str) -> list[int]:
+        """Return the priorities at which it implements a hook. Usually there is at most one."""
+        priorities = sorted({priority_of(each) for each in self.implementations(hook)})
+        if self.has_wrapper(hook):  # it receives all the results at once, so they stay together
+            return [min(priorities, key=lambda priority: priority == 0)]
+        return priorities
+
+    def call(self, hook: str, priority: int | None = None, /, **arguments: object) -> list[Any]:
+        """Call this plugin's implementations of a hook. Return the results that are not None.
+
+        Args:
+            priority: Call only the implementations at this one of `priorities(hook)`.
+        """
+        if self.has_wrapper(hook):
             # Only pluggy can drive a wrapper. Its way of calling one plugin has to look at all the
             # others, which would take quadratic time if every plugin used it.
             others = self.manager.get_plugins() - {self.registration}
             results = self.manager.subset_hook_caller(hook, others)(**arguments)
         else:
-            results = [_call(each, arguments) for each in reversed(implementations)]
+            results = [
+                call_implementation(each, arguments)
+                for each in reversed(self.implementations(hook))
+                if priority in (None, priority_of(each))
+            ]
         return [result for result in reversed(results) if result is not None]
 
-    def call_for_functions(self, hook: str, **arguments: object) -> list[Any]:
-        """Call a hook that returns one function or several, and return them as a flat list."""
-        functions: list[Any] = []
-        for result in self.call(hook, **arguments):
-            functions += result if isinstance(result, Iterable) else [result]
-        if not all(map(callable, functions)):
-            raise ToolcribError(f"{hook} must return functions.")
-        return functions
+    def check_decorated(self, hook_names: Iterable[str]) -> None:
+        """Raise for a function that has the name of a hook but no decorator. pluggy ignores it."""
+        source: Any = self.registration.registered_object
+        for hook in hook_names:
+            if hook in self.names or not inspect.isroutine(getattr(source, hook, None)):
+                continue
+            if self.manager.parse_hookspec_opts(source, hook) is None:
+                raise ToolcribError(f"Its function {hook} lacks the decorator @toolcrib.hookimpl.")
 
 
-def _call(implementation: pluggy.HookImpl, arguments: dict[str, object]) -> object:
+def priority_of(implementation: pluggy.HookImpl) -> int:
+    return implementation.trylast - implementation.tryfirst
+
+
+def is_wrapper(implementation: pluggy.HookImpl) -> bool:
+    return implementation.wrapper or implementation.hookwrapper
+
+
+def call_implementation(implementation: pluggy.HookImpl, arguments: Mapping[str, object]) -> Any:
     """Call an implementation with only the arguments that it names, as pluggy does."""
     required = [arguments[name] for name in implementation.argnames]
     optional = {name: arguments[name] for name in implementation.kwargnames if name in arguments}
     return implementation.function(*required, **optional)
-
-
-def _check_hooks(source: object, marked: dict[str, pluggy.HookimplOpts]) -> None:
-    """Raise for the mistakes that pluggy would accept in silence."""
-    hook_names = {name: options.get("specname") or name for name, options in marked.items()}
-    for hook in _HOOK_NAMES:
-        if inspect.isroutine(getattr(source, hook, None)) and hook not in hook_names.values():
-            raise ToolcribError(f"Its function {hook} lacks the decorator @toolcrib.hookimpl.")
-    for attribute, hook in hook_names.items():
-        if hook not in _HOOK_NAMES and not marked[attribute].get("optionalhook"):
-            raise ToolcribError(f'There is no hook "{hook}". {suggest(hook, _HOOK_NAMES, "hooks")}')
-        if inspect.iscoroutinefunction(getattr(source, attribute)):
-            raise ToolcribError(f"The hook {hook} is async. Hooks are plain functions.")

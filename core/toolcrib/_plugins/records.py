@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib.metadata import Distribution
+from importlib.metadata import Distribution, PackageMetadata
 from typing import Literal, NamedTuple
 
 from toolcrib._errors import ConfigError
@@ -49,40 +49,36 @@ class Plugin:
     def is_script(self) -> bool:
         return self.distribution is None and self.use is None
 
-    @functools.cached_property
+    @property
     def package(self) -> Package:
-        """Read on demand, because parsing every installed plugin's metadata is slow."""
-        metadata = self.distribution.metadata if self.distribution else None
+        metadata = self._metadata
         return Package(metadata["Name"], metadata["Version"]) if metadata else Package(None, None)
+
+    @property
+    def package_requirements(self) -> list[str]:
+        """What its distribution declares that it needs, such as `toolcrib>=0.1`."""
+        return self._metadata.get_all("Requires-Dist", []) if self._metadata else []
+
+    @functools.cached_property
+    def _metadata(self) -> PackageMetadata | None:
+        """Read on demand, because parsing every installed plugin's metadata is slow."""
+        return self.distribution.metadata if self.distribution else None
 
 
 class Imported(NamedTuple):
-    """A plugin whose hooks have been checked and registered."""
+    """A plugin whose hooks are registered. `warnings` are reported once it has a host."""
 
     plugin: Plugin
     hooks: PluginHooks
+    warnings: tuple[str, ...]
 
 
 class Configured(NamedTuple):
-    """A plugin with the arguments for its hooks. `notes` records what it tells its `host`."""
-
-    plugin: Plugin
-    hooks: PluginHooks
-    settings: object
-    host: PluginHost
-    notes: HostNotes
-
-
-class Collected(NamedTuple):
-    """A plugin with everything that it provides.
+    """A plugin with the arguments for its hooks.
 
     Attributes:
-        provenance: The record that each of its tools carries.
-        tools: Its tools that pass the allow and deny lists, under their prefixed names.
-        known_names: The plain and prefixed names of all its tools, whether they pass or not.
-            Patterns are checked against these for spelling mistakes.
-        resources: A registry without tools, which holds the plugin's middleware, its listeners
-            and whatever has to be closed.
+        notes: What it has told its `host`.
+        tool_note: An instance's `note`, with its variables filled in.
     """
 
     plugin: Plugin
@@ -90,10 +86,32 @@ class Collected(NamedTuple):
     settings: object
     host: PluginHost
     notes: HostNotes
+    tool_note: str
+
+
+class Collected(NamedTuple):
+    """A plugin with everything that it provides.
+
+    Attributes:
+        provenance: The record that each of its tools carries.
+        provided: For each priority, a registry with the tools that pass the allow and deny lists,
+            under their prefixed names. It also holds the middleware, the listeners and whatever
+            has to be closed.
+        known_names: The plain and prefixed names of all its tools, whether they pass or not.
+            Patterns are checked against these for spelling mistakes.
+        consulted: The plugins whose implementations of added hooks it had called by then.
+    """
+
+    plugin: Plugin
+    hooks: PluginHooks
+    settings: object
+    host: PluginHost
+    notes: HostNotes
+    tool_note: str
     provenance: Provenance
-    tools: tuple[Tool, ...]
+    provided: Mapping[int, ToolRegistry]
     known_names: tuple[str, ...]
-    resources: ToolRegistry
+    consulted: frozenset[object]
 
 
 class Status(NamedTuple):
@@ -124,17 +142,17 @@ class Combined(NamedTuple):
     """The tools of all plugins, after the registry hooks.
 
     Attributes:
-        resources: Those of all the plugins and of their registry hooks; see `Collected`.
+        plugins: If a registry hook failed, some of them are now left out, and the other fields
+            must not be used.
+        resources: A registry without tools, which holds all middleware, all listeners and whatever
+            has to be closed.
         clashes: Each pair of tools with one name: the one that was kept, and the other.
-        failure: Set if a registry hook failed. Then `plugins` lacks its plugin, and the other
-            fields must not be used.
     """
 
     plugins: tuple[Collected, ...]
     tools: tuple[Tool, ...]
     resources: ToolRegistry
     clashes: tuple[tuple[Tool, Tool], ...]
-    failure: Status | None = None
 
 
 class Assembly(NamedTuple):
