@@ -31,7 +31,7 @@ async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer,
             answer = Answer(await decider.decide(request))
         except ToolcribError as error:
             return Answer.DENY, str(error)
-    reason = "" if answer in GRANTING else explain_denial(decider, request.permission, answer)
+    reason = "" if answer in GRANTING else explain_denial(decider, request, answer)
     return answer, reason
 
 

@@ -6,6 +6,8 @@ import copy
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
+from toolcrib._errors import ToolcribError
+
 if TYPE_CHECKING:
     import typing_extensions
 
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     Deps = typing_extensions.TypeVar("Deps", default=Any)
 else:
     Deps = TypeVar("Deps")
+
+_ROLES = (None, "user", "assistant", "system")
 
 EventHandler = Callable[[Any], object]
 Handlers = EventHandler | Sequence[EventHandler] | None
@@ -105,9 +109,26 @@ class ToolContext(Generic[Deps]):
         if self._report_progress:
             self._report_progress(self, done, total, message)
 
-    def add_message(self, text: str) -> None:
-        """Add a user message to the chat."""
-        self.messages.append({"role": "user", "content": text})
+    def add_message(self, text: Any, role: str | None = None) -> None:
+        """Add a message to the chat.
+
+        Args:
+            text: What it says. Or a whole message: a dict with "role" and "content", or an
+                agent's `Message`.
+            role: "user", which is the default, "assistant" or "system".
+
+        Raises:
+            ToolcribError: The role is none of those.
+        """
+        is_whole = "role" in text if isinstance(text, Mapping) else hasattr(text, "role")
+        if is_whole and role is None:
+            self.messages.append(text)
+            return
+        if role not in _ROLES and text in _ROLES:  # the order of OLLMchat's Message(role, content)
+            role, text = text, role
+        if role not in _ROLES:
+            raise ToolcribError(f"A role is user, assistant or system; got {role!r}.")
+        self.messages.append({"role": role or "user", "content": text})
 
     def __copy__(self) -> Self:
         copied = object.__new__(type(self))

@@ -164,26 +164,36 @@ class Permissions:
 
         A deny rule denies it. An allow rule allows it. A remembered answer is repeated. Reading is
         allowed, and so is a request that the application has approved. `ask` is called. Without
-        `ask`, the request is denied.
+        `ask`, the request is denied. Rules and answers for the tool's aliases count as its own.
         """
-        permission = request.permission
-        if self.forbids(permission):
+        if _is_forbidden(self, request):
             return Answer.DENY
-        if _matches(self._allow, permission):
+        if any(
+            _matches(self._allow, under_name(request, name)) for name in granting_names(request)
+        ):
             return Answer.ALLOW
-        question = GrantKey(request.call.name, permission.operation, permission.target)
-        if not request.conditional and (remembered := self._recall(question)):
+        if not request.conditional and (remembered := self._recall(request)):
             return remembered
-        if permission.operation == "read" or request.approved:
+        if request.permission.operation == "read" or request.approved:
             return Answer.ALLOW
         answer = await self._ask(request)
         if answer not in _FOR_ONE_CALL and not request.conditional:
-            await self._remember(question, answer)
+            await self._remember(_question(request, request.call.name), answer)
         return answer
 
-    def _recall(self, question: GrantKey) -> Answer | None:
-        stored = self._store and self._store.read().get(question)
-        return _STORED[stored] if stored else self._session.get(question)
+    def _recall(self, request: PermissionRequest) -> Answer | None:
+        """Return the remembered answer. A refusal under any of the tool's names takes priority."""
+        stored = self._store.read() if self._store else {}
+        answers = {}
+        for name in _all_names(request):
+            question = _question(request, name)
+            if question in stored:
+                answers[name] = _STORED[stored[question]]
+            elif question in self._session:
+                answers[name] = self._session[question]
+        refusals = [answer for answer in answers.values() if answer not in GRANTING]
+        grants = [answers[name] for name in granting_names(request) if name in answers]
+        return next(iter(refusals + grants), None)
 
     async def _remember(self, question: GrantKey, answer: Answer) -> None:
         import asyncio
@@ -213,12 +223,13 @@ class Permissions:
             return Answer.DENY
 
 
-def explain_denial(decider: Decider, permission: Permission, answer: Answer) -> str:
+def explain_denial(decider: Decider, request: PermissionRequest, answer: Answer) -> str:
     """Return why a permission was not granted, and what the user can do about it."""
+    permission = request.permission
     while hasattr(decider, "__wrapped__"):
         decider = decider.__wrapped__
     if isinstance(decider, Permissions):
-        if decider.forbids(permission):
+        if _is_forbidden(decider, request):
             return f"{permission} is forbidden by a deny rule. Do not try it again."
         if decider._store and answer is Answer.DENY_ALWAYS:
             return f"{permission} was refused for always. The user can revoke that stored answer."
@@ -229,6 +240,42 @@ def explain_denial(decider: Decider, permission: Permission, answer: Answer) -> 
                 "[permissions] in toolcrib.toml, or pass --yes on the command line."
             )
     return f"{permission} was refused."
+
+
+def granting_names(request: PermissionRequest) -> list[str]:
+    """Return the tool's name, and those of its aliases that do not lead to another tool.
+
+    What was granted to another tool does not pass to one that merely claims its name.
+    """
+    name, *aliases = _all_names(request)
+
+    def leads_elsewhere(alias: str) -> bool:
+        executor = request.context.executor
+        owner = None if executor is None else executor.registry.get(alias)
+        return owner is not None and owner.name != name
+
+    return [name, *(alias for alias in aliases if not leads_elsewhere(alias))]
+
+
+def under_name(request: PermissionRequest, name: str) -> Permission:
+    """Return the permission that the request would be for, if its tool had this name."""
+    if request.permission.target == f"tool:{request.call.name}":
+        return Permission(request.permission.operation, f"tool:{name}")
+    return request.permission
+
+
+def _all_names(request: PermissionRequest) -> list[str]:
+    tool = request.call.tool
+    return [request.call.name, *(() if tool is None else tool.descriptor.aliases)]
+
+
+def _is_forbidden(permissions: Permissions, request: PermissionRequest) -> bool:
+    return any(permissions.forbids(under_name(request, name)) for name in _all_names(request))
+
+
+def _question(request: PermissionRequest, name: str) -> GrantKey:
+    permission = under_name(request, name)
+    return GrantKey(name, permission.operation, permission.target)
 
 
 def _matches(rules: list[Glob], permission: Permission) -> bool:

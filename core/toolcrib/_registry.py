@@ -3,13 +3,13 @@
 import contextlib
 import fnmatch
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, overload
 
 from toolcrib._closing import Closer
 from toolcrib._errors import DuplicateToolError, ToolcribError, UnknownToolError
 from toolcrib._text import shorten, suggest
-from toolcrib._tools.base import Tool, definition_of
+from toolcrib._tools.base import Tool, add_prefix, aliases_of, definition_of, names_and_aliases
 from toolcrib._tools.definition import itself
 from toolcrib._tools.function import as_tool
 from toolcrib._tools.toolset import ToolSet
@@ -41,6 +41,7 @@ class _NewRegistry:
 class ToolRegistry:
     """Tools by name. Iterate over it, look a tool up with `[]`, and join two with `+`.
 
+    A tool is also found by its aliases, unless another tool has that name.
     At the end of a `with` or `async with` block it closes its tools and toolsets, in reverse order.
 
     Args:
@@ -55,6 +56,8 @@ class ToolRegistry:
     """
 
     EMPTY: ClassVar[_NewRegistry] = _NewRegistry()
+
+    _by_alias: dict[str, Tool] | None = None  # built when a name is first missed
 
     def __init__(self, items: ToolSource = ()) -> None:
         self._tools: dict[str, Tool] = {}
@@ -79,14 +82,20 @@ class ToolRegistry:
                 )
             added[name] = tool
         self._tools |= added
+        self._by_alias = None
         self._add_extras(extras)
         return self
+
+    def tool(self, tool: Tool | Callable[..., Any]) -> Self:
+        """Add one tool or function and return this registry, as a builder does."""
+        return self.add(tool)
 
     def merge(self, other: "ToolRegistry") -> Self:
         """Add another registry in place, and return this one. Of two tools, the first is kept."""
         other = other if isinstance(other, ToolRegistry) else ToolRegistry(other)
         for name in other.names:
             self._tools.setdefault(name, other[name])
+        self._by_alias = None
         self._add_extras([_extras_of(other)])
         return self
 
@@ -102,16 +111,28 @@ class ToolRegistry:
             allow: Names or globs of the tools to keep. None keeps all.
             deny: Names or globs of the tools to leave out, even if they are allowed.
         """
-        names = self._matching(["*"] if allow is None else allow) - self._matching(deny)
-        return self._view(tool for name, tool in self._tools.items() if name in names)
+        known = {*self._tools, *self._aliases()}
+        allowed_names = _matching(["*"] if allow is None else allow, known)
+        allowed = {id(self[name]) for name in allowed_names}
+        denied = _matching(deny, known)  # an alias counts here even if another tool has that name
+        return self._view(
+            tool
+            for name, tool in self._tools.items()
+            if id(tool) in allowed and denied.isdisjoint([name, *aliases_of(tool)])
+        )
 
     def prefixed(self, prefix: str) -> "ToolRegistry":
-        """Return the tools with `prefix` before each name. Like `select`, it closes nothing."""
-        return self._view(tool.replace(name=prefix + tool.name) for tool in self)
+        """Return the tools with `prefix` before each name. Like `select`, it closes nothing.
+
+        They can still call each other, and hand calls over, by their plain names.
+        """
+        siblings = names_and_aliases(self)
+        return self._view(add_prefix(tool, prefix, siblings) for tool in self)
 
     def get(self, name: str) -> Tool | None:
-        """Return the tool of this name, or None."""
-        return self._tools.get(name)
+        """Return the tool that has this name or alias, or None."""
+        found = self._tools.get(name)
+        return self._aliases().get(name) if found is None else found
 
     @overload
     def __getitem__(self, key: str) -> Tool: ...
@@ -119,8 +140,8 @@ class ToolRegistry:
     def __getitem__(self, key: type[ToolT]) -> ToolT: ...
     def __getitem__(self, key: str | type[Tool]) -> Tool:
         """Return the tool of this name or class, or raise `UnknownToolError`."""
-        if isinstance(key, str) and key in self._tools:
-            return self._tools[key]
+        if isinstance(key, str) and (named := self.get(key)) is not None:
+            return named
         if not isinstance(key, type):
             offered = (name for name, tool in self._tools.items() if not tool.hidden)
             hint = suggest(str(key), offered, "tools")
@@ -148,7 +169,9 @@ class ToolRegistry:
     def __contains__(self, key: object) -> bool:
         if isinstance(key, type):
             return self._of_class(key) is not None
-        return self._tools.get(key.name) is key if isinstance(key, Tool) else key in self._tools
+        if isinstance(key, Tool):
+            return self._tools.get(key.name) is key
+        return key in self._tools or key in self._aliases()
 
     def __repr__(self) -> str:
         return f"<ToolRegistry of {shorten(', '.join(self._tools), 200) or 'no tools'}>"
@@ -184,14 +207,12 @@ class ToolRegistry:
         origins = (definition_of(tool).origin for tool in self)
         return next((origin for origin in origins if isinstance(origin, cls)), None)
 
-    def _matching(self, patterns: Iterable[str]) -> set[str]:
-        matching = set()
-        for pattern in [patterns] if isinstance(patterns, str) else patterns:
-            if pattern in self._tools:
-                matching.add(pattern)
-            else:
-                matching.update(name for name in self._tools if fnmatch.fnmatchcase(name, pattern))
-        return matching
+    def _aliases(self) -> dict[str, Tool]:
+        """Return the tool for each alias. Of two tools with one alias, the first has it."""
+        if self._by_alias is None:
+            tools = reversed(self.tools)
+            self._by_alias = {alias: tool for tool in tools for alias in aliases_of(tool)}
+        return self._by_alias
 
     def _view(self, tools: Iterable[Tool]) -> "ToolRegistry":
         extras = self._extras
@@ -246,6 +267,16 @@ def build_registry(
         [*map(_extras_of, inherit_from), _Extras({}, (*middleware,), (*listeners,))]
     )
     return registry
+
+
+def _matching(patterns: Iterable[str], names: Collection[str]) -> set[str]:
+    matching = set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        if pattern in names:
+            matching.add(pattern)
+        else:
+            matching.update(name for name in names if fnmatch.fnmatchcase(name, pattern))
+    return matching
 
 
 def _extras_of(registry: ToolRegistry) -> _Extras:

@@ -26,6 +26,7 @@ from typing import Any
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
 from toolcrib._context import inherited_context
 from toolcrib._executor.authorization import obtain_permissions, permission_requests
+from toolcrib._executor.callers import CallingTool, calling_tool
 from toolcrib._executor.events import emitter_for
 from toolcrib._executor.prepare import (
     prepare,
@@ -60,6 +61,7 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
     """Take one call through the pipeline. A batch may pass one that it has already `prepared`."""
     request = tracker.request
     token = inherited_context.set(request.context)  # for the calls that the tool makes in turn
+    caller_token = calling_tool.set(None)
     try:
         prepared = prepared or await prepare(request)
         tracker.start(prepared)
@@ -70,6 +72,7 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
         raise
     finally:
+        calling_tool.reset(caller_token)
         inherited_context.reset(token)
     result = tracker.finish(with_repair_notes(result, request.call.name, prepared.repairs))
     await tracker.wait_for_handlers()
@@ -151,7 +154,7 @@ async def _attempt_after_middleware(
 ) -> ToolResult:
     """Validate the call again, without repair, because middleware may have changed anything."""
     passed_on = ToolCall(call.name, call.arguments, original.call.id)
-    request = original.request._replace(call=passed_on, context=call.context)
+    request = original.request._replace(call=passed_on, context=call.context, siblings=())
     prepared = await prepare(request, repair=False, seconds_used=original.seconds_used)
     tracker.current = prepared
     if prepared.error is not None:
@@ -207,7 +210,13 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
         raise slow_arguments(definition.name, prepared.timeout)
     context = prepared.context if body.signature.context_names else None
     job = Job(definition.name, body.bind(values, context), definition.mode)
-    result = await invoke(job, prepared.seconds_left, functools.partial(render_result, prepared))
+    if definition.siblings:
+        calling_tool.set(CallingTool(definition.siblings, prepared.request.executor.registry))
+    try:
+        render = functools.partial(render_result, prepared)
+        result = await invoke(job, prepared.seconds_left, render)
+    finally:
+        calling_tool.set(None)
     if result.error is ErrorKind.PENDING:
         # The tool returned a nested call's pending result. Resuming would rerun the tool: deny it.
         raise Refusal(
@@ -235,6 +244,7 @@ async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult
         call=ToolCall(target.name, target.arguments, first.call.id),
         emitter=emitter_for(request.executor.handlers(request.context)),
         decision=decision,
+        siblings=() if first.error else first.definition.siblings,
         handovers=request.handovers + 1,
     )
     result = await run_call(CallTracker(second))

@@ -15,7 +15,6 @@ from toolcrib._errors import UnknownToolError
 from toolcrib._executor.records import IncomingCall, LazyContext, PreparedCall
 from toolcrib._executor.results import Refusal, invalid_arguments, slow_arguments
 from toolcrib._formats.names import meant_name
-from toolcrib._registry import ToolRegistry
 from toolcrib._runtime.invoke import ContainedError, DeadlineError, invoke
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._schema.budget import Budget, OutOfTime
@@ -24,6 +23,7 @@ from toolcrib._text import shorten
 from toolcrib._tools.base import definition_of
 from toolcrib._tools.definition import Definition
 from toolcrib._tools.options import UNSET
+from toolcrib._tools.siblings import sibling_name
 
 T = TypeVar("T")
 
@@ -48,14 +48,14 @@ async def prepare(
 ) -> PreparedCall:
     """Find the tool and check the arguments. A problem is returned in `.error`, not raised."""
     repair = repair and request.executor.repair
-    state = _find(request.executor.registry, request.call, repair)
+    state = _find(request, repair)
     return await _check_on_loop_or_in_thread(request, state, seconds_used, repair=repair)
 
 
 def prepare_without_waiting(request: IncomingCall) -> PreparedCall:
     """Like `prepare`, for a call that will not run. Heavy arguments stay as they were sent."""
     repair = request.executor.repair
-    state = _find(request.executor.registry, request.call, repair)
+    state = _find(request, repair)
     return _as_prepared(request, _check_on_loop(state, repair) or state)
 
 
@@ -109,19 +109,24 @@ def with_copied_arguments(call: ToolCall) -> ToolCall:
 
 def may_be_sequential(request: IncomingCall) -> bool:
     """Return whether the call's tool has the `sequential` option, without reading the arguments."""
-    definition = _find(request.executor.registry, request.call, request.executor.repair).definition
+    definition = _find(request, request.executor.repair).definition
     return definition is not None and bool(definition.options.sequential)
 
 
-def _find(registry: ToolRegistry, call: ToolCall, repair: bool) -> _CheckState:
-    name = call.name
+def _find(request: IncomingCall, repair: bool) -> _CheckState:
+    """Look the tool up: among the caller's siblings, by name, by alias, and then by repair."""
+    registry, call = request.executor.registry, request.call
+    name = sibling_name(call.name, request.siblings) if isinstance(call.name, str) else call.name
     repairs: tuple[str, ...] = ()
     is_unknown = isinstance(name, str) and name not in registry
     if is_unknown and repair and (meant := meant_name(name, registry.names)):
         repairs = (f'read the tool name "{shorten(name)}" as "{meant}"',)
         name = meant
     try:
-        return _CheckState(name, call.arguments, definition_of(registry[name]), repairs)
+        definition = definition_of(registry[name])
+        if name != definition.name and name in definition.descriptor.aliases:
+            name = definition.name
+        return _CheckState(name, call.arguments, definition, repairs)
     except UnknownToolError as error:
         return _CheckState(name, call.arguments, error=Refusal(ErrorKind.UNKNOWN_TOOL, str(error)))
     except Exception as error:  # the tool was changed after it was registered, and is now faulty

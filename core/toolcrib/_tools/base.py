@@ -2,28 +2,43 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
+from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
-from toolcrib._schema.fields import record_description
+from toolcrib._schema.fields import is_pydantic, is_record, record_description
 from toolcrib._tools.definition import (
+    Declaration,
     DeclaredShapes,
     Definition,
     Provenance,
     class_body,
     declared_shapes,
     define,
+    describe,
 )
-from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
+from toolcrib._tools.descriptor import ToolDescriptor, naming_errors, traits_of
 from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
+from toolcrib._tools.siblings import Siblings
 from toolcrib._tools.signature import snake_case
+from toolcrib._tools.subclassing import (
+    ArgsMarker,
+    ArgsT,
+    ResultT,
+    Subscriptable,
+    has_later_initializer,
+    type_argument,
+)
+from toolcrib._tools.traits import TRAIT_NAMES, read_traits
 
 # A tool's private state is prefixed to keep it apart from a subclass's own names. It is written
 # through `vars(tool)`, because a subclass may be frozen.
 _CACHED_DEFINITION = "_toolcrib_definition"
 _DECLARED = "_toolcrib_declared"
 _PROVENANCE = "_toolcrib_provenance"
+_SIBLINGS = "_toolcrib_siblings"
+_TRAITS = "_toolcrib_traits"
 
 # Setting one of these on an instance (but not on its class) drops the cached definition.
 _DEFINING = (*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description")
@@ -43,23 +58,20 @@ class _DefaultText:
             raise AttributeError(self._attribute)  # or a dataclass would take it for a default
         if self._attribute == "name":
             return snake_case(owner.__name__)
-        for cls in owner.__mro__:
-            if issubclass(cls, Tool) and cls is not Tool and (text := record_description(cls)[0]):
-                return text
-        return docstrings.parse(getattr(tool, "execute", None).__doc__)[0]
+        return _default_description(owner, getattr(tool, "execute", None))
 
 
 class _DescriptorAttribute:
     """`tool.descriptor`: stores the one that the author declares, and returns the complete one."""
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        return getattr(owner, _DECLARED) if tool is None else definition_of(tool).descriptor
+        return _class_descriptor(owner) if tool is None else definition_of(tool).descriptor
 
     def __set__(self, tool: "Tool", declared: ToolDescriptor) -> None:
         vars(tool)[_DECLARED] = declared
 
 
-class Tool:
+class Tool(Subscriptable[ArgsT, ResultT]):
     """Something that a model can call. Subclass it for a tool with state, or use `@tool`.
 
     A subclass defines `execute`, sync or async. It describes its input with the annotations of
@@ -70,6 +82,9 @@ class Tool:
 
             def execute(self, who: str) -> str:
                 return f"Hello, {who}"
+
+    The class keywords `aliases`, `title`, `tags`, `examples`, `idempotent`, `destructive` and
+    `deprecated` are those of `ToolDescriptor`: `class Search(Tool, aliases=["find"])`.
 
     If it has a `close` or `aclose` method, the registry calls that at the end of a `with` block.
 
@@ -107,9 +122,16 @@ class Tool:
 
     _toolcrib_provenance = Provenance()
     _toolcrib_declared: ToolDescriptor | None = None
+    _toolcrib_traits: Mapping[str, Any] = {}
+    _toolcrib_siblings: tuple[Siblings, ...] = ()
     _toolcrib_shapes: ClassVar[DeclaredShapes] = {}
 
-    if not TYPE_CHECKING:
+    if TYPE_CHECKING:
+
+        class Args: ...
+
+    else:
+        Args = ArgsMarker()
         name = _DefaultText("name")
         description = _DefaultText("description")
         descriptor = _DescriptorAttribute()
@@ -123,8 +145,27 @@ class Tool:
             super().__delattr__(name)
             _forget_definition(self)
 
+    def __init__(self, /, *args: Any, **options: Any) -> None:
+        """Set `name`, `description`, `descriptor` or any other option. A subclass need not call it.
+
+        If a base class that is listed after `Tool` has a constructor, that gets the arguments.
+        """
+        if has_later_initializer(type(self), Tool):
+            super().__init__(*args, **options)
+        elif args:
+            raise TypeError(f"{type(self).__name__}() takes only keywords, such as name=...")
+        elif options:
+            with naming_errors(str(options.get("name") or type(self).__name__)):
+                _set_initial_options(self, options)
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
+        # A base that is listed after `Tool` keeps the keywords that it names.
+        taken = inspect.signature(super().__init_subclass__).parameters if kwargs else ()
+        traits = {key: kwargs.pop(key) for key in TRAIT_NAMES if key in kwargs and key not in taken}
         super().__init_subclass__(**kwargs)
+        args_class = type_argument(cls, Tool)
+        if "Args" not in vars(cls) and (is_record(args_class) or is_pydantic(args_class)):
+            setattr(cls, "Args", args_class)  # noqa: B010
         declared = inspect.getattr_static(cls, "descriptor")
         if isinstance(declared, ToolDescriptor | property):
             # Move the class's own descriptor aside, so that reading one returns the complete one.
@@ -138,6 +179,7 @@ class Tool:
         name = getattr(cls, "name", None)
         with naming_errors(name if isinstance(name, str) else cls.__name__):
             cls._toolcrib_shapes = declared_shapes(cls)
+            cls._toolcrib_traits = _inherited_traits(cls) | read_traits(traits)
 
     @property
     def plugin(self) -> str | None:
@@ -161,9 +203,8 @@ class Tool:
 
     def _toolcrib_define(self) -> Definition:
         """Build the definition. Each kind of tool overrides this one method."""
-        declared = self._toolcrib_declared
-        body = class_body(self, declared, self._toolcrib_shapes)
-        return define(self, body, self._toolcrib_provenance, declared=declared)
+        body = class_body(self, self._toolcrib_declared, self._toolcrib_shapes)
+        return define(self, body, declaration_of(self))
 
     def __getstate__(self) -> object:
         """Leave the cached definition out of copies and pickles, as it points at the original."""
@@ -195,6 +236,50 @@ def definition_of(tool: Tool) -> Definition:
     return definition
 
 
+def declaration_of(tool: Tool | type[Tool]) -> Declaration:
+    """Return what a tool was given besides its function and its attributes."""
+    keys = (_DECLARED, _TRAITS, _PROVENANCE, _SIBLINGS)
+    return Declaration._make(getattr(tool, key) for key in keys)
+
+
+def aliases_of(tool: Tool) -> tuple[str, ...]:
+    """Return `tool.descriptor.aliases`, without building the tool's definition."""
+    traits = traits_of(getattr(tool, _DECLARED), getattr(tool, _TRAITS))
+    return tuple(alias for alias in traits.aliases if alias != tool.name)
+
+
+def names_and_aliases(tools: Iterable[Tool]) -> frozenset[str]:
+    """Return every name by which one of the tools can be called."""
+    return frozenset(name for tool in tools for name in (tool.name, *aliases_of(tool)))
+
+
+def add_prefix(tool: Tool, prefix: str, siblings: Collection[str]) -> Tool:
+    """Return a copy with a prefix before its name and aliases.
+
+    `siblings` are the `names_and_aliases` of all the tools that receive this prefix.
+    """
+    changes: Changes = {"name": prefix + tool.name}
+    if aliases := aliases_of(tool):
+        changes["aliases"] = [prefix + alias for alias in aliases]
+    prefixed = tool.replace(**changes)
+    vars(prefixed)[_SIBLINGS] = (*getattr(tool, _SIBLINGS), Siblings(prefix, siblings))
+    _forget_definition(prefixed)
+    return prefixed
+
+
+def standing_in_for(placeholder: Tool, real: Tool, options: Mapping[str, Any]) -> Tool:
+    """Return the real tool behind a lazy one, with the lazy one's options, traits and origin."""
+    declared, traits, provenance, siblings = declaration_of(placeholder)
+    # A deny rule must hold for an alias that only the real tool declares.
+    prefix = "".join(group.prefix for group in reversed(siblings))
+    aliases = (*aliases_of(placeholder), *(prefix + alias for alias in aliases_of(real)))
+    changes: Any = {**options, **traits_of(declared, traits).in_use(), "aliases": aliases}
+    changes["examples"] = ()  # they were written for the lazy descriptor's schema
+    changed = with_provenance(real.replace(**changes), provenance)
+    vars(changed)[_SIBLINGS] = siblings
+    return changed
+
+
 def provenance_of(tool: Tool) -> Provenance:
     """Return where a tool came from. Its copies have the very same record."""
     provenance: Provenance = getattr(tool, _PROVENANCE)
@@ -208,6 +293,54 @@ def with_provenance(tool: Tool, provenance: Provenance) -> Tool:
     vars(tool)[_PROVENANCE] = provenance
     _forget_definition(tool)
     return tool
+
+
+def _default_description(cls: type[Tool], execute: object) -> str:
+    for base in cls.__mro__:
+        if issubclass(base, Tool) and base is not Tool and (text := record_description(base)[0]):
+            return text
+    return docstrings.parse(execute.__doc__)[0]
+
+
+def _class_descriptor(cls: type[Tool]) -> Any:
+    """Return the descriptor that an instance would have, as far as its class determines it."""
+    declaration = declaration_of(cls)
+    declared, execute = declaration.descriptor, getattr(cls, "execute", None)
+    sources = (declared, getattr(cls, "Args", None), getattr(cls, "parameter_description", None))
+    if not callable(execute) or any(isinstance(source, property) for source in sources):
+        return declared  # only an instance can tell
+
+    name, description = getattr(cls, "name", None), getattr(cls, "description", None)
+    if not isinstance(name, str):
+        name = snake_case(cls.__name__)
+    if not isinstance(description, str):
+        description = _default_description(cls, execute)
+    with naming_errors(name):
+        body = class_body(cls, declared, cls._toolcrib_shapes)
+        complete = describe(name, description, body, declaration)
+    return declared if declared == complete else complete
+
+
+def _inherited_traits(cls: type[Tool]) -> dict[str, Any]:
+    """Return the traits of a new class's bases. Aliases are inherited only along with the name."""
+    traits = dict(getattr(cls, _TRAITS))
+    is_recreated = _TRAITS in vars(cls)  # as attrs and dataclasses do, to add slots
+    inherits_name = "name" not in vars(cls) and hasattr(cls, "name")
+    if not is_recreated and not inherits_name:
+        traits.pop("aliases", None)
+    return traits
+
+
+def _set_initial_options(tool: Tool, options: Mapping[str, Any]) -> None:
+    attributes = {name: value for name, value in options.items() if name != "descriptor"}
+    if "handler" in options:
+        raise ToolcribError("handler is an option of `replace` only.")
+    check_options(attributes)
+    traits = {name: attributes.pop(name) for name in TRAIT_NAMES if name in attributes}
+    vars(tool).update(attributes)
+    vars(tool)[_TRAITS] = {**getattr(tool, _TRAITS), **read_traits(traits)}
+    if "descriptor" in options:
+        vars(tool)[_DECLARED] = options["descriptor"]
 
 
 def _forget_definition(tool: Tool) -> None:
@@ -238,7 +371,9 @@ class SharedStateTool(Tool):
 
     def _set_options(self, options: Mapping[str, Any]) -> None:
         check_options(options)
-        self._options = {**self._options, **options}
+        traits = read_traits({name: options[name] for name in options if name in TRAIT_NAMES})
+        self._options = {**self._options, **options, **traits}
+        self._toolcrib_traits = {**self._toolcrib_traits, **traits}
         vars(self).update({name: options[name] for name in options if name in OPTION_NAMES})
         _forget_definition(self)
 
@@ -253,15 +388,14 @@ class ToolCopy(SharedStateTool):
 
     def __init__(self, source: Tool) -> None:
         self._source = source
-        for name in (*OPTION_NAMES, _DECLARED, _PROVENANCE):
+        for name in (*OPTION_NAMES, _DECLARED, _TRAITS, _PROVENANCE, _SIBLINGS):
             vars(self)[name] = getattr(source, name)
 
     def _toolcrib_define(self) -> Definition:
         return define(
             self,
             definition_of(self._source).body,
-            self._toolcrib_provenance,
-            declared=self._toolcrib_declared,
+            declaration_of(self),
             handler=self._options.get("handler"),
             origin=self._source,
         )

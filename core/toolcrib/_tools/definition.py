@@ -11,6 +11,7 @@ values. A `Body` is a shape and the function to call. `define` adds the name and
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,8 +23,15 @@ from toolcrib._schema.hints import UnresolvedNameError
 from toolcrib._schema.shape import Shape
 from toolcrib._tools.body import Body, body_taking_one_value
 from toolcrib._tools.callbacks import Callback, make_callback
-from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, make_descriptor, shape_of
+from toolcrib._tools.descriptor import (
+    NO_PARAMETERS,
+    ToolDescriptor,
+    make_descriptor,
+    shape_of,
+    traits_of,
+)
 from toolcrib._tools.options import OptionValues, read_options
+from toolcrib._tools.siblings import Siblings
 from toolcrib._tools.signature import Signature, read_signature
 
 if TYPE_CHECKING:
@@ -44,6 +52,22 @@ class Provenance(NamedTuple):
     secrets: Sequence[str] = ()
 
 
+class Declaration(NamedTuple):
+    """What a tool was given besides its function and its attributes. Copies carry it over.
+
+    Attributes:
+        descriptor: The one that the tool's author wrote, if there is one.
+        traits: Those that were set by keyword. They override the descriptor's.
+        provenance: The plugin that provided the tool.
+        siblings: An entry for each prefix that the tool has received, earliest first.
+    """
+
+    descriptor: ToolDescriptor | None
+    traits: Mapping[str, Any]
+    provenance: Provenance
+    siblings: tuple[Siblings, ...]
+
+
 class Definition(NamedTuple):
     """Everything that is needed to list, check, run and close a tool.
 
@@ -52,6 +76,7 @@ class Definition(NamedTuple):
         descriptor: What the model is told.
         options: The timeout, output limit and other options.
         provenance: The plugin that provided the tool.
+        siblings: The tools that it calls by their names without a prefix.
         body: The tool's function and the schema of its input.
         handler: A function that runs in place of the body, from `replace(handler=...)`.
         mode: Whether the function that runs needs a task, a worker thread or the caller's thread.
@@ -65,6 +90,7 @@ class Definition(NamedTuple):
     descriptor: ToolDescriptor
     options: OptionValues
     provenance: Provenance
+    siblings: tuple[Siblings, ...]
     body: Body
     handler: Body | None
     mode: Mode
@@ -85,23 +111,15 @@ class Definition(NamedTuple):
 def define(
     tool: "Tool",
     body: Body,
-    provenance: Provenance,
+    declaration: Declaration,
     *,
-    declared: ToolDescriptor | None,
     handler: Callable[..., Any] | None = None,
     origin: "Tool | None" = None,
     resource: Callable[[], object] | None = None,
     load: Callable[[], Awaitable[Definition]] | None = None,
 ) -> Definition:
-    """Combine a tool's body with its name and options, and return its definition.
-
-    `declared` is the descriptor that the tool's author wrote, if there is one.
-    """
+    """Combine a tool's body with its name and options, and return its definition."""
     options = read_options(tool)
-
-    def output_schema() -> Any:
-        return (declared and declared.output_schema) or body.signature.output_schema()
-
     callbacks = {}
     if load is None:  # a lazy tool passes its callbacks on to the real tool
         callbacks = {
@@ -115,9 +133,10 @@ def define(
     state_owner = tool if origin is None else origin
     return Definition(
         tool=tool,
-        descriptor=make_descriptor(tool.name, tool.description, body.shape, output_schema),
+        descriptor=describe(tool.name, tool.description, body, declaration),
         options=options,
-        provenance=provenance,
+        provenance=declaration.provenance,
+        siblings=declaration.siblings,
         body=body,
         handler=handler_body,
         mode=mode_of((handler_body or body).function, inline=options.inline),
@@ -126,6 +145,17 @@ def define(
         resource=resource or functools.partial(itself, state_owner),
         load=load,
     )
+
+
+def describe(name: str, description: str, body: Body, declaration: Declaration) -> ToolDescriptor:
+    """Return a tool's complete descriptor."""
+    declared = declaration.descriptor
+
+    def output_schema() -> Any:
+        return (declared and declared.output_schema) or body.signature.output_schema()
+
+    traits = traits_of(declared, declaration.traits)
+    return make_descriptor(name, description, body.shape, output_schema, traits)
 
 
 def itself(resource: object) -> object:
@@ -157,8 +187,10 @@ def function_body(
 # Classes
 
 
-def class_body(tool: "Tool", declared: ToolDescriptor | None, cached: DeclaredShapes) -> Body:
-    """Return the body of an instance of a `Tool` subclass.
+def class_body(
+    tool: "Tool | type[Tool]", declared: ToolDescriptor | None, cached: DeclaredShapes
+) -> Body:
+    """Return the body of an instance of a `Tool` subclass. That of the class itself cannot run.
 
     The schema comes from the first of these that the tool has: a descriptor with parameters, the
     `@param` directives in `parameter_description`, an `Args` class, the record type `X` of
@@ -168,7 +200,10 @@ def class_body(tool: "Tool", declared: ToolDescriptor | None, cached: DeclaredSh
     execute = getattr(tool, "execute", None)
     if not callable(execute):
         raise ToolcribError("it has no execute method.")
-    signature = read_signature(execute)
+    is_unbound = isinstance(tool, type) and not isinstance(
+        inspect.getattr_static(tool, "execute"), staticmethod | classmethod
+    )
+    signature = read_signature(execute, skip_self=is_unbound)
     names = [parameter.name for parameter in signature.inputs]
     takes_one_value = len(names) == 1 and names[0] in _WHOLE_INPUT_NAMES
 
@@ -200,7 +235,7 @@ def declared_shapes(cls: type) -> DeclaredShapes:
     return shapes
 
 
-def _attribute_shape(tool: "Tool", name: str, cached: DeclaredShapes) -> Shape | None:
+def _attribute_shape(tool: object, name: str, cached: DeclaredShapes) -> Shape | None:
     source = getattr(tool, name, None)
     if source is None:
         return None

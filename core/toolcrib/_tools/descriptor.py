@@ -4,7 +4,7 @@ import contextlib
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, closed_object
@@ -13,6 +13,7 @@ from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import FieldError
 from toolcrib._schema.hints import UnresolvedNameError
 from toolcrib._schema.shape import Shape
+from toolcrib._tools.traits import TraitOptions, Traits, check_examples, read_traits
 
 if TYPE_CHECKING:
     from toolcrib._tools.parameters import ToolParameter
@@ -49,16 +50,35 @@ class ToolDescriptor:
         name: What the model calls the tool.
         description: What the model is told about it.
         parameters: The `ToolParameter` records from which the schema is built.
+        aliases: The tool's former names. They are never offered, but still work in calls, allow
+            and deny lists, permission rules and stored answers.
+        title: A name to show to people.
+        tags: Words by which to group and find tools.
+        examples: The arguments of good calls, each a dict. They must be valid.
+        idempotent: Declares that repeating a call has no further effect.
+        destructive: Whether a call may delete or overwrite something. None if that is not known.
+        deprecated: Why the tool should no longer be used, and what replaces it.
     """
 
+    _traits = Traits()
+
     def __init__(
-        self, name: str, description: str = "", parameters: Iterable["ToolParameter"] = ()
+        self,
+        name: str,
+        description: str = "",
+        parameters: Iterable["ToolParameter"] = (),
+        **options: Unpack[TraitOptions],
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise ToolcribError(f"A tool's name must be some text; got {name!r}.")
         self._name = name
         self._description = description or ""
-        self._schemas = _Schemas(_shape_of_parameters(name, tuple(parameters)), lambda: None)
+        shape = _shape_of_parameters(name, tuple(parameters))
+        self._schemas = _Schemas(shape, lambda: None)
+        with naming_errors(name):
+            self._traits = Traits(**read_traits(options))
+            if shape is not NO_PARAMETERS:  # otherwise the tool's class may provide the schema
+                check_examples(self.examples, shape)
 
     @classmethod
     def from_schema(
@@ -68,6 +88,7 @@ class ToolDescriptor:
         schema: Mapping[str, Any] | str | bool,
         *,
         output_schema: Mapping[str, Any] | str | None = None,
+        **options: Unpack[TraitOptions],
     ) -> Self:
         """Return a descriptor with an existing JSON Schema, which `.schema` returns unchanged.
 
@@ -76,6 +97,7 @@ class ToolDescriptor:
             description: What the model is told about it.
             schema: The schema of the input, as a dict or as JSON text.
             output_schema: The schema of the returned value, in the same forms.
+            options: `aliases`, `title` and the class's other keyword arguments.
 
         Raises:
             ToolcribError: The schema cannot be used. The message names the place.
@@ -84,7 +106,8 @@ class ToolDescriptor:
             original = _read_schema(schema)
             output = None if output_schema is None else _read_schema(output_schema)
             shape = Shape(standard_form(original), original=original)
-        descriptor = cls(name, description)
+            descriptor = cls(name, description, **options)
+            check_examples(descriptor.examples, shape)
         _set_schemas(descriptor, shape, lambda: output)
         return descriptor
 
@@ -97,6 +120,41 @@ class ToolDescriptor:
     def description(self) -> str:
         """What the model is told about the tool."""
         return self._description
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """The tool's former names."""
+        return tuple(alias for alias in self._traits.aliases if alias != self.name)
+
+    @property
+    def title(self) -> str | None:
+        """A name to show to people, or None."""
+        return self._traits.title
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """Words by which to group and find tools."""
+        return self._traits.tags
+
+    @property
+    def examples(self) -> tuple[dict[str, Any], ...]:
+        """The arguments of good calls, as JSON. They are shared, so copy one before changing it."""
+        return self._traits.examples
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether the tool declares that repeating a call has no further effect."""
+        return self._traits.idempotent
+
+    @property
+    def destructive(self) -> bool | None:
+        """Whether a call may delete or overwrite something. None if that is not known."""
+        return self._traits.destructive
+
+    @property
+    def deprecated(self) -> str | None:
+        """Why the tool should no longer be used, or None."""
+        return self._traits.deprecated
 
     @property
     def schema(self) -> Schema:
@@ -120,23 +178,37 @@ class ToolDescriptor:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ToolDescriptor):
             return NotImplemented
-        compared = ("name", "description", "schema", "output_schema")
+        compared = ("name", "description", "schema", "output_schema", *Traits._fields)
         return all(getattr(self, field) == getattr(other, field) for field in compared)
 
     def __hash__(self) -> int:
         return hash((self.name, self.description))
 
     def __repr__(self) -> str:
-        return f"ToolDescriptor.from_schema({self.name!r}, {self.description!r}, {self.schema!r})"
+        arguments = [repr(self.name), repr(self.description), repr(self.schema)]
+        arguments += [f"{name}={value!r}" for name, value in self._traits.in_use().items()]
+        return f"ToolDescriptor.from_schema({', '.join(arguments)})"
 
 
 def make_descriptor(
-    name: str, description: str, shape: Shape, find_output: Callable[[], Schema | None]
+    name: str,
+    description: str,
+    shape: Shape,
+    find_output: Callable[[], Schema | None],
+    traits: Traits,
 ) -> ToolDescriptor:
     """Return the descriptor of a shape that has already been built."""
+    check_examples(traits.examples, shape)
     descriptor = ToolDescriptor(name, description)
+    descriptor._traits = traits
     _set_schemas(descriptor, shape, find_output)
     return descriptor
+
+
+def traits_of(descriptor: ToolDescriptor | None, changes: Mapping[str, Any] = {}) -> Traits:
+    """Return a descriptor's traits, or the defaults, with changes from `read_traits` applied."""
+    traits = Traits() if descriptor is None else descriptor._traits
+    return traits._replace(**changes) if changes else traits
 
 
 def shape_of(descriptor: ToolDescriptor) -> Shape:

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
 from toolcrib._schema.hints import UnresolvedNameError, signature_of
-from toolcrib._tools.base import SharedStateTool, Tool, definition_of
+from toolcrib._tools.base import SharedStateTool, Tool, declaration_of, definition_of
 from toolcrib._tools.body import Body
 from toolcrib._tools.definition import Definition, define, function_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
@@ -83,8 +83,7 @@ class FunctionTool(SharedStateTool, Generic[P, R]):
         return define(
             self,
             self._source.body()._replace(function=self.execute),
-            self._toolcrib_provenance,
-            declared=self._toolcrib_declared,
+            declaration_of(self),
             handler=self._options.get("handler"),
         )
 
@@ -165,6 +164,14 @@ def tool(
         permissions: A function of the arguments that yields each `Permission` a call needs.
         approval: Whether a call needs the permission `execute:tool:NAME`. May be a function of the
             arguments.
+        aliases: The tool's former names. They are never offered, but still work in calls, allow
+            and deny lists, permission rules and stored answers.
+        title: A name to show to people.
+        tags: Words by which to group and find tools.
+        examples: The arguments of good calls, each a dict. They must be valid.
+        idempotent: Declares that repeating a call has no further effect.
+        destructive: Whether a call may delete or overwrite something.
+        deprecated: Why the tool should no longer be used, and what replaces it.
 
     Raises:
         ToolcribError: An option is wrong, or a parameter's type has no JSON form.

@@ -5,8 +5,15 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
+from toolcrib._errors import ToolcribError
 from toolcrib._runtime.jobs import Job, Mode, mode_of
-from toolcrib._tools.base import SharedStateTool, Tool, definition_of, with_provenance
+from toolcrib._tools.base import (
+    SharedStateTool,
+    Tool,
+    declaration_of,
+    definition_of,
+    standing_in_for,
+)
 from toolcrib._tools.definition import Definition, define, lazy_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
 from toolcrib._tools.function import as_tool, tool
@@ -25,7 +32,8 @@ def lazy(
     """Return a tool that is listed by its descriptor, and created at its first valid call.
 
     Args:
-        descriptor: The name, description and schema to offer until then.
+        descriptor: The name, description and schema to offer until then. For a `Tool` subclass
+            that can be `lazy(Search.descriptor, Search)`.
         factory: A sync or async function that returns the real tool, or a function to make one
             from. It runs once, unless it fails. The real tool's own options apply,
             except those that are set here.
@@ -33,6 +41,8 @@ def lazy(
             needed before the real tool exists, so set those here. A `sequential` function counts
             as True.
     """
+    if not isinstance(descriptor, ToolDescriptor):
+        raise ToolcribError(f"lazy needs a ToolDescriptor first; got {descriptor!r}.")
     with naming_errors(descriptor.name):
         return _LazyTool(descriptor, factory, options)
 
@@ -50,10 +60,9 @@ class _LazyTool(SharedStateTool):
     def _toolcrib_define(self) -> Definition:
         @functools.cache
         def with_own_options() -> Tool:
-            changes: Any = {**self._options, "name": self.name}
             real = self._loader.loaded()
             assert real is not None
-            return with_provenance(real.replace(**changes), self._toolcrib_provenance)
+            return standing_in_for(self, real, {**self._options, "name": self.name})
 
         async def load() -> Definition:
             await self._loader.load(inline=self.inline)
@@ -66,8 +75,7 @@ class _LazyTool(SharedStateTool):
         return define(
             self,
             self._body,
-            self._toolcrib_provenance,
-            declared=self._toolcrib_declared,
+            declaration_of(self),
             origin=self._original,
             resource=resource,
             load=load,

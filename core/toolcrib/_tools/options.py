@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from toolcrib._errors import ToolcribError
 from toolcrib._text import suggest
+from toolcrib._tools.traits import TRAIT_NAMES, TraitOptions
 
 
 class _Unset:
@@ -16,8 +17,8 @@ class _Unset:
 UNSET: Any = _Unset()  # a limit that the tool leaves to the executor
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `tool` and `lazy`. `Tool` documents them."""
+class _Attributes(TypedDict, total=False):
+    """The options that are attributes of `Tool`, which documents them."""
 
     name: str
     description: str
@@ -29,6 +30,10 @@ class Options(TypedDict, total=False):
     hidden: bool | str
     permissions: Callable[..., Any] | None
     approval: bool | Callable[..., Any]
+
+
+class Options(_Attributes, TraitOptions, total=False):
+    """The keyword arguments of `tool` and `lazy`."""
 
 
 class Changes(Options, total=False):
@@ -50,7 +55,7 @@ class OptionValues(NamedTuple):
     approval: bool | Callable[..., Any]
 
 
-OPTION_NAMES = tuple(Options.__annotations__)
+OPTION_NAMES = tuple(_Attributes.__annotations__)
 
 _get_options = operator.attrgetter(*OptionValues._fields)
 
@@ -61,10 +66,10 @@ def read_options(tool: object) -> OptionValues:
 
 
 def check_options(options: Mapping[str, Any]) -> None:
-    """Raise `ToolcribError` for an unknown option or an unusable value."""
+    """Raise `ToolcribError` for an unknown option or an unusable value, except of a trait."""
     for name, value in options.items():
-        if name not in OPTION_NAMES and name != "handler":
-            hint = suggest(name, OPTION_NAMES, "options")
+        if name not in (*OPTION_NAMES, *TRAIT_NAMES, "handler"):
+            hint = suggest(name, OPTION_NAMES + TRAIT_NAMES, "options")
             raise ToolcribError(f'there is no option "{name}". {hint}')
         if name in ("timeout", "max_output"):
             check_limit(name, value, whole=name == "max_output")

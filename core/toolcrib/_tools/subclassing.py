@@ -1,0 +1,70 @@
+"""Ways of writing a `Tool` subclass that are usual in Koog.
+
+    class Search(Tool[SearchArgs]):
+        def __init__(self):
+            super().__init__(name="search", description="Search the web.")
+
+    class Args(Tool.Args): ...
+
+A subclass may list other bases after `Tool`. Each attribute here gives way to one of theirs.
+"""
+
+import types
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    ArgsT = typing_extensions.TypeVar("ArgsT", default=Any)
+    ResultT = typing_extensions.TypeVar("ResultT", default=Any)
+
+    class Subscriptable(Generic[ArgsT, ResultT]): ...
+
+else:
+    ArgsT = TypeVar("ArgsT")
+    ResultT = TypeVar("ResultT")
+
+    class Subscriptable:
+        """Allows `Tool[Args]`. `Generic` would forbid `class A(Generic[T], Tool)`."""
+
+        def __class_getitem__(cls, parameters):
+            if hasattr(super(), "__class_getitem__"):
+                return super().__class_getitem__(parameters)
+            return types.GenericAlias(cls, parameters)
+
+
+class ArgsMarker:
+    """`Tool.Args`: an empty base for an `Args` class. Subclasses of `Tool` do not inherit it."""
+
+    class Args:
+        __slots__ = ()
+
+    def __set_name__(self, owner: type[Any], name: str) -> None:
+        self._owner = owner
+
+    def __get__(self, instance: object, owner: type[Any]) -> Any:
+        if owner is self._owner:
+            return self.Args
+        later_bases: Any = super(self._owner, owner if instance is None else instance)
+        return later_bases.Args
+
+
+def type_argument(cls: type, root: type) -> Any:
+    """Return `X` if the class derives from `root[X]`, even through generic bases. Else None."""
+    for base in vars(cls).get("__orig_bases__", ()):
+        origin = get_origin(base)
+        if origin is root:
+            return get_args(base)[0]
+        if isinstance(origin, type) and issubclass(origin, root):
+            variable = type_argument(origin, root)
+            variables = getattr(origin, "__parameters__", None) or [variable]
+            if isinstance(variable, TypeVar):
+                return dict(zip(variables, get_args(base), strict=False)).get(variable)
+    return None
+
+
+def has_later_initializer(cls: type, root: type) -> bool:
+    """Return whether a base that follows `root` in the class's resolution order has `__init__`."""
+    later = cls.__mro__[cls.__mro__.index(root) + 1 : -1]
+    # A protocol has a placeholder that ignores its arguments.
+    return any("__init__" in vars(base) and not vars(base).get("_is_protocol") for base in later)
