@@ -3,10 +3,12 @@
 Each `type: ignore` marks a mistake that must be found, since an unused one is an error too.
 """
 
+import dataclasses
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, assert_type
+from typing import Annotated, Any, assert_type
 
 from toolcrib import (
+    Alias,
     Answer,
     Decider,
     Executor,
@@ -22,6 +24,7 @@ from toolcrib import (
     ToolSet,
     ToolSource,
     discover,
+    lazy,
     load,
     run_sync,
     tool,
@@ -120,3 +123,27 @@ async def agents() -> None:
     script: list[ScriptedTurn] = [ToolCall("add"), "done", lambda request: "done"]
     path = assert_type(START.then(llm_request()), StrategyPath)
     Agent(ScriptedModel(script), strategy=Strategy("once", path.then(FINISH)))
+
+
+@dataclasses.dataclass
+class Query:
+    text: Annotated[str, Alias("q")]
+
+
+class Search(Tool[Query, str], aliases=["find"], idempotent=True):
+    def __init__(self) -> None:
+        super().__init__(name="search", description="Search.")
+
+    def execute(self, args: Query) -> str:
+        return args.text
+
+
+class Lookup(Tool):
+    Args = Query
+
+
+def descriptors() -> None:
+    assert_type(ToolRegistry().tool(Search())[Search], Search)
+    assert_type(lazy(Search.descriptor, Search).descriptor.tags, tuple[str, ...])
+    add.replace(aliases=["plus"], examples=[{"a": 1}])
+    add.replace(idempotent="yes")  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """The base class of all tools, and copies of tools with other options."""
 
+import contextlib
 import copy
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
 from toolcrib._schema.fields import is_pydantic, is_record, record_description
+from toolcrib._schema.hints import UnresolvedNameError
 from toolcrib._tools.definition import (
     Declaration,
     DeclaredShapes,
@@ -18,7 +20,7 @@ from toolcrib._tools.definition import (
     define,
     describe,
 )
-from toolcrib._tools.descriptor import ToolDescriptor, naming_errors, traits_of
+from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, naming_errors, traits_of
 from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
 from toolcrib._tools.siblings import Siblings
 from toolcrib._tools.signature import snake_case
@@ -28,6 +30,7 @@ from toolcrib._tools.subclassing import (
     ResultT,
     Subscriptable,
     has_later_initializer,
+    keywords_of_later_bases,
     type_argument,
 )
 from toolcrib._tools.traits import TRAIT_NAMES, read_traits
@@ -127,9 +130,7 @@ class Tool(Subscriptable[ArgsT, ResultT]):
     _toolcrib_shapes: ClassVar[DeclaredShapes] = {}
 
     if TYPE_CHECKING:
-
-        class Args: ...
-
+        Args: Any
     else:
         Args = ArgsMarker()
         name = _DefaultText("name")
@@ -159,8 +160,7 @@ class Tool(Subscriptable[ArgsT, ResultT]):
                 _set_initial_options(self, options)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        # A base that is listed after `Tool` keeps the keywords that it names.
-        taken = inspect.signature(super().__init_subclass__).parameters if kwargs else ()
+        taken = keywords_of_later_bases(cls, Tool)
         traits = {key: kwargs.pop(key) for key in TRAIT_NAMES if key in kwargs and key not in taken}
         super().__init_subclass__(**kwargs)
         args_class = type_argument(cls, Tool)
@@ -180,6 +180,9 @@ class Tool(Subscriptable[ArgsT, ResultT]):
         with naming_errors(name if isinstance(name, str) else cls.__name__):
             cls._toolcrib_shapes = declared_shapes(cls)
             cls._toolcrib_traits = _inherited_traits(cls) | read_traits(traits)
+        if "examples" in traits:
+            with contextlib.suppress(UnresolvedNameError):  # checked again at registration
+                _class_descriptor(cls)
 
     @property
     def plugin(self) -> str | None:
@@ -317,6 +320,8 @@ def _class_descriptor(cls: type[Tool]) -> Any:
         description = _default_description(cls, execute)
     with naming_errors(name):
         body = class_body(cls, declared, cls._toolcrib_shapes)
+        if body.shape is NO_PARAMETERS and cls.__init__ is not Tool.__init__:
+            return declared  # the constructor may provide the schema
         complete = describe(name, description, body, declaration)
     return declared if declared == complete else complete
 

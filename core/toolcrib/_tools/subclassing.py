@@ -9,6 +9,7 @@
 A subclass may list other bases after `Tool`. Each attribute here gives way to one of theirs.
 """
 
+import inspect
 import types
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
 
@@ -65,6 +66,19 @@ def type_argument(cls: type, root: type) -> Any:
 
 def has_later_initializer(cls: type, root: type) -> bool:
     """Return whether a base that follows `root` in the class's resolution order has `__init__`."""
-    later = cls.__mro__[cls.__mro__.index(root) + 1 : -1]
     # A protocol has a placeholder that ignores its arguments.
-    return any("__init__" in vars(base) and not vars(base).get("_is_protocol") for base in later)
+    return any(
+        "__init__" in vars(base) and not vars(base).get("_is_protocol")
+        for base in _later_bases(cls, root)
+    )
+
+
+def keywords_of_later_bases(cls: type, root: type) -> set[str]:
+    """Return the class keywords that those bases name in their `__init_subclass__`."""
+    hooks = [vars(base).get("__init_subclass__") for base in _later_bases(cls, root)]
+    functions = [hook.__func__ for hook in hooks if isinstance(hook, classmethod)]
+    return {name for function in functions for name in inspect.signature(function).parameters}
+
+
+def _later_bases(cls: type, root: type) -> tuple[type, ...]:
+    return cls.__mro__[cls.__mro__.index(root) + 1 : -1]

@@ -1,0 +1,146 @@
+"""What users of Koog and OLLMchat write first."""
+
+import dataclasses
+import inspect
+from typing import Generic, Protocol, TypeVar
+
+import attrs
+import pytest
+
+from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolDescriptor, ToolRegistry, lazy
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass
+class Query(Tool.Args):
+    text: str
+    limit: int = 5
+
+
+class Subscripted(Tool[Query]):
+    name = "search"
+
+    def execute(self, args):
+        return f"{args.text} {args.limit}"
+
+
+class WithResult(Tool[Query, str]):
+    def __init__(self):
+        super().__init__(name="search", description="Search.", read_only=True)
+
+    def execute(self, args):
+        return f"{args.text} {args.limit}"
+
+
+class Nested(Tool["Nested.Args"]):
+    descriptor = ToolDescriptor("search", "Search.")
+
+    @attrs.frozen
+    class Args(Tool.Args):
+        text: str
+        limit: int = 5
+
+    def execute(self, args):
+        return f"{args.text} {args.limit}"
+
+
+class Base(Tool[T]):
+    def __init__(self):
+        super().__init__(descriptor=ToolDescriptor("search", "Search."))
+
+    def execute(self, args):
+        return f"{args.text} {args.limit}"
+
+
+class Derived(Base[Query]):
+    pass
+
+
+@pytest.mark.parametrize("cls", [Subscripted, WithResult, Nested, Derived])
+def test_a_class_as_in_koog(cls):
+    executor = Executor(ToolRegistry().tool(cls()))
+    assert executor.call_sync("search", {"text": "tides"}).content == "tides 5"
+    assert executor.registry["search"].descriptor.schema["required"] == ["text"]
+
+
+class Annotated(Tool):
+    """Search."""
+
+    name = "search"
+
+    async def execute(self, text: str, limit: int = 5):
+        return f"{text} {limit}"
+
+
+class Directed(Tool):
+    name = "search"
+    parameter_description = "@param text string The text\n@param limit int Optional (default: 5)"
+
+    def execute(self, args):
+        return f"{args['text']} {args['limit']}"
+
+
+@pytest.mark.parametrize("cls", [Subscripted, Nested, Annotated, Directed])
+def test_a_class_can_be_made_lazily_from_its_own_descriptor(cls):
+    assert cls.descriptor == cls().descriptor
+    executor = Executor([lazy(cls.descriptor, cls)])
+    assert executor.call_sync("search", {"text": "tides"}).content == "tides 5"
+    assert executor.call_sync("search", {}).error == "invalid_arguments"
+
+
+def test_lazy_refuses_a_class_whose_schema_only_an_instance_knows():
+    with pytest.raises(ToolcribError, match="lazy needs a ToolDescriptor"):
+        lazy(Base.descriptor, Base)
+
+
+def test_the_constructor_names_a_wrong_option():
+    with pytest.raises(ToolcribError, match=r'no option "descripton".*"description"'):
+        Subscripted(descripton="Search.")
+
+
+def test_other_bases_keep_their_constructor_subscripts_and_args():
+    class Mixin:
+        Args = Query
+
+        def __init__(self, name):
+            self.user = name
+
+    class Runs(Protocol):
+        def execute(self, args): ...
+
+    class Mixed(Tool, Mixin):
+        def execute(self, args): ...
+
+    class Before(Generic[T], Tool): ...
+
+    class After(Tool, Generic[T]): ...
+
+    class Typed(Tool, Runs): ...
+
+    assert (Mixed("ann").user, Mixed(name="ann").name, Mixed.Args) == ("ann", "mixed", Query)
+    assert (Before[int]().__orig_class__, After[int]().__orig_class__) == (Before[int], After[int])
+    assert Typed(name="given").name == "given"
+    assert not hasattr(Typed, "Args")
+    assert dict(inspect.getmembers(Mixed))["descriptor"].schema["required"] == ["text"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keywords", "role"),
+    [
+        (["Hello"], {}, "user"),
+        (["Hello"], {"role": "assistant"}, "assistant"),
+        (["Hello", "system"], {}, "system"),
+        (["assistant", "Hello"], {}, "assistant"),
+        ([{"role": "assistant", "content": "Hello"}], {}, "assistant"),
+    ],
+)
+def test_a_message_can_have_a_role(arguments, keywords, role):
+    context = ToolContext()
+    context.add_message(*arguments, **keywords)
+    assert context.messages == [{"role": role, "content": "Hello"}]
+
+
+def test_an_unknown_role_is_refused():
+    with pytest.raises(ToolcribError, match="got 'asistant'"):
+        ToolContext().add_message("Hello", role="asistant")
