@@ -17,9 +17,10 @@ from toolcrib._cli.inspect_commands import list_tools, show
 from toolcrib._cli.lock_command import lock
 from toolcrib._cli.options import debug_option
 from toolcrib._cli.plugins_command import list_plugins
-from toolcrib._cli.terminal import echo, stdout_to_stderr
+from toolcrib._cli.terminal import echo, secrets_of_command, stdout_to_stderr
 from toolcrib._errors import ToolcribError
 from toolcrib._installation import catalog, install_command
+from toolcrib._redaction import redact
 from toolcrib._text import describe_exception, suggest
 
 _log = logging.getLogger("toolcrib")
@@ -28,14 +29,20 @@ _log = logging.getLogger("toolcrib")
 class _StderrHandler(logging.Handler):
     """Prints log records as short messages. Tracebacks are shown only with --debug."""
 
+    def __init__(self, secrets: list[str]) -> None:
+        super().__init__()
+        self._secrets = secrets
+
     def emit(self, record: logging.LogRecord) -> None:
-        if _log.isEnabledFor(logging.DEBUG):
-            echo(self.format(record), err=True)
+        is_debugging = _log.isEnabledFor(logging.DEBUG)
+        text = redact(self.format(record) if is_debugging else record.getMessage(), self._secrets)
+        if is_debugging:
+            echo(text, err=True)
         elif record.levelno >= logging.ERROR:
-            summary = record.getMessage().partition("\n")[0]
+            summary = text.partition("\n")[0]
             echo(f"{summary}. --debug shows the traceback.", err=True, dim=True)
         else:
-            echo(f"Warning: {record.getMessage()}", err=True, fg="yellow")
+            echo(f"Warning: {text}", err=True, fg="yellow")
 
 
 class _RootGroup(click.Group):
@@ -90,7 +97,8 @@ class _RootGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         _prepare_standard_streams()
-        handler = _StderrHandler()
+        secrets = secrets_of_command(ctx)  # it grows as the command reads its configuration
+        handler = _StderrHandler(secrets)
         _log.addHandler(handler)
         try:
             return super().invoke(ctx)
@@ -101,10 +109,10 @@ class _RootGroup(click.Group):
             ctx.exit(130)
         except Exception as error:
             if _log.isEnabledFor(logging.DEBUG):
-                traceback.print_exc()
+                echo(redact(traceback.format_exc(), secrets), err=True, nl=False)
             is_usage_error = isinstance(error, ToolcribError)
             message = str(error) if is_usage_error else describe_exception(error)
-            echo(f"Error: {message}", err=True, fg="red")
+            echo(f"Error: {redact(message, secrets)}", err=True, fg="red")
             ctx.exit(2 if is_usage_error else 1)
         finally:
             _log.removeHandler(handler)

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 import click
 
-from toolcrib._cli.terminal import stdout_to_stderr
+from toolcrib._cli.terminal import keep_secret, stdout_to_stderr
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._plugins.api import make_executor
 from toolcrib._plugins.config import Config, load_config
-from toolcrib._plugins.settings import build_settings
+from toolcrib._plugins.settings import load_settings
 from toolcrib._plugins.sources import installed_plugins
 
 if TYPE_CHECKING:
@@ -76,18 +76,25 @@ _COMMON_OPTIONS = {
 def config_from_flags(flags: Mapping[str, Any]) -> Config:
     """Return the configuration, overridden by whichever common options are among the flags."""
     config = load_config(flags.get("config"), flags.get("profile"), os.environ)
-    return dataclasses.replace(
-        config,
-        allow=_split_at_commas(flags["allow"]) if flags.get("allow") else config.allow,
-        deny=[*config.deny, *_split_at_commas(flags.get("deny") or ())],
-        read_only=flags.get("read_only") or config.read_only,
-        locked=flags.get("locked") or config.locked,
-        scripts=flags.get("load") or (),
-    )
+    return config.with_flags(overrides_from_flags(flags), scripts=flags.get("load") or ())
+
+
+def overrides_from_flags(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the value of each top-level key that a flag sets."""
+    lists = {key: _split_at_commas(flags[key]) for key in ("allow", "deny") if flags.get(key)}
+    switches = {key: True for key in ("read_only", "locked") if flags.get(key)}
+    return lists | switches
 
 
 def _split_at_commas(values: Iterable[str]) -> list[str]:
     return [part.strip() for value in values for part in value.split(",") if part.strip()]
+
+
+def common_options(command: Command) -> Command:
+    """Add the common options to a click command, which receives them as keyword arguments."""
+    for option in reversed([*_COMMON_OPTIONS.values(), debug_option]):
+        command = option(command)
+    return command
 
 
 def pass_config(command: Command) -> Command:
@@ -97,13 +104,11 @@ def pass_config(command: Command) -> Command:
     def with_config(**flags: Any) -> Any:
         config = config_from_flags(flags)
         click.get_current_context().meta[_CONFIG_KEY] = config
+        keep_secret(config.secrets)
         own_flags = {name: value for name, value in flags.items() if name not in _COMMON_OPTIONS}
         return command(config, **own_flags)
 
-    decorated: Command = with_config
-    for option in reversed([*_COMMON_OPTIONS.values(), debug_option]):
-        decorated = option(decorated)
-    return decorated
+    return common_options(with_config)
 
 
 @overload
@@ -185,6 +190,8 @@ def read_settings(plugin: str, cls: type[T]) -> T:
     config: Config = context.meta.get(_CONFIG_KEY) or config_from_flags(context.params)
     table = config.plugins.get(plugin, {})
     try:
-        return cast(T, build_settings(plugin, cls, table, config.env, config.file))
+        settings = load_settings(plugin, cls, table, config.env, config.file)
     except NeedsSettingsError as error:
         raise NeedsSettingsError(f'The plugin "{plugin}" {error}.') from None
+    keep_secret(settings.secrets)
+    return cast(T, settings.value)

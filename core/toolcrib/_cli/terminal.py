@@ -7,13 +7,14 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 import click
 
 # Control characters other than tab and newline, and the marks that reorder text.
 _HARMFUL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SECRETS_KEY = "toolcrib.secrets"  # in the `meta` of click's context
 
 _question_lock = threading.Lock()  # held while a permission question is open
 _delayed_writes: list[Callable[[], None]] = []
@@ -23,6 +24,17 @@ _saved_stdouts: list[TextIO] = []  # one for each open `stdout_to_stderr`; the f
 def printable(text: str) -> str:
     """Return the text with each character that could control a terminal escaped, as in `\\x1b`."""
     return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def keep_secret(texts: Iterable[str]) -> None:
+    """Hide these texts in the errors and warnings that the running command ends with or logs."""
+    secrets_of_command(click.get_current_context()).extend(texts)
+
+
+def secrets_of_command(context: click.Context) -> list[str]:
+    """Return the list to which `keep_secret` adds."""
+    secrets: list[str] = context.meta.setdefault(_SECRETS_KEY, [])
+    return secrets
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,14 +2,15 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcrib._errors import ConfigError, ToolcribError
 from toolcrib._plugins.config_file import find_config, read_config
 from toolcrib._plugins.patterns import AllowDenyLists
 from toolcrib._plugins.values import ValueReader, config_error
+from toolcrib._redaction import redact
 from toolcrib._rules import resolve_rule
 from toolcrib._schema import Schema, closed_object
 from toolcrib._schema.shape import Shape
@@ -46,8 +47,8 @@ _TABLES = {
     "prefixes": _table_of({"type": "string"}),
     "permissions": closed_object({"allow": _STRINGS, "deny": _STRINGS}, []),
 }
-_PROFILE = closed_object(_PLAIN_KEYS | _TABLES, [])
-_FILE = closed_object(_PLAIN_KEYS | _TABLES | {"profiles": _table_of(_PROFILE)}, [])
+PROFILE_SCHEMA = closed_object(_PLAIN_KEYS | _TABLES, [])
+_FILE = closed_object(_PLAIN_KEYS | _TABLES | {"profiles": _table_of(PROFILE_SCHEMA)}, [])
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,10 @@ class Config:
     Attributes:
         env: The environment variables.
         file: The configuration file, if one was read.
-        plugins: Each plugin's settings, with `${VAR}` not yet expanded.
+        plugins: Each plugin's settings, with `${VAR}` and `${file:PATH}` not yet expanded.
         executor_options: Keyword arguments for `Executor`.
         scripts: The Python files to load as plugins.
+        secrets: The text that came from a `${file:PATH}` outside the plugins' settings.
     """
 
     env: Mapping[str, str] = field(repr=False)
@@ -73,6 +75,7 @@ class Config:
     permissions: Mapping[str, list[str]] = field(default_factory=dict)
     executor_options: Mapping[str, Any] = field(default_factory=dict)
     scripts: Sequence[Path] = ()
+    secrets: Sequence[str] = field(default=(), repr=False)
 
     @functools.cached_property
     def lists(self) -> AllowDenyLists:
@@ -86,57 +89,101 @@ class Config:
     def lock_file(self) -> Path:
         return self.folder / "toolcrib.lock"
 
+    def with_flags(self, overrides: Mapping[str, Any], scripts: Sequence[Path]) -> "Config":
+        """Return a copy with the keys that flags set. A deny list adds to the existing one."""
+        changes = {**overrides, "deny": [*self.deny, *overrides.get("deny", ())]}
+        return replace(self, scripts=scripts, **changes)
+
     def plain_and_prefixed(self, plugin: str, *names: str) -> tuple[str, ...]:
         """Return each tool name as the plugin spells it, and then with the plugin's prefix."""
         prefix = self.prefixes.get(plugin, "")
         return tuple(spelling for name in names for spelling in (name, prefix + name))
 
 
-def load_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> Config:
-    """Find and read the file, then apply the profile, then the environment."""
+class ConfigFile(NamedTuple):
+    """The configuration file as it is written, and the name of the profile that was chosen.
+
+    Nothing in it has been checked. Without a file, `path` is None and the table is empty.
+    """
+
+    path: Path | None
+    table: dict[str, Any]
+    profile: str | None
+
+    @property
+    def profile_table(self) -> dict[str, Any]:
+        """The chosen profile. It is empty if there is no such table."""
+        profiles = self.table.get("profiles")
+        chosen = profiles.get(self.profile) if isinstance(profiles, dict) else None
+        return chosen if isinstance(chosen, dict) else {}
+
+    def with_profile_applied(self) -> dict[str, Any]:
+        base = {key: value for key, value in self.table.items() if key != "profiles"}
+        return _merge(base, self.profile_table)
+
+
+def open_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> ConfigFile:
+    """Find and parse the file."""
     file = find_config(path, env)
     table = read_config(file) if file else {}
-    _validate(table, _FILE, str(file), is_expanded=False)
-    table = _apply_profile(table, profile or env.get("TOOLCRIB_PROFILE"), file)
+    return ConfigFile(file, table, profile or env.get("TOOLCRIB_PROFILE") or None)
+
+
+def load_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> Config:
+    """Find and read the file, then apply the profile, then the environment."""
+    return build_config(open_config(path, profile, env), env)
+
+
+def build_config(written: ConfigFile, env: Mapping[str, str]) -> Config:
+    """Check the file, then apply the profile, then the environment."""
+    file = written.path
+    _validate(written.table, _FILE, str(file), is_expanded=False)
+    _check_profile_exists(written)
+    table = written.with_profile_applied()
     plugins = table.pop("plugins", {})  # expanded later, and only for the plugins that are allowed
-    table = _apply_environment(table, env, file)
+    table, secrets = _apply_environment(table, env, file)
 
     options = {key: table.pop(key) for key in _EXECUTOR_FLAGS if key in table}
     # In the file `false` means no limit, which is None for the executor.
     options |= {key: table.pop(key) or None for key in _EXECUTOR_LIMITS if key in table}
     if file and "permissions" in table:
-        table["permissions"] = _resolve_rules(table["permissions"], file)
-    return Config(env, file, plugins=plugins, executor_options=options, **table)
+        table["permissions"] = _resolve_rules(table["permissions"], file, secrets)
+    return Config(env, file, plugins=plugins, executor_options=options, secrets=secrets, **table)
 
 
-def _apply_profile(table: dict[str, Any], name: str | None, file: Path | None) -> dict[str, Any]:
-    profiles = table.get("profiles", {})
-    base = {key: value for key, value in table.items() if key != "profiles"}
-    if not name:
-        return base
-    if name not in profiles:
-        where = f"in {file}" if file else "(no configuration file was found)"
-        hint = suggest(name, profiles, "profiles")
-        raise ConfigError(f'There is no profile "{name}" {where}. {hint}')
-    return _merge(base, profiles[name])
+def _check_profile_exists(written: ConfigFile) -> None:
+    profiles = written.table.get("profiles", {})
+    if written.profile and written.profile not in profiles:
+        where = f"in {written.path}" if written.path else "(no configuration file was found)"
+        hint = suggest(written.profile, profiles, "profiles")
+        raise ConfigError(f'There is no profile "{written.profile}" {where}. {hint}')
+
+
+def read_overrides(env: Mapping[str, str]) -> dict[str, Any]:
+    """Return the value of each top-level key whose variable, `TOOLCRIB_KEY`, is set."""
+    return ValueReader(closed_object(_PLAIN_KEYS, []), env).read_environment("toolcrib")
 
 
 def _apply_environment(
     table: dict[str, Any], env: Mapping[str, str], file: Path | None
-) -> dict[str, Any]:
-    """Apply the variables `TOOLCRIB_KEY`, and expand `${VAR}` in the values that they leave."""
-    overrides = ValueReader(closed_object(_PLAIN_KEYS, []), env).read_environment("toolcrib")
+) -> tuple[dict[str, Any], list[str]]:
+    """Apply the variables `TOOLCRIB_KEY`, and fill in the references in the values that they leave.
+
+    Return the new table, and the secrets that were read from files.
+    """
+    overrides = read_overrides(env)
     for key, value in overrides.items():
-        _validate({key: value}, _PROFILE, f"TOOLCRIB_{key.upper()}")
+        _validate({key: value}, PROFILE_SCHEMA, f"TOOLCRIB_{key.upper()}")
     also_denied = overrides.pop("deny", [])  # adds to the file's list, instead of replacing it
 
-    reader = ValueReader(_PROFILE, env)
+    reader = ValueReader(PROFILE_SCHEMA, env, file.parent if file else None)
     remaining = {key: value for key, value in table.items() if key not in overrides}
-    expanded = reader.read_table(remaining, folder=None)
-    if reader.unset:
-        raise ConfigError(f"{file} uses the variable {reader.unset[0]}, which is not set.")
-    _validate(expanded, _PROFILE, str(file))
-    return expanded | overrides | {"deny": [*expanded.get("deny", ()), *also_denied]}
+    expanded = reader.read_table(remaining)
+    if reader.missing:
+        raise ConfigError(f"{file} uses {' and '.join(reader.missing)}.")
+    _validate(expanded, PROFILE_SCHEMA, str(file))
+    denied = [*expanded.get("deny", ()), *also_denied]
+    return expanded | overrides | {"deny": denied}, reader.secrets
 
 
 def _validate(
@@ -162,7 +209,9 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _resolve_rules(lists: dict[str, list[str]], file: Path) -> dict[str, list[str]]:
+def _resolve_rules(
+    lists: dict[str, list[str]], file: Path, secrets: list[str]
+) -> dict[str, list[str]]:
     """Check the permission rules, and make their paths start at the file's folder."""
     try:
         return {
@@ -170,4 +219,4 @@ def _resolve_rules(lists: dict[str, list[str]], file: Path) -> dict[str, list[st
             for kind, rules in lists.items()
         }
     except ToolcribError as error:
-        raise ConfigError(f"{file}, [permissions]: {error}") from None
+        raise ConfigError(f"{file}, [permissions]: {redact(str(error), secrets)}") from None

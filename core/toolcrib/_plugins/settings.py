@@ -3,10 +3,10 @@
 import keyword
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
-from toolcrib._plugins.values import ValueReader, config_error, variable_name
+from toolcrib._plugins.values import ValueReader, config_error, texts_in, variable_name
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema
 from toolcrib._schema.encoding import to_jsonable
@@ -15,10 +15,29 @@ from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import Fault
 
 
+class LoadedSettings(NamedTuple):
+    """A plugin's settings.
+
+    Attributes:
+        value: An instance of its settings class, or None if it has no such class.
+        secrets: The text of the secret fields, and all text that came from a `${file:PATH}`.
+    """
+
+    value: Any
+    secrets: list[str]
+
+
 def build_settings(
     plugin: str, cls: Any, given: Any, env: Mapping[str, str], file: Path | None
 ) -> Any:
-    """Return an instance of a plugin's settings class, or None if it has no such class.
+    """Like `load_settings`, but return only the instance."""
+    return load_settings(plugin, cls, given, env, file).value
+
+
+def load_settings(
+    plugin: str, cls: Any, given: Any, env: Mapping[str, str], file: Path | None
+) -> LoadedSettings:
+    """Build an instance of a plugin's settings class, and collect the secrets in it.
 
     Args:
         given: The plugin's table in `file`, which environment variables override. If there is no
@@ -26,23 +45,23 @@ def build_settings(
 
     Raises:
         ConfigError: A key is unknown or a value is wrong.
-        NeedsSettingsError: A required setting or a `${VAR}` is not set.
+        NeedsSettingsError: A required setting, a `${VAR}` or a `${file:PATH}` is missing.
     """
     place = f"{file}, [plugins.{plugin}]" if file else f'The settings of the plugin "{plugin}"'
     if cls is None:
         if given:
             raise ConfigError(f'{place}: unknown key "{next(iter(given))}". It has no settings.')
-        return None
+        return LoadedSettings(None, [])
     if not is_record(cls) and not is_pydantic(cls):
         raise ToolcribError("toolcrib_settings must return an attrs class.")
     if not isinstance(given, Mapping):
         if isinstance(given, cls):
-            return given
+            return LoadedSettings(given, list(secrets_of(given)))
         raise ConfigError(f"{place}: expected a mapping or an instance of {cls.__name__}.")
 
-    shape = _with_keyword_keys(Shape.of_type(cls))
+    shape = settings_shape(cls)
     prefix = f"toolcrib_{plugin}"
-    reader = ValueReader(shape.schema, env)
+    reader = ValueReader(shape.schema, env, file.parent if file else None)
     try:
         table = to_jsonable(given)
         variables = reader.read_environment(prefix)
@@ -54,25 +73,27 @@ def build_settings(
         if value != "" and (file is not None or key not in table)
     }
     table = {key: value for key, value in table.items() if key not in overrides}
-    values = reader.read_table(table, file.parent if file else None) | overrides
+    values = reader.read_table(table) | overrides
 
-    _check_nothing_is_missing(plugin, shape.schema, values, reader.unset)
+    _check_nothing_is_missing(plugin, shape.schema, values, reader.missing)
     if not values and not is_pydantic(cls):
-        return cls()  # with nothing to check, the validator is not even imported
+        defaults = cls()  # with nothing to check, the validator is not even imported
+        return LoadedSettings(defaults, list(secrets_of(defaults)))
     try:
         shape.check(values)
-        return shape.structure(values)
+        settings = shape.structure(values)
     except Exception as error:
-        faults = _faults_without_values(error, values)
+        faults = _faults_without_values(error, [*texts_in(values), *reader.secrets])
         overridden = overrides.keys() & {fault.path[0] for fault in faults if fault.path}
         variable_names = ", ".join(variable_name(prefix, key) for key in sorted(overridden))
         raise config_error(variable_names or place, faults) from None
+    return LoadedSettings(settings, [*secrets_of(settings), *reader.secrets])
 
 
 def _check_nothing_is_missing(
-    plugin: str, schema: Schema, values: dict[str, Any], unset_variables: list[str]
+    plugin: str, schema: Schema, values: dict[str, Any], missing_references: list[str]
 ) -> None:
-    missing = [f"the variable {name}, which is not set" for name in unset_variables]
+    missing = list(missing_references)
     for key in schema.get("required", ()):
         if key not in values:
             variable = variable_name(f"toolcrib_{plugin}", key)
@@ -82,8 +103,9 @@ def _check_nothing_is_missing(
         raise NeedsSettingsError("needs " + " and ".join(missing))
 
 
-def _with_keyword_keys(shape: Shape) -> Shape:
-    """Return a shape in which a field named after a keyword, such as `import_`, is `import`."""
+def settings_shape(cls: Any) -> Shape:
+    """Return a settings class's shape. A field named after a keyword, `import_`, is `import`."""
+    shape = Shape.of_type(cls)
     properties = shape.schema.get("properties", {})
     field_names = {_key_of(name): name for name in properties}
     if field_names.keys() == properties.keys():
@@ -104,11 +126,10 @@ def _key_of(field_name: str) -> str:
     return bare if keyword.iskeyword(bare) else field_name
 
 
-def _faults_without_values(error: Exception, values: dict[str, Any]) -> list[Fault]:
+def _faults_without_values(error: Exception, texts: list[str]) -> list[Fault]:
     """Return the faults of an error, masking any value that the plugin's own validator quoted."""
     from toolcrib._schema.structuring import faults_of  # it imports the validator
 
-    texts = list(secrets_of(values, is_secret=True))
     faults = []
     for fault in faults_of(error):
         is_free_text = fault.got is ... and not fault.problem.startswith("unknown key")

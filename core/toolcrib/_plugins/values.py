@@ -1,37 +1,76 @@
-"""Configured values: `${VAR}`, the variables that override keys, and relative paths."""
+"""Configured values: `${VAR}`, `${file:PATH}`, the variables that override keys, and paths."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from toolcrib._errors import ConfigError
+from toolcrib._plugins.secret_files import read_secret_file
 from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.wording import Fault
-from toolcrib._storage import as_file_name
+from toolcrib._storage import as_file_name, describe_error
 
-# ${NAME} or ${NAME:-default}. A second dollar sign before it makes it plain text.
-_VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
+_REFERENCE = re.compile(
+    r"""
+    \$ (?P<escape> \$? )  # a second dollar sign makes it plain text
+    \{
+    (?:
+        # A path may contain variables. In ${file:-x}, "file" is the name of a variable.
+        file: (?!-) (?P<path> (?: \$\{ \w+ (?: :- [^}]* )? \} | [^{}] )*? )
+        | (?P<variable> \w+ )
+    )
+    (?: :- (?: (?P<default_file> \$\{ file: [^{}]* \} ) | (?P<default> [^}]* ) ) )?
+    \}
+    """,
+    re.VERBOSE,
+)
 _SMALLEST_SECRET_NUMBER = 100
 
 
 class ValueReader:
     """Reads configured values as the types that a schema gives them.
 
+    Args:
+        folder: Where relative paths start. By default they are left relative.
+
     Attributes:
-        unset: The names of the variables that were referred to so far, but are not set.
+        variables: The names of the variables whose text has been filled in so far.
+        unset: The names of the variables that were referred to, but are not set.
+        files: The paths of the files whose text has been filled in.
+        unreadable: The cause for each file that was referred to, but cannot be used.
+        secrets: The texts that came from files.
     """
 
-    def __init__(self, schema: Schema, env: Mapping[str, str]) -> None:
+    def __init__(self, schema: Schema, env: Mapping[str, str], folder: Path | None = None) -> None:
         self._root = schema
         self._env = env
+        self._folder = folder
+        self.variables: list[str] = []
         self.unset: list[str] = []
+        self.files: list[str] = []
+        self.unreadable: dict[str, str] = {}
+        self.secrets: list[str] = []
 
-    def read_table(self, table: Mapping[str, Any], folder: Path | None) -> dict[str, Any]:
-        """Return the table with its variables expanded, and relative paths starting at `folder`."""
-        return dict(self._read(table, self._root, folder, expands=True))
+    @property
+    def missing(self) -> list[str]:
+        """A phrase for each unset variable and unusable file. It can follow "needs" or "uses"."""
+        variables = [f"the variable {name}, which is not set" for name in self.unset]
+        files = [
+            f"the file {path}, which cannot be read ({cause})"
+            for path, cause in self.unreadable.items()
+        ]
+        return variables + files
+
+    def read_table(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the table with its references filled in, and its relative paths resolved."""
+        return dict(self.read_value(table, self._root))
+
+    def read_value(self, value: Any, schema: Schema) -> Any:
+        """Like `read_table`, for one part of a table and its part of the schema."""
+        return self._read(value, schema, self._folder, expands=True)
 
     def read_environment(self, prefix: str) -> dict[str, Any]:
         """Return a value for each key of the schema whose variable, `PREFIX_KEY`, is set."""
@@ -43,16 +82,14 @@ class ValueReader:
         return dict(self._read(values, self._root, None, expands=False))
 
     def expand_variables(self, text: str) -> str:
-        """Return the text with `${VAR}` and `${VAR:-default}` filled in."""
-        return _VARIABLE.sub(self._substitute, text)
+        """Return the text with `${VAR}` and `${file:PATH}` filled in, or else their defaults."""
+        return _REFERENCE.sub(self._substitute, text)
 
     def _read(self, value: Any, schema: Any, folder: Path | None, *, expands: bool) -> Any:
-        schema = expand(schema, self._root)
-        if expands and isinstance(value, str) and _VARIABLE.search(value):
-            text = self.expand_variables(value)
-            value = read_typed(text, schema, self._root) if schema else text
-            expands = False  # what a variable holds is not expanded again
-        schema = self._alternative_for(value, schema)
+        if expands and isinstance(value, str) and _REFERENCE.search(value):
+            value = self._read_references(value, expand(schema, self._root))
+            expands = False  # what a variable or a file holds is not expanded again
+        schema = schema_for(value, schema, self._root)
         if isinstance(value, dict):
             properties, others = schema.get("properties", {}), schema.get("additionalProperties")
             return {
@@ -63,26 +100,76 @@ class ValueReader:
             items = schema.get("items")
             return [self._read(item, items, folder, expands=expands) for item in value]
         if isinstance(value, str) and value and schema.get("format") == "path":
-            return os.path.join(folder or "", os.path.expanduser(as_file_name(value)))
+            return _resolve_path(value, folder)
         return value
 
-    def _alternative_for(self, value: Any, schema: Schema) -> Schema:
-        """If the schema is a union, return the alternative that fits the value."""
-        for arm in union_alternatives(schema):
-            alternative = expand(arm, self._root)
-            if _fits(value, alternative):
-                return alternative
-        return schema
+    def _read_references(self, written: str, schema: Schema) -> Any:
+        files_before = len(self.files)
+        text = self.expand_variables(written)
+        value = read_typed(text, schema, self._root) if schema else text
+        if len(self.files) > files_before and not isinstance(value, str):
+            self.secrets += texts_in(value)  # a message may quote one item of a list or a table
+        return value
 
-    def _substitute(self, match: re.Match[str]) -> str:
-        is_escaped, name, default = match.groups()
-        if is_escaped:
-            return match[0][1:]
-        if default is not None:
-            return self._env.get(name) or default
-        if name not in self._env and name not in self.unset:
+    def _substitute(self, reference: re.Match[str]) -> str:
+        if reference["escape"]:
+            return reference[0][1:]
+        is_required = reference["default"] is None and reference["default_file"] is None
+        if reference["variable"]:
+            text = self._variable_text(reference["variable"], is_required=is_required)
+        else:
+            text = self._file_text(reference["path"], is_required=is_required)
+        if not text and reference["default_file"]:
+            return self.expand_variables(reference["default_file"])
+        return text or reference["default"] or ""
+
+    def _variable_text(self, name: str, *, is_required: bool) -> str:
+        text = self._env.get(name)
+        if text:
+            self.variables.append(name)
+        elif text is None and is_required and name not in self.unset:
             self.unset.append(name)
-        return self._env.get(name, "")
+        return text or ""
+
+    def _file_text(self, written_path: str, *, is_required: bool) -> str:
+        path_reader = ValueReader({}, self._env, self._folder)
+        path = _resolve_path(path_reader.expand_variables(written_path), self._folder)
+        if path_reader.unset:  # without the variable, the path would name another file
+            self.unset += [name for name in path_reader.unset if name not in self.unset]
+            return ""
+        try:
+            text = read_secret_file(path)
+        except (OSError, ValueError) as error:
+            # A default stands in for a file that is absent, but never for one that is faulty.
+            if is_required or not isinstance(error, FileNotFoundError):
+                self.unreadable[os.path.abspath(path)] = describe_error(error)
+            return ""
+        self.files.append(os.path.abspath(path))
+        self.secrets.append(text.strip())
+        return text
+
+
+def _resolve_path(path: str, folder: Path | None) -> str:
+    return os.path.join(folder or "", os.path.expanduser(as_file_name(path)))
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    """Yield each text in a JSON value, apart from the keys."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
+def schema_for(value: Any, subschema: Any, root: Schema) -> Schema:
+    """Return a subschema with its `$ref` followed. Of a union, return the alternative that fits."""
+    schema = expand(subschema, root)
+    for arm in union_alternatives(schema):
+        alternative = expand(arm, root)
+        if _fits(value, alternative):
+            return alternative
+    return schema
 
 
 def _fits(value: Any, schema: Schema) -> bool:
