@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from toolcrib._cli.call_command import call
+from toolcrib._cli.config_command import show_config
 from toolcrib._cli.grants_command import grants
 from toolcrib._cli.inspect_commands import list_tools, show
 from toolcrib._cli.lock_command import lock
@@ -22,6 +23,10 @@ from toolcrib._errors import ToolcribError
 from toolcrib._installation import catalog, install_command
 from toolcrib._redaction import redact
 from toolcrib._text import describe_exception, suggest
+
+# A plugin could have a command of this name before the core did, so the plugin keeps the name.
+# The built-in command always has the second name too.
+_SECOND_NAMES = {"config": "builtin-config"}
 
 _log = logging.getLogger("toolcrib")
 
@@ -50,21 +55,25 @@ class _RootGroup(click.Group):
 
     @functools.cached_property
     def _plugin_commands(self) -> dict[str, list[importlib.metadata.EntryPoint]]:
-        """The entry points for each name. A plugin cannot replace a built-in command."""
+        """The entry points for each name. Only `config` can replace a built-in command."""
         entries: dict[str, list[importlib.metadata.EntryPoint]] = {}
         found = importlib.metadata.entry_points(group="toolcrib.commands")
         for entry in sorted(found, key=lambda entry: entry.value):
-            if entry.name not in self.commands:
+            if entry.name not in self.commands or entry.name in _SECOND_NAMES:
                 entries.setdefault(entry.name, []).append(entry)
         return entries
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*self.commands, *sorted(self._plugin_commands)]
+        built_in = [
+            _SECOND_NAMES[name] if name in self._plugin_commands else name for name in self.commands
+        ]
+        return [*built_in, *sorted(self._plugin_commands)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         """For a plugin's command, return a placeholder that is good for help and completion."""
         if cmd_name not in self._plugin_commands:
-            return self.commands.get(cmd_name)
+            first_names = {second: first for first, second in _SECOND_NAMES.items()}
+            return self.commands.get(first_names.get(cmd_name, cmd_name))
         source = self._plugin_commands[cmd_name][-1].dist
         about = [*source.metadata.get_all("Summary", []), f"({source.name})"] if source else []
         return click.Command(cmd_name, short_help=" ".join(about))
@@ -83,8 +92,11 @@ class _RootGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name = args[0]
         if name in self._plugin_commands:
+            if name in _SECOND_NAMES and not ctx.resilient_parsing:
+                other = f"The built-in one is `toolcrib {_SECOND_NAMES[name]}`."
+                echo(f'The command "{name}" comes from a plugin. {other}', err=True, dim=True)
             return name, _load_command(name, self._plugin_commands[name]), args[1:]
-        if name in self.commands or name.startswith("-") or ctx.resilient_parsing:
+        if self.get_command(ctx, name) or name.startswith("-") or ctx.resilient_parsing:
             return super().resolve_command(ctx, args)
         for plugin, entry in catalog().items():
             if name in entry.commands:
@@ -149,7 +161,7 @@ def _prepare_standard_streams() -> None:
 @click.group(
     "toolcrib",
     cls=_RootGroup,
-    commands=[list_tools, list_plugins, show, call, grants, lock],
+    commands=[list_tools, list_plugins, show, call, show_config, grants, lock],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="\b\nShell completion (or zsh_source, or fish_source):\n"
     'eval "$(_TOOLCRIB_COMPLETE=bash_source toolcrib)"',

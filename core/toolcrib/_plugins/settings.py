@@ -52,8 +52,7 @@ def load_settings(
         if given:
             raise ConfigError(f'{place}: unknown key "{next(iter(given))}". It has no settings.')
         return LoadedSettings(None, [])
-    if not is_record(cls) and not is_pydantic(cls):
-        raise ToolcribError("toolcrib_settings must return an attrs class.")
+    _check_is_settings_class(cls)
     if not isinstance(given, Mapping):
         if isinstance(given, cls):
             return LoadedSettings(given, list(secrets_of(given)))
@@ -104,8 +103,18 @@ def _check_nothing_is_missing(
 
 
 def settings_shape(cls: Any) -> Shape:
-    """Return a settings class's shape. A field named after a keyword, `import_`, is `import`."""
-    shape = Shape.of_type(cls)
+    """Return the shape of a settings class, with the keys that the configuration uses."""
+    _check_is_settings_class(cls)
+    return _with_keyword_keys(Shape.of_type(cls))
+
+
+def _check_is_settings_class(cls: Any) -> None:
+    if not is_record(cls) and not is_pydantic(cls):
+        raise ToolcribError("toolcrib_settings must return an attrs class.")
+
+
+def _with_keyword_keys(shape: Shape) -> Shape:
+    """Return a shape in which a field named after a keyword, such as `import_`, is `import`."""
     properties = shape.schema.get("properties", {})
     field_names = {_key_of(name): name for name in properties}
     if field_names.keys() == properties.keys():

@@ -1,0 +1,342 @@
+"""The effective configuration, as `toolcrib config` shows it.
+
+It goes through the stages of an assembly only as far as "configure", so no tool is built and no
+server is started. A mistake does not stop it, and is listed with the values instead.
+"""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._plugins import assembly, name_checks
+from toolcrib._plugins.config import (
+    PROFILE_SCHEMA,
+    Config,
+    ConfigFile,
+    build_config,
+    read_overrides,
+)
+from toolcrib._plugins.failures import FailurePolicy, is_requested
+from toolcrib._plugins.instances import with_instances
+from toolcrib._plugins.lock import read_lock
+from toolcrib._plugins.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
+from toolcrib._plugins.origins import DEFAULT, Entry, Source, Tracer, places_in_file
+from toolcrib._plugins.records import Imported, Plugin, Status
+from toolcrib._plugins.script import script_plugin
+from toolcrib._plugins.settings import load_settings, settings_shape
+from toolcrib._plugins.sources import command_providers, installed_plugins
+from toolcrib._plugins.values import ValueReader, variable_name
+from toolcrib._redaction import redact
+from toolcrib._schema import Schema, closed_object, expand
+from toolcrib._schema.encoding import to_jsonable
+from toolcrib._text import close_names
+
+_DEFAULTS = {"allow": ["*"], "deny": [], "read_only": False, "locked": False}
+_PLAIN_KEYS = [
+    key for key, schema in PROFILE_SCHEMA["properties"].items() if schema.get("type") != "object"
+]
+
+
+class Problem(NamedTuple):
+    """Something wrong with the configuration. If it is fatal, nothing would start."""
+
+    message: str
+    is_fatal: bool
+
+
+class EffectiveConfig(NamedTuple):
+    """All that `toolcrib config` shows.
+
+    Attributes:
+        not_imported: The reason for each plugin whose settings are all masked, because it was not
+            imported and so has not said which are secret.
+    """
+
+    entries: Sequence[Entry]
+    not_imported: Mapping[str, str]
+    problems: Sequence[Problem]
+
+
+class _Declared(NamedTuple):
+    """What an imported plugin says about its settings.
+
+    Attributes:
+        settings: The instance, or None if it cannot be built.
+    """
+
+    schema: Schema
+    marked_keys: set[str]
+    settings: Any = None
+    secrets: Sequence[str] = ()
+
+
+class _Plugins(NamedTuple):
+    """What is known about the plugins. `config` is None if the top-level keys are faulty."""
+
+    config: Config | None
+    available: Sequence[Plugin]
+    declared: Mapping[str, _Declared]
+    statuses: Sequence[Status]
+    problems: Sequence[Problem]
+
+
+def effective_config(
+    written: ConfigFile, env: Mapping[str, str], flags: Mapping[str, Any], scripts: Sequence[Path]
+) -> EffectiveConfig:
+    """Return each value of the configuration with its sources, and what is wrong with it.
+
+    Args:
+        flags: The value of each top-level key that a flag sets.
+    """
+    plugins = _inspect_plugins(written, env, flags, scripts)
+    secrets = [secret for each in plugins.declared.values() for secret in each.secrets]
+    table = written.with_profile_applied()
+    tables = table.pop("plugins") if isinstance(table.get("plugins"), dict) else {}
+    names = sorted({*tables, *(each.name for each in plugins.available), *command_providers()})
+    variables = _variables_by_plugin(names, env)
+
+    entries = list(_top_level_entries(table, flags, Tracer(written, env, Masker(PROFILE_SCHEMA))))
+    entries += _default_prefixes(plugins, entries)
+    problems = list(plugins.problems)
+    not_imported = {}
+    for name in names:
+        given = tables.get(name, {})
+        if is_instance := any(each.name == name and each.use for each in plugins.available):
+            entries += _instance_entries(name, given, written)
+        if is_instance and isinstance(given, dict):
+            given = {key: value for key, value in given.items() if key not in ("use", "note")}
+        if declared := plugins.declared.get(name):
+            tracer = Tracer(written, env, Masker(declared.schema, declared.marked_keys, secrets))
+            entries += _setting_entries(name, given, declared, tracer)
+            problems += _unknown_variables(name, variables[name], plugins.declared)
+        elif masked := list(_masked_entries(name, given, variables[name], written)):
+            entries += masked
+            not_imported[name] = _why_not_imported(name, plugins)
+
+    secrets += plugins.config.secrets if plugins.config else ()
+    problems = [each._replace(message=redact(each.message, secrets)) for each in problems]
+    return EffectiveConfig(entries, not_imported, problems)
+
+
+def _inspect_plugins(
+    written: ConfigFile, env: Mapping[str, str], flags: Mapping[str, Any], scripts: Sequence[Path]
+) -> _Plugins:
+    """Import the plugins that an assembly would, and build their settings."""
+    config = None
+    available = [*map(script_plugin, scripts), *installed_plugins()]
+    try:
+        config = build_config(written, env).with_flags(flags, scripts)
+        config, available = with_instances(config, available)
+        lock = read_lock(config.lock_file) if config.locked else None
+    except ConfigError as error:  # it is not known which plugins may be imported, so none is
+        return _Plugins(config, available, {}, [], [Problem(str(error), is_fatal=True)])
+
+    problems = []
+    try:
+        name_checks.check_plugin_names(config, available)
+    except ConfigError as error:
+        problems.append(Problem(str(error), is_fatal=True))
+
+    policy = FailurePolicy(config, "record")
+    selected, not_selected = assembly._select(available, config, lock)
+    imported, failures = assembly._import(selected, available, policy)
+    declared = {}
+    for each in imported:
+        description, failure = _configure(each, config, policy)
+        if description is not None:
+            declared[each.plugin.name] = description
+        if failure is not None:
+            failures.append(failure)
+    problems += [problem for status in failures for problem in _problems_of(status, config)]
+    return _Plugins(config, available, declared, [*not_selected, *failures], problems)
+
+
+def _configure(
+    imported: Imported, config: Config, policy: FailurePolicy
+) -> tuple[_Declared | None, Status | None]:
+    """Return as much as can be known about a plugin's settings, and its status if it fails."""
+    name = imported.plugin.name
+    declared = None
+    try:
+        cls = next(iter(imported.hooks.call("toolcrib_settings")), None)
+        schema = closed_object({}, []) if cls is None else settings_shape(cls).schema
+        declared = _declare(name, schema, marked_keys(cls), config)
+        loaded = load_settings(name, cls, config.plugins.get(name, {}), config.env, config.file)
+    except BaseException as error:  # a plugin may even call sys.exit
+        return declared, policy.handle(imported, error)
+    secrets = [*declared.secrets, *loaded.secrets]
+    return declared._replace(settings=loaded.value, secrets=secrets), None
+
+
+def _declare(plugin: str, schema: Schema, keys: set[str], config: Config) -> _Declared:
+    """Collect the secrets from the unchecked values, since the settings may turn out faulty."""
+    reader = ValueReader(schema, config.env, config.folder)
+    overrides = reader.read_environment(f"toolcrib_{plugin}")
+    table = config.plugins.get(plugin, {})
+    remaining = {key: value for key, value in table.items() if overrides.get(key, "") == ""}
+    texts = marked_texts([reader.read_table(remaining), overrides], keys)
+    return _Declared(schema, keys, secrets=[*texts, *reader.secrets])
+
+
+def _problems_of(status: Status, config: Config) -> Iterator[Problem]:
+    """Judge a plugin's failure as `FailurePolicy` does when tools are loaded."""
+    name = status.plugin.name
+    requested = is_requested(status.plugin, config)
+    if status.config_error is not None:
+        yield Problem(status.detail, is_fatal=True)
+    elif status.state == "failed":
+        yield Problem(f'The plugin "{name}" failed to load: {status.detail}', is_fatal=requested)
+    elif requested or name in config.plugins:
+        yield Problem(f'The plugin "{name}" is left out: it {status.detail}.', is_fatal=False)
+
+
+def _why_not_imported(name: str, plugins: _Plugins) -> str:
+    if not plugins.statuses and not plugins.declared and plugins.problems:
+        return "no plugin is imported while the configuration has an error"
+    for status in plugins.statuses:
+        if status.plugin.name == name:
+            is_refused = status.state == "not allowed"
+            return (status.detail or "it is not allowed") if is_refused else "it failed to load"
+    return "it has only commands" if name in command_providers() else "it is not installed"
+
+
+def _top_level_entries(
+    table: dict[str, Any], flags: Mapping[str, Any], tracer: Tracer
+) -> Iterator[Entry]:
+    overrides = read_overrides(tracer.env)
+    defaults = _DEFAULTS | _executor_defaults()
+    for key in _PLAIN_KEYS:
+        schema = PROFILE_SCHEMA["properties"][key]
+        layers = list(tracer.from_file((key,), table[key], schema)) if key in table else []
+        if key in overrides:
+            source = Source("variable", variable_name("toolcrib", key))
+            layers.append(tracer.from_elsewhere((key,), overrides[key], schema, source))
+        if key in flags:
+            source = Source("flag", "--" + key.replace("_", "-"))
+            layers.append(tracer.from_elsewhere((key,), flags[key], schema, source))
+        if not layers:
+            yield Entry((key,), defaults[key], (DEFAULT,))
+        else:
+            yield _added_up(layers) if key == "deny" else layers[-1]
+
+    for key, value in table.items():
+        if key not in _PLAIN_KEYS:
+            yield from tracer.from_file((key,), value, schema_of_key(key, PROFILE_SCHEMA))
+
+
+def _executor_defaults() -> dict[str, Any]:
+    from toolcrib._executor.executor import Executor  # it imports asyncio
+
+    parameters = inspect.signature(Executor).parameters
+    return {key: parameters[key].default for key in _PLAIN_KEYS if key in parameters}
+
+
+def _added_up(layers: Sequence[Entry]) -> Entry:
+    """Join the lists of several entries. A list that is masked whole counts as one item."""
+    lists = [each.value if isinstance(each.value, list) else [each.value] for each in layers]
+    return Entry(
+        layers[0].key,
+        [item for items in lists for item in items],
+        tuple(source for each in layers for source in each.sources),
+        tuple(phrase for each in layers for phrase in each.missing),
+    )
+
+
+def _default_prefixes(plugins: _Plugins, entries: Sequence[Entry]) -> list[Entry]:
+    """Return an entry for each instance whose prefix the file does not set."""
+    prefixes = plugins.config.prefixes if plugins.config else {}
+    listed = {entry.key for entry in entries}
+    return [
+        Entry(("prefixes", name), prefix, (DEFAULT,))
+        for name, prefix in prefixes.items()
+        if ("prefixes", name) not in listed
+    ]
+
+
+def _instance_entries(name: str, table: dict[str, Any], written: ConfigFile) -> Iterator[Entry]:
+    for key in ("use", "note"):
+        if key in table:
+            path = ("plugins", name, key)
+            yield Entry(path, table[key], tuple(places_in_file(written, path)))
+
+
+def _setting_entries(
+    plugin: str, given: dict[str, Any], declared: _Declared, tracer: Tracer
+) -> Iterator[Entry]:
+    prefix = f"toolcrib_{plugin}"
+    overrides = ValueReader(declared.schema, tracer.env).read_environment(prefix)
+    for key in {**declared.schema.get("properties", {}), **given}:
+        path = ("plugins", plugin, key)
+        schema = schema_of_key(key, declared.schema)
+        if overrides.get(key, "") != "":  # an empty variable counts as unset
+            source = Source("variable", variable_name(prefix, key))
+            yield tracer.from_elsewhere(path, overrides[key], schema, source)
+        elif key in given:
+            yield from tracer.from_file(path, given[key], schema)
+        elif key in declared.schema.get("required", ()):
+            phrase = f"a value, in the file or as {variable_name(prefix, key)}"
+            yield Entry(path, None, (), missing=(phrase,))
+        else:
+            yield tracer.from_elsewhere(path, _default_of(key, declared), schema, DEFAULT)
+
+
+def _default_of(key: str, declared: _Declared) -> Any:
+    """Return a setting's default. One that a factory makes is known only from the instance."""
+    field = expand(declared.schema["properties"][key], declared.schema)
+    if "default" in field:
+        return field["default"]
+    try:
+        return to_jsonable(getattr(declared.settings, key, None))
+    except ValueError:
+        return MASK  # it has no JSON form
+
+
+def _masked_entries(
+    plugin: str, given: Any, variables: Sequence[str], written: ConfigFile
+) -> Iterator[Entry]:
+    """Yield the keys of a plugin that was not imported. Nothing is expanded, and no file read."""
+    if not isinstance(given, dict):
+        yield Entry(("plugins", plugin), MASK, tuple(places_in_file(written, ("plugins", plugin))))
+        return
+    prefix = f"toolcrib_{plugin}"
+    keys = {variable_name(prefix, key): key for key in given}
+    for key in given:
+        path = ("plugins", plugin, key)
+        if variable_name(prefix, key) not in variables:
+            yield Entry(path, MASK, tuple(places_in_file(written, path)))
+    for variable in variables:
+        key = keys.get(variable) or variable.removeprefix(variable_name(prefix, "")).lower()
+        yield Entry(("plugins", plugin, key), MASK, (Source("variable", variable),))
+
+
+def _variables_by_plugin(names: Sequence[str], env: Mapping[str, str]) -> dict[str, list[str]]:
+    """Return the variables `TOOLCRIB_NAME_*` that are set. Each goes to the longest such name."""
+    prefixes = {name: variable_name(f"toolcrib_{name}", "") for name in names}
+    top_level = {variable_name("toolcrib", key) for key in _PLAIN_KEYS}
+    variables: dict[str, list[str]] = {name: [] for name in names}
+    for variable in sorted(env.keys() - top_level):
+        owners = [name for name in names if variable.startswith(prefixes[name])]
+        if owners and env[variable]:
+            variables[max(owners, key=len)].append(variable)
+    return variables
+
+
+def _unknown_variables(
+    plugin: str, variables: Sequence[str], declared: Mapping[str, _Declared]
+) -> Iterator[Problem]:
+    """Report the variables that are named like a plugin's settings, but set nothing."""
+    prefix = variable_name(f"toolcrib_{plugin}", "")
+    known = [
+        variable_name(f"toolcrib_{name}", key)
+        for name, each in declared.items()
+        for key in each.schema.get("properties", ())
+    ]
+    for variable in variables:
+        if variable not in known:
+            message = f'{variable} is set, but is no setting of the plugin "{plugin}".'
+            own = [name for name in known if name.startswith(prefix)]
+            if close := close_names(variable, own):
+                message += f" Did you mean {close[0]}?"
+            yield Problem(message, is_fatal=False)
