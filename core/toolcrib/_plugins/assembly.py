@@ -21,7 +21,7 @@ from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
 from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
-from toolcrib._plugins.instances import with_instances
+from toolcrib._plugins.instances import expanded_note, with_instances
 from toolcrib._plugins.lock import ADVICE, Lock, plugin_mismatch, read_lock, tool_mismatches
 from toolcrib._plugins.manager import CORE_HOOKS, PRIORITIES, HookManager
 from toolcrib._plugins.progress import Progress
@@ -36,7 +36,7 @@ from toolcrib._plugins.records import (
     Withheld,
 )
 from toolcrib._plugins.script import script_plugin
-from toolcrib._plugins.settings import build_settings, secrets_of
+from toolcrib._plugins.settings import load_settings
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._plugins.statuses import statuses_of, warn_of_dropped_tools
 from toolcrib._plugins.versions import version_conflict
@@ -81,6 +81,16 @@ def assemble_plugins(
     finally:
         progress.close_unused(registry)
     return Assembly(registry, statuses_of(progress, combined, tools, withheld))
+
+
+def import_plugins(
+    plugins: Sequence[Plugin], lock: Lock | None, policy: FailurePolicy
+) -> tuple[list[Imported], list[Status]]:
+    """Only select and import. Return the imported plugins, and the statuses of the others."""
+    progress = Progress(plugins, policy)
+    selected = _select(policy.config, lock, progress)
+    imported = _import(selected, AddedHooks(plugins, progress.left_out), progress)
+    return imported, list(progress.left_out.values())
 
 
 def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugin]:
@@ -140,9 +150,9 @@ def _configure(imported: Imported, config: Config, added_hooks: AddedHooks) -> C
 
     settings_class = next(iter(hooks.call("toolcrib_settings")), None)
     table = config.plugins.get(plugin.name, {})
-    settings = build_settings(plugin.name, settings_class, table, config.env, config.file)
-    notes.secrets.extend(secrets_of(settings))
-    return Configured(plugin, hooks, settings, host, notes, tool_note=host.expand(plugin.note))
+    settings, secrets = load_settings(plugin.name, settings_class, table, config.env, config.file)
+    host.keep_secret(*secrets)
+    return Configured(plugin, hooks, settings, host, notes, expanded_note(plugin, config))
 
 
 def _collect(
@@ -180,7 +190,6 @@ def _combine(
     withheld: Withheld = {}
     for _ in range(len(plugins) + _MAX_LOCK_CHECKS):
         combined = _apply_registry_hooks(plugins, withheld, config, progress)
-        plugins = combined.plugins
         if failed := [each.plugin for each in plugins if each.plugin in progress.left_out]:
             if withheld and progress.policy.on_failure != "record":
                 # The plugin may restrict other tools, so don't continue without it.
@@ -221,21 +230,19 @@ def _apply_registry_hooks(
         )
         changed = progress.track(ToolRegistry(results or given))  # no result: it edited `given`
         name_checks.check_selections(author, progress.available, loaded)
-        admitted, new_names = admit_additions(changed, tools, author, config)
+        admitted = admit_additions(changed, tools, author, config)
         tools, new_clashes = _merge(admitted, withheld)
         clashes += new_clashes
         resources = build_registry([], inherit_from=[resources, changed])
-        return author._replace(known_names=author.known_names + new_names)
+        return author
 
-    for priority, plugin in _registry_hook_order(plugins):
-        applied = progress.run(functools.partial(apply_hook, priority=priority), [loaded[plugin]])
-        if not applied:
-            break
-        loaded[plugin] = applied[0]
-    return Combined(tuple(loaded.values()), tools, resources, clashes)
+    for priority, author in _registry_hook_order(plugins):
+        if not progress.run(functools.partial(apply_hook, priority=priority), [author]):
+            break  # the caller finds the failure in `progress`, and discards this result
+    return Combined(tuple(plugins), tools, resources, clashes)
 
 
-def _registry_hook_order(plugins: Sequence[Collected]) -> list[tuple[int, Plugin]]:
+def _registry_hook_order(plugins: Sequence[Collected]) -> list[tuple[int, Collected]]:
     """Return the priority and the plugin of each registry hook, in the order to call them."""
     positions = {each.plugin.name: position for position, each in enumerate(plugins)}
     hooks = []
@@ -245,8 +252,8 @@ def _registry_hook_order(plugins: Sequence[Collected]) -> list[tuple[int, Plugin
         use = each.plugin.use
         place = min(position, positions[use] - 0.5) if use in positions else position
         for priority in each.hooks.priorities("toolcrib_registry"):
-            hooks.append((priority, place, each.plugin))
-    return [(priority, plugin) for priority, _, plugin in sorted(hooks, key=lambda hook: hook[:2])]
+            hooks.append((priority, place, each))
+    return [(priority, each) for priority, _, each in sorted(hooks, key=lambda hook: hook[:2])]
 
 
 def _merge(

@@ -7,9 +7,10 @@ from toolcrib._errors import ToolcribError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.manager import PRIORITIES
 from toolcrib._plugins.progress import Progress
-from toolcrib._plugins.records import Collected, Configured, Plugin
+from toolcrib._plugins.records import Collected, Configured
+from toolcrib._plugins.tool_names import ToolNames
 from toolcrib._registry import ToolRegistry, build_registry
-from toolcrib._tools.base import Tool, provenance_of, with_provenance
+from toolcrib._tools.base import Tool, add_prefix, aliases_of, provenance_of, with_provenance
 from toolcrib._tools.definition import Provenance
 from toolcrib._tools.toolset import ToolSet
 
@@ -18,47 +19,46 @@ def collect(source: Configured | Collected, config: Config, progress: Progress) 
     """Ask a plugin for its tools, middleware and listeners."""
     plugin, notes = source.plugin, source.notes
     offered = {priority: _call_hooks(source, priority, progress) for priority in PRIORITIES}
-    all_tools = ToolRegistry(offered.values())  # it raises if two have one name
+    names = ToolNames(plugin.name, config.prefixes.get(plugin.name, ""))
+    names.add_tools(ToolRegistry(offered.values()))  # this raises if two tools have one name
 
-    # The list of secrets is shared, not copied, because a later hook may add to it.
-    provenance = Provenance(plugin.name, plugin.package.version, notes.secrets)
-    provided = {
-        priority: build_registry(
-            _admit(registry, all_tools, source, provenance, config), inherit_from=[registry]
-        )
-        for priority, registry in offered.items()
-    }
-    return Collected(
+    unfiltered = Collected(
         plugin,
         source.hooks,
         source.settings,
         source.host,
         notes,
         source.tool_note,
-        provenance,
-        provided,
-        known_names=_spellings(all_tools, plugin, config),
+        # The list of secrets is shared, not copied, because a later hook may add to it.
+        provenance=Provenance(plugin.name, plugin.package.version, notes.secrets),
+        provided=offered,
+        names=names,
         consulted=frozenset(notes.consulted.difference(progress.left_out)),
     )
+    provided = {}
+    for priority, registry in offered.items():
+        admitted = (_admit(tool, unfiltered, config) for tool in registry)
+        tools = [tool for tool in admitted if tool is not None]
+        provided[priority] = build_registry(tools, inherit_from=[registry])
+    return unfiltered._replace(provided=provided)
 
 
 def admit_additions(
     after: ToolRegistry, before: Iterable[Tool], author: Collected, config: Config
-) -> tuple[list[Tool], tuple[str, ...]]:
+) -> list[Tool]:
     """Treat the tools that a registry hook added as its plugin's own, so that the lists apply.
 
-    Return all the tools that remain, and the names of the added ones. A copy made with `replace`
-    is no addition: it has the very same provenance record as its original.
+    Return all the tools that remain. A copy made with `replace` is no addition: it has the very
+    same provenance record as its original.
     """
     existing = {id(provenance_of(tool)) for tool in before}
-    added = build_registry(tool for tool in after if id(provenance_of(tool)) not in existing)
-    tools: list[Tool] = []
-    for tool in after:
-        if tool in added:
-            tools += _admit([tool], added, author, author.provenance, config)
-        else:
-            tools.append(tool)
-    return tools, _spellings(added, author.plugin, config)
+
+    def is_added(tool: Tool) -> bool:
+        return id(provenance_of(tool)) not in existing
+
+    author.names.add_tools(filter(is_added, after))
+    admitted = [_admit(tool, author, config) if is_added(tool) else tool for tool in after]
+    return [tool for tool in admitted if tool is not None]
 
 
 def _call_hooks(source: Configured | Collected, priority: int, progress: Progress) -> ToolRegistry:
@@ -112,27 +112,15 @@ def _functions(hook: str, call: Callable[[str], list[Any]]) -> list[Any]:
     return functions
 
 
-def _admit(
-    tools: Iterable[Tool],
-    siblings: ToolRegistry,
-    source: Configured | Collected,
-    provenance: Provenance,
-    config: Config,
-) -> Iterator[Tool]:
-    """Yield the tools that the lists admit, each with its prefix, note and provenance."""
-    plugin = source.plugin
-    for tool in tools:
-        name, prefixed = config.plain_and_prefixed(plugin.name, tool.name)
-        if not plugin.is_script and not config.lists.admits(plugin.name, name, prefixed):
-            continue
-        own = tool if prefixed == name else tool.replace(name=prefixed)
-        if plugin.use or tool.plugin not in (None, plugin.name):
-            # Always a copy, since other instances may return the same module-level object.
-            own = own.replace()
-        if source.tool_note:
-            own = own.replace(description=f"{tool.description}\n\n{source.tool_note}".strip())
-        yield with_provenance(own, provenance)
-
-
-def _spellings(tools: ToolRegistry, plugin: Plugin, config: Config) -> tuple[str, ...]:
-    return config.plain_and_prefixed(plugin.name, *tools.names)
+def _admit(tool: Tool, owner: Collected, config: Config) -> Tool | None:
+    """Return the tool with its prefix, note and provenance, or None if the lists keep it out."""
+    plugin, names = owner.plugin, owner.names
+    if not plugin.is_script and not names.is_admitted(config.lists, tool.name, aliases_of(tool)):
+        return None
+    if names.prefix:
+        tool = add_prefix(tool, names.prefix, names.plain)
+    elif plugin.use or tool.plugin not in (None, plugin.name):
+        tool = tool.replace()  # another instance may return the same module-level object
+    if owner.tool_note:
+        tool = tool.replace(description=f"{tool.description}\n\n{owner.tool_note}".strip())
+    return with_provenance(tool, owner.provenance)

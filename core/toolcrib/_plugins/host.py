@@ -1,5 +1,6 @@
 """What a plugin can ask of the assembly that is loading it."""
 
+import collections
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import AllowDenyLists, Pattern
+from toolcrib._plugins.tool_names import admitted_names
 from toolcrib._plugins.values import ValueReader
 from toolcrib._redaction import redact
 from toolcrib._registry import ToolRegistry, build_registry, listeners_of, middleware_of
@@ -97,31 +99,37 @@ class PluginHost:
         Args:
             registry: The tools to choose from. The result has its middleware and listeners.
             patterns: `PLUGIN` or `PLUGIN:TOOL`, with globs, usually taken from a setting.
+                TOOL may be an alias.
         """
         lists = AllowDenyLists.parse(patterns, deny=())
         self._notes.selections.extend(lists.allow)
 
-        def is_selected(tool: Tool) -> bool:
-            plugin = tool.plugin or ""
-            unprefixed = tool.name.removeprefix(self._config.prefixes.get(plugin, ""))
-            return lists.admits(plugin, tool.name, unprefixed)
+        by_plugin: dict[str, list[Tool]] = collections.defaultdict(list)
+        for tool in registry:
+            by_plugin[tool.plugin or ""].append(tool)
+        selected = set()
+        for plugin, tools in by_plugin.items():
+            selected |= admitted_names(tools, lists, plugin, self._config.prefixes.get(plugin, ""))
 
         return build_registry(
-            filter(is_selected, registry),
+            (tool for tool in registry if tool.name in selected),
             middleware=middleware_of(registry),
             listeners=listeners_of(registry),
         )
 
     def expand(self, text: str) -> str:
-        """Return the text with `${VAR}` and `${VAR:-default}` filled in, as in a setting.
+        """Return the text with `${VAR}`, `${VAR:-default}` and `${file:PATH}` filled in.
+
+        As in a setting, what a file holds is kept secret.
 
         Raises:
-            NeedsSettingsError: A variable is not set, and has no default.
+            NeedsSettingsError: A variable is not set or a file cannot be read, with no default.
         """
-        reader = ValueReader({}, self._config.env)
+        reader = ValueReader({}, self._config.env, self.folder)
         expanded = reader.expand_variables(text)
-        if reader.unset:
-            raise NeedsSettingsError(f"needs the variable {reader.unset[0]}, which is not set")
+        self.keep_secret(*reader.secrets)
+        if reader.missing:
+            raise NeedsSettingsError(f"needs {reader.missing[0]}")
         return expanded
 
     def settings_error(self, problem: str) -> ToolcribError:

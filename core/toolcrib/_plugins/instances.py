@@ -12,12 +12,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from toolcrib._errors import ConfigError
+from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._installation import install_command
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Plugin
 from toolcrib._plugins.sources import command_providers
-from toolcrib._plugins.values import variable_name
+from toolcrib._plugins.values import ValueReader, variable_name
 from toolcrib._text import close_names, shorten, suggest, visible
 
 _INSTANCE_KEYS = ("use", "note")
@@ -55,6 +55,15 @@ def with_instances(config: Config, installed: Sequence[Plugin]) -> tuple[Config,
     )
     plugins = sorted([*installed, *instances], key=lambda each: "" if each.is_script else each.name)
     return config, plugins
+
+
+def expanded_note(plugin: Plugin, config: Config) -> str:
+    """Return an instance's note with `${...}` filled in. It is no secret: the model reads it."""
+    reader = ValueReader({}, config.env, config.file.parent if config.file else None)
+    note = reader.expand_variables(plugin.note)
+    if reader.missing:
+        raise NeedsSettingsError(f"needs {reader.missing[0]}")
+    return note.strip()
 
 
 def _instance_tables(config: Config, installed: Sequence[Plugin]) -> dict[str, Mapping[str, Any]]:

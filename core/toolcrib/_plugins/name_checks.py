@@ -88,10 +88,10 @@ def _hint_if_unmatched(
         notes = loaded[plugin].notes
         if any(map(pattern.may_match_group, notes.absent_prefixes)):
             return None  # the tool may belong to a group that was skipped, or is not working
-        names += loaded[plugin].known_names
+        if any(map(pattern.matches_tool, loaded[plugin].names.all_spellings())):
+            return None
+        names += loaded[plugin].names.real
         skipped_groups += [f"{prefix}*" for prefix in notes.skipped_prefixes]
-    if any(map(pattern.matches_tool, names)):
-        return None
     return suggest(pattern.tool, dict.fromkeys(names + skipped_groups), "tools")
 
 

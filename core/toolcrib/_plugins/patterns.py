@@ -1,7 +1,7 @@
 """Allow and deny lists. A pattern is `PLUGIN` or `PLUGIN:TOOL`, with globs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -63,15 +63,16 @@ class AllowDenyLists(NamedTuple):
                 return position
         return None
 
-    def admits(self, plugin: str, *names: str) -> bool:
-        """Return whether a tool is allowed. `names` are its plain and its prefixed name."""
-        allow, deny = _about(plugin, self.allow), _about(plugin, self.deny)
-        is_allowed = any(pattern.matches_tool(name) for pattern in allow for name in names)
-        is_denied = any(pattern.matches_tool(name) for pattern in deny for name in names)
-        return is_allowed and not is_denied
+    def allows(self, plugin: str, names: Collection[str]) -> bool:
+        """Return whether the allow-list matches any of the names of one tool."""
+        return _any_matches(_about(plugin, self.allow), names)
+
+    def denies(self, plugin: str, names: Collection[str]) -> bool:
+        """Return whether the deny list matches any of the names of one tool."""
+        return _any_matches(_about(plugin, self.deny), names)
 
     def may_admit_group(self, plugin: str, *prefixes: str) -> bool:
-        """Like `admits`, for tools of which only the start of the name is known."""
+        """Return whether the lists could admit a tool whose name starts with such a prefix."""
         allow, deny = _about(plugin, self.allow), _about(plugin, self.deny)
         is_allowed = any(each.may_match_group(prefix) for each in allow for prefix in prefixes)
         is_denied = any(each.matches_whole_group(prefix) for each in deny for prefix in prefixes)
@@ -88,3 +89,7 @@ def _parse(patterns: Iterable[str]) -> tuple[Pattern, ...]:
 
 def _about(plugin: str, patterns: Iterable[Pattern]) -> list[Pattern]:
     return [pattern for pattern in patterns if pattern.matches_plugin(plugin)]
+
+
+def _any_matches(patterns: Iterable[Pattern], names: Collection[str]) -> bool:
+    return any(pattern.matches_tool(name) for pattern in patterns for name in names)

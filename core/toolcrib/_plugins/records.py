@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from toolcrib._errors import ConfigError
 from toolcrib._plugins.host import HostNotes, PluginHost
 from toolcrib._plugins.manager import PluginHooks
+from toolcrib._plugins.tool_names import ToolNames
 from toolcrib._registry import ToolRegistry
 from toolcrib._tools.base import Tool
 from toolcrib._tools.definition import Provenance
@@ -97,8 +98,7 @@ class Collected(NamedTuple):
         provided: For each priority, a registry with the tools that pass the allow and deny lists,
             under their prefixed names. It also holds the middleware, the listeners and whatever
             has to be closed.
-        known_names: The plain and prefixed names of all its tools, whether they pass or not.
-            Patterns are checked against these for spelling mistakes.
+        names: Those of all its tools, whether they pass or not. Its registry hook adds to them.
         consulted: The plugins whose implementations of added hooks it had called by then.
     """
 
@@ -110,7 +110,7 @@ class Collected(NamedTuple):
     tool_note: str
     provenance: Provenance
     provided: Mapping[int, ToolRegistry]
-    known_names: tuple[str, ...]
+    names: ToolNames
     consulted: frozenset[object]
 
 
@@ -142,8 +142,6 @@ class Combined(NamedTuple):
     """The tools of all plugins, after the registry hooks.
 
     Attributes:
-        plugins: If a registry hook failed, some of them are now left out, and the other fields
-            must not be used.
         resources: A registry without tools, which holds all middleware, all listeners and whatever
             has to be closed.
         clashes: Each pair of tools with one name: the one that was kept, and the other.

@@ -35,11 +35,16 @@ def toolcrib_registry(
 ) -> ToolRegistry | None:
     if not settings.enabled:
         return None
-    plugins, shown = {tool.plugin for tool in registry}, list[str]()
+    plugins = {tool.plugin for tool in registry}
+    shown: list[str] = []
     for entry in settings.always:
         pattern = entry if ":" in entry or entry in plugins else f"*:{entry}"
-        if not (names := host.select(registry, [pattern]).names):
-            host.report(f'"{entry}", in the setting "always" of finder, matches no allowed tool.')
+        names = host.select(registry, [pattern]).names
+        if not names:
+            host.report(
+                f'"{entry}", in the setting "always" of {host.name}, matches no allowed tool.'
+            )
         shown += names
     model = settings.model_folder or settings.model
-    return Finder(shown, settings.limit, settings.semantic, model).before(registry)
+    finder = Finder(shown, settings.limit, settings.semantic, model, gateway=host.name)
+    return finder.before(registry)

@@ -10,6 +10,7 @@ from toolcrib import Executor, Tool
 from toolcrib.cli import echo, pass_executor, printable, read_settings
 from toolcrib_finder import Settings
 from toolcrib_finder._index import ToolIndex
+from toolcrib_finder._tools import is_finder_tool
 
 
 @click.command()
@@ -30,7 +31,7 @@ def find(
     """Search the allowed tools, and list the best first."""
     settings = read_settings("finder", Settings)
     index = ToolIndex(
-        [tool for tool in executor.registry if tool.plugin != "finder"],
+        [tool for tool in executor.registry if not is_finder_tool(tool)],
         semantic=settings.semantic if semantic is None else semantic,
         model=settings.model_folder or settings.model,
     )

@@ -22,7 +22,6 @@ from toolcrib import (
 )
 from toolcrib_finder._index import MODEL, ToolIndex, check_extra
 
-MARK = "finder"  # as `hidden`, it tells these tools from those that are hidden for good
 _MOST_INDEXES = 8
 _NOTHING = "No tool matches. Try other words for what you want to do."
 _NO_ROOM = "Search for this tool's name to see its parameters."
@@ -45,16 +44,31 @@ def findable(
 
 
 class Finder:
-    """Both tools go by the registry of the executor that calls them, however that was narrowed."""
+    """Both tools go by the registry of the executor that calls them, however that was narrowed.
+
+    Args:
+        shown: The names of the tools that the model is still offered directly.
+        gateway: The plugin's name. As the value of `hidden`, it distinguishes the tools that this
+            finder offers from those that are hidden for good.
+    """
 
     def __init__(
-        self, shown: list[str], limit: int, semantic: bool, model: str | os.PathLike[str]
+        self,
+        shown: list[str],
+        limit: int,
+        semantic: bool,
+        model: str | os.PathLike[str],
+        *,
+        gateway: str = "finder",
     ) -> None:
         if type(limit) is not int or limit < 1:
             raise ToolcribError(f"limit must be 1 or more; got {limit!r}.")
         if semantic:
             check_extra()
-        self._limit, self._semantic, self._model = limit, semantic, model
+        self._limit = limit
+        self._semantic = semantic
+        self._model = model
+        self._gateway = gateway
         self._shown = frozenset(shown)
         self._indexes = collections.deque[tuple[list[Tool], ToolIndex]](maxlen=_MOST_INDEXES)
         self._lock = threading.Lock()
@@ -66,10 +80,11 @@ class Finder:
             tool(self.find_tools, read_only=True, max_output=None, **options),
             tool(self.call_tool, sequential=self._keeps_its_place),
         ]
-        if taken := [each.name for each in own if each.name in registry]:
+        if taken := [each.name for each in own if each.name in registry.names]:
             raise ToolcribError(f'There is a tool named "{taken[0]}" already. Give it a prefix.')
         others = [
-            t if t.hidden or t.name in self._shown else t.replace(hidden=MARK) for t in registry
+            t if t.hidden or t.name in self._shown else t.replace(hidden=self._gateway)
+            for t in registry
         ]
         # The names are taken, so this adds only its middleware, listeners and what is to be closed.
         return ToolRegistry([others, own]) + registry
@@ -98,10 +113,11 @@ class Finder:
     ) -> ToolCall | ToolResult:
         """Call a tool that you have found with find_tools."""
         registry = context.executor.registry
-        if name in registry and self._offers(registry[name]):
-            return ToolCall(name, arguments)
-        if name in registry and not registry[name].hidden:
-            message = f"{name} is among your tools. Call it directly."
+        chosen = registry.get(name)  # `name` may be an alias
+        if chosen is not None and self._offers(chosen):
+            return ToolCall(chosen.name, arguments)
+        if chosen is not None and not chosen.hidden:
+            message = f"{chosen.name} is among your tools. Call it directly."
         else:
             names = {each.name.lower(): each.name for each in registry if self._offers(each)}
             close = difflib.get_close_matches(name[:200].lower(), names, 1, cutoff=0.8)
@@ -113,7 +129,7 @@ class Finder:
         return bool(getattr(context.executor.registry.get(name), "sequential", False))
 
     def _offers(self, each: Tool) -> bool:
-        return each.hidden == MARK or (each.name in self._shown and not each.hidden)
+        return each.hidden == self._gateway or (each.name in self._shown and not each.hidden)
 
     def _index_of(self, tools: list[Tool]) -> ToolIndex:
         with self._lock:
@@ -127,6 +143,12 @@ class Finder:
                 self._semantic, index = False, ToolIndex(tools)
             self._indexes.append((tools, index))
             return index
+
+
+def is_finder_tool(candidate: Tool) -> bool:
+    """Return whether it is `find_tools` or `call_tool`, under any prefix or instance."""
+    function = getattr(candidate, "execute", None)
+    return isinstance(getattr(function, "__self__", None), Finder)
 
 
 def _fitted(found: list[dict[str, Any]], limit: int | None) -> str:

@@ -1,6 +1,5 @@
 """DuckDuckGo, which has no API, through the scraper ddgs."""
 
-import asyncio
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +35,8 @@ class DuckDuckGo(Backend):
             raise NeedsSettingsError(f"needs {need} for DuckDuckGo")
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
+        import asyncio  # listing the tools does not need it
+
         language, _, region = query.language.partition("-")
         region = f"{_COUNTRIES.get(region or language, region or language)}-{language}"
         hits = await asyncio.to_thread(_scrape, query.text, region, number)

@@ -1,20 +1,23 @@
 """What an operator can choose."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 import attrs
 from annotated_types import Gt
 
-Name = Literal["searxng", "brave", "tavily", "wikipedia", "duckduckgo"]
 _URL = r"https?://([^/?#\s]*@)?([^/?#\s:@[]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[^?#\s]*)?$"
 
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    backend: Annotated[Name | None, "Unset, it is searxng with a url, and else wikipedia"] = None
+    backend: Annotated[
+        str | None,
+        "searxng, brave, tavily, wikipedia, duckduckgo, or a name that another plugin adds. "
+        "Unset, it is searxng with a url, and else wikipedia",
+    ] = None
     url: Annotated[str | None, "The back end's base URL"] = attrs.field(default=None, repr=False)
-    api_key: Annotated[str | None, "For brave or tavily"] = attrs.field(default=None, repr=False)
+    api_key: Annotated[str | None, "The back end's key"] = attrs.field(default=None, repr=False)
     contact: Annotated[str | None, "A URL or an email address for the User-Agent header"] = None
     timeout: Annotated[float, Gt(0), "Seconds for one search, with its pages and retries"] = 20
 

@@ -8,13 +8,18 @@ import attrs
 from annotated_types import Ge, Le, Len
 
 from toolcrib import Permission, Tool, ToolError, ToolResult
-from toolcrib_websearch._backend import Backend, Query
-from toolcrib_websearch._services import Brave, Searxng, Tavily, Wikipedia
+from toolcrib_websearch._backend import Query
+from toolcrib_websearch._choosing import AddedBackend, built_in_backend
+from toolcrib_websearch._extension import SearchBackend
 from toolcrib_websearch._settings import Settings
 
 
 class WebSearch(Tool):
-    """`web_search`, on the back end of its settings. A result's value is its `SearchResult`s."""
+    """`web_search`, on the back end of its settings. A result's value is its `SearchResult`s.
+
+    Args:
+        backend: Use this one instead of a built-in back end.
+    """
 
     name = "web_search"
     read_only = True
@@ -32,9 +37,14 @@ class WebSearch(Tool):
             if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2}", self.language):
                 raise ValueError("language must be a code such as en, es or pt-BR")
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(
+        self, settings: Settings | None = None, *, backend: SearchBackend | None = None
+    ) -> None:
         self._settings = settings or Settings()
-        self._backend = _backend(self._settings)
+        if backend is None:
+            self._backend = built_in_backend(self._settings)
+        else:
+            self._backend = AddedBackend(backend, self._settings)
         self.description = f"{self._backend.scope} It gives each result's title, URL and a snippet."
 
     def permissions(self, args: Args) -> Iterator[Permission]:
@@ -55,13 +65,3 @@ class WebSearch(Tool):
 def _query(args: WebSearch.Args) -> Query:
     text = " ".join(args.query.encode(errors="replace").decode().split())
     return Query(text, args.max_results, args.language.lower().replace("_", "-"))
-
-
-def _backend(settings: Settings) -> Backend:
-    name = settings.backend or ("searxng" if settings.url else "wikipedia")
-    if name == "duckduckgo":
-        from toolcrib_websearch._duckduckgo import DuckDuckGo
-
-        return DuckDuckGo(settings)
-    services = {"searxng": Searxng, "brave": Brave, "tavily": Tavily, "wikipedia": Wikipedia}
-    return services[name](settings)

@@ -1,0 +1,97 @@
+"""From the setting `backend` to a back end: a built-in one, or one that another plugin adds."""
+
+import inspect
+import urllib.parse
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import attrs
+
+from toolcrib import PluginHost, ToolcribError, ToolError
+from toolcrib_websearch._backend import Backend, Page, Query, SearchError, SearchResult, results_of
+from toolcrib_websearch._duckduckgo import DuckDuckGo
+from toolcrib_websearch._extension import BackendFactory, SearchBackend
+from toolcrib_websearch._services import Brave, Searxng, Tavily, Wikipedia
+from toolcrib_websearch._settings import Settings
+
+if TYPE_CHECKING:
+    from toolcrib_websearch._session import Session
+
+_BUILT_IN: Mapping[str, Callable[[Settings], Backend]] = {
+    "searxng": Searxng,
+    "brave": Brave,
+    "tavily": Tavily,
+    "wikipedia": Wikipedia,
+    "duckduckgo": DuckDuckGo,
+}
+
+
+def built_in_backend(settings: Settings) -> Backend:
+    name = settings.backend or ("searxng" if settings.url else "wikipedia")
+    if name not in _BUILT_IN:
+        raise ToolcribError(
+            f"backend must be one of {', '.join(_BUILT_IN)}. "
+            "Pass any other as WebSearch(settings, backend=...)."
+        )
+    return _BUILT_IN[name](settings)
+
+
+def added_backend(settings: Settings, host: PluginHost) -> SearchBackend | None:
+    """Return the chosen back end if another plugin adds it, or None if it is built in."""
+    if settings.backend is None or settings.backend in _BUILT_IN:
+        return None
+    answers: list[Mapping[str, BackendFactory]] = host.hook.toolcrib_websearch_backends()
+    if not all(isinstance(answer, Mapping) for answer in answers):
+        raise ToolcribError("toolcrib_websearch_backends must return a dict of factories by name.")
+
+    factories = [answer[settings.backend] for answer in answers if settings.backend in answer]
+    if not factories:
+        names = dict.fromkeys([*_BUILT_IN, *(name for answer in answers for name in answer)])
+        choices = ", ".join(f'"{name}"' for name in names)
+        raise host.settings_error(
+            f"backend: expected one of {choices} or null, got a string. If another plugin adds "
+            "this back end, that plugin must be installed, allowed and configured."
+        )
+    if len(factories) > 1:
+        raise host.settings_error(
+            f'backend: {len(factories)} plugins add "{settings.backend}". Allow only one of them.'
+        )
+    backend = factories[0](settings)
+    if not isinstance(backend, SearchBackend):
+        raise ToolcribError(f'The factory of "{settings.backend}" must return a SearchBackend.')
+    return backend
+
+
+class AddedBackend(Backend):
+    """Lets a `SearchBackend` stand where a built-in back end does, as one page of results."""
+
+    def __init__(self, service: SearchBackend, settings: Settings) -> None:
+        _check(service)
+        self.name = service.name
+        self.scope = service.description
+        self.home = service.url
+        self._service = service
+        super().__init__(settings)
+
+    def base(self, language: str) -> str:
+        return self._service.url
+
+    async def page(self, session: "Session", query: Query, number: int) -> Page:
+        try:
+            found = list(await self._service.search(query.text, query.wanted, query.language))
+        except ToolError as error:
+            raise SearchError(f"failed: {error}") from None
+        if not all(isinstance(each, SearchResult) for each in found):
+            raise ToolcribError(f"The back end {self.name} must return SearchResult objects.")
+        return Page(results_of(map(attrs.asdict, found), "url", "snippet"), has_more=False)
+
+
+def _check(service: SearchBackend) -> None:
+    label = f"The back end {type(service).__name__}"
+    if not isinstance(getattr(service, "name", None), str):
+        raise ToolcribError(f"{label} must have a name.")
+    url = urllib.parse.urlsplit(str(getattr(service, "url", "")))
+    if url.scheme not in ("http", "https") or not url.netloc:
+        raise ToolcribError(f"{label} must have a url, such as https://HOST, for its permission.")
+    if not inspect.iscoroutinefunction(service.search):
+        raise ToolcribError(f"{label} must define search with `async def`.")
