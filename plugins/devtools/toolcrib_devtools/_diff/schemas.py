@@ -2,8 +2,9 @@
 
 import difflib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from toolcrib_devtools._schemas import LISTED, NAMED, ONE, Schema, parts, step, target, text, walk
 
@@ -27,11 +28,34 @@ _STORES = ("$defs", "definitions")
 _ALL_TYPES = frozenset({"object", "array", "string", "number", "integer", "boolean", "null"})
 # With these, the parts of a schema cannot be judged one by one.
 _TANGLED = {"unevaluatedItems", "unevaluatedProperties", "$dynamicRef", "$recursiveRef"}
+# Our own keyword. In an object's schema, it maps each property to its former names.
+_ALIASES = "toolcrib:aliases"
 
 
 class Change(NamedTuple):
+    """One difference. One that is about an alias changes nothing in what the schema accepts."""
+
     kind: str
     detail: str
+    is_about_alias: bool = False
+
+
+def with_aliases(schema: Schema, aliases: Mapping[str, list[str]]) -> Schema:
+    """Return a copy of a schema that carries its parameters' former names, for `compare`.
+
+    Args:
+        aliases: For the JSON pointer of a property, its former names, as a lock has them.
+    """
+    if not aliases:
+        return schema
+    marked = json.loads(json.dumps(schema))  # unlike a deep copy, it shares no part within itself
+    for pointer, names in aliases.items():
+        properties_pointer, _, escaped_key = pointer.rpartition("/")
+        object_pointer = properties_pointer.removesuffix("/properties")
+        key = escaped_key.replace("~1", "/").replace("~0", "~")
+        if isinstance(owner := target(f"#{quote(object_pointer)}", marked), dict):
+            owner.setdefault(_ALIASES, {})[key] = names
+    return dict(marked)
 
 
 def reworded(subject: str, old: Any, new: Any) -> Iterator[Change]:
@@ -62,8 +86,11 @@ def _wording(root: Schema) -> set[str]:
     return {value if isinstance(value, str) else text(value) for value in found}
 
 
-def _unproved(changes: Any) -> Iterator[Change]:
-    return (c._replace(kind=BREAKING) if c.kind == COMPATIBLE else c for c in changes)
+def _unproved(changes: Iterable[Change]) -> Iterator[Change]:
+    """Count as breaking the changes that are compatible only when looked at alone."""
+    for change in changes:
+        is_doubtful = change.kind == COMPATIBLE and not change.is_about_alias
+        yield change._replace(kind=BREAKING) if is_doubtful else change
 
 
 class _Comparison:
@@ -111,7 +138,7 @@ class _Comparison:
             return
         yield from _values(old, new, subject)
         yield from self._properties(old, new, path)
-        for key in sorted({*old, *new} - {"type", "enum", "properties", "required"}):
+        for key in sorted({*old, *new} - {"type", "enum", "properties", "required", _ALIASES}):
             yield from self._keyword(key, old, new, path, subject)
 
     def _alternatives(self, old: list[Any], new: list[Any], path: str) -> Iterator[Change]:
@@ -138,27 +165,49 @@ class _Comparison:
         return _types(arm) if isinstance(arm, dict) else _ALL_TYPES
 
     def _properties(self, old: Schema, new: Schema, path: str) -> Iterator[Change]:
-        was, now = (parts("properties", s.get("properties")) for s in (old, new))
-        needed, needs = (_names(s.get("required")) for s in (old, new))
-        for key in sorted({*was, *now, *needed, *needs}):
+        """Compare two objects' properties. A renamed one is compared with its old self."""
+        renames = _renames(old, new)
+        for former, current in renames.items():
+            yield Change(
+                COMPATIBLE,
+                f'the parameter "{step(path, "properties", current)}" was named "{former}", '
+                "which still works as an alias",
+                is_about_alias=True,
+            )
+        old_keys = {renames.get(key, key): key for key in _properties_of(old)}
+        was_required = {renames.get(key, key) for key in names_in(old.get("required"))}
+        is_required = names_in(new.get("required"))
+
+        for key in sorted({*old_keys, *_properties_of(new), *was_required, *is_required}):
             at = step(path, "properties", key)
-            if key in was and key not in now:
+            if key in old_keys and key not in _properties_of(new):
                 yield Change(BREAKING, f'the parameter "{at}" is gone')
                 continue
-            if key in was:
-                yield from self.of(was[key], now[key], at)
-            elif key in now:
-                # A key that a schema merely failed to forbid was never one of its parameters.
-                others = old.get("additionalProperties", "properties" not in old)
-                is_narrower = "patternProperties" in old or _cost(self.of(others, now[key], at))[0]
-                kind = BREAKING if key in needs - needed or is_narrower else COMPATIBLE
-                adjective = "required" if key in needs else "optional"
-                told = text(_resolved(now[key], self._roots[1]))
-                yield Change(kind, f'a new {adjective} parameter "{at}": {told}')
+            if key in old_keys:
+                yield from _alias_changes(old, old_keys[key], new, key, at)
+                yield from self.of(_properties_of(old)[old_keys[key]], new["properties"][key], at)
+            elif key in _properties_of(new):
+                yield self._new_property(old, new, key, at)
                 continue
-            if (key in needed) != (key in needs):
-                kind, word = (BREAKING, "required") if key in needs else (COMPATIBLE, "optional")
-                yield Change(kind, f'the parameter "{at}" is {word} now')
+            if key in is_required and key not in was_required:
+                yield Change(BREAKING, f'the parameter "{at}" is required now')
+            elif key in was_required and key not in is_required:
+                yield Change(COMPATIBLE, f'the parameter "{at}" is optional now')
+
+    def _new_property(self, old: Schema, new: Schema, key: str, path: str) -> Change:
+        schema = new["properties"][key]
+        is_required = key in names_in(new.get("required"))
+        is_newly_required = is_required and key not in names_in(old.get("required"))
+        # A key that a schema merely failed to forbid was never one of its parameters.
+        accepted_before = old.get("additionalProperties", "properties" not in old)
+        is_narrower = "patternProperties" in old or any(
+            change.kind == BREAKING for change in self.of(accepted_before, schema, path)
+        )
+        adjective = "required" if is_required else "optional"
+        return Change(
+            BREAKING if is_newly_required or is_narrower else COMPATIBLE,
+            f'a new {adjective} parameter "{path}": {text(_resolved(schema, self._roots[1]))}',
+        )
 
     def _keyword(
         self, key: str, old: Schema, new: Schema, path: str, subject: str
@@ -193,6 +242,38 @@ class _Comparison:
                 are_numbers and ((key in _LOWER and b < a) or (key in _UPPER and b > a))
             )
             yield Change(COMPATIBLE if is_looser else BREAKING, _became(subject, key, old, new))
+
+
+def _properties_of(schema: Schema) -> dict[str, Any]:
+    return parts("properties", schema.get("properties"))
+
+
+def _aliases_of(schema: Schema, key: str) -> frozenset[str]:
+    return names_in(schema.get(_ALIASES, {}).get(key))
+
+
+def _renames(old: Schema, new: Schema) -> dict[str, str]:
+    """Return the new name of each property that lives on as the alias of a new one.
+
+    Two properties that become one are no rename, since a call may have set both.
+    """
+    removed = _properties_of(old).keys() - _properties_of(new).keys()
+    renames = {}
+    for key in sorted(_properties_of(new).keys() - _properties_of(old).keys()):
+        if former := sorted(_aliases_of(new, key) & removed):
+            renames[former[0]] = key
+    return renames
+
+
+def _alias_changes(
+    old: Schema, old_key: str, new: Schema, new_key: str, path: str
+) -> Iterator[Change]:
+    before, after = _aliases_of(old, old_key), _aliases_of(new, new_key)
+    for alias in sorted(before - after - {new_key}):
+        yield Change(BREAKING, f'the alias "{alias}" of the parameter "{path}" is gone')
+    for alias in sorted(after - before - {old_key}):
+        detail = f'the parameter "{path}" has a new alias "{alias}"'
+        yield Change(COMPATIBLE, detail, is_about_alias=True)
 
 
 def _values(old: Schema, new: Schema, subject: str) -> Iterator[Change]:
@@ -234,12 +315,15 @@ def _is_wording(keyword: str) -> bool:
 
 
 def _types(schema: Schema) -> frozenset[str]:
-    kinds = _names(schema["type"]) if schema.get("type") else _ALL_TYPES
+    kinds = names_in(schema["type"]) if schema.get("type") else _ALL_TYPES
     return kinds | {"integer"} if "number" in kinds else kinds
 
 
-def _names(value: Any) -> frozenset[str]:
-    return frozenset(map(str, value if isinstance(value, list) else [value] if value else []))
+def names_in(value: Any) -> frozenset[str]:
+    """Return the names in a list, which may also be absent or a single name."""
+    if not value:
+        return frozenset()
+    return frozenset(map(str, value if isinstance(value, list) else [value]))
 
 
 def _cost(changes: list[Change]) -> tuple[int, int]:
