@@ -44,7 +44,10 @@ def script():
 
 def test_list_as_json(cli):
     [entry] = json.loads(cli("list", "--json", "--allow", "counter").stdout)
-    assert list(entry) == ["name", "description", "plugin", "version", "schema"]
+    assert list(entry) == [
+        *("name", "description", "plugin", "version", "schema"),
+        *("read_only", "hidden", "tags", "needs_permission"),
+    ]
     assert (entry["plugin"], entry["version"], entry["schema"]["required"]) == (
         "counter",
         "0.1.0",

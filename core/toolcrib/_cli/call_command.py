@@ -13,8 +13,10 @@ from toolcrib._cli.terminal import echo, stdout_to_stderr
 from toolcrib._installation import catalog, install_command
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._schema import Schema
+from toolcrib._schema.aliases import split_property_pointer
 from toolcrib._schema.decoding import parse_json, read_typed
 from toolcrib._schema.encoding import render
+from toolcrib._schema.shape import Shape
 from toolcrib._text import shorten
 from toolcrib._tools.base import definition_of
 
@@ -41,8 +43,8 @@ def call(
     toolcrib call get_tide --args '{"port": "Oban"}'
     """
     tool = executor.registry.get(name)
-    schema = {} if tool is None else definition_of(tool).shape.schema
-    arguments = _parse_json_arguments(json_text) | _parse_pairs(pairs, schema)
+    shape = Shape({}) if tool is None else definition_of(tool).shape
+    arguments = _merge_arguments(_parse_json_arguments(json_text), pairs, shape)
     result = _call_showing_progress(executor, name, arguments)
     if as_json:
         echo(_result_as_json(result))
@@ -73,8 +75,32 @@ def _parse_json_arguments(text: str | None) -> dict[str, Any]:
     return arguments
 
 
-def _parse_pairs(pairs: tuple[str, ...], schema: Schema) -> dict[str, Any]:
-    """Read each KEY=VALUE as the type of its parameter. A list's key may be repeated."""
+def _merge_arguments(
+    from_json: dict[str, Any], pairs: tuple[str, ...], shape: Shape
+) -> dict[str, Any]:
+    """Add the pairs to the JSON arguments. A pair overrides its parameter under any of its names."""
+    current_names = {}
+    for pointer, aliases in shape.aliases.items():
+        object_pointer, name = split_property_pointer(pointer)
+        if not object_pointer:  # it is a parameter, not a field of one
+            current_names |= dict.fromkeys(aliases, name)
+    from_pairs = _parse_pairs(pairs, shape.schema, current_names)
+    kept = {
+        key: value
+        for key, value in from_json.items()
+        if current_names.get(key, key) not in from_pairs
+    }
+    return kept | from_pairs
+
+
+def _parse_pairs(
+    pairs: tuple[str, ...], schema: Schema, current_names: dict[str, str]
+) -> dict[str, Any]:
+    """Read each KEY=VALUE as the type of its parameter. A list's key may be repeated.
+
+    Args:
+        current_names: The parameter that each alias stands for.
+    """
     properties = schema.get("properties", {})
     arguments: dict[str, Any] = {}
     for pair in pairs:
@@ -82,6 +108,7 @@ def _parse_pairs(pairs: tuple[str, ...], schema: Schema) -> dict[str, Any]:
         if not equals:
             keys = f" Keys: {', '.join(properties)}." if properties else ""
             raise click.UsageError(f"Expected KEY=VALUE, got {shorten(pair)!r}.{keys}")
+        key = current_names.get(key, key)
         value = read_typed(text, properties.get(key, schema.get("additionalProperties")), schema)
         if key not in arguments:
             arguments[key] = value
