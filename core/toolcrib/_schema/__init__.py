@@ -4,7 +4,7 @@ This module holds the small helpers for reading and copying schemas.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 Schema = dict[str, Any]
@@ -50,9 +50,25 @@ def map_subschemas(schema: Schema, change: Callable[[Any, str], Any]) -> Schema:
     return changed
 
 
+def walk(schema: Any, pointer: str) -> Iterator[tuple[str, Schema]]:
+    """Yield a schema and every subschema within it, each after its JSON pointer."""
+    if not isinstance(schema, dict):
+        return
+    yield pointer, schema
+    children: dict[str, Any] = {}
+    map_subschemas(schema, lambda child, step: children.setdefault(step, child))
+    for step, child in children.items():
+        yield from walk(child, f"{pointer}/{step}")
+
+
 def escape(key: str) -> str:
     """Escape a key for use as one step of a JSON pointer."""
     return key.replace("~", "~0").replace("/", "~1")
+
+
+def unescape(step: str) -> str:
+    """Return the key that one step of a JSON pointer stands for."""
+    return step.replace("~1", "/").replace("~0", "~")
 
 
 def unquote(reference: str) -> str:
@@ -77,7 +93,7 @@ def follow(root: Schema, pointer: str) -> Any:
     start, *steps = pointer.split("/")
     target: Any = root if start == "#" else None
     for step in steps:
-        key = step.replace("~1", "/").replace("~0", "~")
+        key = unescape(step)
         if isinstance(target, list):
             target = {str(index): item for index, item in enumerate(target)}
         target = target.get(key) if isinstance(target, dict) else None

@@ -1,4 +1,4 @@
-"""From the arguments that a model sent to valid JSON: parse, validate, and repair if need be."""
+"""From the arguments that a model sent to valid JSON: parse, rename, validate, and repair."""
 
 import re
 from typing import Any, NamedTuple
@@ -33,11 +33,13 @@ def check_arguments(sent: Any, validator: Validator, *, repair: bool) -> Checked
             return _repair_and_check(sent, sent, validator)
         return CheckedArguments(sent, error=error)
     try:
+        if validator.has_key_rules:
+            value = validator.rename(value)
         if type(value) is dict and validator.is_valid(value):
             return CheckedArguments(value)
     except UnicodeError:  # half of a surrogate pair, which `_check` explains
         return _check(Repaired(value), validator)
-    except ValueError as error:  # a pattern could not be checked
+    except ValueError as error:  # the keys conflict, or a pattern could not be checked
         return CheckedArguments(value, error=error)
     return (
         _repair_and_check(sent, value, validator) if repair else _check(Repaired(value), validator)
@@ -51,6 +53,7 @@ def _repair_and_check(sent: Any, value: Any, validator: Validator) -> CheckedArg
     try:
         # Text is read again, because a repair may need the digits of a float as they were written.
         repaired = _unwrap(sent if isinstance(sent, str | bytes) else value, literals)
+        repaired = Repaired(validator.rename(repaired.value), repaired.notes)
         if type(repaired.value) is dict and not validator.is_valid(repaired.value):
             repaired = repaired.then(repair_value(validator, repaired.value, literals))
     except UnicodeError:
@@ -86,6 +89,7 @@ def _check(arguments: Repaired, validator: Validator) -> CheckedArguments:
     try:
         if type(value) is not dict:
             raise ArgumentsError(f"they must be a JSON object, got {render(value, 100)}")
+        value = validator.rename(value)  # A repair may have unpacked more keys from text.
         validator.check(value)
     except ValueError as error:
         return CheckedArguments(value, repairs, error)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings, hints
+from toolcrib._schema.aliases import Alias
 
 NO_DEFAULT: Any = inspect.Parameter.empty
 
@@ -88,6 +89,9 @@ def is_pydantic(hint: Any) -> bool:
 
 def parameter_field(name: str, hint: Any, default: Any, description: str) -> Field:
     """Return the field for one parameter of a function or of a record's constructor."""
+    if isinstance(default, Alias):
+        problem = f"Alias is not a default. Write {name}: Annotated[..., {default!r}]."
+        raise FieldError(name, ToolcribError(problem))
     if type(default).__name__ in _FACTORY_PLACEHOLDERS:
         return Field(name, hint, required=False, description=description)
     if _is_pydantic_field(default):  # as in `size: int = pydantic.Field(20, le=100)`

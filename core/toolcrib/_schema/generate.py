@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any, get_args, get_origin
 
 from toolcrib._errors import ToolcribError
-from toolcrib._schema import Schema, closed_object, hints, map_subschemas
+from toolcrib._schema import Schema, closed_object, hints, map_subschemas, pydantic_schemas
+from toolcrib._schema.aliases import ALIASES_KEYWORD, former_names, with_aliases
 from toolcrib._schema.constraints import constrain
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import (
@@ -45,11 +46,15 @@ class SchemaBuilder:
 
     Attributes:
         records: The fields of each record type that has been described so far.
+        alias_names: The former names that have been met so far. If there are any, the schemas
+            must pass through `extract_key_rules`.
     """
 
     def __init__(self, pydantic_mode: str = "validation") -> None:
         self.records: dict[Any, list[Field]] = {}
+        self.alias_names: set[str] = set()
         self._pydantic_mode = pydantic_mode
+        self._describes_input = pydantic_mode == "validation"
         self._definitions: dict[str, Schema] = {}  # These become `$defs`.
         self._definition_names: dict[Any, str] = {}  # for each recursive type
         self._in_progress: list[Any] = []  # the named types whose schemas are being built
@@ -58,6 +63,7 @@ class SchemaBuilder:
         """Return a builder that knows the same types, and can be used independently."""
         other = SchemaBuilder(self._pydantic_mode)
         other.records.update(self.records)
+        other.alias_names.update(self.alias_names)
         other._definitions.update(self._definitions)
         other._definition_names.update(self._definition_names)
         return other
@@ -95,7 +101,13 @@ class SchemaBuilder:
             return {"type": JSON_TYPES[hint]}
         bare, metadata = hints.split(hint)
         schema = self._pydantic_schema(hint) or self._bare_schema(bare)
-        return constrain(schema, metadata) if metadata else schema
+        if not metadata:
+            return schema
+        schema = constrain(schema, metadata)
+        if self._describes_input and (names := former_names(metadata)):
+            self.alias_names.update(names)
+            schema = with_aliases(schema, names)
+        return schema
 
     def named(self, key: Any, name: str, build: Callable[[], Schema]) -> Schema:
         """Return the schema of a type that may be recursive.
@@ -204,13 +216,23 @@ class SchemaBuilder:
             adapter = pydantic_adapter(hint)
             if adapter is None:
                 return None
-            root = adapter.json_schema(mode=self._pydantic_mode)
+            if self._describes_input:
+                root = pydantic_schemas.input_schema(adapter)
+            else:
+                root = adapter.json_schema(mode=self._pydantic_mode)
         except Exception as error:
             cause = describe_exception(error).partition("\n")[0]
             raise ToolcribError(f"pydantic cannot describe {hint} ({cause}).") from None
         definitions = root.pop("$defs", {})
         bare, _ = hints.split(hint)
         schema: Schema = self._restyle_pydantic(root, definitions, bare)
+        if self._describes_input:
+            lost = pydantic_schemas.declared_aliases(adapter) - self.alias_names
+            if lost:
+                raise ToolcribError(
+                    f'the alias "{min(lost)}" cannot be used, because pydantic leaves its field '
+                    "out of the schema."
+                )
         return schema
 
     def _restyle_pydantic(self, schema: Any, definitions: dict[str, Schema], owner: Any) -> Any:
@@ -221,6 +243,7 @@ class SchemaBuilder:
         def restyle(subschema: Any, _pointer: str = "") -> Any:
             return self._restyle_pydantic(subschema, definitions, owner)
 
+        self.alias_names.update(schema.get(ALIASES_KEYWORD, ()))
         dropped = ("title", "discriminator", "$ref")
         kept = {keyword: value for keyword, value in schema.items() if keyword not in dropped}
         restyled = map_subschemas(kept, restyle)

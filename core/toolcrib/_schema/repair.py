@@ -13,6 +13,7 @@ from toolcrib._schema.decoding import FloatLiterals
 from toolcrib._schema.encoding import dumps, to_jsonable
 from toolcrib._schema.loose_json import parse_loosely
 from toolcrib._schema.patterns import SlowPatternError
+from toolcrib._schema.renaming import is_same_json
 from toolcrib._schema.scalars import JSON_KINDS
 from toolcrib._schema.validation import Validator, item_pointer, property_pointers
 from toolcrib._schema.wording import Fault, Path
@@ -21,6 +22,8 @@ from toolcrib._text import match_ignoring_style, shorten
 _MAX_STEPS = 100_000  # nested unions could otherwise take exponential time
 _UNION_STEPS = 20  # what it costs to try each alternative of a union on an object or an array
 _WRAPPED = "read one value as a list of it"
+# Using a former name is not a repair. This note only marks the value as changed, and is not kept.
+_RENAMED = "renamed a key"
 
 # Text that was meant as a list or an object, though it cannot be read as one.
 _BROKEN_COLLECTION = re.compile(
@@ -51,8 +54,9 @@ def repair_value(validator: Validator, value: Any, literals: FloatLiterals) -> R
         repaired = _Repairer(validator, literals).repair("#", value, ())
         if not repaired.notes:
             return Repaired(value)
+        notes = tuple(note for note in repaired.notes if note != _RENAMED)
         # This checks the limits again, since JSON text that was unpacked may nest too deeply.
-        return Repaired(to_jsonable(repaired.value), repaired.notes)
+        return Repaired(to_jsonable(repaired.value), notes)
     except SlowPatternError:
         raise
     except (_OutOfStepsError, RecursionError, ValueError):
@@ -69,6 +73,7 @@ class _Repairer:
     def __init__(self, validator: Validator, literals: FloatLiterals) -> None:
         self._root = validator.root
         self._accepts = validator.accepts
+        self._current_names = validator.current_names
         self._literals = literals
         self._steps = 0
         self._by_reference: dict[tuple[str, int, Path, bool], tuple[Any, Repaired]] = {}
@@ -172,10 +177,11 @@ class _Repairer:
         return None
 
     def _object(self, schema: Schema, pointer: str, value: dict[str, Any], path: Path) -> Repaired:
+        value, rename_notes = self._with_current_names(pointer, value)
         renamed = self._misspelt_keys(schema, pointer, value)
         optional = schema.get("properties", {}).keys() - schema.get("required", ())
         fields = {}
-        notes: list[str] = []
+        notes = list(rename_notes)
         for sent_key, item in value.items():
             key = renamed.get(sent_key, sent_key)
             item_path = (*path, key)
@@ -192,6 +198,22 @@ class _Repairer:
             notes += repaired.notes
         return Repaired(fields if notes else value, tuple(notes))
 
+    def _with_current_names(self, pointer: str, value: dict[str, Any]) -> Repaired:
+        """Rename the keys of an object that was unpacked from text, or wrapped in a list.
+
+        A former name that contradicts another key stays, so that the conflict is reported later.
+        """
+        current_names = self._current_names(pointer)
+        if not any(former in value for former in current_names):
+            return Repaired(value)
+        fields: dict[str, Any] = {}
+        for sent_key, item in value.items():
+            checkpoint()
+            key = current_names.get(sent_key, sent_key)
+            rival = value.get(key, fields.get(key, item))
+            fields[key if rival is item or is_same_json(rival, item) else sent_key] = item
+        return Repaired(fields, (_RENAMED,))
+
     def _misspelt_keys(self, schema: Schema, pointer: str, value: dict[str, Any]) -> dict[str, str]:
         """Map each unknown key to the absent one that differs from it only in style."""
         required = schema.get("required", ())
@@ -206,13 +228,17 @@ class _Repairer:
         if not absent:
             return {}
         unknown = [key for key in value if not property_pointers(schema, pointer, key)]
-        self._steps += len(unknown) * len(names) // 10
+        current_names = self._current_names(pointer)
+        self._steps += len(unknown) * (len(names) + len(current_names)) // 10
         if self._steps > _MAX_STEPS:
             return {}
         meant = {}
         for key in unknown:
             checkpoint()
-            if (name := match_ignoring_style(key, names)) and name in absent:
+            name = match_ignoring_style(key, names)
+            if name is None and (former := match_ignoring_style(key, current_names)):
+                name = current_names[former]
+            if name and name in absent:
                 meant[key] = name
         claims = collections.Counter(meant.values())
         return {key: name for key, name in meant.items() if claims[name] == 1}

@@ -13,7 +13,7 @@ from toolcrib._schema.generate import CONTAINERS, SchemaBuilder, pydantic_adapte
 from toolcrib._schema.hooks import Hook, faults_of
 from toolcrib._schema.scalars import JSON_TYPES, choice_value, choices, scalar_for
 from toolcrib._schema.validation import MAX_FAULTS, Validator
-from toolcrib._schema.wording import Fault, InvalidValueError, expected
+from toolcrib._schema.wording import CANNOT_BE_SET, Fault, InvalidValueError, expected
 
 __all__ = ["Hook", "Structurer", "faults_of"]
 
@@ -151,7 +151,7 @@ def _unchanged(value: Any) -> Any:
 
 
 def _refuse_key(value: Any) -> Any:
-    raise InvalidValueError([Fault((), "this key cannot be set; leave it out")])
+    raise InvalidValueError([Fault((), CANNOT_BE_SET)])
 
 
 def _to_integer(value: float | str) -> int:

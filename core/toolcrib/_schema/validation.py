@@ -5,7 +5,7 @@ takes exponential time on recursive unions and most of a minute on a long list o
 """
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from toolcrib._schema import Schema, escape, expand, follow, unquote
@@ -13,7 +13,7 @@ from toolcrib._schema.budget import checkpoint
 from toolcrib._schema.compiling import CompiledSchema
 from toolcrib._schema.encoding import dumps
 from toolcrib._schema.patterns import is_pattern, matches
-from toolcrib._schema.wording import Fault, InvalidValueError, Path, expected
+from toolcrib._schema.wording import HALF_SURROGATE, Fault, InvalidValueError, Path, expected
 from toolcrib._text import close_names, shorten, suggest
 
 __all__ = ["MAX_FAULTS", "Validator", "is_pattern", "item_pointer", "property_pointers"]
@@ -35,11 +35,25 @@ class Validator:
         ToolcribError: The schema cannot be used.
     """
 
+    has_key_rules = False  # whether `rename` does anything; see `RenamingValidator`
+
     def __init__(self, schema: Schema) -> None:
         compiled = CompiledSchema(schema)
         self.root = schema
         self.is_valid = compiled.is_valid
         self.accepts = compiled.accepts
+
+    def rename(self, value: Any) -> Any:
+        """Return the value with current names in place of former ones, without changing it.
+
+        Raises:
+            InvalidValueError: Two names of one property have different values, or a key is hidden.
+        """
+        return value
+
+    def current_names(self, pointer: str) -> Mapping[str, str]:
+        """Map each former name in the object at `pointer` to the current one."""
+        return {}
 
     def check(self, value: Any) -> None:
         """Raise `InvalidValueError`, which lists the faults, unless the value is valid."""
@@ -48,7 +62,7 @@ class Validator:
                 return
             faults = list(itertools.islice(self._faults("#", value, (), ()), MAX_FAULTS + 1))
         except UnicodeError:
-            faults = [Fault((), "a string holds half of a surrogate pair; send valid Unicode")]
+            faults = [Fault((), HALF_SURROGATE)]
         if len(faults) > MAX_FAULTS:
             faults[-1] = Fault((), "and more faults, not listed")
         raise InvalidValueError(faults)

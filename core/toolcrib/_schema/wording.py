@@ -9,6 +9,9 @@ from toolcrib._text import shorten
 
 Path = tuple[str | int, ...]
 
+CANNOT_BE_SET = "this key cannot be set; leave it out"
+HALF_SURROGATE = "a string holds half of a surrogate pair; send valid Unicode"
+
 LIMITS = {
     "minimum": "at least {}",
     "exclusiveMinimum": "above {}",

@@ -42,6 +42,7 @@ class Body(NamedTuple):
 
 def body_taking_one_value(function: Callable[..., Any], signature: Signature, shape: Shape) -> Body:
     """Return a body whose function takes all of the arguments as one value, if it is able to."""
+    signature.refuse_aliases(signature.types)
     for position, parameter in enumerate(signature.inputs):
         takes_any_keyword = parameter.kind is Parameter.VAR_KEYWORD
         if position == 0:

@@ -4,13 +4,14 @@ import functools
 import inspect
 import re
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from inspect import Parameter
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, hints
+from toolcrib._schema.aliases import former_names
 from toolcrib._schema.fields import Field, FieldError, parameter_field, record_fields
 from toolcrib._schema.generate import output_schema
 from toolcrib._schema.shape import Shape
@@ -51,6 +52,7 @@ class Signature(NamedTuple):
 
     def shape(self, descriptions: Mapping[str, str]) -> Shape:
         """Return the shape of an input that has one key for each parameter."""
+        self.refuse_aliases(self.context_names)
         fields = []
         other_keys = None
         for parameter in self.inputs:
@@ -67,6 +69,14 @@ class Signature(NamedTuple):
             else:
                 fields.append(parameter_field(name, hint, parameter.default, description))
         return Shape.of_fields(fields, other_keys, reserved=[*self.fixed, *self.context_names])
+
+    def refuse_aliases(self, names: Iterable[str]) -> None:
+        """Raise if any of these parameters, which are not keys of the input, has an `Alias`."""
+        for name in names:
+            hint = self.types[name]
+            if get_origin(hint) is Annotated and former_names(hint.__metadata__):
+                problem = "it cannot have an Alias, because it is not a key of the arguments."
+                raise FieldError(name, ToolcribError(problem))
 
     def output_schema(self) -> Schema | None:
         """Return the schema of the return type; None for text, or if it has no schema."""
