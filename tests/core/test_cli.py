@@ -254,3 +254,100 @@ def test_wide_and_combining_characters_line_up(cli):
         "宽" * 6,
         "宽" * 3,
     ]
+
+
+RICH = """
+    import dataclasses
+    from typing import Annotated
+    from toolcrib import *
+
+    @dataclasses.dataclass
+    class Filter:
+        state: Annotated[str, Alias("status")] = "open"
+
+    @tool(
+        aliases=["list_issues"], title="Search issues", tags=["tracker", "web"], read_only=True,
+        idempotent=True, destructive=False, examples=[{"project": "WEB"}], deprecated="Use find.",
+    )
+    def search_issues(
+        project: Annotated[str, Alias("proj")],
+        ids: Annotated[list[int], Alias("numbers")] = [],
+        where: Filter | None = None,
+    ):
+        "Search."
+        return [project, ids]
+
+    @tool(hidden=True, approval=True, destructive=True)
+    def purge():
+        "Purge."
+"""
+
+
+@pytest.fixture
+def rich():
+    Path("rich.py").write_text(textwrap.dedent(RICH))
+    return "--load", "rich.py", "--deny", "*"
+
+
+def test_list_marks_hidden_and_deprecated_tools(cli, rich):
+    keys = "read_only", "hidden", "tags", "needs_permission"
+    listed = json.loads(cli("list", "--json", *rich).stdout)
+    assert [[entry[key] for key in keys] for entry in listed] == [
+        [True, False, ["tracker", "web"], False],
+        [False, True, [], True],
+    ]
+    rows = [line.split(maxsplit=2)[2] for line in cli("list", *rich).stdout.splitlines()]
+    assert rows[1:] == ["(deprecated) Search.", "(hidden) Purge."]
+
+
+def test_show_finds_an_alias_and_shows_the_whole_descriptor(cli, rich):
+    assert set(cli("show", "list_issues", *rich).stdout.splitlines()) >= {
+        "search_issues (rich, read-only, idempotent, not destructive)",
+        "Deprecated: Use find.",
+        "Title: Search issues",
+        "Tags: tracker, web",
+        "Aliases: list_issues",
+        "Aliases of the parameter project: proj",
+        "Aliases of the parameter where.state: status",
+        '{"project": "WEB"}',
+    }
+    assert "(rich, destructive, hidden, needs permission)" in cli("show", "purge", *rich).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["proj=007", "numbers=1,2"],
+        ["proj=007", "numbers=1", "ids=2"],
+        ["proj=007", "ids=1,2", "--args", '{"project": "x", "numbers": [9]}'],
+    ],
+)
+def test_call_takes_former_names(cli, rich, arguments):
+    assert json.loads(cli("call", "list_issues", *arguments, *rich).stdout) == ["007", [1, 2]]
+
+
+@pytest.mark.parametrize("columns", [50, 30, 8])
+@pytest.mark.parametrize("command", [["plugins"], ["list"], ["show", "http_request"], ["config"]])
+def test_a_narrow_table_splits_no_word(cli, command, columns):
+    def words(text):
+        return {word.rstrip(":").lower() for word in text.split() if not word[0].isdigit()}
+
+    whole = cli(*command).stdout.splitlines()
+    narrow = cli(*command, COLUMNS=str(columns)).stdout.splitlines()
+    if command[0] == "show":  # its table follows the description
+        whole, narrow = whole[3:], narrow[3:]
+    assert words(" ".join(whole[1:])) <= words(" ".join(narrow)) <= words(" ".join(whole))
+    assert [line for line in narrow if len(line) > columns and " " in line] == []
+
+
+def test_one_long_word_leaves_the_other_rows_in_columns(cli):
+    Path("mine.py").write_text(
+        "from toolcrib import *\n"
+        "texts = ['x' * 45, *['Short.'] * 5]\n"
+        "tools = ToolRegistry(\n"
+        "    tool(lambda: 0, name=f't{n}', description=text) for n, text in enumerate(texts)\n"
+        ")"
+    )
+    lines = cli("list", "--load=mine.py", "--deny=*", COLUMNS="50").stdout.splitlines()
+    assert lines[1:5] == ["t0", "  Plugin: mine", "  Description:", "  " + "x" * 45]
+    assert lines[5].split() == ["t1", "mine", "Short."]

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._plugins import assembly, name_checks
+from toolcrib._plugins.added_hooks import AddedHooks
 from toolcrib._plugins.config import (
     PROFILE_SCHEMA,
     Config,
@@ -23,6 +24,7 @@ from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.lock import read_lock
 from toolcrib._plugins.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
 from toolcrib._plugins.origins import DEFAULT, Entry, Source, Tracer, places_in_file
+from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import Imported, Plugin, Status
 from toolcrib._plugins.script import script_plugin
 from toolcrib._plugins.settings import load_settings, settings_shape
@@ -103,11 +105,12 @@ def effective_config(
     not_imported = {}
     for name in names:
         given = tables.get(name, {})
-        if is_instance := any(each.name == name and each.use for each in plugins.available):
-            entries += _instance_entries(name, given, written)
-        if is_instance and isinstance(given, dict):
+        declared = plugins.declared.get(name)
+        if any(each.name == name and each.use for each in plugins.available):
+            tracer = Tracer(written, env, Masker({}, known_secrets=secrets))
+            entries += _instance_entries(name, given, tracer, is_imported=declared is not None)
             given = {key: value for key, value in given.items() if key not in ("use", "note")}
-        if declared := plugins.declared.get(name):
+        if declared is not None:
             tracer = Tracer(written, env, Masker(declared.schema, declared.marked_keys, secrets))
             entries += _setting_entries(name, given, declared, tracer)
             problems += _unknown_variables(name, variables[name], plugins.declared)
@@ -139,39 +142,46 @@ def _inspect_plugins(
     except ConfigError as error:
         problems.append(Problem(str(error), is_fatal=True))
 
-    policy = FailurePolicy(config, "record")
-    selected, not_selected = assembly._select(available, config, lock)
-    imported, failures = assembly._import(selected, available, policy)
-    declared = {}
-    for each in imported:
-        description, failure = _configure(each, config, policy)
-        if description is not None:
-            declared[each.plugin.name] = description
-        if failure is not None:
-            failures.append(failure)
-    problems += [problem for status in failures for problem in _problems_of(status, config)]
-    return _Plugins(config, available, declared, [*not_selected, *failures], problems)
+    progress = Progress(available, FailurePolicy(config, "record"))
+    selected = assembly._select(config, lock, progress)
+    imported = assembly._import(selected, AddedHooks(available, progress.left_out), progress)
+    declared = _configure(imported, config, progress)
+    statuses = list(progress.left_out.values())
+    problems += [problem for status in statuses for problem in _problems_of(status, config)]
+    return _Plugins(config, available, declared, statuses, problems)
 
 
 def _configure(
-    imported: Imported, config: Config, policy: FailurePolicy
-) -> tuple[_Declared | None, Status | None]:
-    """Return as much as can be known about a plugin's settings, and its status if it fails."""
-    name = imported.plugin.name
-    declared = None
-    try:
-        cls = next(iter(imported.hooks.call("toolcrib_settings")), None)
-        schema = closed_object({}, []) if cls is None else settings_shape(cls).schema
-        declared = _declare(name, schema, marked_keys(cls), config)
+    imported: Sequence[Imported], config: Config, progress: Progress
+) -> dict[str, _Declared]:
+    """Build each plugin's settings. If that fails, keep what its settings class declares."""
+    declared: dict[str, _Declared] = {}
+
+    def configure_one(each: Imported) -> Imported:
+        name = each.plugin.name
+        cls = next(iter(each.hooks.call("toolcrib_settings")), None)
+        declared[name] = _declare(name, cls, config)
         loaded = load_settings(name, cls, config.plugins.get(name, {}), config.env, config.file)
-    except BaseException as error:  # a plugin may even call sys.exit
-        return declared, policy.handle(imported, error)
-    secrets = [*declared.secrets, *loaded.secrets]
-    return declared._replace(settings=loaded.value, secrets=secrets), None
+        secrets = [*declared[name].secrets, *loaded.secrets]
+        declared[name] = declared[name]._replace(settings=loaded.value, secrets=secrets)
+        _check_note(each.plugin, config)
+        return each
+
+    progress.run(configure_one, imported)
+    return declared
 
 
-def _declare(plugin: str, schema: Schema, keys: set[str], config: Config) -> _Declared:
+def _check_note(plugin: Plugin, config: Config) -> None:
+    reader = ValueReader({}, config.env, config.folder)
+    reader.expand_variables(plugin.note)
+    if reader.missing:
+        raise NeedsSettingsError(f"needs {reader.missing[0]}")
+
+
+def _declare(plugin: str, cls: Any, config: Config) -> _Declared:
     """Collect the secrets from the unchecked values, since the settings may turn out faulty."""
+    schema = closed_object({}, []) if cls is None else settings_shape(cls).schema
+    keys = marked_keys(cls)
     reader = ValueReader(schema, config.env, config.folder)
     overrides = reader.read_environment(f"toolcrib_{plugin}")
     table = config.plugins.get(plugin, {})
@@ -188,7 +198,7 @@ def _problems_of(status: Status, config: Config) -> Iterator[Problem]:
         yield Problem(status.detail, is_fatal=True)
     elif status.state == "failed":
         yield Problem(f'The plugin "{name}" failed to load: {status.detail}', is_fatal=requested)
-    elif requested or name in config.plugins:
+    elif status.state == "needs settings" and (requested or name in config.plugins):
         yield Problem(f'The plugin "{name}" is left out: it {status.detail}.', is_fatal=False)
 
 
@@ -255,11 +265,17 @@ def _default_prefixes(plugins: _Plugins, entries: Sequence[Entry]) -> list[Entry
     ]
 
 
-def _instance_entries(name: str, table: dict[str, Any], written: ConfigFile) -> Iterator[Entry]:
+def _instance_entries(
+    name: str, table: dict[str, Any], tracer: Tracer, *, is_imported: bool
+) -> Iterator[Entry]:
+    """Yield `use` and `note`. A note is expanded only for an instance that may be loaded."""
     for key in ("use", "note"):
-        if key in table:
-            path = ("plugins", name, key)
-            yield Entry(path, table[key], tuple(places_in_file(written, path)))
+        path = ("plugins", name, key)
+        if key == "note" and key in table and is_imported:
+            yield from tracer.from_file(path, table[key], True)
+        elif key in table:
+            shown = tracer.masker.mask(key, table[key], True)
+            yield Entry(path, shown, tuple(places_in_file(tracer.written, path)))
 
 
 def _setting_entries(
