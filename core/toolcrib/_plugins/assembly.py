@@ -21,7 +21,7 @@ from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
 from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
-from toolcrib._plugins.instances import expanded_note, with_instances
+from toolcrib._plugins.instances import check_variables, expanded_note, with_instances
 from toolcrib._plugins.lock import ADVICE, Lock, plugin_mismatch, read_lock, tool_mismatches
 from toolcrib._plugins.manager import CORE_HOOKS, PRIORITIES, HookManager
 from toolcrib._plugins.progress import Progress
@@ -67,9 +67,10 @@ def assemble_plugins(
     added_hooks = AddedHooks(plugins, progress.left_out)
     registry = ToolRegistry()
     try:
-        selected = _select(config, lock, progress)
-        imported = _import(selected, added_hooks, progress)
+        selected = select_plugins(config, lock, progress)
+        imported = import_plugins(selected, added_hooks, progress)
         configured = progress.run(lambda each: _configure(each, config, added_hooks), imported)
+        check_variables(configured, config)
         added_hooks.connect(configured)
         collected = _collect(configured, config, progress)
         combined, withheld = _combine(collected, config, lock, progress)
@@ -83,17 +84,7 @@ def assemble_plugins(
     return Assembly(registry, statuses_of(progress, combined, tools, withheld))
 
 
-def import_plugins(
-    plugins: Sequence[Plugin], lock: Lock | None, policy: FailurePolicy
-) -> tuple[list[Imported], list[Status]]:
-    """Only select and import. Return the imported plugins, and the statuses of the others."""
-    progress = Progress(plugins, policy)
-    selected = _select(policy.config, lock, progress)
-    imported = _import(selected, AddedHooks(plugins, progress.left_out), progress)
-    return imported, list(progress.left_out.values())
-
-
-def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugin]:
+def select_plugins(config: Config, lock: Lock | None, progress: Progress) -> list[Plugin]:
     """Choose the plugins that may be imported: scripts first, then in the allow-list's order."""
     positions: dict[Plugin, int] = {}
     for plugin in progress.available:
@@ -108,7 +99,7 @@ def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugi
     return sorted(positions, key=lambda plugin: positions[plugin])
 
 
-def _import(
+def import_plugins(
     selected: Sequence[Plugin], added_hooks: AddedHooks, progress: Progress
 ) -> list[Imported]:
     """Import the plugins, then check what they need of each other, so that order plays no part."""

@@ -120,7 +120,8 @@ class PluginHost:
     def expand(self, text: str) -> str:
         """Return the text with `${VAR}`, `${VAR:-default}` and `${file:PATH}` filled in.
 
-        As in a setting, what a file holds is kept secret.
+        As in a setting, what a file holds is kept secret. Pass only text that the user has
+        configured, since the text can name any variable and any file.
 
         Raises:
             NeedsSettingsError: A variable is not set or a file cannot be read, with no default.

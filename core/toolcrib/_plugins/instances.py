@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._installation import install_command
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.records import Plugin
+from toolcrib._plugins.records import Configured, Plugin
+from toolcrib._plugins.settings import settings_shape
 from toolcrib._plugins.sources import command_providers
 from toolcrib._plugins.values import ValueReader, variable_name
 from toolcrib._text import close_names, shorten, suggest, visible
@@ -55,6 +56,29 @@ def with_instances(config: Config, installed: Sequence[Plugin]) -> tuple[Config,
     )
     plugins = sorted([*installed, *instances], key=lambda each: "" if each.is_script else each.name)
     return config, plugins
+
+
+def check_variables(configured: Sequence[Configured], config: Config) -> None:
+    """Raise if a variable that is set would configure both an instance and another plugin.
+
+    The setting `token` of "tracker_api" has the same variable as `api_token` of "tracker".
+    """
+    if not any(each.plugin.use for each in configured):
+        return
+    readers: dict[str, Plugin] = {}
+    for each in configured:
+        prefix = variable_name(f"toolcrib_{each.plugin.name}", "")
+        if each.settings is None or not any(name.startswith(prefix) for name in config.env):
+            continue
+        for key in settings_shape(type(each.settings)).schema.get("properties", ()):
+            variable = variable_name(f"toolcrib_{each.plugin.name}", key)
+            first = readers.setdefault(variable, each.plugin)
+            is_shared = first is not each.plugin and (first.use or each.plugin.use)
+            if is_shared and config.env.get(variable):
+                raise ConfigError(
+                    f'{variable} is read by both "{first.name}" and "{each.plugin.name}". '
+                    "Give the instance another name."
+                )
 
 
 def expanded_note(plugin: Plugin, config: Config) -> str:
