@@ -78,8 +78,8 @@ def _parse_json_arguments(text: str | None) -> dict[str, Any]:
 def _merge_arguments(
     from_json: dict[str, Any], pairs: tuple[str, ...], shape: Shape
 ) -> dict[str, Any]:
-    """Add the pairs to the JSON arguments. A pair overrides its parameter under any of its names."""
-    current_names = {}
+    """Add the pairs to the JSON arguments. A pair overrides its parameter, under any name."""
+    current_names: dict[str, str] = {}
     for pointer, aliases in shape.aliases.items():
         object_pointer, name = split_property_pointer(pointer)
         if not object_pointer:  # it is a parameter, not a field of one

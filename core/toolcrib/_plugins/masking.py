@@ -163,7 +163,7 @@ def marked_keys(settings_class: Any) -> set[str]:
 
     It reads only types, so it also works for settings that are too faulty to be built.
     """
-    keys = set()
+    keys: set[str] = set()
     types = [settings_class]
     for hint in types:  # the list grows
         cls = get_origin(hint) or hint
