@@ -334,6 +334,15 @@ def test_a_former_name_does_not_go_to_kwargs():
     assert "count: expected integer" in call(label, {"n": "two"}).content
 
 
+def test_a_former_name_of_variadic_arguments():
+    @tool
+    def total(*numbers: Annotated[int, "A number", Alias("values")]):
+        return sum(numbers)
+
+    assert total.descriptor.schema["properties"]["numbers"]["items"]["description"] == "A number"
+    assert call(total, {"values": [1, 2]}).value == 3
+
+
 @dataclass
 class SearchArgs:
     project: Annotated[str, Alias("proj")]

@@ -42,7 +42,7 @@ _LENGTH_KEYWORDS = {
 
 def constrain(schema: Schema, metadata: Iterable[Any]) -> Schema:
     """Return a copy of the schema with all of the metadata that JSON Schema can express."""
-    markers = list(_flatten(metadata))
+    markers = list(flatten(metadata))
     schema = _with_bounds(schema, markers)
     for marker in markers:
         # The marker is pydantic's Field, typing_extensions' Doc, or a plain string.
@@ -55,7 +55,7 @@ def constrain(schema: Schema, metadata: Iterable[Any]) -> Schema:
 def runtime_checks(hint: Any, metadata: Iterable[Any]) -> list[RuntimeCheck]:
     """Return the checks that need Python: predicates, and bounds on dates or decimals."""
     checks = []
-    for marker in _flatten(metadata):
+    for marker in flatten(metadata):
         if type(marker).__name__ == "Predicate":
             name = getattr(marker.func, "__qualname__", "a check")
             checks.append(RuntimeCheck(f"pass {name}", marker.func))
@@ -80,15 +80,15 @@ def _bound_check(bound: _Bound, limit: Any) -> RuntimeCheck:
     return RuntimeCheck(f"be {bound.wording} {limit}", passes)
 
 
-def _flatten(metadata: Iterable[Any]) -> Iterator[Any]:
+def flatten(metadata: Iterable[Any]) -> Iterator[Any]:
     """Yield every marker, including those inside a group or a pydantic Field."""
     for marker in metadata:
         if getattr(marker, "__is_annotated_types_grouped_metadata__", False):
-            yield from _flatten(marker)
+            yield from flatten(marker)
         else:
             yield marker
             if type(marker).__name__ == "FieldInfo":
-                yield from _flatten(marker.metadata)
+                yield from flatten(marker.metadata)
 
 
 def _with_bounds(schema: Schema, markers: list[Any]) -> Schema:

@@ -1,6 +1,5 @@
 """The fields of a record: a dataclass, an attrs class, a TypedDict or a NamedTuple."""
 
-import functools
 import inspect
 import typing
 from collections.abc import Callable
@@ -9,8 +8,10 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings, hints
 from toolcrib._schema.aliases import Alias
+from toolcrib._schema.pydantic_markers import input_keys, is_field, is_hidden, option
 
 NO_DEFAULT: Any = inspect.Parameter.empty
+HIDDEN_WITHOUT_DEFAULT = "it is left out of the schema, so no call can set it. Give it a default."
 
 # A dataclass, an attrs class, a TypedDict and a NamedTuple each have one of these attributes.
 _RECORD_ATTRIBUTES = (
@@ -33,7 +34,11 @@ class Field(NamedTuple):
 
     Attributes:
         default: The default that the schema shows.
-        make_default: Creates the default, in cases where Python itself would not supply it.
+        make_default: Creates the default, in cases where Python itself would not supply it. It
+            receives the values of the fields before this one.
+        input_keys: The keys that `pydantic.Field` gives it in place of its name.
+        is_hidden: Whether the model can neither see nor set it.
+        validates_default: Whether pydantic validates the result of `make_default`.
     """
 
     name: str
@@ -41,7 +46,15 @@ class Field(NamedTuple):
     required: bool
     default: Any = NO_DEFAULT
     description: str = ""
-    make_default: Callable[[], Any] | None = None
+    make_default: Callable[[dict[str, Any]], Any] | None = None
+    input_keys: tuple[str, ...] = ()
+    is_hidden: bool = False
+    validates_default: bool = False
+
+    @property
+    def key(self) -> str:
+        """The key that the schema of an input offers for this field."""
+        return self.input_keys[0] if self.input_keys else self.name
 
 
 class FieldError(ToolcribError):
@@ -92,32 +105,41 @@ def parameter_field(name: str, hint: Any, default: Any, description: str) -> Fie
     if isinstance(default, Alias):
         problem = f"Alias is not a default. Write {name}: Annotated[..., {default!r}]."
         raise FieldError(name, ToolcribError(problem))
-    if type(default).__name__ in _FACTORY_PLACEHOLDERS:
-        return Field(name, hint, required=False, description=description)
-    if _is_pydantic_field(default):  # as in `size: int = pydantic.Field(20, le=100)`
+    if is_field(default):  # as in `size: int = pydantic.Field(20, le=100)`
         hint = Annotated[hint, default]
         default = NO_DEFAULT
-
-    _, metadata = hints.split(hint)
-    pydantic_fields = [marker for marker in metadata if _is_pydantic_field(marker)]
-    if default is not NO_DEFAULT or not pydantic_fields:
-        return Field(name, hint, default is NO_DEFAULT, default, description)
-
-    info = pydantic_fields[-1]
-    if info.is_required():
-        return Field(name, hint, required=True, description=description)
-    return Field(
+    has_factory = type(default).__name__ in _FACTORY_PLACEHOLDERS
+    field = Field(
         name,
         hint,
-        required=False,
-        default=NO_DEFAULT if info.default_factory else info.default,
+        required=default is NO_DEFAULT,
+        default=NO_DEFAULT if has_factory else default,
         description=description,
-        make_default=functools.partial(info.get_default, call_default_factory=True),
+        is_hidden=is_hidden(hint),
     )
+    _, metadata = hints.split(hint)
+    pydantic_fields = [marker for marker in metadata if is_field(marker)]
+    return _with_pydantic_options(field, pydantic_fields) if pydantic_fields else field
 
 
-def _is_pydantic_field(value: Any) -> bool:
-    return type(value).__name__ == "FieldInfo"
+def _with_pydantic_options(field: Field, pydantic_fields: list[Any]) -> Field:
+    """Return the field with the keys and the default that `pydantic.Field` gives it."""
+    field = field._replace(
+        input_keys=input_keys(pydantic_fields),
+        validates_default=bool(option(pydantic_fields, "validate_default")),
+    )
+    info = pydantic_fields[-1]
+    if field.required and not info.is_required():
+        return field._replace(
+            required=False,
+            default=NO_DEFAULT if info.default_factory else info.default,
+            make_default=lambda earlier: info.get_default(
+                call_default_factory=True, validated_data=earlier
+            ),
+        )
+    if field.validates_default and field.default is not NO_DEFAULT:
+        return field._replace(make_default=lambda earlier: field.default)
+    return field
 
 
 def record_description(hint: Any) -> tuple[str, dict[str, str]]:

@@ -233,7 +233,7 @@ class _ShapeWithDefaults(Shape):
 def _finish(builder: SchemaBuilder, schema: Schema) -> tuple[Schema, KeyRules]:
     """Return a schema from the builder as it is offered, and the rules that it does not show."""
     schema = builder.standalone(schema)
-    if not builder.alias_names:
+    if not builder.has_key_rules:
         return schema, _NO_RULES
     schema, rules = extract_key_rules(schema)
     return with_offered_samples(schema, rules), rules

@@ -1,17 +1,23 @@
 """Turning JSON values that have passed validation into typed Python values."""
 
 import decimal
-import json
 import types
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, get_args, get_origin
 
 from toolcrib._schema import hints
 from toolcrib._schema.constraints import RuntimeCheck, runtime_checks
-from toolcrib._schema.fields import Field, is_record
-from toolcrib._schema.generate import CONTAINERS, SchemaBuilder, pydantic_adapter
+from toolcrib._schema.fields import NO_DEFAULT, Field, is_record
+from toolcrib._schema.generate import (
+    CONTAINERS,
+    SchemaBuilder,
+    offered_alternatives,
+    pydantic_adapter,
+)
 from toolcrib._schema.hooks import Hook, faults_of
+from toolcrib._schema.pydantic_hooks import adapter_hook, default_validator, with_field_checks
 from toolcrib._schema.scalars import JSON_TYPES, choice_value, choices, scalar_for
+from toolcrib._schema.unions import tag_keys, union_adapter
 from toolcrib._schema.validation import MAX_FAULTS, Validator
 from toolcrib._schema.wording import CANNOT_BE_SET, Fault, InvalidValueError, expected
 
@@ -45,37 +51,46 @@ class Structurer:
             reserved: Keys that are refused.
             record: If given, it is called with the typed values as keyword arguments.
         """
+        offered = [field for field in fields if not field.is_hidden]
         hooks: dict[str, Hook] = dict.fromkeys(reserved, _refuse_key)
-        for field in fields:
-            hooks[field.name] = self.hook(field.hint)
+        hooks |= {field.name: _refuse_key for field in fields if field.is_hidden}
+        hooks |= {field.key: self.hook(field.hint) for field in offered}
         other_hook = self.hook(others)
-        factories = {field.name: field.make_default for field in fields if field.make_default}
+        names = {field.key: field.name for field in offered}
+        add_defaults = _defaults_hook(fields)
 
         def structure(mapping: dict[str, Any]) -> Any:
             values = {}
             faults: list[Fault] = []
-            for name, value in mapping.items():
+            for key, value in mapping.items():
                 try:
-                    values[name] = hooks.get(name, other_hook)(value)
+                    values[names.get(key, key)] = hooks.get(key, other_hook)(value)
                 except Exception as error:
-                    faults.extend(faults_of(error, (name,)))
+                    faults.extend(faults_of(error, (key,)))
                     if len(faults) >= MAX_FAULTS:
                         break
             if faults:
                 raise InvalidValueError(faults[:MAX_FAULTS])
-            if factories:
-                defaults = {name: make_default() for name, make_default in factories.items()}
-                values = defaults | values
+            if add_defaults:
+                values = add_defaults(values)
             return values if record is None else record(**values)
 
         return structure
 
     def hook(self, hint: Any) -> Hook:
         """Return the hook for a type, including the checks in its `Annotated` metadata."""
-        if adapter := pydantic_adapter(hint):
-            return _pydantic_hook(adapter)
+        if adapter := pydantic_adapter(hint, for_input=True):
+            return adapter_hook(adapter)
         bare, metadata = hints.split(hint)
-        hook = self._bare_hook(bare)
+        if not metadata:
+            return self._bare_hook(bare)
+        if adapter := union_adapter(bare, metadata):
+            hook = adapter_hook(adapter)
+        else:
+            hook = self._bare_hook(bare)
+        if keys := tag_keys(bare, metadata):
+            hook = _requiring_tag(hook, keys)
+        hook = with_field_checks(hook, metadata)
         checks = runtime_checks(bare, metadata)
         return _with_checks(hook, checks) if checks else hook
 
@@ -83,7 +98,7 @@ class Structurer:
         if hint in (Any, object, types.NoneType):
             return _unchanged
         if hints.is_union(hint):
-            return self._union_hook(get_args(hint))
+            return self._union_hook(offered_alternatives(get_args(hint)))
         if (get_origin(hint) or hint) in CONTAINERS:
             from toolcrib._schema.containers import container_hook  # It imports cattrs.
 
@@ -146,6 +161,48 @@ class Structurer:
         return structure
 
 
+def _defaults_hook(fields: Sequence[Field]) -> Hook | None:
+    """Return a hook that adds the defaults that Python would not supply. None if there are none."""
+    if not any(field.make_default for field in fields):
+        return None
+    validators = {
+        field.name: default_validator(field.hint)
+        for field in fields
+        if field.make_default and field.validates_default
+    }
+
+    def add_defaults(values: dict[str, Any]) -> dict[str, Any]:
+        made = {}
+        earlier: dict[str, Any] = {}  # A factory may compute its default from these.
+        for field in fields:
+            name = field.name
+            if name in values:
+                earlier[name] = values[name]
+            elif field.make_default:
+                default = field.make_default(dict(earlier))
+                try:
+                    made[name] = validators.get(name, _unchanged)(default)
+                except InvalidValueError as error:
+                    raise InvalidValueError(list(faults_of(error, (field.key,)))) from None
+                earlier[name] = made[name]
+            elif field.default is not NO_DEFAULT:
+                earlier[name] = field.default
+        return made | values
+
+    return add_defaults
+
+
+def _requiring_tag(hook: Hook, keys: list[str]) -> Hook:
+    """Return a hook that needs a union's discriminator, even where that field has a default."""
+
+    def structure(value: Any) -> Any:
+        if isinstance(value, dict) and not any(key in value for key in keys):
+            raise InvalidValueError([Fault((keys[0],), "required but missing")])
+        return hook(value)
+
+    return structure
+
+
 def _unchanged(value: Any) -> Any:
     return value
 
@@ -197,19 +254,5 @@ def _with_checks(hook: Hook, checks: list[RuntimeCheck]) -> Hook:
         if faults:
             raise InvalidValueError(faults)
         return typed
-
-    return structure
-
-
-def _pydantic_hook(adapter: Any) -> Hook:
-    def structure(value: Any) -> Any:
-        try:
-            # A strict model accepts a date as text only when it reads JSON.
-            return adapter.validate_json(json.dumps(value))
-        except ValueError as error:
-            if not hasattr(error, "errors"):
-                raise
-            faults = [Fault(item["loc"], item["msg"]) for item in error.errors()[:MAX_FAULTS]]
-            raise InvalidValueError(faults) from None
 
     return structure

@@ -18,6 +18,16 @@ _DURATION = (
     rf"(?:T(?=.)(?:{_NUMBER}H)?(?:{_NUMBER}M)?(?:{_NUMBER}S)?)?"
 )
 _DECIMAL_TEXT = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?$"
+_NOT_FINITE_TEXT = r"^[-+]?(Infinity|[Ii]nf|NaN|nan)$"
+
+
+def with_infinite_decimals(schema: Schema) -> Schema:
+    """Return a schema in which a Decimal, alone or in a union, may also be infinite or NaN."""
+    if "anyOf" in schema:
+        return schema | {"anyOf": [with_infinite_decimals(each) for each in schema["anyOf"]]}
+    if schema.get("pattern") == _DECIMAL_TEXT:
+        return schema | {"pattern": f"{_DECIMAL_TEXT}|{_NOT_FINITE_TEXT}"}
+    return schema
 
 
 def _text(format_name: str) -> Schema:

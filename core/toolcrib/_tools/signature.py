@@ -11,13 +11,15 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, hints
-from toolcrib._schema.aliases import former_names
+from toolcrib._schema.aliases import Alias, former_names
 from toolcrib._schema.fields import Field, FieldError, parameter_field, record_fields
 from toolcrib._schema.generate import output_schema
+from toolcrib._schema.pydantic_markers import is_hidden
 from toolcrib._schema.shape import Shape
 
 _CONTEXT_TEXT = re.compile(r"""["']?(?:(?:\w+\.)?Optional\[|None *\| *)?(?:\w+\.)*ToolContext\b""")
 _POSITIONAL_KINDS = (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL)
+_VARIADIC_KINDS = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class Signature(NamedTuple):
@@ -55,20 +57,23 @@ class Signature(NamedTuple):
         self.refuse_aliases(self.context_names)
         fields = []
         other_keys = None
+        hidden_names = []
         for parameter in self.inputs:
             name = parameter.name
             hint = self.hint(name)
             description = descriptions.get(name, "")
             if parameter.kind is Parameter.VAR_KEYWORD and "Unpack" in str(get_origin(hint)):
                 fields += record_fields(get_args(hint)[0])
+            elif parameter.kind in _VARIADIC_KINDS and is_hidden(hint):
+                hidden_names.append(name)
             elif parameter.kind is Parameter.VAR_KEYWORD:
                 other_keys = Field(name, hint, required=False, description=description)
             elif parameter.kind is Parameter.VAR_POSITIONAL:
-                items = types.GenericAlias(list, hint)
-                fields.append(Field(name, items, required=False, description=description))
+                fields.append(Field(name, _list_of(hint), required=False, description=description))
             else:
                 fields.append(parameter_field(name, hint, parameter.default, description))
-        return Shape.of_fields(fields, other_keys, reserved=[*self.fixed, *self.context_names])
+        reserved = [*self.fixed, *self.context_names, *hidden_names]
+        return Shape.of_fields(fields, other_keys, reserved)
 
     def refuse_aliases(self, names: Iterable[str]) -> None:
         """Raise if any of these parameters, which are not keys of the input, has an `Alias`."""
@@ -158,6 +163,17 @@ def name_and_docstring(function: Any) -> tuple[str, str | None]:
 def snake_case(name: str) -> str:
     """Turn a class name such as `HTTPRequest` into `http_request`."""
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name.strip("_")).lower()
+
+
+def _list_of(item: Any) -> Any:
+    """Return the type of `*args`. An `Alias` on the item's type moves to the list."""
+    bare, metadata = hints.split(item)
+    names = former_names(metadata)
+    if not names:
+        return types.GenericAlias(list, item)
+    others = [marker for marker in metadata if not isinstance(marker, Alias)]
+    items = types.GenericAlias(list, Annotated[bare, *others] if others else bare)
+    return Annotated[items, Alias(*names)]
 
 
 def _taken_by_wrapper(function: Any, parameters: list[Parameter]) -> tuple[list[Parameter], bool]:
