@@ -261,6 +261,13 @@ def test_a_problem_is_shown_with_the_values(config, cli, install, text, key, val
     assert report["code"] == cli("list").returncode
 
 
+def test_a_plugin_fails_with_one_that_it_requires(config, cli, install):
+    install("addon", "toolcrib_requires = hookimpl(lambda: ['api'])")
+    report = config('allow = ["api", "addon"]\nplugins.api.region = "${WHERE}"')
+    assert (report["code"], cli("list").returncode) == (2, 2)
+    assert 'The plugin "addon" failed' in report["output"]
+
+
 def test_a_file_that_cannot_be_parsed(config):
     report = config("allow = [")
     assert (report["code"], report["values"]) == (2, {})

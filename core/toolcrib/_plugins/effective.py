@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolcrib._errors import ConfigError, NeedsSettingsError
-from toolcrib._plugins import assembly, name_checks
-from toolcrib._plugins.added_hooks import AddedHooks
+from toolcrib._errors import ConfigError
+from toolcrib._plugins import name_checks
+from toolcrib._plugins.assembly import import_plugins
 from toolcrib._plugins.config import (
     PROFILE_SCHEMA,
     Config,
@@ -20,7 +20,7 @@ from toolcrib._plugins.config import (
     read_overrides,
 )
 from toolcrib._plugins.failures import FailurePolicy, is_requested
-from toolcrib._plugins.instances import with_instances
+from toolcrib._plugins.instances import expanded_note, with_instances
 from toolcrib._plugins.lock import read_lock
 from toolcrib._plugins.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
 from toolcrib._plugins.origins import DEFAULT, Entry, Source, Tracer, places_in_file
@@ -142,9 +142,12 @@ def _inspect_plugins(
     except ConfigError as error:
         problems.append(Problem(str(error), is_fatal=True))
 
-    progress = Progress(available, FailurePolicy(config, "record"))
-    selected = assembly._select(config, lock, progress)
-    imported = assembly._import(selected, AddedHooks(available, progress.left_out), progress)
+    policy = FailurePolicy(config, "record")
+    imported, not_imported = import_plugins(available, lock, policy)
+    progress = Progress(available, policy)
+    for status in not_imported:
+        progress.leave_out(status)
+    progress.enforce_requirements(imported)  # a plugin fails if one that it needs lacks settings
     declared = _configure(imported, config, progress)
     statuses = list(progress.left_out.values())
     problems += [problem for status in statuses for problem in _problems_of(status, config)]
@@ -164,18 +167,11 @@ def _configure(
         loaded = load_settings(name, cls, config.plugins.get(name, {}), config.env, config.file)
         secrets = [*declared[name].secrets, *loaded.secrets]
         declared[name] = declared[name]._replace(settings=loaded.value, secrets=secrets)
-        _check_note(each.plugin, config)
+        expanded_note(each.plugin, config)  # it raises if a reference is missing
         return each
 
     progress.run(configure_one, imported)
     return declared
-
-
-def _check_note(plugin: Plugin, config: Config) -> None:
-    reader = ValueReader({}, config.env, config.folder)
-    reader.expand_variables(plugin.note)
-    if reader.missing:
-        raise NeedsSettingsError(f"needs {reader.missing[0]}")
 
 
 def _declare(plugin: str, cls: Any, config: Config) -> _Declared:

@@ -27,13 +27,6 @@ class LoadedSettings(NamedTuple):
     secrets: list[str]
 
 
-def build_settings(
-    plugin: str, cls: Any, given: Any, env: Mapping[str, str], file: Path | None
-) -> Any:
-    """Like `load_settings`, but return only the instance."""
-    return load_settings(plugin, cls, given, env, file).value
-
-
 def load_settings(
     plugin: str, cls: Any, given: Any, env: Mapping[str, str], file: Path | None
 ) -> LoadedSettings:
