@@ -9,9 +9,10 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar, overload
 from toolcrib._closing import Closer
 from toolcrib._errors import DuplicateToolError, ToolcribError, UnknownToolError
 from toolcrib._text import shorten, suggest
-from toolcrib._tools.base import Tool, add_prefix, aliases_of, definition_of, names_and_aliases
+from toolcrib._tools.base import Tool, definition_of
 from toolcrib._tools.definition import itself
 from toolcrib._tools.function import as_tool
+from toolcrib._tools.renaming import add_prefix, aliases_of, names_and_aliases
 from toolcrib._tools.toolset import ToolSet
 
 ToolT = TypeVar("ToolT", bound=Tool)

@@ -1,9 +1,12 @@
 """A renamed tool keeps its former names in calls, lists, permission rules and stored answers."""
 
+from typing import Annotated
+
 import attrs
 import pytest
 
 from toolcrib import (
+    Alias,
     Answer,
     ErrorKind,
     Executor,
@@ -172,3 +175,17 @@ def test_a_refusal_under_a_former_name_beats_a_grant_under_the_present_one():
 def test_a_tool_can_hand_over_to_an_alias():
     forward = tool(lambda item: ToolCall("erase", {"item": item}), name="forward")
     assert call([forward, delete], "forward").content == "deleted a"
+
+
+@pytest.mark.parametrize(("item", "error"), [("a", None), ("b", ErrorKind.PENDING)])
+async def test_an_approval_from_before_a_rename_covers_the_same_call(item, error):
+    @tool(aliases=["remove"], approval=True)
+    def delete(thing: Annotated[str, Alias("item")]): ...
+
+    deferring = Permissions(ask=lambda _: Answer.DEFER)
+    before = Executor([real_remove], permissions=deferring)
+    [pending] = await before.call_many([ToolCall("remove", {"item": "a"}, "1")])
+    after = before.replace(registry=[delete])
+    resumed = [ToolCall("remove", {"item": item}, "1")]
+    [result] = await after.call_many(resumed, decisions={"1": pending.requests})
+    assert result.error is error

@@ -17,6 +17,7 @@ from toolcrib._plugins.lock import (
     NewerLockError,
     differences,
     lock_of,
+    locked_name,
     read_lock,
     write_lock,
 )
@@ -37,10 +38,12 @@ def lock(config: Config) -> None:
 
     before, after = old["tools"], new["tools"]
     in_both = before.keys() & after.keys()
+    renames = _renames(old, new)
     changes = {
-        "New": after.keys() - before.keys(),
+        "New": after.keys() - before.keys() - set(renames.values()),
+        "Renamed": {f"{former} to {name}" for former, name in renames.items()},
         "Changed": {name for name in in_both if differences(before[name], after[name])},
-        "Removed": before.keys() - after.keys(),
+        "Removed": before.keys() - after.keys() - renames.keys(),
         "Kept as they were, since their source is not working": unreachable,
     }
     for label, names in changes.items():
@@ -66,6 +69,16 @@ def pass_locks(command: Command) -> Command:
         return command(old, new | {"out_of_reach": sorted(unreachable)}, **flags)
 
     return with_locks
+
+
+def _renames(old: Lock, new: Lock) -> dict[str, str]:
+    """Return the present name for each former name of a tool that has been renamed."""
+    renames: dict[str, str] = {}
+    for name, entry in new["tools"].items():
+        former = locked_name(old, name, entry["plugin"], entry.get("aliases", ()), new["tools"])
+        if former is not None and former != name:
+            renames.setdefault(former, name)
+    return renames
 
 
 def _updated_lock(config: Config, old: Lock) -> tuple[Lock, set[str]]:

@@ -4,14 +4,25 @@ import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import attrs
+
 from toolcrib._calls import ErrorKind
 from toolcrib._consulting import consult
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.records import Decision, PreparedCall
 from toolcrib._executor.results import Refusal
-from toolcrib._permissions import GRANTING, Answer, Permission, PermissionRequest
+from toolcrib._permissions import (
+    GRANTING,
+    Answer,
+    Permission,
+    PermissionRequest,
+    granting_names,
+    under_name,
+)
 from toolcrib._runtime.invoke import invoke
 from toolcrib._runtime.jobs import Job
+from toolcrib._schema.shape import Shape
+from toolcrib._schema.wording import InvalidValueError
 
 T = TypeVar("T")
 
@@ -79,12 +90,24 @@ def _request(
 ) -> PermissionRequest:
     context = prepared.context
     decision = prepared.request.decision
-    approved = decision is True or any(
-        shown.permission == permission and shown.call == context.call for shown in decision or ()
+    request = PermissionRequest(permission, context.call, context, conditional=conditional)
+    is_approved = decision is True or any(
+        _is_same_request(shown, request, prepared.definition.shape) for shown in decision or ()
     )
-    return PermissionRequest(
-        permission, context.call, context, conditional=conditional, approved=approved
-    )
+    return attrs.evolve(request, approved=True) if is_approved else request
+
+
+def _is_same_request(shown: PermissionRequest, request: PermissionRequest, shape: Shape) -> bool:
+    """Return whether this request is the one that was shown, perhaps before a rename."""
+    name = shown.call.name
+    if shown.call.id != request.call.id or name not in granting_names(request):
+        return False
+    if shown.permission != under_name(request, name):
+        return False
+    try:
+        return bool(shape.rename(shown.call.arguments) == shape.rename(request.call.arguments))
+    except InvalidValueError:
+        return False
 
 
 def _as_permissions(returned: Any) -> list[Permission]:

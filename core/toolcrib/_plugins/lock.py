@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ from toolcrib._plugins.gateways import is_hidden_entirely
 from toolcrib._plugins.records import Assembly, Plugin, Withheld
 from toolcrib._redaction import redact
 from toolcrib._storage import decode, describe_error, write_atomically
-from toolcrib._tools.base import Tool, provenance_of
+from toolcrib._tools.base import Tool, definition_of, provenance_of
+from toolcrib._tools.descriptor import traits_of
+from toolcrib._tools.renaming import aliases_of, under_former_names
 
 Lock = dict[str, Any]  # the JSON content of the file
 
@@ -26,7 +28,15 @@ _PINNED_KEYS = (
     "hidden",
     "read_only",
     "needs_permission",
+    "title",
+    "tags",
+    "examples",
+    "idempotent",
+    "destructive",
+    "deprecated",
 )
+# The model is not told these, so a tool may gain aliases while it is locked.
+_ALIAS_KEYS = ("aliases", "parameter_aliases")
 # Masking a secret such as "info" would spoil ordinary text, and the gap would reveal the secret.
 _ORDINARY_WORD = re.compile(r"[A-Za-z]{,11}|\d{,7}")
 
@@ -56,26 +66,63 @@ def plugin_mismatch(lock: Lock, plugin: Plugin) -> str | None:
     return None
 
 
-def tool_mismatches(lock: Lock, tools: Iterable[Tool]) -> Withheld:
+def under_locked_names(lock: Lock, tools: Sequence[Tool]) -> list[Tool]:
+    """Return the tools, with each rename since the lock was written undone.
+
+    The model is then told exactly what was reviewed, and the tool is not lost in an upgrade.
+    """
+    taken = {tool.name for tool in tools}
+    restored = []
+    for tool in tools:
+        name = locked_name(lock, tool.name, tool.plugin, aliases_of(tool), taken)
+        if name is None:
+            restored.append(tool)
+        else:
+            taken.add(name)
+            restored.append(under_former_names(tool, name, lock["tools"][name]["schema"]))
+    return restored
+
+
+def locked_name(
+    lock: Lock, name: str, plugin: str | None, aliases: Iterable[str], taken: Collection[str]
+) -> str | None:
+    """Return the name of a tool's entry: its own, or an alias that no other tool has `taken`."""
+    if name in lock["tools"]:
+        return name
+    for alias in aliases:
+        entry = lock["tools"].get(alias)
+        if entry is not None and entry["plugin"] == plugin and alias not in taken:
+            return alias
+    return None
+
+
+def tool_mismatches(lock: Lock, tools: Sequence[Tool]) -> Withheld:
     """Return the reason for each tool that is not in the lock, or differs from its entry."""
     reasons = {}
-    for tool in tools:
-        entry = lock["tools"].get(tool.name)
-        if entry is None:
-            reasons[tool.plugin, tool.name] = "it is not in toolcrib.lock"
-        elif keys := differences(entry, _entry_of(tool)):
-            changed = " and ".join(f'"{key}"' for key in keys)
-            reasons[tool.plugin, tool.name] = f"toolcrib.lock has another {changed}"
+    for tool, offered in zip(tools, under_locked_names(lock, tools), strict=True):
+        if reason := _mismatch(lock["tools"].get(offered.name), _entry_of(offered)):
+            reasons[tool.plugin, tool.name] = reason
     return reasons
 
 
+def _mismatch(old: dict[str, Any] | None, new: dict[str, Any]) -> str | None:
+    if old is None:
+        return "it is not in toolcrib.lock"
+    if keys := [key for key in differences(old, new) if key not in _ALIAS_KEYS]:
+        return "toolcrib.lock has another " + " and ".join(f'"{key}"' for key in keys)
+    if lost := [alias for alias in old.get("aliases", ()) if alias not in new.get("aliases", ())]:
+        return f'it has lost the alias "{lost[0]}", which a deny rule may rely on'
+    return None
+
+
 def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    """Return the pinned keys in which two entries for a tool differ."""
+    """Return the keys, other than the version, in which two entries for a tool differ."""
 
     def as_json(value: Any) -> str:  # in Python, 1 and True are equal
         return json.dumps(value, sort_keys=True)
 
-    return [key for key in _PINNED_KEYS if as_json(old.get(key)) != as_json(new.get(key))]
+    keys = _PINNED_KEYS + _ALIAS_KEYS
+    return [key for key in keys if as_json(old.get(key)) != as_json(new.get(key))]
 
 
 def _entry_of(tool: Tool) -> dict[str, Any]:
@@ -93,6 +140,11 @@ def _entry_of(tool: Tool) -> dict[str, Any]:
     entry["schema"] = _normalize(descriptor.schema, secrets)
     if descriptor.output_schema:
         entry["output_schema"] = _normalize(descriptor.output_schema, secrets)
+    # These keys appear only when they are used, so a lock from before they existed stays valid.
+    traits = traits_of(descriptor)._replace(aliases=descriptor.aliases).in_use()
+    entry |= _normalize(traits, secrets)
+    if parameter_aliases := definition_of(tool).shape.aliases:
+        entry["parameter_aliases"] = _normalize(dict(parameter_aliases), secrets)
     return entry
 
 
@@ -125,8 +177,9 @@ def read_lock(file: Path) -> Lock:
 
 def _is_tool_entry(entry: object) -> bool:
     match entry:
-        case {"plugin": str(), "description": str(), "schema": dict()}:
-            return True
+        case {"plugin": str(), "description": str(), "schema": dict(), **rest}:
+            aliases = rest.get("aliases", [])
+            return isinstance(aliases, list) and all(isinstance(name, str) for name in aliases)
     return False
 
 

@@ -3,13 +3,14 @@
 import contextlib
 import copy
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
 from toolcrib._schema.fields import is_pydantic, is_record, record_description
 from toolcrib._schema.hints import UnresolvedNameError
+from toolcrib._schema.shape import Shape
 from toolcrib._tools.definition import (
     Declaration,
     DeclaredShapes,
@@ -20,7 +21,7 @@ from toolcrib._tools.definition import (
     define,
     describe,
 )
-from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, naming_errors, traits_of
+from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, naming_errors
 from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
 from toolcrib._tools.siblings import Siblings
 from toolcrib._tools.signature import snake_case
@@ -40,8 +41,9 @@ from toolcrib._tools.traits import TRAIT_NAMES, read_traits
 _CACHED_DEFINITION = "_toolcrib_definition"
 _DECLARED = "_toolcrib_declared"
 _PROVENANCE = "_toolcrib_provenance"
-_SIBLINGS = "_toolcrib_siblings"
 _TRAITS = "_toolcrib_traits"
+# The fields of a `Declaration`, in order.
+_DECLARATION = (_DECLARED, _TRAITS, _PROVENANCE, "_toolcrib_siblings", "_toolcrib_former_shape")
 
 # Setting one of these on an instance (but not on its class) drops the cached definition.
 _DEFINING = (*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description")
@@ -127,6 +129,7 @@ class Tool(Subscriptable[ArgsT, ResultT]):
     _toolcrib_declared: ToolDescriptor | None = None
     _toolcrib_traits: Mapping[str, Any] = {}
     _toolcrib_siblings: tuple[Siblings, ...] = ()
+    _toolcrib_former_shape: Shape | None = None
     _toolcrib_shapes: ClassVar[DeclaredShapes] = {}
 
     if TYPE_CHECKING:
@@ -241,46 +244,13 @@ def definition_of(tool: Tool) -> Definition:
 
 def declaration_of(tool: Tool | type[Tool]) -> Declaration:
     """Return what a tool was given besides its function and its attributes."""
-    keys = (_DECLARED, _TRAITS, _PROVENANCE, _SIBLINGS)
-    return Declaration._make(getattr(tool, key) for key in keys)
+    return Declaration._make(getattr(tool, key) for key in _DECLARATION)
 
 
-def aliases_of(tool: Tool) -> tuple[str, ...]:
-    """Return `tool.descriptor.aliases`, without building the tool's definition."""
-    traits = traits_of(getattr(tool, _DECLARED), getattr(tool, _TRAITS))
-    return tuple(alias for alias in traits.aliases if alias != tool.name)
-
-
-def names_and_aliases(tools: Iterable[Tool]) -> frozenset[str]:
-    """Return every name by which one of the tools can be called."""
-    return frozenset(name for tool in tools for name in (tool.name, *aliases_of(tool)))
-
-
-def add_prefix(tool: Tool, prefix: str, siblings: Collection[str]) -> Tool:
-    """Return a copy with a prefix before its name and aliases.
-
-    `siblings` are the `names_and_aliases` of all the tools that receive this prefix.
-    """
-    changes: Changes = {"name": prefix + tool.name}
-    if aliases := aliases_of(tool):
-        changes["aliases"] = [prefix + alias for alias in aliases]
-    prefixed = tool.replace(**changes)
-    vars(prefixed)[_SIBLINGS] = (*getattr(tool, _SIBLINGS), Siblings(prefix, siblings))
-    _forget_definition(prefixed)
-    return prefixed
-
-
-def standing_in_for(placeholder: Tool, real: Tool, options: Mapping[str, Any]) -> Tool:
-    """Return the real tool behind a lazy one, with the lazy one's options, traits and origin."""
-    declared, traits, provenance, siblings = declaration_of(placeholder)
-    # A deny rule must hold for an alias that only the real tool declares.
-    prefix = "".join(group.prefix for group in reversed(siblings))
-    aliases = (*aliases_of(placeholder), *(prefix + alias for alias in aliases_of(real)))
-    changes: Any = {**options, **traits_of(declared, traits).in_use(), "aliases": aliases}
-    changes["examples"] = ()  # they were written for the lazy descriptor's schema
-    changed = with_provenance(real.replace(**changes), provenance)
-    vars(changed)[_SIBLINGS] = siblings
-    return changed
+def set_declaration(tool: Tool, declaration: Declaration) -> None:
+    """Change a tool's declaration in place. Use it only on a new copy."""
+    vars(tool).update(zip(_DECLARATION, declaration, strict=True))
+    _forget_definition(tool)
 
 
 def provenance_of(tool: Tool) -> Provenance:
@@ -393,7 +363,7 @@ class ToolCopy(SharedStateTool):
 
     def __init__(self, source: Tool) -> None:
         self._source = source
-        for name in (*OPTION_NAMES, _DECLARED, _TRAITS, _PROVENANCE, _SIBLINGS):
+        for name in OPTION_NAMES + _DECLARATION:
             vars(self)[name] = getattr(source, name)
 
     def _toolcrib_define(self) -> Definition:

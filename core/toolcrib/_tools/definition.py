@@ -60,12 +60,14 @@ class Declaration(NamedTuple):
         traits: Those that were set by keyword. They override the descriptor's.
         provenance: The plugin that provided the tool.
         siblings: An entry for each prefix that the tool has received, earliest first.
+        former_shape: Replaces the body's shape, to offer renamed parameters by their former names.
     """
 
     descriptor: ToolDescriptor | None
     traits: Mapping[str, Any]
     provenance: Provenance
     siblings: tuple[Siblings, ...]
+    former_shape: Shape | None
 
 
 class Definition(NamedTuple):
@@ -129,7 +131,12 @@ def define(
         }
     handler_body = None
     if handler is not None:
-        handler_body = body_taking_one_value(handler, read_signature(handler), Shape({}))
+        # The handler was written for the present names, even if former ones are offered.
+        rename = body.shape.rename if declaration.former_shape else dict
+        shape = Shape({}, lambda: rename)
+        handler_body = body_taking_one_value(handler, read_signature(handler), shape)
+    if declaration.former_shape is not None:
+        body = body._replace(shape=declaration.former_shape)
     state_owner = tool if origin is None else origin
     return Definition(
         tool=tool,

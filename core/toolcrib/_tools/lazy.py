@@ -12,12 +12,12 @@ from toolcrib._tools.base import (
     Tool,
     declaration_of,
     definition_of,
-    standing_in_for,
 )
 from toolcrib._tools.definition import Definition, define, lazy_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
 from toolcrib._tools.function import as_tool, tool
 from toolcrib._tools.options import Options
+from toolcrib._tools.renaming import standing_in_for
 from toolcrib._tools.signature import read_signature
 
 if TYPE_CHECKING:
