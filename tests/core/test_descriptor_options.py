@@ -4,10 +4,12 @@ import copy
 import dataclasses
 import datetime
 import pickle
+from typing import Annotated
 
 import pytest
 
 from toolcrib import (
+    Alias,
     Executor,
     Tool,
     ToolcribError,
@@ -186,3 +188,10 @@ def test_a_mistake_raises_at_definition(define, options, message):
 
 def test_one_name_is_not_split_into_letters():
     assert tool(search, aliases="find", tags="web").descriptor.aliases == ("find",)
+
+
+def test_an_example_cannot_use_a_former_name():
+    def search(project: Annotated[str, Alias("proj")] = "", **filters: str): ...
+
+    with pytest.raises(ToolcribError, match="example 1 would offer a parameter's former name"):
+        tool(search, examples=[{"proj": "WEB"}])

@@ -2,9 +2,11 @@
 
 import dataclasses
 import inspect
+import typing
 from typing import Generic, Protocol, TypeVar
 
 import attrs
+import pydantic
 import pytest
 
 from toolcrib import Executor, Tool, ToolContext, ToolcribError, ToolDescriptor, ToolRegistry, lazy
@@ -144,3 +146,17 @@ def test_a_message_can_have_a_role(arguments, keywords, role):
 def test_an_unknown_role_is_refused():
     with pytest.raises(ToolcribError, match="got 'asistant'"):
         ToolContext().add_message("Hello", role="asistant")
+
+
+def test_a_descriptor_may_describe_a_field_by_its_name_rather_than_its_alias():
+    class Send(Tool):
+        parameter_description = "@param from_ string The sender"
+
+        @dataclasses.dataclass
+        class Args:
+            from_: typing.Annotated[str, pydantic.Field(alias="from")]
+
+        def execute(self, args):
+            return args.from_
+
+    assert Executor([Send()]).call_sync("send", {"from_": "ann"}).content == "ann"

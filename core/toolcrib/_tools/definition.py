@@ -222,6 +222,7 @@ def class_body(
         offered_shape = shape_of(declared).untyped
 
     if args_shape and offered_shape:
+        args_shape = args_shape.with_former_names(offered_shape.schema) or args_shape
         _check_agreement(offered_shape, args_shape)
         return body_taking_one_value(execute, signature, offered_shape.with_types_of(args_shape))
     if args_shape or offered_shape or takes_one_value:

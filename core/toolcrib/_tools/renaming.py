@@ -70,6 +70,8 @@ def standing_in_for(lazy: Tool, real: Tool, options: Mapping[str, Any]) -> Tool:
         "examples": (),  # they were written for the lazy descriptor's schema
     }
     changed = real.replace(**changes)
-    origin = {"provenance": declared.provenance, "siblings": declared.siblings}
-    set_declaration(changed, declaration_of(changed)._replace(**origin))
+    own = declaration_of(changed)
+    set_declaration(
+        changed, own._replace(provenance=declared.provenance, siblings=declared.siblings)
+    )
     return changed

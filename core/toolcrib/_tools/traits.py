@@ -55,13 +55,16 @@ def check_examples(examples: Iterable[dict[str, Any]], shape: Shape) -> None:
     """Raise `ToolcribError` unless a call with each example's arguments would be valid."""
     for number, example in enumerate(examples, 1):
         try:
-            shape.check(example)
-            shape.structure(example)
+            renamed = shape.rename(example)
+            shape.check(renamed)
+            shape.structure(renamed)
         except Exception as error:  # a record's own checks may raise anything
             from toolcrib._schema.structuring import faults_of  # imports jsonschema-rs
 
             faults = "; ".join(fault.describe() for fault in faults_of(error))
             raise ToolcribError(f"example {number} is not a valid call: {faults}") from None
+        if renamed != example:
+            raise ToolcribError(f"example {number} would offer a parameter's former name.")
 
 
 def _read_trait(name: str, value: Any) -> Any:
