@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from toolcrib import Executor, ToolCall, ToolcribError, discover, load
+from toolcrib import Executor, ToolcribError, discover, load
 
 ACCOUNT = """
     @attrs.frozen
@@ -175,7 +175,7 @@ def test_a_plugin_keeps_its_own_settings_named_use_and_note(install):
             r"both read the variables TOOLCRIB_A_B_\*",
         ),
         ({"Files": {"use": "files"}}, r"both read the variables TOOLCRIB_FILES_\*"),
-        ({"counter": {"use": "files"}}, 'unknown key "use"'),
+        ({"counter": {"use": "files"}}, "use: unknown key"),
     ],
 )
 def test_a_wrong_instance_is_an_error(settings, words):
@@ -280,5 +280,4 @@ def test_read_only_mode_keeps_an_instance_of_a_gateway_that_spells_its_own_name(
     Path("toolcrib.toml").write_text(
         'allow = ["calculator", "m"]\nread_only = true\nplugins.m.use = "menu"'
     )
-    [result] = load().run_sync([ToolCall("m_order", {"name": "calculator"})])
-    assert result.content == "2"
+    assert load().call_sync("m_order", {"name": "calculator"}).content == "2"

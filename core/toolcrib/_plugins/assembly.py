@@ -67,8 +67,8 @@ def assemble_plugins(
     added_hooks = AddedHooks(plugins, progress.left_out)
     registry = ToolRegistry()
     try:
-        selected = select_plugins(config, lock, progress)
-        imported = import_plugins(selected, added_hooks, progress)
+        selected = _select(config, lock, progress)
+        imported = _import(selected, added_hooks, progress)
         configured = progress.run(lambda each: _configure(each, config, added_hooks), imported)
         check_variables(configured, config)
         added_hooks.connect(configured)
@@ -84,7 +84,17 @@ def assemble_plugins(
     return Assembly(registry, statuses_of(progress, combined, tools, withheld))
 
 
-def select_plugins(config: Config, lock: Lock | None, progress: Progress) -> list[Plugin]:
+def import_plugins(
+    plugins: Sequence[Plugin], lock: Lock | None, policy: FailurePolicy
+) -> tuple[list[Imported], list[Status]]:
+    """Only select and import. Return the imported plugins, and the statuses of the others."""
+    progress = Progress(plugins, policy)
+    selected = _select(policy.config, lock, progress)
+    imported = _import(selected, AddedHooks(plugins, progress.left_out), progress)
+    return imported, list(progress.left_out.values())
+
+
+def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugin]:
     """Choose the plugins that may be imported: scripts first, then in the allow-list's order."""
     positions: dict[Plugin, int] = {}
     for plugin in progress.available:
@@ -99,7 +109,7 @@ def select_plugins(config: Config, lock: Lock | None, progress: Progress) -> lis
     return sorted(positions, key=lambda plugin: positions[plugin])
 
 
-def import_plugins(
+def _import(
     selected: Sequence[Plugin], added_hooks: AddedHooks, progress: Progress
 ) -> list[Imported]:
     """Import the plugins, then check what they need of each other, so that order plays no part."""

@@ -13,6 +13,7 @@ from toolcrib._plugins.config import Config
 from toolcrib._plugins.patterns import Pattern
 from toolcrib._plugins.records import Collected, Plugin
 from toolcrib._plugins.sources import command_providers
+from toolcrib._redaction import redact
 from toolcrib._text import close_names, suggest
 
 _SYNTAX = "A pattern is PLUGIN or PLUGIN:TOOL."
@@ -25,11 +26,12 @@ def check_plugin_names(config: Config, available: Sequence[Plugin]) -> None:
     names = [plugin.name for plugin in available]
     for pattern in config.lists.allow:
         if pattern.text != "*" and not any(map(pattern.matches_plugin, names)):
-            raise ConfigError(
+            message = (
                 f'"{pattern.text}" is allowed, but no such plugin is installed. '
                 f"{suggest(pattern.plugin, names, 'installed plugins')} "
                 f"{_SYNTAX}{_installation_hint(pattern.plugin, names)}"
             )
+            raise ConfigError(redact(message, config.secrets))
     # A table may be meant for another machine, so only a likely typing mistake is an error.
     for name in sorted({*config.plugins, *config.prefixes} - {*names}):
         if name in command_providers():
@@ -41,7 +43,8 @@ def check_plugin_names(config: Config, available: Sequence[Plugin]) -> None:
     for pattern in config.lists.deny:
         if pattern.names_one_plugin and pattern.plugin not in names:
             hint = suggest(pattern.plugin, names, "installed plugins")
-            _log.warning('"%s" is denied, but no such plugin is installed. %s', pattern.text, hint)
+            message = f'"{pattern.text}" is denied, but no such plugin is installed. {hint}'
+            _log.warning("%s", redact(message, config.secrets))
 
 
 def check_tool_names(
@@ -51,10 +54,12 @@ def check_tool_names(
     by_plugin = {each.plugin: each for each in loaded}
     for pattern in config.lists.allow:
         if hint := _hint_if_unmatched(pattern, available, by_plugin):
-            raise ConfigError(f'"{pattern.text}" is allowed, but matches no tool. {hint}')
+            message = f'"{pattern.text}" is allowed, but matches no tool. {hint}'
+            raise ConfigError(redact(message, config.secrets))
     for pattern in config.lists.deny:
         if pattern.names_one_plugin and (hint := _hint_if_unmatched(pattern, available, by_plugin)):
-            _log.warning('"%s" is denied, but matches no tool. %s', pattern.text, hint)
+            message = f'"{pattern.text}" is denied, but matches no tool. {hint}'
+            _log.warning("%s", redact(message, config.secrets))
 
 
 def check_selections(
@@ -69,7 +74,8 @@ def check_selections(
             hint = f"{suggest(pattern.plugin, names, 'installed plugins')} {_SYNTAX}"
         if hint:
             place = f"[plugins.{selector.plugin.name}]"
-            raise ConfigError(f'"{pattern.text}" in {place} matches no tool. {hint}')
+            message = f'"{pattern.text}" in {place} matches no tool. {hint}'
+            raise ConfigError(redact(message, selector.notes.secrets))
 
 
 def _hint_if_unmatched(
