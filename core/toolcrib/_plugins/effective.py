@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 
 from toolcrib._errors import ConfigError
 from toolcrib._plugins import name_checks
-from toolcrib._plugins.added_hooks import AddedHooks
-from toolcrib._plugins.assembly import import_plugins, select_plugins
+from toolcrib._plugins.assembly import import_plugins
 from toolcrib._plugins.config import (
     PROFILE_SCHEMA,
     Config,
@@ -143,9 +142,12 @@ def _inspect_plugins(
     except ConfigError as error:
         problems.append(Problem(str(error), is_fatal=True))
 
-    progress = Progress(available, FailurePolicy(config, "record"))
-    selected = select_plugins(config, lock, progress)
-    imported = import_plugins(selected, AddedHooks(available, progress.left_out), progress)
+    policy = FailurePolicy(config, "record")
+    imported, not_imported = import_plugins(available, lock, policy)
+    progress = Progress(available, policy)
+    for status in not_imported:
+        progress.leave_out(status)
+    progress.enforce_requirements(imported)  # a plugin fails if one that it needs lacks settings
     declared = _configure(imported, config, progress)
     statuses = list(progress.left_out.values())
     problems += [problem for status in statuses for problem in _problems_of(status, config)]
