@@ -124,10 +124,12 @@ def test_a_module_level_tool_is_not_shared_by_instances(install):
 
 
 def test_a_registry_hook_adds_its_tool_for_the_plugin_and_each_instance(install):
-    install(
-        "adder",
-        "toolcrib_registry = hookimpl(lambda registry: [*registry, one])\none = lambda: 1\none = tool(one, name='one')",
-    )
+    source = """
+        @hookimpl
+        def toolcrib_registry(registry):
+            registry.add(tool(lambda: 1, name="one"))
+    """
+    install("adder", source)
     settings = {"x": {"use": "adder", "note": "X."}, "y": {"use": "adder"}}
     registry = discover(["adder", "x", "y"], settings=settings)
     assert {each.name: each.plugin for each in registry} == {
@@ -146,7 +148,10 @@ def test_a_plugin_keeps_its_own_settings_named_use_and_note(install):
             note: str = "-"
 
         toolcrib_settings = hookimpl(lambda: Settings)
-        toolcrib_tools = hookimpl(lambda settings: [tool(lambda: settings.use + settings.note, name="t")])
+
+        @hookimpl
+        def toolcrib_tools(settings):
+            return [tool(lambda: settings.use + settings.note, name="t")]
     """
     install("own", source)
     settings = {"own": {"use": "files", "note": "!"}, "copy": {"use": "own", "note": "N."}}

@@ -96,7 +96,7 @@ def test_version_conflicts_agree_with_packaging(python, install, installed):
 
     clauses = [
         f"{sign}{n}"
-        for sign in "< <= == != >= > ~=".split()
+        for sign in ("<", "<=", "==", "!=", ">=", ">", "~=")
         for n in ("1.3", "1.4", "1.4.0", "1.4.2", "1.10")
     ]
     clauses += ["==1.*", "==1.4.*", "!=1.4.*", "==3.*", ">=1,<1.4", "[x] >= 3", "", "-files>=3"]
@@ -228,10 +228,12 @@ def test_prefixed_tools_reach_their_own_siblings_and_never_a_stranger(install):
 )
 def test_a_host_selects_by_alias(install, pattern, names):
     install("a", RENAMED)
-    install(
-        "b",
-        f"toolcrib_registry = hookimpl(lambda registry, host: host.select(registry, [{pattern!r}]))",
-    )
+    source = f"""
+        @hookimpl
+        def toolcrib_registry(registry, host):
+            return host.select(registry, [{pattern!r}])
+    """
+    install("b", source)
     assert discover(["a", "b"], prefixes={"a": "p_"}).names == [names]
 
 

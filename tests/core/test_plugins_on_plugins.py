@@ -155,7 +155,11 @@ def test_an_implementation_may_come_first_or_last_or_wrap_the_others(install):
 
 def test_instances_on_both_sides_have_their_own_settings_and_host(install):
     install("hub", HUB)
-    words = "toolcrib_hub_words = hookimpl(lambda topic, settings, host: [topic, settings.key, host.name])"
+    words = """
+        @hookimpl
+        def toolcrib_hub_words(topic, settings, host):
+            return [topic, settings.key, host.name]
+    """
     install("speaker", plugin("s", NEEDS_A_KEY, words))
     settings = {name: {"use": "speaker", "key": name.upper()} for name in "ab"}
     settings |= {"h1": {"use": "hub"}, "h2": {"use": "hub"}}

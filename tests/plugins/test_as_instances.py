@@ -52,16 +52,24 @@ def test_database():
     settings = {name: {"use": "database", "databases": {"main": f"{name}.db"}} for name in "ab"}
     with executor_of(settings) as executor:
         for name in "ab":
-            result = executor.call_sync(f"{name}_database_query", {"database": "main", "query": "SELECT x FROM t"})
+            result = executor.call_sync(
+                f"{name}_database_query", {"database": "main", "query": "SELECT x FROM t"}
+            )
             assert f"row of {name}" in result.content
 
 
 def test_http(serve):
     url = serve(lambda request: (200, {"Content-Type": "text/plain"}, b"hello"))
-    settings = {"inner": {"use": "http", "hosts": [url.removeprefix("http://")]}, "outer": {"use": "http"}}
+    settings = {
+        "inner": {"use": "http", "hosts": [url.removeprefix("http://")]},
+        "outer": {"use": "http"},
+    }
     with executor_of(settings) as executor:
-        assert "hello" in executor.call_sync("inner_http_request", {"url": url}).content
-        assert not executor.call_sync("outer_http_request", {"url": url}).ok
+        assert (
+            "hello"
+            in executor.call_sync("inner_http_request", {"method": "GET", "url": url}).content
+        )
+        assert not executor.call_sync("outer_http_request", {"method": "GET", "url": url}).ok
 
 
 def test_websearch(serve):

@@ -73,7 +73,9 @@ def test_the_added_back_end_is_chosen_by_name(acme, allow):
     assert search(registry, " a\nb ", max_results=2, language="pt_BR").value == [
         SearchResult("a b 2 pt-br", f"https://a.test/{n}", "one URL: two") for n in range(2)
     ]
-    assert search(registry, "a", [f"read:http:{acme['url'].removesuffix('/find')}"]).error == "denied"
+    assert (
+        search(registry, "a", [f"read:http:{acme['url'].removesuffix('/find')}"]).error == "denied"
+    )
     assert search(registry, "a", ["read:http:https://a.test"]).ok
 
 
@@ -100,7 +102,7 @@ def test_a_back_end_that_is_not_allowed_is_not_imported(acme):
 
 
 def test_a_wrong_name_is_an_error_even_with_no_allow_list(acme):
-    with pytest.raises(ToolcribError, match='expected one of "searxng", .*"duckduckgo", "acme"'):
+    with pytest.raises(ToolcribError, match=r'expected one of "searxng", .*"duckduckgo", "acme"'):
         discover(settings={"websearch": {"backend": "acne"}})
 
 
