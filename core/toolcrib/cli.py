@@ -1,11 +1,13 @@
 """The command line, and what a plugin needs to add a command to it."""
 
+from toolcrib._cli.installed_plugin import InstalledPlugin
 from toolcrib._cli.lock_command import pass_locks
 from toolcrib._cli.main import main
 from toolcrib._cli.options import pass_executor, read_settings
 from toolcrib._cli.terminal import echo, printable, stdout_to_stderr
 
 __all__ = [
+    "InstalledPlugin",
     "echo",
     "main",
     "pass_executor",

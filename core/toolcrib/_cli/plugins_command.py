@@ -1,46 +1,162 @@
-"""The command `plugins`, which describes what is installed."""
+"""The command `plugins`, which lists what is installed, or describes one plugin."""
+
+import shutil
+from typing import Any
 
 import click
 
 from toolcrib._cli.options import json_option, pass_config
+from toolcrib._cli.plugin_page import print_paragraph, show_plugin
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, plural, print_json, stdout_to_stderr
 from toolcrib._installation import catalog, install_command
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Status
+from toolcrib._plugins.sources import installed_plugins
+from toolcrib._registry import ToolRegistry
+
+_WIDTH_FOR_A_TABLE = 76
+_WIDTH_FOR_EVERY_COLUMN = 110
+
+Record = dict[str, Any]  # one plugin, as `--json` prints it
+
+
+def _plugin_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    return [plugin.name for plugin in installed_plugins() if plugin.name.startswith(typed)]
 
 
 @click.command("plugins")
+@click.argument("name", required=False, shell_complete=_plugin_names)
 @json_option
+@click.option(
+    "--import", "imports", is_flag=True, help="Run NAME's code, instead of reading its manifest."
+)
 @pass_config
-def list_plugins(config: Config, as_json: bool) -> None:
-    """List the installed plugins, and the state of each."""
+def list_plugins(config: Config, name: str | None, as_json: bool, imports: bool) -> None:
+    """List the installed plugins, or describe one without importing it."""
+    if name is not None:
+        show_plugin(name, config, as_json=as_json, imports=imports)
+    elif imports:
+        raise click.UsageError("--import needs the NAME of a plugin.")
+    else:
+        _list_all(config, as_json=as_json)
+
+
+def _list_all(config: Config, *, as_json: bool) -> None:
     with stdout_to_stderr():
-        statuses = assemble_plugins(config, on_failure="record").statuses
-    records = [_plugin_record(status) for status in statuses]
+        assembly = assemble_plugins(config, on_failure="record")
+    records = [_record(status, assembly.registry, config) for status in assembly.statuses]
     if as_json:
         print_json(records)
     elif records:
-        rows = [[value or "" for value in record.values()] for record in records]
-        print_table(("PLUGIN", "DISTRIBUTION", "VERSION", "STATE", "DETAIL"), rows)
+        _print_records(records)
     if not records:
         echo(hint_for_no_plugins(), err=True)
     echo(f"Configuration: {config.file or 'none found'}", err=True, dim=True)
-    for status in statuses:
+    for status in assembly.statuses:
         if status.config_error is not None:
             raise status.config_error
 
 
-def _plugin_record(status: Status) -> dict[str, str | None]:
-    summary = plural(status.tool_count, "tool") if status.state == "loaded" else ""
-    return {
-        "name": status.plugin.name,
-        "distribution": status.plugin.package.name,
-        "version": status.plugin.package.version,
+def _record(status: Status, registry: ToolRegistry, config: Config) -> Record:
+    plugin = status.plugin
+    is_loaded = status.state == "loaded"
+    summary = _summary_of_tools(status, registry, config) if is_loaded else ""
+    record: Record = {
+        "name": plugin.name,
+        "distribution": plugin.package.name,
+        "version": plugin.package.version,
         "state": status.state,
         "detail": ". ".join(filter(None, (summary, status.detail))),
     }
+    if plugin.use:
+        record["use"] = plugin.use
+    if is_loaded:
+        record |= {"hooks": status.hooks, "shadowed": status.shadowed, "seconds": status.seconds}
+    return record
+
+
+def _summary_of_tools(status: Status, registry: ToolRegistry, config: Config) -> str:
+    """Return how many tools a loaded plugin provides, and why if it has lost some or has none."""
+    count = plural(status.tool_count, "tool")
+    if status.shadowed:
+        winners = {registry[name].plugin for name in status.shadowed if name in registry}
+        by = " and ".join(sorted(filter(None, winners))) or "another plugin"
+        return f"{count}. {len(status.shadowed)} shadowed by {by}: {', '.join(status.shadowed)}"
+    if status.tool_count:
+        return count
+    if not {"toolcrib_tools", "toolcrib_toolsets"} & {*status.hooks}:
+        hooks = [hook for hook in status.hooks if hook != "toolcrib_settings"] or status.hooks
+        short_names = ", ".join(hook.removeprefix("toolcrib_") for hook in hooks)
+        return f"Only hooks: {short_names}" if hooks else "No tools and no hooks"
+    if filters := _filters_on(status, config):
+        return f"{count} left after filtering by {' and '.join(filters)}"
+    return count
+
+
+def _filters_on(status: Status, config: Config) -> list[str]:
+    """Return the parts of the configuration that can keep out some of a plugin's tools."""
+    name = status.plugin.name
+    allow = [] if status.plugin.is_script else config.lists.allow
+    deny = [] if status.plugin.is_script else config.lists.deny
+    allowed_tools = [pattern.tool for pattern in allow if pattern.matches_plugin(name)]
+    applies = {
+        "the allow-list": bool(allowed_tools) and "*" not in allowed_tools,
+        "the deny list": any(pattern.matches_plugin(name) for pattern in deny),
+        "read-only mode": config.read_only,
+    }
+    return [label for label, is_active in applies.items() if is_active]
+
+
+def _print_records(records: list[Record]) -> None:
+    """Print as many columns as the terminal has room for. A pipe gets all of them."""
+    width = shutil.get_terminal_size((_WIDTH_FOR_EVERY_COLUMN, 0)).columns
+    if width < _WIDTH_FOR_A_TABLE:
+        for record in records:
+            _print_as_lines(record)
+        return
+    has_distribution = width >= _WIDTH_FOR_EVERY_COLUMN
+    rows = [_row(record, has_distribution=has_distribution) for record in records]
+    print_table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _row(record: Record, *, has_distribution: bool) -> dict[str, str]:
+    row = {
+        "PLUGIN": record["name"],
+        "DISTRIBUTION": record["distribution"] or "",
+        "VERSION": record["version"] or "",
+        "STATE": record["state"],
+        "TIME": _load_time(record),
+        "DETAIL": _detail(record, names_distribution=not has_distribution),
+    }
+    if not has_distribution:
+        del row["DISTRIBUTION"]
+    return row
+
+
+def _print_as_lines(record: Record) -> None:
+    title = " ".join(filter(None, (record["name"], record["version"])))
+    state = " in ".join(filter(None, (record["state"], _load_time(record))))
+    print_paragraph(f"{title}: {state}", bold=True)
+    if detail := _detail(record, names_distribution=True):
+        print_paragraph(detail, indent=2)
+
+
+def _detail(record: Record, *, names_distribution: bool) -> str:
+    """Return the detail, after the plugin's origin where its name does not make that obvious."""
+    parts = [f"Instance of {record['use']}"] if "use" in record else []
+    usual_names = (None, f"toolcrib-{record.get('use', record['name'])}")
+    if names_distribution and record["distribution"] not in usual_names:
+        parts.append(f"From {record['distribution']}")
+    return ". ".join(filter(None, (*parts, record["detail"])))
+
+
+def _load_time(record: Record) -> str:
+    seconds = record.get("seconds")
+    if seconds is None:
+        return ""
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{max(seconds * 1000, 1):.0f} ms"
 
 
 def hint_for_no_plugins() -> str:

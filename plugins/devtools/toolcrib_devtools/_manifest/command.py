@@ -1,0 +1,28 @@
+"""`toolcrib manifest`."""
+
+import sysconfig
+from pathlib import Path
+
+import click
+
+from toolcrib.cli import InstalledPlugin, echo
+
+
+@click.command()
+@click.argument("plugin")
+def manifest(plugin: str) -> None:
+    """Write toolcrib-manifest.json into an installed plugin's package.
+
+    `toolcrib plugins PLUGIN` shows it to users, without importing the plugin. It is made from the
+    plugin's default settings, never from your configuration or variables.
+    """
+    file = InstalledPlugin.find(plugin).write_manifest()
+    echo(f"Wrote {file}", err=True)
+    if file.is_relative_to(Path(sysconfig.get_path("purelib")).resolve()):
+        echo(
+            "That is an installed copy. To write it into your source, install the plugin as "
+            "editable first.",
+            err=True,
+        )
+    elif file.name != "toolcrib-manifest.json":
+        echo("Make sure that your wheel includes this file.", err=True)
