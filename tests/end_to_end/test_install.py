@@ -57,6 +57,13 @@ class Environment:
         return [entry["name"] for entry in json.loads(self.toolcrib("list", "--json").stdout)]
 
 
+def commit_all(folder):
+    options = ["user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false"]
+    configured = [word for option in options for word in ("-c", option)]
+    for command in (["init"], ["add", "."], ["commit", "--allow-empty", "-m", "Test"]):
+        run("git", *configured, *command, cwd=folder)
+
+
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
     """A repository of the working tree, so that changes not yet committed are tested too."""
@@ -65,16 +72,7 @@ def clone(tmp_path_factory):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
-    who = (
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.invalid",
-        "-c",
-        "commit.gpgsign=false",
-    )
-    for command in (["init"], ["add", "."], ["commit", "-m", "Test"]):
-        run("git", *who, *command, cwd=folder)
+    commit_all(folder)
     return folder
 
 
@@ -92,11 +90,20 @@ def test_distributions_hold_only_their_own_package(wheels):
         package = wheel.name.partition("-")[0]
         with zipfile.ZipFile(wheel) as archive:
             assert f"{package}/py.typed" in archive.namelist()
+            has_manifest = f"{package}/toolcrib-manifest.json" in archive.namelist()
+            assert has_manifest == (package != "toolcrib")
             assert {name.split("/")[0].split("-")[0] for name in archive.namelist()} == {package}
     with tarfile.open(next(wheels["toolcrib"].parent.glob("toolcrib-*.tar.gz"))) as archive:
         assert {name.split("/")[1] for name in archive.getnames() if name.count("/") > 1} == {
             "core"
         }
+
+
+def test_every_sdist_has_its_manifest(wheels):
+    for name in PLUGINS:
+        with tarfile.open(next(wheels[name].parent.glob(f"toolcrib_{name}-*.tar.gz"))) as archive:
+            manifest = f"/toolcrib_{name}/toolcrib-manifest.json"
+            assert any(member.endswith(manifest) for member in archive.getnames()), name
 
 
 def test_the_core_works_alone_and_plugins_come_and_go(wheels, tmp_path):
@@ -147,6 +154,7 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     )
     process = environment.toolcrib(*(argument.format(url=url) for argument in arguments))
     assert words in process.stdout + process.stderr
+    assert json.loads(environment.toolcrib("plugins", plugin, "--json").stdout)["source"] == "manifest"
 
 
 @pytest.mark.parametrize(
@@ -269,6 +277,54 @@ def test_a_new_plugin_passes_its_own_ci_untouched(clone, wheels, kind, name, tmp
         process = shell(step, **env)
         assert process.returncode == 0, process.stdout
     assert f"{name.replace('-', '_')}_greet" in process.stdout
+
+
+def test_installing_a_new_plugin_from_git_keeps_the_users_core(clone, wheels, tmp_path):
+    publisher = Environment(tmp_path / "publisher")
+    publisher.uv("install", *sources(clone, wheels, "git", "devtools"))
+    assert publisher.toolcrib("new", "tides").returncode == 0
+    commit_all("toolcrib-tides")
+    plugin = f"git+{Path('toolcrib-tides').absolute().as_uri()}"
+    run("git", "clone", clone, "fork")
+    commit_all("fork")
+    core = f"git+{Path('fork').absolute().as_uri()}"
+
+    user = Environment(tmp_path / "user-venv")
+    user.uv("install", core)
+    for packages in ([plugin], ["--reinstall-package=toolcrib-tides", core, plugin]):
+        user.uv("install", *packages)
+        assert f"toolcrib @ {core}@" in run("uv", "pip", "freeze", "--python", user.python).stdout
+    assert user.tools() == ["tides_greet"]
+    label = json.loads(user.toolcrib("plugins", "tides", "--json").stdout)
+    assert (label["source"], label["tools"][0]["name"]) == ("manifest", "tides_greet")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--editable"], ["--link-mode=symlink"], ["--config-settings=editable_mode=strict", "-e"]],
+    ids=["import hook", "linked to a cache", "linked to the source"],
+)
+def test_a_manifest_is_found_however_the_package_is_installed(wheels, options, tmp_path):
+    package = Path("project/lib")
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("open('imported', 'w')")
+    (package / "hooks.py").touch()
+    shutil.copy(ROOT / "plugins/calculator/toolcrib_calculator/toolcrib-manifest.json", package)
+    Path("project/pyproject.toml").write_text("""
+        build-system = {requires = ["setuptools"], build-backend = "setuptools.build_meta"}
+        [project]
+        name = "sums"
+        version = "1"
+        entry-points."toolcrib.plugins".sums = "sums.hooks"
+        [tool.setuptools]
+        packages = ["sums"]
+        package-dir = {sums = "lib"}
+        package-data = {sums = ["*.json"]}
+    """)
+    environment = Environment(tmp_path / "venv")
+    environment.uv("install", wheels["toolcrib"], *options, "./project")
+    label = json.loads(environment.toolcrib("plugins", "sums", "--json").stdout)
+    assert (label["source"], Path("imported").exists()) == ("manifest", False)
 
 
 @pytest.mark.parametrize(

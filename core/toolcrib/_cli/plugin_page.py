@@ -139,8 +139,12 @@ def _print_tools(label: Label) -> None:
 
 
 def _parameters_of(tool: ToolEntry) -> list[str]:
-    properties = tool.schema.get("properties")
-    return list(properties) if isinstance(properties, dict) else []
+    """Return the names of a tool's parameters, the required ones first."""
+    properties, required = tool.schema.get("properties"), tool.schema.get("required")
+    if not isinstance(properties, dict):
+        return []
+    first = [name for name in required if isinstance(name, str)] if isinstance(required, list) else []
+    return [name for name in dict.fromkeys([*first, *properties]) if name in properties]
 
 
 def _print_heading(text: str) -> None:
@@ -162,7 +166,7 @@ def _source_note(label: Label) -> str:
     if label.source == "manifest":
         return (
             "The plugin was not imported. Its manifest is the publisher's own statement, and has "
-            f"not been verified. If you trust its code, {command} runs it and shows the same facts."
+            f"not been verified. If you trust its code, {command} runs it and asks it instead."
         )
     return (
         "The plugin was not imported, and has no usable manifest, so its hooks, settings and tools "

@@ -189,7 +189,7 @@ def test_state_that_two_assemblies_share(install, check):
 )
 def test_a_plugin_that_cannot_work(install, cli, source, group, words):
     process = cli("check", install("odd", source, group))
-    assert (process.returncode, words in process.stdout, "Mend: " in process.stdout) == (
+    assert (process.returncode, words in process.stdout, "Fix: " in process.stdout) == (
         1,
         True,
         True,

@@ -3,7 +3,7 @@
 import collections
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jsonschema_rs
@@ -38,13 +38,28 @@ def tokens(tool: Tool) -> int:
 def check_definition(tool: Tool) -> Iterator[Finding]:
     executor = Executor([tool.replace(hidden=False)])
     schema = executor.schemas("mcp")[0]["inputSchema"]  # whole, and in one dialect
-    for level, problem, mend in (
+    for level, problem, fix in (
         *_descriptions(tool, schema),
         *_defaults(schema),
         *_names(tool, executor, schema),
         *_losses(executor, schema),
     ):
-        yield Finding(level, tool.name, problem, mend)
+        yield Finding(level, tool.name, problem, fix)
+
+
+def check_descriptions_differ(tools: Iterable[Tool]) -> Iterator[Finding]:
+    """Warn of each tool that has the description of an earlier one."""
+    first_names: dict[str, str] = {}
+    for tool in tools:
+        description = " ".join(tool.description.casefold().split())
+        first = first_names.setdefault(description, tool.name)
+        if description and first != tool.name:
+            yield Finding(
+                WARNING,
+                tool.name,
+                f'It has the same description as "{first}", so a model cannot choose between them.',
+                "Say in each description when to use that tool. To rename a tool, use aliases.",
+            )
 
 
 Fault = tuple[str, str, str]

@@ -20,7 +20,7 @@ _CHANGERS = {
 }  # fmt: skip
 _MOST_LAYERS = 20
 _CORE_PREFIX = "_toolcrib_"  # of the attributes in which the core caches a tool's definition
-_MEND = "Keep state on a Tool or a ToolSet, and make that anew inside the hook."
+_FIX = "Keep state on a Tool or a ToolSet, and make that anew inside the hook."
 
 
 def check_state(first: Tool, second: Tool, package: str) -> Iterator[Finding]:
@@ -32,7 +32,7 @@ def check_state(first: Tool, second: Tool, package: str) -> Iterator[Finding]:
     )
     for what in dict.fromkeys(what for pair in pairs for what in _shared(*pair, package)):
         problem = f"State is shared between assemblies, and so between their users: {what}."
-        yield Finding(ERROR, first.name, problem, _MEND)
+        yield Finding(ERROR, first.name, problem, _FIX)
 
 
 def _bodies(function: Any) -> Iterator[Any]:

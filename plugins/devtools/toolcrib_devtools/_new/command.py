@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 
 import click
 
-from toolcrib import ToolcribError
+from toolcrib import ToolcribError, install_command
 from toolcrib.cli import echo
 
 _FILES = {
@@ -21,18 +21,52 @@ _FILES = {
     "toolcrib.toml": "toolcrib.toml",
     "plugin.py": "src/$package/__init__.py",
     "empty": "src/$package/py.typed",
+    "manifest.json": "src/$package/toolcrib-manifest.json",
     "test.py": "tests/test_$slug.py",
     "ci.yml": ".github/workflows/ci.yml",
     "gitignore": ".gitignore",
 }
 _LONGEST_NAME = 40
+_GUESSED_PATHS = {"toolcrib": "../toolcrib", "toolcrib-devtools": "../toolcrib/plugins/devtools"}
+
+Source = dict[str, str | bool]  # one entry of `[tool.uv.sources]`
 
 
 @click.command()
 @click.argument("name")
 def new(name: str) -> None:
     """Write the folder toolcrib-NAME, a plugin that is ready to publish."""
-    name = re.sub("^toolcrib[-_]", "", name.lower()).replace("_", "-")
+    name = _checked_name(name)
+    folder = Path(f"toolcrib-{name}")
+    slug = name.replace("-", "_")
+    sources = {distribution: _source(distribution) for distribution in _GUESSED_PATHS}
+    words = {
+        "name": name,
+        "slug": slug,
+        "SLUG": slug.upper(),
+        "package": f"toolcrib_{slug}",
+        "sources": _sources_table(sources),
+    }
+    _write(folder, words)
+
+    if owner := _owner_of(name):
+        echo(
+            f'Warning: {owner} already has the name "{name}". Nobody could use both plugins, so '
+            "choose another name unless yours is meant to replace it.",
+            err=True,
+            fg="yellow",
+        )
+    echo(f"Wrote {folder}. Next:\n", err=True)
+    for step in (f"cd {folder}", "uv run pytest", f"uv run toolcrib check {name}"):
+        echo(f"    {step}", err=True)
+    if not all(sources.values()):
+        echo("\nFirst point [tool.uv.sources] at a clone of toolcrib: ours is not known.", err=True)
+    elif any("path" in source for source in sources.values() if source):
+        echo("\nBefore you publish it, give [tool.uv.sources] toolcrib's git URL.", err=True)
+
+
+def _checked_name(given: str) -> str:
+    name = re.sub("^toolcrib[-_]", "", given.lower()).replace("_", "-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or len(name) > _LONGEST_NAME:
         raise ToolcribError(
             f"A plugin's name starts with a letter, and has up to {_LONGEST_NAME} letters, digits "
@@ -40,21 +74,27 @@ def new(name: str) -> None:
         )
     if name in ("devtools", "toolcrib"):
         raise ToolcribError(f'The new package depends on "{name}", so it needs another name.')
-    folder, slug = Path(f"toolcrib-{name}"), name.replace("-", "_")
-    sources = {"toolcrib": _source("toolcrib"), "toolcrib-devtools": _source("toolcrib-devtools")}
-    guesses = {"toolcrib": "../toolcrib", "toolcrib-devtools": "../toolcrib/plugins/devtools"}
-    tables = {key: source or {"path": guesses[key]} for key, source in sources.items()}
-    words = {"name": name, "slug": slug, "package": f"toolcrib_{slug}", "SLUG": slug.upper()}
-    words["sources"] = "\n".join(f"{key} = {_inline(table)}" for key, table in tables.items())
-    _write(folder, words)
+    return name
 
-    echo(f"Wrote {folder}. Next:\n", err=True)
-    for step in (f"cd {folder}", "uv run pytest", f"uv run toolcrib check {name}"):
-        echo(f"    {step}", err=True)
-    if not all(sources.values()):
-        echo("\nFirst point [tool.uv.sources] at a clone of toolcrib: ours is not known.", err=True)
-    elif any("path" in table for table in tables.values()):
-        echo("\nBefore you publish it, give [tool.uv.sources] toolcrib's git URL.", err=True)
+
+def _owner_of(name: str) -> str | None:
+    """Return which installed or official plugin has this name, or None if it is free."""
+    for entry in importlib.metadata.entry_points(group="toolcrib.plugins"):
+        if entry.dist and entry.name.lower().replace("_", "-") == name:
+            return f"The installed distribution {entry.dist.name}"
+    if any(importlib.metadata.distributions(name=f"toolcrib-{name}")):
+        return f"The installed distribution toolcrib-{name}"
+    if "SOURCE" not in install_command(name).split():  # the word stands for an unknown source
+        return "A plugin that is published with toolcrib"
+    return None
+
+
+def _sources_table(sources: dict[str, Source | None]) -> str:
+    """Return the lines of `[tool.uv.sources]`."""
+    tables = {key: source or {"path": _GUESSED_PATHS[key]} for key, source in sources.items()}
+    # uv applies a source that has no group even when the plugin is installed by someone else.
+    tables["toolcrib"] = tables["toolcrib"] | {"group": "dev"}
+    return "\n".join(f"{key} = {_inline(table)}" for key, table in tables.items())
 
 
 def _write(folder: Path, words: dict[str, str]) -> None:
@@ -76,7 +116,7 @@ def _write(folder: Path, words: dict[str, str]) -> None:
         raise
 
 
-def _source(distribution: str) -> dict[str, str | bool] | None:
+def _source(distribution: str) -> Source | None:
     """Where it was installed from, in uv's terms. On an index, the name could be anyone's."""
     record = importlib.metadata.distribution(distribution).read_text("direct_url.json")
     if not record:
@@ -93,6 +133,6 @@ def _source(distribution: str) -> dict[str, str | bool] | None:
     return {"path": path, "editable": True} if "dir_info" in origin else {"path": path}
 
 
-def _inline(table: dict[str, str | bool]) -> str:
+def _inline(table: Source) -> str:
     pairs = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
     return f"{{ {', '.join(pairs)} }}"
