@@ -218,7 +218,9 @@ def test_a_manifests_text_stays_text(manifest_file, cli):
         {"name": "odd", "description": "long " * 1_000_000, "schema": {"properties": 1}},
     ]
     manifest_file.write_bytes(
-        with_changes(hooks=[text], settings=[SETTING | setting, secret], tools=tools + [TOOL] * 2000)
+        with_changes(
+            hooks=[text], settings=[SETTING | setting, secret], tools=tools + [TOOL] * 2000
+        )
     )
     page, as_json = cli("plugins", "tides").stdout, cli("plugins", "tides", "--json").stdout
     assert all(line.isprintable() for line in page.split("\n"))
@@ -241,7 +243,7 @@ def test_import_shows_the_tools_of_the_users_settings(install, label):
     assert [(tool["name"], tool["description"]) for tool in work["tools"]] == [
         ("work_search", "Search OPS as ***.")
     ]
-    assert [tool["name"] for tool in label("tracker", "--import")["tools"]] == ["erase", "search"]
+    assert [tool["name"] for tool in label("tracker", "--import")["tools"]] == ["search", "erase"]
 
 
 @pytest.mark.parametrize(
@@ -249,7 +251,7 @@ def test_import_shows_the_tools_of_the_users_settings(install, label):
     [
         ("tracker", 'deny = ["tracker"]'),
         ("tracker", 'deny = ["*"]'),
-        ("work", 'deny = ["track*"]\nplugins.work.use = "tracker"'),
+        ("work", 'deny = ["wor*"]\nplugins.work.use = "tracker"'),
         ("tracker", "locked = true"),
     ],
 )

@@ -154,7 +154,9 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     )
     process = environment.toolcrib(*(argument.format(url=url) for argument in arguments))
     assert words in process.stdout + process.stderr
-    assert json.loads(environment.toolcrib("plugins", plugin, "--json").stdout)["source"] == "manifest"
+    assert (
+        json.loads(environment.toolcrib("plugins", plugin, "--json").stdout)["source"] == "manifest"
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ import click
 
 from toolcrib._cli.options import config_from_flags
 from toolcrib._errors import ToolcribError
+from toolcrib._plugins.alone import assemble_only, refuse_if_denied, with_requirements
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.describing import assemble_only, refuse_if_forbidden, with_requirements
 from toolcrib._plugins.isolation import describe_in_isolation
 from toolcrib._plugins.lookup import Found, find_installed, manifest_file
 from toolcrib._plugins.manifest import (
@@ -22,6 +22,8 @@ from toolcrib._plugins.manifest import (
     read_manifest,
     write_manifest,
 )
+from toolcrib._plugins.records import Plugin
+from toolcrib._plugins.versions import version_conflict
 from toolcrib._registry import ToolRegistry, build_registry
 
 _log = logging.getLogger("toolcrib")
@@ -52,7 +54,7 @@ class InstalledPlugin:
         deny = [each.text for each in config.lists.deny if each.tool == "*" and each.text != "*"]
         config = dataclasses.replace(config, deny=deny, locked=False, prefixes={})
         found = find_installed(name, config)
-        refuse_if_forbidden(found.plugin or found.name, config)
+        refuse_if_denied(found.name, config)
         return cls(found, config)
 
     @property
@@ -65,8 +67,13 @@ class InstalledPlugin:
         """Its entry point in `toolcrib.plugins`, or else those of its commands and models."""
         return self._found.entry_points
 
+    @property
+    def version_conflict(self) -> str | None:
+        """A sentence that says so, if its distribution requires another version of toolcrib."""
+        return version_conflict(Plugin(self._found.name, object, self._found.distribution))
+
     def assemble(self) -> ToolRegistry:
-        """Import it and the plugins that it requires, and return its tools. Close the registry.
+        """Import it and the plugins that it requires or extends, and return its own tools.
 
         Raises:
             NeedsSettingsError: The configuration lacks a required setting.
@@ -74,7 +81,7 @@ class InstalledPlugin:
         """
         if self._found.plugin is None:
             return ToolRegistry()
-        plugins = with_requirements(self._found.plugin, self._config)
+        plugins = with_requirements(self._found.plugin, self._config, with_hook_owners=True)
         registry = assemble_only(plugins, self._config).registry
         own_tools = [tool for tool in registry if tool.plugin == self._found.name]
         return build_registry(own_tools, inherit_from=[registry])

@@ -143,7 +143,9 @@ def _parameters_of(tool: ToolEntry) -> list[str]:
     properties, required = tool.schema.get("properties"), tool.schema.get("required")
     if not isinstance(properties, dict):
         return []
-    first = [name for name in required if isinstance(name, str)] if isinstance(required, list) else []
+    first = (
+        [name for name in required if isinstance(name, str)] if isinstance(required, list) else []
+    )
     return [name for name in dict.fromkeys([*first, *properties]) if name in properties]
 
 

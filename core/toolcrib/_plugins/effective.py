@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._errors import ConfigError
 from toolcrib._plugins import assembly, name_checks
 from toolcrib._plugins.config import (
     PROFILE_SCHEMA,

@@ -5,7 +5,6 @@ is described in a new process, which has empty folders, almost no variables and 
 This module is both sides: `describe_in_isolation` starts the process, which runs `_main`.
 """
 
-import json
 import os
 import site
 import subprocess
@@ -16,15 +15,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolcrib._errors import NeedsSettingsError, ToolcribError
+from toolcrib._plugins.alone import with_requirements
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.describing import (
-    declared_settings,
-    describe,
-    describe_without_tools,
-    with_requirements,
-)
+from toolcrib._plugins.describing import declared_settings, describe, describe_with_tools
 from toolcrib._plugins.lookup import Found, find_installed, manifest_file
-from toolcrib._plugins.manifest import Manifest, ManifestError, manifest_text, read_manifest
+from toolcrib._plugins.manifest import (
+    Manifest,
+    ManifestError,
+    map_texts,
+    read_manifest,
+    write_manifest,
+)
 from toolcrib._plugins.placeholders import placeholder
 from toolcrib._plugins.records import Plugin
 from toolcrib._text import describe_exception
@@ -85,7 +86,12 @@ def _run_process(name: str, config: Config, folder: Path) -> int:
         "PYTHONHASHSEED": "0",  # so that a set has the same order each time
         "PYTHONUTF8": "1",
     }
-    denied = [pattern.text for pattern in config.lists.deny if pattern.tool == "*"]
+    # These keep out required plugins. The caller has decided that this one may be imported.
+    denied = [
+        pattern.text
+        for pattern in config.lists.deny
+        if pattern.tool == "*" and not pattern.matches_plugin(name)
+    ]
     process = subprocess.run(
         [sys.executable, "-m", __name__, str(folder), name, *denied],
         cwd=working_folder,
@@ -106,8 +112,8 @@ def _main(folder: Path, name: str, denied: list[str]) -> None:
         assert found.plugin is not None
         stand_ins = _stand_ins_for_local_paths(found)
         manifest, problem = _describe_with_placeholders(found.plugin, config)
-        content = _replace_paths(json.loads(manifest_text(manifest)), stand_ins)
-        (folder / _MANIFEST_FILE).write_text(json.dumps(content), "utf-8")
+        portable = map_texts(manifest, lambda text: _replace_paths(text, stand_ins))
+        write_manifest(folder / _MANIFEST_FILE, portable)
     except (Exception, SystemExit) as error:
         problem = str(error) if isinstance(error, ToolcribError) else describe_exception(error)
     if problem:
@@ -127,7 +133,7 @@ def _describe_with_placeholders(plugin: Plugin, config: Config) -> Described:
     except ToolcribError as error:
         if not isinstance(error, NeedsSettingsError) and not any(required.values()):
             raise  # the placeholders are not to blame
-        manifest = describe_without_tools(plugin)._replace(tools_depend_on_settings=True)
+        manifest = describe_with_tools(plugin, ())._replace(tools_depend_on_settings=True)
         has_own_tools = bool({"toolcrib_tools", "toolcrib_toolsets"} & {*manifest.hooks})
         return Described(manifest, str(error) if has_own_tools else None)
 
@@ -136,7 +142,7 @@ def _placeholders(plugin: Plugin, *, with_optional: bool) -> dict[str, Any]:
     """Return a value for each required setting, and perhaps for secrets and those with examples."""
     return {
         entry.name: placeholder(entry.name, schema, root)
-        for entry, schema, root in declared_settings(plugin)
+        for entry, schema, root, _ in declared_settings(plugin)
         if entry.required or (with_optional and (entry.secret or "examples" in schema))
     }
 
@@ -155,15 +161,10 @@ def _stand_ins_for_local_paths(found: Found) -> dict[str, str]:
     return stand_ins
 
 
-def _replace_paths(value: Any, stand_ins: Mapping[str, str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _replace_paths(item, stand_ins) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replace_paths(item, stand_ins) for item in value]
-    if isinstance(value, str):
-        for path in sorted(stand_ins, key=len, reverse=True):  # one may be inside another
-            value = value.replace(path, stand_ins[path])
-    return value
+def _replace_paths(text: str, stand_ins: Mapping[str, str]) -> str:
+    for path in sorted(stand_ins, key=len, reverse=True):  # one may be inside another
+        text = text.replace(path, stand_ins[path])
+    return text
 
 
 if __name__ == "__main__":

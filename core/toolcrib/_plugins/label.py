@@ -6,8 +6,9 @@ from importlib.metadata import PackageMetadata
 from typing import Literal, NamedTuple
 
 from toolcrib._errors import NeedsSettingsError
+from toolcrib._plugins.alone import refuse_if_denied, with_requirements
 from toolcrib._plugins.config import Config
-from toolcrib._plugins.describing import describe, refuse_if_forbidden, with_requirements
+from toolcrib._plugins.describing import describe
 from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.isolation import describe_in_isolation
 from toolcrib._plugins.lookup import COMMANDS_GROUP, MODELS_GROUP, Found, manifest_file
@@ -64,7 +65,7 @@ def import_label(found: Found, config: Config) -> Label:
     Raises:
         ToolcribError: The deny list or the lock forbids importing it, or it fails to load.
     """
-    refuse_if_forbidden(found.plugin or found.name, config)
+    refuse_if_denied(found.name, config)
     if found.plugin is None:
         return _label(found, "import", Manifest())
     try:

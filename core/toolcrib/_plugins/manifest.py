@@ -6,6 +6,7 @@ The file comes from a package that nobody has trusted yet, so reading it is defe
 import json
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,7 +61,28 @@ class Manifest(NamedTuple):
     tools_depend_on_settings: bool = False
 
 
-def manifest_text(manifest: Manifest) -> str:
+def map_texts(manifest: Manifest, change: Callable[[str], str]) -> Manifest:
+    """Return a copy with `change` applied to each string in descriptions, defaults and schemas."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: changed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [changed(item) for item in value]
+        return change(value) if isinstance(value, str) else value
+
+    settings = tuple(
+        each._replace(description=change(each.description), default=changed(each.default))
+        for each in manifest.settings
+    )
+    tools = tuple(
+        each._replace(description=change(each.description), schema=changed(each.schema))
+        for each in manifest.tools
+    )
+    return manifest._replace(settings=settings, tools=tools)
+
+
+def _manifest_text(manifest: Manifest) -> str:
     """Return the content of the file. It is ASCII, so a reviewer sees every character."""
     content = {
         "version": _FORMAT_VERSION,
@@ -75,7 +97,7 @@ def manifest_text(manifest: Manifest) -> str:
 def write_manifest(file: Path, manifest: Manifest) -> None:
     """Replace the file, whole or not at all."""
     try:
-        write_atomically(file, manifest_text(manifest), is_private=False)
+        write_atomically(file, _manifest_text(manifest), is_private=False)
     except OSError as error:
         raise ToolcribError(f"{file} cannot be written: {describe_error(error)}.") from None
 

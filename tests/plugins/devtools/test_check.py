@@ -216,3 +216,95 @@ def test_our_own_plugins_pass(name, check):
     assert report["ok"], report
     with_tools = "calculator", "counter", "database", "files", "http", "websearch"
     assert bool(report["tokens"]) == (name in with_tools)
+
+
+PING = 'toolcrib_tools = hookimpl(lambda: [tool(lambda: 0, name="ping", description="Ping.")])'
+OWNER = f"""
+    open("imported", "w").close()
+
+    class Specifications:
+        @hookspec
+        def toolcrib_owner_greetings(self, language): ...
+
+    toolcrib_addhooks = hookimpl(lambda: Specifications)
+    {PING.replace("ping", "owners_tool")}
+"""
+
+
+def problems(report, *levels):
+    return [each["problem"] for each in report["findings"] if each["level"] in levels]
+
+
+@pytest.mark.parametrize("command", ["check", "manifest"])
+@pytest.mark.parametrize("pattern", ["owner", "own*", "owner:*"])
+def test_a_denied_plugin_is_not_imported(install, cli, command, pattern):
+    install("owner", OWNER)
+    Path("toolcrib.toml").write_text(f'deny = ["{pattern}"]')
+    process = cli(command, "owner")
+    assert (process.returncode, f'denied by "{pattern}"' in process.stderr) == (2, True)
+    assert not Path("imported").exists()
+
+
+@pytest.mark.parametrize("source", [PING, "from toolcrib import OnlyInVersion2"])
+def test_a_version_conflict_is_named(install, check, source):
+    install("future", source)
+    with next(Path("site").glob("*/METADATA")).open("a") as metadata:
+        metadata.write("Requires-Dist: toolcrib>=2\n")
+    [problem] = problems(check("future"), "error")
+    assert "requires toolcrib>=2, but toolcrib 0." in problem
+
+
+def test_two_tools_with_one_description(install, check):
+    names = ("a", "b")
+    tools = f'[tool(lambda: 0, name=name, description="Does.") for name in {names}]'
+    install("twins", f"toolcrib_tools = hookimpl(lambda: {tools})")
+    report = check("twins")
+    [finding] = [each for each in report["findings"] if each["level"] == "warning"]
+    assert (finding["tool"], 'same description as "a"' in finding["problem"]) == ("b", True)
+    assert report["ok"]
+
+
+@pytest.mark.parametrize("requires", ["", 'toolcrib_requires = hookimpl(lambda: ["owner"])'])
+def test_a_plugin_that_implements_anothers_hook(install, check, cli, requires):
+    install("owner", OWNER)
+    install("extra", f"{requires}\n@hookimpl\ndef toolcrib_owner_greetings(language): ...\n{PING}")
+    Path("toolcrib.toml").write_text('allow = ["extra"]')
+    assert cli("manifest", "extra").returncode == 0
+    label = json.loads(cli("plugins", "extra", "--json").stdout)
+    assert "toolcrib_owner_greetings" in label["hooks"]
+    assert [tool["name"] for tool in label["tools"]] == ["ping"]
+    report = check("extra")
+    assert (report["findings"], list(report["tokens"])) == ([], ["ping"])
+    assert problems(check("owner"), "error", "warning") == []
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("@hookimpl\ndef toolcrib_owner_greeting(): ...", 'mean "toolcrib_owner_greetings"'),
+        ("@hookimpl\ndef toolcrib_owner_greetings(langage): ...", 'no argument "langage"'),
+        ("@hookimpl\ndef toolcrib_zzz(): ...", 'no hook "toolcrib_zzz"'),
+        ('toolcrib_requires = hookimpl(lambda: ["absent"])', '"absent", which is not installed'),
+        (f"def toolcrib_requires(): ...\n{PING}", "toolcrib_requires is never called"),
+    ],
+)
+def test_a_mistake_in_building_on_another_plugin(install, check, source, words):
+    install("owner", OWNER)
+    install("extra", source)
+    [problem] = problems(check("extra"), "error")
+    assert words in problem
+
+
+def test_a_denied_requirement_is_not_imported(install, check):
+    install("owner", OWNER)
+    install("extra", 'toolcrib_requires = hookimpl(lambda: ["owner"])')
+    Path("toolcrib.toml").write_text('deny = ["owner"]')
+    [problem] = problems(check("extra"), "error")
+    assert ('"owner" is denied' in problem, Path("imported").exists()) == (True, False)
+
+
+def test_an_instance_is_checked_with_its_own_settings(check):
+    Path("toolcrib.toml").write_text('plugins.sales = {use = "database", databases.a = "a.db"}')
+    report = check("sales")
+    assert list(report["tokens"]) == ["sales_database_query", "sales_describe_database"]
+    assert problems(report, "error", "warning") == []

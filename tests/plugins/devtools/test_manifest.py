@@ -9,7 +9,7 @@ import pytest
 PLUGINS = Path(__file__).parents[3] / "plugins"
 OURS = sorted(path.parent.name for path in PLUGINS.glob("*/pyproject.toml"))
 
-TRACKER = '''
+TRACKER = """
     import os, pathlib, sys
     from typing import Annotated
 
@@ -22,8 +22,8 @@ TRACKER = '''
         base_url: Annotated[str, "Where the service is"]
         token: str = attrs.field(repr=False)
         team: str = attrs.field(metadata={"examples": ["T-1"]})
-        key: str = attrs.field(default="default-key-1", repr=False)
-        mirror: str = "https://mirror.example/?key=default-key-1"
+        key: str = attrs.field(default="defaultkey", repr=False)
+        mirror: str = "https://mirror.example/?key=defaultkey"
         login: Login = Login("nested-password-1")
         owner: str = os.environ.get("TRACKER_OWNER", "nobody")
         cache: pathlib.Path = pathlib.Path.home() / "cache"
@@ -42,7 +42,7 @@ TRACKER = '''
     def toolcrib_tools(settings):
         description = f"Search {settings.project} with {settings.key} in {os.getcwd()}."
         return [tool(lambda: 0, name="search", description=description)]
-'''
+"""
 PING = 'toolcrib_tools = hookimpl(lambda: [tool(lambda: 0, name="ping", description="Ping.")])\n'
 
 
@@ -65,7 +65,7 @@ def test_a_manifest_has_nothing_of_the_publishers(install, write, tmp_path):
     )
     write("tracker", TRACKER_OWNER="PRIVATE", TOOLCRIB_TRACKER_PROJECT="PRIVATE")
     text = Path("site/tracker.toolcrib-manifest.json").read_text()
-    for private in ("PRIVATE", "default-key", "nested-password", str(tmp_path), "1.2.3"):
+    for private in ("PRIVATE", "defaultkey", "nested-password", str(tmp_path), "1.2.3"):
         assert private not in text
 
     Path("toolcrib.toml").unlink()

@@ -24,3 +24,12 @@ def test_nothing_is_overwritten_and_a_bad_name_writes_nothing(cli, name):
     process = cli("new", name)
     assert (process.returncode, sorted(Path().rglob("*"))) == (2, before)
     assert ("exists already" if name == "taken" else "name") in process.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "is_taken"), [("files", True), ("agent", True), ("my-own", True), ("tides", False)]
+)
+def test_a_name_that_is_taken_gets_a_warning(cli, install, name, is_taken):
+    install("my_own", "")
+    process = cli("new", name)
+    assert (process.returncode, "already has the name" in process.stderr) == (0, is_taken)

@@ -8,18 +8,38 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from importlib.metadata import EntryPoint
+from importlib.metadata import Distribution, EntryPoint
 from typing import Any
 
 import toolcrib
 from toolcrib_devtools._check.findings import ERROR, WARNING, Finding
 
+PLUGINS_GROUP = "toolcrib.plugins"
+
+_GROUPS = {PLUGINS_GROUP, "toolcrib.commands", "toolcrib.models"}
 _HOOKS = [
-    f"toolcrib_{name}"
-    for name in ("settings", "tools", "toolsets", "registry", "middleware", "listeners")
+    "toolcrib_requires",
+    "toolcrib_addhooks",
+    "toolcrib_settings",
+    "toolcrib_tools",
+    "toolcrib_toolsets",
+    "toolcrib_registry",
+    "toolcrib_middleware",
+    "toolcrib_listeners",
 ]
 _SLOW_SECONDS, _TOO_SLOW_SECONDS = 0.25, 1
 _FIRST_CALL = "Leave heavy imports, files and connections to a tool's first call."
+
+
+def check_entry_points(distribution: Distribution) -> Iterator[Finding]:
+    """Check a distribution that has no plugin entry point, in case it was meant to have one."""
+    groups = distribution.entry_points.groups
+    misspelt = [group for group in sorted(groups - _GROUPS) if "toolcrib" in group.lower()]
+    fix = f'For tools, put it under [project.entry-points."{PLUGINS_GROUP}"], and install it again.'
+    for group in misspelt:
+        yield Finding(ERROR, None, f'Nothing reads the entry points "{group}".', fix)
+    if not misspelt and not groups & _GROUPS:
+        yield Finding(WARNING, None, "It has no entry point, so it is never discovered.", fix)
 
 
 def check_import(entry: EntryPoint, findings: list[Finding]) -> Any:
@@ -36,11 +56,11 @@ def check_import(entry: EntryPoint, findings: list[Finding]) -> Any:
                 Finding(ERROR, None, problem, f'Try: python -c "import {entry.module}"')
             )
     seconds = time.perf_counter() - started
-    if seconds > _SLOW_SECONDS and entry.group == "toolcrib.plugins":
+    if seconds > _SLOW_SECONDS and entry.group == PLUGINS_GROUP:
         problem = f"Its import is slow: {seconds:.1f} seconds, which every command pays."
         level = ERROR if seconds > _TOO_SLOW_SECONDS else WARNING
-        mend = f'{_FIRST_CALL} To find them: python -X importtime -c "import {entry.module}"'
-        findings.append(Finding(level, None, problem, mend))
+        fix = f'{_FIRST_CALL} To find them: python -X importtime -c "import {entry.module}"'
+        findings.append(Finding(level, None, problem, fix))
     return loaded
 
 
@@ -61,34 +81,57 @@ def _printing(findings: list[Finding], problem: str) -> Iterator[None]:
             os.dup2(true_stdout, 1)
             os.close(true_stdout)
         if size := caught.seek(0, os.SEEK_END):
-            mend = (
-                "Use logging. In a program that imports it, stdout may be a protocol or a result."
-            )
-            findings.append(Finding(ERROR, None, f"{problem} ({size:,} bytes).", mend))
+            fix = "Use logging. In a program that imports it, stdout may be a protocol or a result."
+            findings.append(Finding(ERROR, None, f"{problem} ({size:,} bytes).", fix))
 
 
 def check_hooks(plugin: Any) -> Iterator[Finding]:
-    """A faulty hook is taken off the plugin, so that the rest of it can still be checked."""
+    """Check the plugin's implementations of toolcrib's own hooks.
+
+    A faulty one is taken off the plugin, so that the rest of it can still be checked. Hooks that
+    plugins add are checked when the plugin is assembled.
+    """
     has_any = False
     for name, function in inspect.getmembers(plugin, inspect.isroutine):
         options = getattr(function, "toolcrib_impl", None)
-        hook = (options and options.get("specname")) or name
-        close = difflib.get_close_matches(hook, _HOOKS, 1, 0.0 if options else 0.85)
-        if not close or (options and options.get("optionalhook") and hook not in _HOOKS):
-            continue
-        has_any = True
-        if hook not in _HOOKS:
-            fault = f'There is no hook "{hook}".', f'Name it "{close[0]}", or another of the hooks.'
-        elif inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-            fault = f"The hook {name} is async.", f"Make it a plain function. {_FIRST_CALL}"
-        elif options is None:
-            fault = f"{name} is never called.", "Put @toolcrib.hookimpl on it."
+        if options:
+            finding = _check_marked(name, function, options)
         else:
-            continue
-        yield Finding(ERROR, None, *fault)
-        with contextlib.suppress(AttributeError):
-            delattr(plugin, name)
+            finding = _check_unmarked(name, function)
+        if options or finding:
+            has_any = True
+        if finding:
+            yield finding
+            with contextlib.suppress(AttributeError):
+                delattr(plugin, name)
     if not has_any:
-        yield Finding(
-            ERROR, None, "It has no hook.", "Return its tools from a toolcrib_tools hook."
-        )
+        fix = "Return its tools from a toolcrib_tools hook."
+        yield Finding(ERROR, None, "It has no hook.", fix)
+
+
+def _check_marked(name: str, function: Any, options: dict[str, Any]) -> Finding | None:
+    hook = options.get("specname") or name
+    if hook in _HOOKS:
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            fix = f"Make it a plain function. {_FIRST_CALL}"
+            return Finding(ERROR, None, f"The hook {name} is async.", fix)
+        return None
+    return None if options.get("optionalhook") else _check_spelling(hook)
+
+
+def _check_unmarked(name: str, function: Any) -> Finding | None:
+    if hasattr(function, "toolcrib_spec"):
+        return None
+    if name in _HOOKS:
+        return Finding(ERROR, None, f"{name} is never called.", "Put @toolcrib.hookimpl on it.")
+    return _check_spelling(name) if difflib.get_close_matches(name, _HOOKS, 1, 0.85) else None
+
+
+def _check_spelling(hook: str) -> Finding | None:
+    # Compared with their common prefix, all names would look alike.
+    stems = {known.partition("_")[2]: known for known in _HOOKS}
+    close = difflib.get_close_matches(hook.partition("_")[2], stems, 1, 0.85)
+    if not close:
+        return None
+    fix = f'Name it "{stems[close[0]]}", or another of the hooks.'
+    return Finding(ERROR, None, f'There is no hook "{hook}".', fix)
