@@ -281,6 +281,7 @@ def test_a_distribution_without_hooks_is_described(label):
     [
         (["fils"], 'Did you mean "files"'),
         ([""], "No plugin"),
+        (["click"], 'No plugin "click"'),
         (["../*"], "No plugin"),
         (["--import"], "needs the NAME"),
         (["docs"], '"use" names the plugin "nothing"'),

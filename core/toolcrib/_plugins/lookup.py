@@ -88,8 +88,15 @@ def _distribution_named(name: str) -> Distribution | None:
         return None
     for candidate in (f"toolcrib-{name}", name):
         for distribution in importlib.metadata.distributions(name=candidate):
-            return distribution
+            if _is_for_toolcrib(distribution):
+                return distribution
     return None
+
+
+def _is_for_toolcrib(distribution: Distribution) -> bool:
+    """Return False for an unrelated library, which may have the name of a missing plugin."""
+    names = [distribution.name, *distribution.entry_points.groups, *(distribution.requires or ())]
+    return any("toolcrib" in name.lower() for name in names)
 
 
 def manifest_file(found: Found) -> Path | None:
