@@ -10,8 +10,9 @@ from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import Collected, Configured
 from toolcrib._plugins.tool_names import ToolNames
 from toolcrib._registry import ToolRegistry, build_registry
-from toolcrib._tools.base import Tool, add_prefix, aliases_of, provenance_of, with_provenance
+from toolcrib._tools.base import Tool, provenance_of, with_provenance
 from toolcrib._tools.definition import Provenance
+from toolcrib._tools.renaming import add_prefix, aliases_of
 from toolcrib._tools.toolset import ToolSet
 
 

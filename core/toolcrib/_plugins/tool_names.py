@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from toolcrib._plugins.patterns import AllowDenyLists
-from toolcrib._tools.base import Tool, aliases_of
+from toolcrib._tools.base import Tool
+from toolcrib._tools.renaming import aliases_of
 
 
 class ToolNames:
