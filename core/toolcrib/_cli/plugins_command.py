@@ -50,7 +50,9 @@ def _list_all(config: Config, *, as_json: bool) -> None:
     if as_json:
         print_json(records)
     elif records:
-        _print_records(records)
+        # The table also has the time that a plugin took to fail.
+        pairs = zip(records, assembly.statuses, strict=True)
+        _print_records([record | {"seconds": status.seconds} for record, status in pairs])
     if not records:
         echo(hint_for_no_plugins(), err=True)
     echo(f"Configuration: {config.file or 'none found'}", err=True, dim=True)
@@ -137,7 +139,7 @@ def _row(record: Record, *, has_distribution: bool) -> dict[str, str]:
 
 def _print_as_lines(record: Record) -> None:
     title = " ".join(filter(None, (record["name"], record["version"])))
-    state = " in ".join(filter(None, (record["state"], _load_time(record))))
+    state = ", ".join(filter(None, (record["state"], _load_time(record))))
     print_paragraph(f"{title}: {state}", bold=True)
     if detail := _detail(record, names_distribution=True):
         print_paragraph(detail, indent=2)
@@ -153,7 +155,7 @@ def _detail(record: Record, *, names_distribution: bool) -> str:
 
 
 def _load_time(record: Record) -> str:
-    seconds = record.get("seconds")
+    seconds = record["seconds"]
     if seconds is None:
         return ""
     return f"{seconds:.1f} s" if seconds >= 1 else f"{max(seconds * 1000, 1):.0f} ms"
