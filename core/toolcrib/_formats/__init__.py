@@ -12,11 +12,13 @@ from toolcrib._errors import ToolcribError
 from toolcrib._formats import anthropic, gemini, mcp, ollama, openai_chat, openai_responses
 from toolcrib._formats.adapting import AdaptedSchema, Rules, adapt
 from toolcrib._formats.common import ExportedResult, ExportedTool, SentCall, new_id
+from toolcrib._formats.examples import AdaptedExample, adapt_examples, describe_examples
+from toolcrib._formats.former_keys import AcceptedKeys, with_former_keys
 from toolcrib._formats.keys import restore_keys
-from toolcrib._formats.names import ToolNames, meant_name, safe_names, tool_names
+from toolcrib._formats.names import ToolNames, alias_names, meant_name, safe_names, tool_names
 from toolcrib._formats.strict import StrictBudget
-from toolcrib._registry import ToolRegistry
-from toolcrib._schema.encoding import render
+from toolcrib._registry import ToolRegistry, aliases_of
+from toolcrib._schema.encoding import dumps, render
 from toolcrib._text import suggest
 from toolcrib._tools.base import Tool, definition_of
 
@@ -76,15 +78,18 @@ class FormatTranslator:
         budget = StrictBudget(strict_rules, drops_nulls) if strict_rules else None
         exported = []
         for tool in tools:
-            adapted = _adapted_schema(tool, strict_rules) if strict_rules else None
-            if budget and adapted and budget.admit(adapted):
-                exported.append(self._export(tool, adapted, is_strict=True))
+            adapted = _strict_schema(tool, strict_rules) if strict_rules else None
+            if strict_rules and budget and adapted and budget.admit(adapted):
+                exported.append(self._export(tool, adapted, strict_rules))
             else:
-                exported.append(self._export(tool, self._ordinary_schema(tool), is_strict=False))
+                exported.append(self._export(tool, self._ordinary_schema(tool), self._rules))
         return self._format.write_tools(exported)
 
     def parse_calls(self, reply: Any) -> list[ToolCall]:
-        """Return the calls in a reply, with unique ids and with the tools' own names and keys."""
+        """Return the calls in a reply, with unique ids and with the tools' own names and keys.
+
+        An alias stays an alias, so that the result can be sent back under the name that was called.
+        """
         calls: dict[str, ToolCall] = {}
         for sent in self._format.read_calls(reply):
             call_id = str(sent.id) if type(sent.id) is int else sent.id
@@ -111,20 +116,37 @@ class FormatTranslator:
         return self._format.write_results(exported) if exported else []
 
     def safe_name(self, name: str) -> str:
-        """Return the provider's spelling of a name, even of one that no tool has.
+        """Return the name under which a tool is offered, given its real name or an alias.
 
-        A history may contain such a name, if the model made a mistake.
+        A name that no tool has gets a spelling that the provider accepts. A history may contain
+        such a name, if the model made a mistake.
         """
-        name = self._exported_name(name)
+        tool = self._registry.get(name)
+        if tool is not None and (tool.name == name or name not in self._names().own):
+            return self._exported_name(tool.name)
         return safe_names([name], self._rules.tool_alphabet).get(name, name)
 
-    def _export(self, tool: Tool, adapted: AdaptedSchema, *, is_strict: bool) -> ExportedTool:
-        paragraphs = [text for text in (tool.description, adapted.notes) if text]
+    def _export(self, tool: Tool, adapted: AdaptedSchema, rules: Rules) -> ExportedTool:
+        in_field = []
+        in_description = []
+        for example in _adapted_examples(tool, adapted, rules):
+            # The provider refuses the whole request if an example in its field is not valid.
+            if self._rules.supports_examples and example.is_valid:
+                in_field.append(json.loads(example.text))
+            else:
+                in_description.append(example)
+        paragraphs = [
+            _deprecation_notice(tool),
+            tool.description,
+            adapted.notes,
+            describe_examples(in_description),
+        ]
         return ExportedTool(
             name=self._exported_name(tool.name),
-            description=render("\n\n".join(paragraphs), None),
+            description=render("\n\n".join(filter(None, paragraphs)), None),
             schema=json.loads(adapted.text),
-            is_strict=is_strict,
+            is_strict=rules.is_strict,
+            examples=in_field,
             tool=tool,
         )
 
@@ -138,15 +160,25 @@ class FormatTranslator:
             self._cached_names = tool_names(tuple(self._registry.names), self._rules.tool_alphabet)
         return self._cached_names
 
+    def _alias_names(self) -> ToolNames:
+        aliases = aliases_of(self._registry)
+        return alias_names(self._registry.names, aliases, self._rules.tool_alphabet)
+
     def _exported_name(self, name: str) -> str:
         if self._rules.tool_alphabet.allows(name):
             return name
-        return self._names().safe.get(name, name)
+        return self._names().safe.get(name) or self._alias_names().safe.get(name, name)
 
     def _own_name(self, name: str) -> str:
-        if name in self._registry:
+        """Return the real name or the alias that the provider's spelling stands for."""
+        tool = self._registry.get(name)
+        if tool is not None and tool.name == name:
             return name
-        own = self._names().own
+        if name in self._names().own:  # An offered name wins over another tool's alias.
+            return self._names().own[name]
+        if tool is not None:
+            return name
+        own = {**self._alias_names().own, **self._names().own}
         if name in own:
             return own[name]
         # If the model put a namespace first, keep it. Repair decides whether to remove it.
@@ -157,14 +189,15 @@ class FormatTranslator:
         """Undo the renaming of the keys that the provider would have refused."""
         if self._rules.key_alphabet is None:
             return arguments
-        # A wrong name is repaired later, but the keys of the tool that it means are needed now.
-        meant = name if name in self._registry else meant_name(name, self._registry.names)
-        if meant is None:
-            return arguments
-        adapted = self._ordinary_schema(self._registry[meant])
-        if not adapted.renamed_keys:
-            return arguments
-        return restore_keys(arguments, json.loads(adapted.text), adapted.renamed_keys)
+        tool = self._registry.get(name)
+        if tool is None:
+            # A wrong name is repaired later, but the keys of the tool that it means are needed now.
+            meant = meant_name(name, self._registry.names, aliases_of(self._registry))
+            if meant is None:
+                return arguments
+            tool = self._registry[meant]
+        schema, renamed_keys = _accepted_keys(tool, self._ordinary_schema(tool), self._rules)
+        return restore_keys(arguments, schema, renamed_keys) if renamed_keys else arguments
 
 
 def _adapted_schema(tool: Tool, rules: Rules) -> AdaptedSchema | None:
@@ -173,6 +206,51 @@ def _adapted_schema(tool: Tool, rules: Rules) -> AdaptedSchema | None:
     if rules not in shape.exports:
         shape.exports[rules] = adapt(shape.schema, rules)
     return cast(AdaptedSchema | None, shape.exports[rules])
+
+
+def _strict_schema(tool: Tool, rules: Rules) -> AdaptedSchema | None:
+    """Return the tool's strict schema, unless it has none or that would forbid an example."""
+    adapted = _adapted_schema(tool, rules)
+    if adapted and all(example.is_valid for example in _adapted_examples(tool, adapted, rules)):
+        return adapted
+    return None
+
+
+def _adapted_examples(tool: Tool, adapted: AdaptedSchema, rules: Rules) -> list[AdaptedExample]:
+    """Return the tool's examples under some rules. The result is cached with the schema."""
+    definition = definition_of(tool)
+    examples = definition.descriptor.examples
+    if not examples:
+        return []
+    exports = definition.shape.exports
+    key = (rules, dumps(examples))  # Tools with different examples can share a schema.
+    if key not in exports:
+        exports[key] = adapt_examples(examples, adapted, rules)
+    return cast(list[AdaptedExample], exports[key])
+
+
+def _accepted_keys(tool: Tool, adapted: AdaptedSchema, rules: Rules) -> AcceptedKeys:
+    """Return the keys that a model may send to the tool. The result is cached with the schema."""
+    shape = definition_of(tool).shape
+    key = (rules, AcceptedKeys)
+    if key not in shape.exports:
+        if shape.aliases and rules.key_alphabet:
+            shape.exports[key] = with_former_keys(
+                shape.schema, shape.aliases, adapted.renamed_keys, rules.key_alphabet
+            )
+        else:
+            shape.exports[key] = AcceptedKeys(json.loads(adapted.text), adapted.renamed_keys)
+    return cast(AcceptedKeys, shape.exports[key])
+
+
+def _deprecation_notice(tool: Tool) -> str:
+    """Return the paragraph that starts a deprecated tool's description, or ""."""
+    reason = definition_of(tool).descriptor.deprecated
+    if reason is None:
+        return ""
+    notice = f"Deprecated: {reason}" if reason else "Deprecated."
+    # A tool that another toolcrib serves over MCP arrives with the notice in its description.
+    return "" if tool.description.startswith(notice) else notice
 
 
 def _as_unfinished_json(arguments: Any) -> str:

@@ -58,6 +58,7 @@ class Rules:
         finish: Makes the provider's own last changes to a subschema, after those inside it.
         supports_references: Whether it accepts `$ref` and `$defs`.
         supports_any_schema: Whether the schema can be sent unchanged.
+        supports_examples: Whether a tool has a field for example arguments.
         tool_alphabet: The names that a tool may have.
         key_alphabet: The names that a property may have. None if it may have any name.
         strict: The rules of the provider's strict mode, if it has one.
@@ -70,6 +71,7 @@ class Rules:
     finish: Callable[[Schema, AdapterState], Schema] | None = None
     supports_references: bool = False
     supports_any_schema: bool = False
+    supports_examples: bool = False
     tool_alphabet: Alphabet = PORTABLE
     key_alphabet: Alphabet | None = None
     strict: "Rules | None" = None
@@ -86,9 +88,9 @@ def adapt(schema: Schema, rules: Rules) -> AdaptedSchema | None:
     schema = inline_references(schema, supports_references=rules.supports_references)
     renamed_keys = {}
     if rules.key_alphabet:
-        renamed_keys = safe_names(_property_names(schema), rules.key_alphabet)
+        renamed_keys = safe_names(property_names(schema), rules.key_alphabet)
     if renamed_keys:
-        schema = _rename_properties(schema, renamed_keys)
+        schema = rename_properties(schema, renamed_keys)
 
     takes_any_keys = "properties" not in schema and "additionalProperties" not in schema
     root, notes = _flatten_root(schema)
@@ -268,7 +270,7 @@ def _without_duplicates(values: list[Any]) -> list[Any]:
     return list(by_json.values())
 
 
-def _property_names(schema: Schema) -> set[str]:
+def property_names(schema: Schema) -> set[str]:
     """Return the names of the properties at every level of a schema."""
     names: set[str] = set()
 
@@ -281,10 +283,11 @@ def _property_names(schema: Schema) -> set[str]:
     return names
 
 
-def _rename_properties(schema: Any, keys: dict[str, str]) -> Any:
+def rename_properties(schema: Any, keys: dict[str, str]) -> Any:
+    """Return a copy in which the properties at every level have their replacements as names."""
     if not isinstance(schema, dict):
         return schema
-    renamed = map_subschemas(schema, lambda subschema, _: _rename_properties(subschema, keys))
+    renamed = map_subschemas(schema, lambda subschema, _: rename_properties(subschema, keys))
     if "properties" in renamed:
         renamed["properties"] = {
             keys.get(name, name): subschema for name, subschema in renamed["properties"].items()

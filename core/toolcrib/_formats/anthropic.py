@@ -32,6 +32,7 @@ def _supports_in_strict_mode(keyword: str, value: Any) -> bool:
 
 RULES = Rules(
     supports_references=True,
+    supports_examples=True,
     key_alphabet=_KEY_ALPHABET,
     strict=Rules(
         is_strict=True,
@@ -54,6 +55,8 @@ def _write_tool(tool: ExportedTool) -> dict[str, Any]:
         "description": tool.description,
         "input_schema": tool.schema,
     }
+    if tool.examples:
+        entry["input_examples"] = tool.examples
     if tool.is_strict:
         entry["strict"] = True
     return entry

@@ -23,6 +23,7 @@ class ExportedTool(NamedTuple):
     description: str
     schema: Schema
     is_strict: bool
+    examples: list[dict[str, Any]]  # for the provider's own field; others are in the description
     tool: Tool
 
 

@@ -1,4 +1,4 @@
-"""Restoring the keys of a call's arguments that were renamed for a provider."""
+"""Translating arguments between a tool's own keys and their replacements for a provider."""
 
 import re
 from typing import Any, NamedTuple
@@ -27,11 +27,16 @@ def restore_keys(value: Any, root: Schema, keys: dict[str, str]) -> Any:
         root: The exported schema, which has the replacements.
         keys: The replacement for each renamed key.
     """
-    restorer = _KeyRestorer(root, {replacement: key for key, replacement in keys.items()})
+    own_keys = {replacement: key for key, replacement in keys.items()}
     try:
-        return restorer.restore(value, (id(root),))
+        return _KeyTranslator(root, keys, own_keys).translate(value, (id(root),))
     except RecursionError:
         return value  # The executor refuses arguments that are nested this deeply.
+
+
+def replace_keys(value: Any, root: Schema, keys: dict[str, str]) -> Any:
+    """Return valid arguments with the replacements as keys. `restore_keys` undoes this."""
+    return _KeyTranslator(root, keys, keys).translate(value, (id(root),))
 
 
 # The subschemas that apply to one value. They are given by their ids, so that this is hashable.
@@ -48,16 +53,25 @@ class _Expected(NamedTuple):
     may_have_renamed_keys: bool
 
 
-class _KeyRestorer:
-    """Walks a value once. Each position in the schema is analysed only once."""
+class _KeyTranslator:
+    """Walks a value once. Each position in the schema is analysed only once.
 
-    def __init__(self, root: Schema, own_keys: dict[str, str]) -> None:
+    Args:
+        root: The exported schema.
+        replacements: The key in that schema for each of the tool's own keys that was renamed.
+        translations: What each key of the value becomes: `replacements`, or its inverse.
+    """
+
+    def __init__(
+        self, root: Schema, replacements: dict[str, str], translations: dict[str, str]
+    ) -> None:
         self._root = root
-        self._own_keys = own_keys
+        self._replacements = replacements
+        self._translations = translations
         self._subschemas: dict[int, Schema] = {id(root): root}
         self._expected: dict[_Position, _Expected] = {}
 
-    def restore(self, value: Any, position: _Position) -> Any:
+    def translate(self, value: Any, position: _Position) -> Any:
         if not isinstance(value, dict | list | str):
             return value
         if position not in self._expected:
@@ -68,26 +82,27 @@ class _KeyRestorer:
 
         if isinstance(value, str):
             needs_decoding = expected.types & {"array", "object"} and "string" not in expected.types
-            return self._restore_in_text(value, position) if needs_decoding else value
+            return self._translate_in_text(value, position) if needs_decoding else value
         if isinstance(value, list):
-            return [self.restore(item, expected.items) for item in value]
+            return [self.translate(item, expected.items) for item in value]
         if "array" in expected.types and "object" not in expected.types:
-            return self.restore(value, expected.items)  # Repair will wrap it in a list.
-        return self._restore_in_object(value, expected)
+            return self.translate(value, expected.items)  # Repair will wrap it in a list.
+        return self._translate_in_object(value, expected)
 
-    def _restore_in_object(self, value: dict[str, Any], expected: _Expected) -> dict[str, Any]:
-        restored = {}
+    def _translate_in_object(self, value: dict[str, Any], expected: _Expected) -> dict[str, Any]:
+        translated = {}
         for key, item in value.items():
-            if key not in expected.properties:
-                restored[key] = self.restore(item, expected.other_properties)
+            exported_key = self._replacements.get(key, key)
+            if exported_key not in expected.properties:
+                translated[key] = self.translate(item, expected.other_properties)
                 continue
-            own_key = self._own_keys.get(key, key)
+            new_key = self._translations.get(key, key)
             # If the model sent both spellings, keep both, so that neither value is lost.
-            name = key if own_key in value else own_key
-            restored[name] = self.restore(item, expected.properties[key])
-        return restored
+            name = key if new_key in value else new_key
+            translated[name] = self.translate(item, expected.properties[exported_key])
+        return translated
 
-    def _restore_in_text(self, text: str, position: _Position) -> str:
+    def _translate_in_text(self, text: str, position: _Position) -> str:
         if not self._mentions_renamed_key(text) and not _ESCAPED_ASCII.search(text):
             return text
         try:
@@ -95,13 +110,13 @@ class _KeyRestorer:
                 sent = parse_json(text)
             else:
                 sent, _ = parse_loosely(text, {})
-            restored = self.restore(sent, position)
-            return text if restored == sent else dumps(restored)
+            translated = self.translate(sent, position)
+            return text if translated == sent else dumps(translated)
         except ValueError:
             return text  # The executor will say what is wrong with it.
 
     def _mentions_renamed_key(self, text: str) -> bool:
-        return any(replacement in text for replacement in self._own_keys)
+        return any(replacement in text for replacement in self._replacements.values())
 
     def _analyse(self, position: _Position) -> _Expected:
         schemas = self._with_alternatives([self._subschemas[key] for key in position])

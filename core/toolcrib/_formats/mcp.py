@@ -18,9 +18,9 @@ from toolcrib._formats.common import (
 )
 from toolcrib._formats.names import Alphabet
 from toolcrib._schema import Schema
-from toolcrib._schema.encoding import dumps, to_jsonable
+from toolcrib._schema.encoding import dumps, render, to_jsonable
 from toolcrib._tools.base import Tool
-from toolcrib._tools.descriptor import matches_output_schema
+from toolcrib._tools.descriptor import ToolDescriptor, matches_output_schema
 
 RULES = Rules(supports_any_schema=True, tool_alphabet=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
 
@@ -39,15 +39,42 @@ def _write_tool(exported: ExportedTool) -> dict[str, Any]:
     schema = exported.schema | {"type": "object", "properties": properties}
     if "$schema" in exported.tool.descriptor.schema:  # Whichever draft that was, it is now 2020-12.
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
-    entry = {
+    entry: dict[str, Any] = {
         "name": exported.name,
         "description": exported.description,
         "inputSchema": schema,
-        "annotations": {"readOnlyHint": bool(exported.tool.read_only)},
+        "annotations": _annotations(exported.tool),
     }
+    if title := entry["annotations"].get("title"):
+        entry["title"] = title
+    if meta := _meta(exported.tool.descriptor):
+        entry["_meta"] = meta
     if output_schema := _output_schema(exported.tool):
         entry["outputSchema"] = to_jsonable(output_schema)  # a deep copy
     return entry
+
+
+def _annotations(tool: Tool) -> dict[str, Any]:
+    """Return the hints. Without one, a client assumes a tool is destructive and not idempotent."""
+    descriptor = tool.descriptor
+    annotations: dict[str, Any] = {"readOnlyHint": bool(tool.read_only)}
+    if descriptor.title:  # Revision 2025-03-26 of the protocol has a title only here.
+        annotations["title"] = render(descriptor.title, None)
+    if descriptor.idempotent:
+        annotations["idempotentHint"] = True
+    if descriptor.destructive is not None:
+        annotations["destructiveHint"] = descriptor.destructive
+    return annotations
+
+
+def _meta(descriptor: ToolDescriptor) -> dict[str, Any]:
+    """Return the options for which the protocol has no field of its own."""
+    meta: dict[str, Any] = {}
+    if descriptor.tags:
+        meta["toolcrib/tags"] = [render(tag, None) for tag in descriptor.tags]
+    if descriptor.deprecated is not None:
+        meta["toolcrib/deprecated"] = render(descriptor.deprecated, None)
+    return meta
 
 
 def _output_schema(tool: Tool) -> Schema | None:

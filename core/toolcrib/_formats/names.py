@@ -87,20 +87,67 @@ def tool_names(names: tuple[str, ...], alphabet: Alphabet) -> ToolNames:
     return ToolNames(safe, {replacement: name for name, replacement in safe.items()})
 
 
-def meant_name(name: str, names: Collection[str]) -> str | None:
+def alias_names(
+    names: Collection[str], aliases: Mapping[str, str], alphabet: Alphabet
+) -> ToolNames:
+    """Return the replacements that tools' former names had while they were offered.
+
+    Args:
+        names: The tools' real names. No alias displaces one of these, or its replacement.
+        aliases: The real name for each alias.
+        alphabet: The names that the provider accepts.
+    """
+    if not alphabet.refused(aliases):
+        return ToolNames({}, {})
+    # A former name was spelt at a time when the name that replaced it could not collide with it.
+    former = safe_names((set(names) - set(aliases.values())) | set(aliases), alphabet)
+    safe = {alias: former[alias] for alias in aliases if alias in former}
+    taken = {*names, *tool_names(tuple(names), alphabet).own}
+    own = {replacement: alias for alias, replacement in safe.items() if replacement not in taken}
+    return ToolNames(safe, own)
+
+
+def meant_name(
+    name: str, names: Collection[str], aliases: Mapping[str, str] | None = None
+) -> str | None:
     """Return the one of `names` that a model meant by `name`, or None if that is not certain.
 
     The model may have used a tool's replacement name, added a namespace, or changed the style
-    (`getWeather` for `get_weather`).
+    (`getWeather` for `get_weather`). It may have done the same to one of the `aliases`, which map
+    former names to real ones.
     """
+    aliases = aliases or {}
     replacements = tool_names(tuple(names), PORTABLE)
+    former_spellings = dict(aliases)
+    for replacement, alias in alias_names(names, aliases, PORTABLE).own.items():
+        former_spellings[replacement] = aliases[alias]
+
     for candidate in dict.fromkeys([name, _NAMESPACE.sub("", name)]):
         if candidate in names:
             return candidate
-        meant = replacements.own.get(candidate) or _match_style(candidate, names, replacements)
+        meant = (
+            replacements.own.get(candidate)
+            or former_spellings.get(candidate)
+            or _match_style(candidate, names, replacements)
+            or _match_former_style(candidate, names, former_spellings)
+        )
         if meant is not None:
             return meant
     return None
+
+
+def _match_former_style(
+    name: str, names: Collection[str], former_spellings: Mapping[str, str]
+) -> str | None:
+    """Return the tool with a former name that differs just in style, if no other tool matches."""
+    tools = {
+        real_name
+        for spelling, real_name in former_spellings.items()
+        if match_ignoring_style(name, [spelling])
+    }
+    if tools:
+        tools.update(real_name for real_name in names if match_ignoring_style(name, [real_name]))
+    return tools.pop() if len(tools) == 1 else None
 
 
 def _match_style(name: str, names: Collection[str], replacements: ToolNames) -> str | None:

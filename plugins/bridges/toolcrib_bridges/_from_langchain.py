@@ -23,15 +23,32 @@ from toolcrib import (
     tool,
 )
 
-
-def from_langchain(tools: BaseTool | BaseToolkit | Iterable[BaseTool]) -> ToolRegistry:
-    """A registry of one tool, of a toolkit's, or of a list."""
-    if isinstance(tools, BaseTool | BaseToolkit):
-        tools = [tools] if isinstance(tools, BaseTool) else tools.get_tools()
-    return ToolRegistry([*map(_adopted, tools)])
+_METADATA_TYPES = {"title": str, "idempotent": bool, "destructive": bool, "deprecated": str}
 
 
-def _adopted(theirs: BaseTool) -> Tool:
+def from_langchain(
+    tools: BaseTool | BaseToolkit | Iterable[BaseTool], *, hints: bool = False
+) -> ToolRegistry:
+    """Return a registry of one tool, of a toolkit's tools, or of a list.
+
+    Args:
+        tools: LangChain's tools.
+        hints: Also put these into each descriptor: the tool's `tags`, the `input_examples` in its
+            `extras`, and `title`, `idempotent`, `destructive` and `deprecated` in its `metadata`.
+            A lock file pins them.
+
+    Raises:
+        ToolcribError: A tool needs an argument that only LangChain can inject, or one of the
+            examples that `hints` takes is not valid.
+    """
+    if isinstance(tools, BaseTool):
+        tools = [tools]
+    elif isinstance(tools, BaseToolkit):
+        tools = tools.get_tools()
+    return ToolRegistry([_adopted(theirs, with_hints=hints) for theirs in tools])
+
+
+def _adopted(theirs: BaseTool, *, with_hints: bool) -> Tool:
     if not isinstance(theirs, BaseTool):
         raise ToolcribError(f"A {type(theirs).__name__} is not a LangChain tool.")
 
@@ -50,7 +67,23 @@ def _adopted(theirs: BaseTool) -> Tool:
     # ainvoke would put a sync tool on the loop's own threads, where a hang holds up the exit.
     is_async = getattr(theirs, "coroutine", type(theirs)._arun is not BaseTool._arun)
     handler: Any = arun if is_async else run
-    return tool(handler, name=theirs.name, description=theirs.description, schema=_schema(theirs))
+    options = _descriptor_options(theirs) if with_hints else {}
+    adopted: Tool = tool(
+        handler, name=theirs.name, description=theirs.description, schema=_schema(theirs), **options
+    )
+    return adopted
+
+
+def _descriptor_options(theirs: BaseTool) -> dict[str, Any]:
+    """Return the options that a tool states. Metadata is free-form, so its types are checked."""
+    options = {
+        name: value
+        for name, value in (theirs.metadata or {}).items()
+        if type(value) is _METADATA_TYPES.get(name) and value != ""
+    }
+    options["tags"] = theirs.tags or ()
+    options["examples"] = (theirs.extras or {}).get("input_examples") or ()
+    return options
 
 
 def _schema(theirs: BaseTool) -> dict[str, Any]:

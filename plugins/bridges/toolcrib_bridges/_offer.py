@@ -36,6 +36,18 @@ class Offer(NamedTuple):
         results = await self.executor.call_many([call], context=_context(deps), decisions=decisions)
         return results[0]
 
+    def metadata(self) -> dict[str, Any] | None:
+        """Return the descriptor's options that the model is not shown, or None if none is set."""
+        descriptor = self.tool.descriptor
+        options = {
+            "title": descriptor.title,
+            "tags": list(descriptor.tags) or None,
+            "idempotent": descriptor.idempotent or None,
+            "destructive": descriptor.destructive,
+            "deprecated": descriptor.deprecated,
+        }
+        return {name: value for name, value in options.items() if value is not None} or None
+
     def __deepcopy__(self, memo: object) -> "Offer":
         """Frameworks copy their tools. A copy must still share the executor and the state."""
         return self

@@ -22,7 +22,13 @@ class _Tool(BaseTool):
     _offer: Offer
 
     def __init__(self, offer: Offer) -> None:
-        super().__init__(name=offer.name, description=offer.description, args_schema=offer.schema)
+        super().__init__(
+            name=offer.name,
+            description=offer.description,
+            args_schema=offer.schema,
+            tags=list(offer.tool.descriptor.tags) or None,
+            metadata=offer.metadata(),
+        )
         self._offer = offer
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:

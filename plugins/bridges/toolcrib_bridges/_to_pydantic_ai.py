@@ -5,9 +5,10 @@ import json
 from typing import Any
 
 from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolDefinition, ToolFailed
+from pydantic_ai.tools import ToolAnnotations
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
-from toolcrib import ErrorKind, Executor, ToolResult, ToolSource
+from toolcrib import ErrorKind, Executor, Tool, ToolResult, ToolSource
 from toolcrib_bridges._offer import offers
 
 _AS_SENT = "toolcrib: the arguments as sent"
@@ -51,6 +52,8 @@ class _Toolset(AbstractToolset[Any]):
                     description=offer.description,
                     parameters_json_schema=offer.schema,
                     sequential=bool(offer.tool.sequential),
+                    metadata=offer.metadata(),
+                    annotations=_annotations(offer.tool),
                 ),
                 max_retries=ctx.max_retries,
                 args_validator=_Unchecked(),
@@ -77,6 +80,18 @@ class _Toolset(AbstractToolset[Any]):
             raise ToolFailed(result.content)  # ModelRetry would end the run at the second mistake
         text, images = offer.shown(result)
         return [text, *map(BinaryContent.from_data_uri, images)] if images else text
+
+
+def _annotations(tool: Tool) -> ToolAnnotations | None:
+    """Return the tool's hints, if it says whether it is idempotent or destructive."""
+    descriptor = tool.descriptor
+    if not descriptor.idempotent and descriptor.destructive is None:
+        return None
+    return ToolAnnotations(
+        read_only=bool(tool.read_only),
+        destructive=descriptor.destructive,
+        idempotent=descriptor.idempotent or None,
+    )
 
 
 def _needs(result: ToolResult) -> list[str]:

@@ -87,14 +87,15 @@ class Worker:
         request = job.request
         if request.version != VERSION:
             return failure("The worker has an older release of toolcrib-celery. Upgrade it.")
-        if request.name not in self._executor.registry:
+        tool = self._executor.registry.get(request.name)  # An older caller sends an alias.
+        if tool is None:
             message = f"Permission denied: {request.name} is not among the worker's allowed tools."
             return failure(message, ErrorKind.DENIED)
         executor = self._executor.replace(
             timeout=None if seconds == math.inf else seconds,
             max_output=request.max_output,
             mask_errors=self._executor.mask_errors or request.mask_errors,
-            permissions=_AsTheCallerDecided(self._executor.permissions, request.name),
+            permissions=_AsTheCallerDecided(self._executor.permissions, tool.name),
         )
         call = ToolCall(request.name, request.arguments, request.call_id or request.ticket)
         progress = _Progress(job, call)

@@ -30,8 +30,8 @@ class ToolIndex:
         model: str | os.PathLike[str] = MODEL,
     ) -> None:
         self._tools = tools = ToolRegistry(registry).tools
-        self._places = {tool.name: place for place, tool in enumerate(tools)}
-        texts = [(t.name, f"{t.description} {parameter_text(t)}".strip()) for t in tools]
+        self._places = _places_by_name(tools)
+        texts = [(tool.name, _text_about(tool)) for tool in tools]
         self._words = Bm25([terms(f"{name} {about}") for name, about in texts])
         self._meanings = None
         if semantic:
@@ -41,7 +41,7 @@ class ToolIndex:
             self._meanings = Meanings([f"{spoken(name)}: {about}" for name, about in texts], model)
 
     def search(self, query: str, limit: int = 5) -> list[Tool]:
-        """The best tools, the best first. One whose name is the query always leads."""
+        """The best tools, the best first. One whose name or alias is the query always leads."""
         if type(limit) is not int or limit < 0:
             raise ToolcribError(f"limit must be a whole number, 0 or more; got {limit!r}.")
         if not (query := query[:_LONGEST_QUERY].strip()) or not self._tools:
@@ -58,6 +58,23 @@ class ToolIndex:
             scores[self._places[query]] = float("inf")
         best = heapq.nlargest(limit, range(len(scores)), key=scores.__getitem__)
         return [self._tools[place] for place in best if scores[place] or self._meanings]
+
+
+def _places_by_name(tools: list[Tool]) -> dict[str, int]:
+    """Return the position of the tool for each name and alias. A real name wins over an alias."""
+    places = {tool.name: place for place, tool in enumerate(tools)}
+    for place, tool in enumerate(tools):
+        for alias in tool.descriptor.aliases:
+            places.setdefault(alias, place)
+    return places
+
+
+def _text_about(tool: Tool) -> str:
+    """Return all that is searched besides the tool's name."""
+    descriptor = tool.descriptor
+    labels = [descriptor.title, *descriptor.tags, *map(spoken, descriptor.aliases)]
+    # The labels come first, because an embedding model reads only the start of a long text.
+    return " ".join([*filter(None, labels), tool.description, parameter_text(tool)]).strip()
 
 
 def _scaled(scores: list[float]) -> list[float]:

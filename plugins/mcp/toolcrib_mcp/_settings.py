@@ -30,6 +30,7 @@ class Server:
     allow: Annotated[Sequence[str] | None, "Globs on the server's own names of its tools"] = None
     deny: Sequence[str] = ()
     trusted: Annotated[bool, "Calls need no permission, and read-only hints count"] = False
+    hints: Annotated[bool, "Take its tools' titles, tags and hints into their descriptors"] = False
     startup_timeout: Annotated[float, Gt(0)] = STARTUP_SECONDS
     protocol: Literal["auto", "handshake"] = "auto"
 

@@ -37,7 +37,7 @@ class AnswerForm:
         return None if kind is None or kind is str else cls(kind)
 
     def check(self, tools: ToolRegistry) -> None:
-        if NAME in tools:
+        if NAME in tools.names:  # An alias of that name gives way to the answer's tool.
             raise ToolcribError(f'A typed output needs the name "{NAME}". Rename that tool.')
 
     async def read(self, text: str) -> list[Any]:

@@ -26,8 +26,10 @@ async def ask(session: Session, tool_choice: str = "auto") -> Message:
     history, policy, nodes, reminders = session.history, session.policy, (*session.nodes,), 0
     if tool_choice == "auto" and (session.turns == 0 or policy.tool_choice == "none"):
         tool_choice = policy.tool_choice
-    if tool_choice not in CHOICES and tool_choice not in session.scope.executor.registry:
-        tool_choice = "auto"  # the tool is not among this subgraph's
+    if tool_choice not in CHOICES:
+        chosen = session.scope.executor.registry.get(tool_choice)
+        # A subgraph may not have the tool. If it does, the model knows only its real name.
+        tool_choice = "auto" if chosen is None else chosen.name
     while True:
         has_results = bool(history.open) or any(m.result for m in history.messages[-1:])
         if has_results and session.asker in (None, nodes) and tool_choice != "none":

@@ -8,6 +8,7 @@ from toolcrib_agent._decisions import Decision, Edit, Reject
 from toolcrib_agent._engine.session import Halt, Session
 from toolcrib_agent._history import unfinished
 from toolcrib_agent._messages import as_text
+from toolcrib_agent._renames import with_current_names
 from toolcrib_agent._run import Place
 
 _ENDS_RUN = "toolcrib.ends_run"
@@ -27,19 +28,25 @@ async def execute(
 
 
 async def execute_pending(session: Session, *, together: bool) -> list[ToolResult]:
-    """Only the calls that have not run. They pass through middleware as the model sent them."""
+    """Run the calls that have not run. They pass through middleware as the model sent them."""
     assert session.place
-    calls, held, due, approvals = session.place.calls, session.history.held, [], {}
+    calls = session.place.calls
+    due = []
+    approvals: dict[str | None, Any] = {}
     await session.keep_pace()
     for call in calls:
-        if (waiting := held[call.id]).error is ErrorKind.PENDING:
-            decision = session.decisions.get(call.id)
-            due.append(_edited(call, waiting, decision) if isinstance(decision, Edit) else call)
-            if decision is not None:
-                # True holds for what was shown: these arguments, and these permissions.
-                approvals[call.id] = (
-                    waiting.requests if decision is True else isinstance(decision, Edit)
-                )
+        waiting = session.history.held[call.id]
+        if waiting.error is not ErrorKind.PENDING:
+            continue
+        decision = session.decisions.get(call.id)
+        due.append(_edited(call, waiting, decision) if isinstance(decision, Edit) else call)
+        if decision is True:  # It holds for what was shown: these arguments and these permissions.
+            approvals[call.id] = [
+                await with_current_names(request, session.scope.executor)
+                for request in waiting.requests
+            ]
+        elif decision is not None:
+            approvals[call.id] = isinstance(decision, Edit)
     return await _settle(session, calls, due, approvals, together)
 
 

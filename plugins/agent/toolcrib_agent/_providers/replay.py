@@ -19,6 +19,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 _PORTABLE_ID = re.compile("[a-zA-Z0-9_-]{1,40}")
+_PORTABLE_NAME = re.compile("[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 
 
 class Call(NamedTuple):
@@ -104,7 +105,7 @@ def _reply(
     calls = [
         Call(
             _wire_id(str(call.id), format, is_theirs=bool(record)),
-            request.executor.name_for(str(name or call.name), format),
+            _wire_name(str(name or call.name), request, format, is_theirs=bool(record)),
             _object_text(arguments),
             record,
         )
@@ -124,6 +125,16 @@ def _results(
         if answer.result
     ]
     return request.executor.render_results(results, format)
+
+
+def _wire_name(name: str, request: ModelRequest, format: str, *, is_theirs: bool) -> str:
+    """Return the name under which a past call goes to the provider.
+
+    Its own call keeps the name even if that is now an alias, since the call may be signed.
+    """
+    if is_theirs and _PORTABLE_NAME.fullmatch(name):
+        return name
+    return request.executor.name_for(name, format)
 
 
 def _wire_id(call_id: str, format: str, *, is_theirs: bool) -> str:

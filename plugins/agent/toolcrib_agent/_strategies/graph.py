@@ -58,7 +58,7 @@ class Strategy(Node):
                 )
             output = await node._run(session, value)
             for edge in self._exits[node]:
-                if (value := await edge.carry(output)) is not NO_MATCH:
+                if (value := await edge.carry(output, session.scope.tools)) is not NO_MATCH:
                     break
             else:
                 raise self._error(

@@ -11,6 +11,7 @@ from toolcrib_agent._engine.session import Session
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message, as_text
 from toolcrib_agent._model import CHOICES
+from toolcrib_agent._renames import real_name
 from toolcrib_agent._strategies.graph import Strategy
 from toolcrib_agent._strategies.paths import FINISH, START, Node, check_is_direct
 
@@ -52,9 +53,12 @@ def execute_single_tool(name: str = "execute_single_tool") -> Node:
 
 
 def check_choice(tool_choice: str, tools: ToolRegistry) -> None:
+    """Raise unless `tool_choice` is a mode, or the name or alias of a tool that is offered."""
+    if tool_choice in CHOICES:
+        return
     check_is_direct(tool_choice, tools)
     offered = [*CHOICES, *(tool.name for tool in tools if not tool.hidden)]
-    if tool_choice not in (*offered, answers.NAME):
+    if tool_choice != answers.NAME and real_name(tool_choice, tools) not in offered:
         raise StrategyError(
             f"tool_choice is {tool_choice!r}, not one of {', '.join(offered[:40])}."
         )

@@ -11,6 +11,7 @@ from toolcrib_agent._engine.answers import answer_of
 from toolcrib_agent._engine.session import Session
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message
+from toolcrib_agent._renames import real_name
 
 NO_MATCH = object()
 
@@ -18,10 +19,11 @@ NO_MATCH = object()
 class Step(NamedTuple):
     """A condition or a transform on an edge."""
 
-    function: Callable[[Any], Any]
+    function: Callable[..., Any]
     label: str
     is_condition: bool = False
     selector: object = None  # what on_tool_call was given
+    takes_tools: bool = False  # whether the function also receives the run's registry
 
     def check(self, tools: ToolRegistry) -> None:
         if isinstance(self.selector, str):
@@ -38,14 +40,16 @@ class Edge:
     steps: Sequence[Step]
     target: "Node"
 
-    async def carry(self, value: Any) -> Any:
-        """The target's input, or NO_MATCH."""
-        for function, _, is_condition, _ in self.steps:
-            if inspect.isawaitable(outcome := function(value)):
+    async def carry(self, value: Any, tools: ToolRegistry) -> Any:
+        """Return the target's input, or NO_MATCH if a condition fails."""
+        for step in self.steps:
+            outcome = step.function(value, tools) if step.takes_tools else step.function(value)
+            if inspect.isawaitable(outcome):
                 outcome = await outcome
-            if is_condition and not outcome:
+            if not step.is_condition:
+                value = outcome
+            elif not outcome:
                 return NO_MATCH
-            value = value if is_condition else outcome
         return value
 
 
@@ -74,19 +78,29 @@ class StrategyPath:
     def on_tool_call(
         self, which: str | Tool | Callable[[ToolCall], object] | None = None
     ) -> "StrategyPath":
-        """Take the edge if the reply has calls, or some by tool or predicate. It carries those."""
+        """Take the edge if the reply has calls, or some by tool or predicate. It carries those.
+
+        A tool's aliases count as its name, both here and in a call. A predicate sees the real name.
+        """
         which = which.name if isinstance(which, Tool) else which
-
-        def calls_in(value: Any) -> list[ToolCall]:
-            calls = value.calls if isinstance(value, Message) else ()
-            if isinstance(which, str):
-                return [call for call in calls if call.name == which]
-            return [*filter(which, calls)]
-
         if inspect.iscoroutinefunction(which):
             raise StrategyError("on_tool_call takes a sync predicate. Use when() for an async one.")
+
+        def is_selected(call: ToolCall, tools: ToolRegistry) -> object:
+            name = real_name(call.name, tools)
+            if isinstance(which, str):
+                return name == real_name(which, tools)
+            return which is None or which(call if name == call.name else call.replace(name=name))
+
+        def selected_calls(value: Any, tools: ToolRegistry) -> list[ToolCall]:
+            calls = value.calls if isinstance(value, Message) else ()
+            return [call for call in calls if is_selected(call, tools)]
+
         label = f"call to {which}" if isinstance(which, str) else "tool call"
-        return self._with(Step(calls_in, "", selector=which), Step(bool, label, is_condition=True))
+        return self._with(
+            Step(selected_calls, "", selector=which, takes_tools=True),
+            Step(bool, label, is_condition=True),
+        )
 
     def on_assistant_message(
         self, predicate: Callable[[Any], object] | None = None

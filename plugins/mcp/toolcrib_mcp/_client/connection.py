@@ -27,6 +27,7 @@ def connect(
     allow: Sequence[str] | None = None,
     deny: Sequence[str] = (),
     trusted: bool = True,
+    hints: bool = False,
     startup_timeout: float = STARTUP_SECONDS,
     protocol: Literal["auto", "handshake"] = "auto",
 ) -> "_Connection":
@@ -39,6 +40,8 @@ def connect(
         prefix: Put before each tool's name.
         allow: Globs on the server's own names of its tools. `deny` wins over them.
         trusted: If false, each call needs permission, and no tool counts as read-only.
+        hints: Take the tools' titles, tags and hints into their descriptors. The claims that a tool
+            is idempotent or not destructive count only if the server is trusted.
         protocol: "handshake" does not first ask whether the server is stateless.
     """
     if isinstance(command, str | os.PathLike) or bool(command) == bool(url):
@@ -56,6 +59,7 @@ def connect(
             allow=allow,
             deny=deny,
             trusted=trusted,
+            hints=hints,
             startup_timeout=startup_timeout,
             protocol=protocol,
         )

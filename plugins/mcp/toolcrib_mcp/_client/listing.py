@@ -7,11 +7,13 @@ from mcp_types import METHOD_NOT_FOUND
 from mcp_types.methods import validate_server_result
 
 from toolcrib import ToolcribError, ToolDescriptor
+from toolcrib_mcp._client.hints import read_hints
 
 
 class Entry(NamedTuple):
     descriptor: ToolDescriptor
     is_read_only: bool
+    hints: dict[str, Any]  # options for a descriptor; the operator decides whether they are used
 
 
 class Listing:
@@ -52,17 +54,16 @@ class Listing:
             if not isinstance(schema, dict) or not _takes_objects(schema):
                 raise ToolcribError(f'Tool "{name}": its schema is not that of an object.')
             output = output if isinstance(output, dict) else None
-            description, hints = (
-                given.get("description") or given.get("title"),
-                given.get("annotations"),
-            )
+            description = given.get("description") or given.get("title")
             descriptor = ToolDescriptor.from_schema(
                 name, str(description or ""), schema, output_schema=output
             )
         except ToolcribError as error:
             self.problems.append(f"has a tool that is left out. {error}")
             return None
-        entry = Entry(descriptor, isinstance(hints, dict) and hints.get("readOnlyHint") is True)
+        annotations = given.get("annotations")
+        is_read_only = isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+        entry = Entry(descriptor, is_read_only, read_hints(given))
         if self.entries.setdefault(name, entry) is not entry:
             if self.entries[name] != entry:
                 self.problems.append(f'has two tools named "{name}". The first is kept.')

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib import Tool, ToolContext, ToolcribError, ToolDescriptor, ToolError, ToolResult
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
+from toolcrib_mcp._client.hints import without_safety_claims
 from toolcrib_mcp._client.loop import on_loop
 from toolcrib_mcp._settings import Server, without_secrets
 
@@ -101,10 +102,11 @@ class Remote:
 
 class RemoteTool(Tool):
     def __init__(self, remote: Remote, entry: "Entry") -> None:
-        own, server = entry.descriptor, remote.server
-        self._remote, self._own_name = remote, own.name
-        self.descriptor: ToolDescriptor = own
-        self.name = (server.prefix or "") + own.name
+        server = remote.server
+        self._remote = remote
+        self._own_name = entry.descriptor.name
+        self.descriptor: ToolDescriptor = _descriptor(entry, server)
+        self.name = (server.prefix or "") + self._own_name
         self.approval = not server.trusted
         self.read_only = server.trusted and entry.is_read_only
 
@@ -116,6 +118,17 @@ class RemoteTool(Tool):
                 loop.call_soon_threadsafe(context.progress, *report)
 
         return await on_loop(self._remote.call(self._own_name, args, progress))
+
+
+def _descriptor(entry: "Entry", server: Server) -> ToolDescriptor:
+    """Return the tool's descriptor, with the server's hints if the operator wants them."""
+    plain = entry.descriptor
+    if not server.hints:
+        return plain
+    hints = entry.hints if server.trusted else without_safety_claims(entry.hints)
+    return ToolDescriptor.from_schema(
+        plain.name, plain.description, plain.schema, output_schema=plain.output_schema, **hints
+    )
 
 
 def _matches(name: str, patterns: Any) -> bool:

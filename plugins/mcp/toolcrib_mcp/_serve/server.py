@@ -18,7 +18,13 @@ Request = ServerRequestContext[Any, Any]
 
 def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
     tools = executor.schemas("mcp")
+    input_schemas = {tool["name"]: tool["inputSchema"] for tool in tools}
     asking = asking_the_client(executor)
+
+    def input_schema(name: str) -> Any:
+        """Return the schema by which the SDK checks a call's headers, for an old name too."""
+        [call] = executor.parse_calls({"name": name}, "mcp")
+        return input_schemas.get(executor.name_for(call.name, "mcp"))
 
     async def list_tools(request: Request, params: Any) -> Any:
         if params and params.cursor:
@@ -44,7 +50,7 @@ def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
         version=importlib.metadata.version("toolcrib-mcp"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-        get_tool_input_schema={tool["name"]: tool["inputSchema"] for tool in tools}.get,
+        get_tool_input_schema=input_schema,
     )
 
 
