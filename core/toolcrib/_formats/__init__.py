@@ -15,9 +15,9 @@ from toolcrib._formats.common import ExportedResult, ExportedTool, SentCall, new
 from toolcrib._formats.examples import AdaptedExample, adapt_examples, describe_examples
 from toolcrib._formats.former_keys import AcceptedKeys, with_former_keys
 from toolcrib._formats.keys import restore_keys
-from toolcrib._formats.names import ToolNames, alias_names, meant_name, safe_names, tool_names
+from toolcrib._formats.names import ToolNames, alias_names, alias_targets, meant_name, safe_names, tool_names
 from toolcrib._formats.strict import StrictBudget
-from toolcrib._registry import ToolRegistry, aliases_of
+from toolcrib._registry import ToolRegistry
 from toolcrib._schema.encoding import dumps, render
 from toolcrib._text import suggest
 from toolcrib._tools.base import Tool, definition_of
@@ -161,7 +161,7 @@ class FormatTranslator:
         return self._cached_names
 
     def _alias_names(self) -> ToolNames:
-        aliases = aliases_of(self._registry)
+        aliases = alias_targets(self._registry)
         return alias_names(self._registry.names, aliases, self._rules.tool_alphabet)
 
     def _exported_name(self, name: str) -> str:
@@ -192,7 +192,7 @@ class FormatTranslator:
         tool = self._registry.get(name)
         if tool is None:
             # A wrong name is repaired later, but the keys of the tool that it means are needed now.
-            meant = meant_name(name, self._registry.names, aliases_of(self._registry))
+            meant = meant_name(name, self._registry.names, alias_targets(self._registry))
             if meant is None:
                 return arguments
             tool = self._registry[meant]
@@ -248,7 +248,7 @@ def _deprecation_notice(tool: Tool) -> str:
     reason = definition_of(tool).descriptor.deprecated
     if reason is None:
         return ""
-    notice = f"Deprecated: {reason}" if reason else "Deprecated."
+    notice = f"Deprecated: {reason}"
     # A tool that another toolcrib serves over MCP arrives with the notice in its description.
     return "" if tool.description.startswith(notice) else notice
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from toolcrib import Answer, PermissionRequest, Permissions, Tool, ToolContext, ToolError, tool
 from toolcrib_agent._chat import depth_of
+from toolcrib_agent._renames import under_all_names
 
 if TYPE_CHECKING:
     from toolcrib_agent._agent import Agent
@@ -40,7 +41,7 @@ class _Delegated:
 
     async def decide(self, request: PermissionRequest) -> Answer:
         if isinstance(self._own, Permissions):
-            is_forbidden = self._own.forbids(request.permission)
+            is_forbidden = any(map(self._own.forbids, under_all_names(request)))
         else:  # with no rules to look at, it has to agree too
             is_shared = self._own is self.__wrapped__
             is_forbidden = not is_shared and await self._own.decide(request) not in _GRANTING

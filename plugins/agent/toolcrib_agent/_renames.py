@@ -9,6 +9,16 @@ def real_name(name: str, tools: ToolRegistry) -> str:
     return name if tool is None else tool.name
 
 
+def under_all_names(request: PermissionRequest) -> list[Permission]:
+    """Return the requested permission, and what it was called under each of the tool's aliases."""
+    permission = request.permission
+    tool = request.call.tool
+    if tool is None or permission.target != f"tool:{tool.name}":
+        return [permission]
+    aliases = tool.descriptor.aliases
+    return [permission, *(Permission(permission.operation, f"tool:{alias}") for alias in aliases)]
+
+
 async def with_current_names(request: PermissionRequest, executor: Executor) -> PermissionRequest:
     """Return a saved request as the executor would make it now.
 
@@ -21,6 +31,6 @@ async def with_current_names(request: PermissionRequest, executor: Executor) -> 
         return request
     call = ToolCall(checked.call.name, checked.call.arguments, shown.id)
     permission = request.permission
-    if permission == Permission("execute", f"tool:{shown.name}"):
-        permission = Permission("execute", f"tool:{call.name}")
+    if permission.target == f"tool:{shown.name}":
+        permission = Permission(permission.operation, f"tool:{call.name}")
     return PermissionRequest(permission, call, request.context)

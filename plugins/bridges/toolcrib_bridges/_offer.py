@@ -60,8 +60,18 @@ class Offer(NamedTuple):
         return output[0]["text"], [part["image_url"] for part in output[1:]]
 
 
+def as_executor(tools: Executor | ToolSource) -> Executor:
+    return tools if isinstance(tools, Executor) else Executor(tools)
+
+
+def offered_name(name: str, executor: Executor) -> str:
+    """Return the name under which a tool is offered now, given any under which it once was."""
+    [call] = executor.parse_calls([{"type": "function_call", "name": name}], _FORMAT)
+    return executor.name_for(call.name, _FORMAT)
+
+
 def offers(tools: Executor | ToolSource) -> list[Offer]:
-    executor = tools if isinstance(tools, Executor) else Executor(tools)
+    executor = as_executor(tools)
     shown = [tool for tool in executor.registry if not tool.hidden]
     return [
         Offer(entry["name"], entry["description"], entry["parameters"], tool, executor)

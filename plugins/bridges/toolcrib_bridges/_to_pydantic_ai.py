@@ -5,11 +5,12 @@ import json
 from typing import Any
 
 from pydantic_ai import ApprovalRequired, BinaryContent, RunContext, ToolDefinition, ToolFailed
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.tools import ToolAnnotations
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 from toolcrib import ErrorKind, Executor, Tool, ToolResult, ToolSource
-from toolcrib_bridges._offer import offers
+from toolcrib_bridges._offer import Offer, as_executor, offered_name, offers
 
 _AS_SENT = "toolcrib: the arguments as sent"
 _MOST_WAITING = 10_000
@@ -36,7 +37,9 @@ class _Unchecked:
 
 class _Toolset(AbstractToolset[Any]):
     def __init__(self, tools: Executor | ToolSource, id: str | None) -> None:
-        self._offers, self._id = {offer.name: offer for offer in offers(tools)}, id
+        self._executor = as_executor(tools)
+        self._offers = {offer.name: offer for offer in offers(self._executor)}
+        self._id = id
         self._shown: dict[tuple[str | None, str], list[str]] = {}
 
     @property
@@ -44,6 +47,7 @@ class _Toolset(AbstractToolset[Any]):
         return self._id
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        available = self._offers | self._waiting_under_former_names(ctx)
         return {
             name: ToolsetTool(
                 toolset=self,
@@ -58,13 +62,28 @@ class _Toolset(AbstractToolset[Any]):
                 max_retries=ctx.max_retries,
                 args_validator=_Unchecked(),
             )
-            for name, offer in self._offers.items()
+            for name, offer in available.items()
         }
+
+    def _waiting_under_former_names(self, ctx: RunContext[Any]) -> dict[str, Offer]:
+        """Return the tools of deferred calls that were made before a rename, by their old names.
+
+        They are available only in step 0, which resumes those calls and does not ask the model.
+        """
+        responses = [message for message in ctx.messages if isinstance(message, ModelResponse)]
+        if ctx.run_step > 0 or not responses:
+            return {}
+        waiting = {}
+        for call in responses[-1].tool_calls:
+            if offer := self._offers.get(offered_name(call.tool_name, self._executor)):
+                waiting[call.tool_name] = offer
+        return waiting
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        offer, arguments = self._offers[name], tool_args.get(_AS_SENT, tool_args)
+        offer = self._offers.get(name) or self._offers[offered_name(name, self._executor)]
+        arguments = tool_args.get(_AS_SENT, tool_args)
         call = functools.partial(offer.call, arguments, ctx.tool_call_id, ctx.deps)
         result, key = await call(), (ctx.tool_call_id, name)
         # An approval settles only what our permissions defer, and no more of that than was shown.

@@ -2,7 +2,7 @@
 
 from toolcrib import PluginHost, ToolRegistry, hookimpl
 from toolcrib_celery._settings import Settings
-from toolcrib_celery._tools import on_workers
+from toolcrib_celery._tools import on_workers, served_here
 
 __all__ = ["Settings", "on_workers"]
 
@@ -14,6 +14,10 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_registry(registry: ToolRegistry, settings: Settings, host: PluginHost) -> ToolRegistry:
+    if served_here:  # A worker sends no call on, or two instances could pass one back and forth.
+        return registry
     chosen = host.select(registry, settings.remote)
     remote = on_workers(chosen, settings.broker, backend=settings.backend, queue=settings.queue)
-    return ToolRegistry(remote.get(tool.name) or tool for tool in registry) + remote
+    # `remote.get` would also replace a tool whose name is a remote tool's alias.
+    by_name = {tool.name: tool for tool in remote}
+    return ToolRegistry(by_name.get(tool.name, tool) for tool in registry) + remote

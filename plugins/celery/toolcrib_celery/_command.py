@@ -21,10 +21,10 @@ def _with_local_tools(command: Callable[..., None]) -> Callable[..., None]:
     """With the callers' configuration, a worker would send each call on to the workers."""
 
     @functools.wraps(command)
-    def wrapper(deny: tuple[str, ...], **flags: Any) -> None:
-        settings = read_settings("celery", Settings)
+    def wrapper(deny: tuple[str, ...], instance: str, **flags: Any) -> None:
+        settings = read_settings(instance, Settings)
         served_here.add(settings.queue)
-        command(settings=settings, deny=(*deny, "celery"), **flags)
+        command(settings=settings, deny=(*deny, "celery", instance), **flags)
 
     return wrapper
 
@@ -54,6 +54,12 @@ def _log_as_toolcrib(**_: Any) -> None:
     default=os.cpu_count() or 1,
     metavar="N",
     help="How many calls run at once, in threads.  [default: the number of CPUs]",
+)
+@click.option(
+    "--instance",
+    default="celery",
+    metavar="NAME",
+    help='Take the broker and the queue from [plugins.NAME], which has use = "celery".',
 )
 @_with_local_tools
 @pass_executor(needs_allow_list=True)

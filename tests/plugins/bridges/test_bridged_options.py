@@ -76,12 +76,13 @@ def test_pydantic_ai_resumes_a_call_that_was_deferred_before_the_rename(old_name
     def model(messages, info):
         offered.append([each.name for each in info.function_tools])
         if len(messages) == 1:
-            return ModelResponse([ToolCallPart(offered[0][0], {"proj": "WEB"}, "c1")])
-        return ModelResponse([TextPart(messages[-1].parts[0].content)])
+            calls = [ToolCallPart(offered[0][0], {"proj": "WEB"}, "c1"), ToolCallPart("plain")]
+            return ModelResponse(calls)
+        return ModelResponse([TextPart(messages[-1].parts[-1].content)])
 
     def agent_with(version):
         permissions = Permissions(ask=lambda request: Answer.DEFER)
-        executor = Executor([version.replace(approval=True)], permissions=permissions)
+        executor = Executor([version.replace(approval=True), plain], permissions=permissions)
         return pydantic_ai.Agent(
             FunctionModel(model),
             toolsets=[to_pydantic_ai(executor)],
@@ -95,7 +96,10 @@ def test_pydantic_ai_resumes_a_call_that_was_deferred_before_the_rename(old_name
         message_history=paused.all_messages(),
         deferred_tool_results=pydantic_ai.DeferredToolResults(approvals={"c1": True}),
     )
-    assert (resumed.output, offered[1:]) == ("Issues of WEB", [["search"]])
+    assert (resumed.output, offered[1:]) == ("Issues of WEB", [["search", "plain"]])
+    agent_with(search).run_sync("Something else.", message_history=resumed.all_messages())
+    agent_with(search).run_sync(message_history=resumed.all_messages()[:-1])
+    assert offered[1:] == [["search", "plain"]] * 3
 
 
 def theirs(examples, metadata):
