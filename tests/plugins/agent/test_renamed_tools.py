@@ -7,8 +7,8 @@ import pytest
 
 from model_servers import Turn
 from toolcrib import Alias, Answer, Executor, Permission, Permissions, ToolCall, tool
-from toolcrib_agent import Agent, Edit, Run, StrategyError
-from toolcrib_agent.strategies import FINISH, START, Strategy, llm_request, subgraph_with_task
+from toolcrib_agent import Agent, Edit, Run
+from toolcrib_agent.strategies import FINISH, START, Strategy, StrategyError, llm_request, subgraph_with_task
 from toolcrib_agent.testing import ScriptedModel
 
 

@@ -33,30 +33,30 @@ def plain() -> None:
     """Do nothing."""
 
 
-def pydantic_definitions(tools):
+async def pydantic_definitions(tools):
     definitions = []
 
     def model(messages, info):
         definitions.extend(info.function_tools)
         return ModelResponse([TextPart("done")])
 
-    pydantic_ai.Agent(FunctionModel(model), toolsets=[to_pydantic_ai(tools)]).run_sync("Go.")
+    await pydantic_ai.Agent(FunctionModel(model), toolsets=[to_pydantic_ai(tools)]).run("Go.")
     return definitions
 
 
-def test_the_model_is_told_of_examples_and_deprecation():
-    [for_pydantic] = pydantic_definitions([search])
+async def test_the_model_is_told_of_examples_and_deprecation():
+    [for_pydantic] = await pydantic_definitions([search])
     [for_langchain] = to_langchain([search])
     [for_openai] = to_openai_agents([search])
     assert {
         for_pydantic.description,
         convert_to_openai_function(for_langchain)["description"],
         for_openai.description,
-    } == {'Deprecated: Use find.\n\nSearch.\n\nExample arguments:\n{"project":"WEB"}'}
+    } == {'Deprecated: Use find.\n\nSearch.\n\nExample arguments:\n{"project": "WEB"}'}
 
 
-def test_pydantic_ai_gets_annotations_and_metadata():
-    labelled, unlabelled = pydantic_definitions([search, plain])
+async def test_pydantic_ai_gets_annotations_and_metadata():
+    labelled, unlabelled = await pydantic_definitions([search, plain])
     hints = ToolAnnotations(read_only=False, destructive=False, idempotent=True)
     assert (labelled.annotations, labelled.metadata) == (hints, OPTIONS)
     assert (unlabelled.annotations, unlabelled.metadata) == (None, None)
@@ -70,7 +70,7 @@ def test_langchain_gets_tags_and_metadata():
 
 
 @pytest.mark.parametrize("old_name", ["list_issues", "issues.list"])
-def test_pydantic_ai_resumes_a_call_that_was_deferred_before_the_rename(old_name):
+async def test_pydantic_ai_resumes_a_call_that_was_deferred_before_the_rename(old_name):
     offered = []
 
     def model(messages, info):
@@ -78,7 +78,9 @@ def test_pydantic_ai_resumes_a_call_that_was_deferred_before_the_rename(old_name
         if len(messages) == 1:
             calls = [ToolCallPart(offered[0][0], {"proj": "WEB"}, "c1"), ToolCallPart("plain")]
             return ModelResponse(calls)
-        return ModelResponse([TextPart(messages[-1].parts[-1].content)])
+        parts = [part for message in messages[2:] for part in message.parts]
+        [result] = [part for part in parts if getattr(part, "tool_call_id", "") == "c1"]
+        return ModelResponse([TextPart(result.content)])
 
     def agent_with(version):
         permissions = Permissions(ask=lambda request: Answer.DEFER)
@@ -91,14 +93,14 @@ def test_pydantic_ai_resumes_a_call_that_was_deferred_before_the_rename(old_name
 
     def first_version(proj: str) -> None: ...
 
-    paused = agent_with(tool(first_version, name=old_name)).run_sync("Go.")
-    resumed = agent_with(search).run_sync(
+    paused = await agent_with(tool(first_version, name=old_name)).run("Go.")
+    resumed = await agent_with(search).run(
         message_history=paused.all_messages(),
         deferred_tool_results=pydantic_ai.DeferredToolResults(approvals={"c1": True}),
     )
     assert (resumed.output, offered[1:]) == ("Issues of WEB", [["search", "plain"]])
-    agent_with(search).run_sync("Something else.", message_history=resumed.all_messages())
-    agent_with(search).run_sync(message_history=resumed.all_messages()[:-1])
+    await agent_with(search).run("Something else.", message_history=resumed.all_messages())
+    await agent_with(search).run(message_history=resumed.all_messages()[:-1])
     assert offered[1:] == [["search", "plain"]] * 3
 
 

@@ -48,7 +48,7 @@ async def test_the_official_client_reads_the_options(url, mode):
     assert (hints.idempotent_hint, hints.destructive_hint) == (True, False)
     assert search.meta == {"toolcrib/tags": ["tracker"], "toolcrib/deprecated": "Use find."}
     assert search.description.startswith("Deprecated: Use find.")
-    assert search.description.endswith('{"project":"WEB"}')
+    assert search.description.endswith('{"project": "WEB"}')
     assert listed["erase"].annotations.destructive_hint is True
 
 
