@@ -15,7 +15,14 @@ from toolcrib._formats.common import ExportedResult, ExportedTool, SentCall, new
 from toolcrib._formats.examples import AdaptedExample, adapt_examples, describe_examples
 from toolcrib._formats.former_keys import AcceptedKeys, with_former_keys
 from toolcrib._formats.keys import restore_keys
-from toolcrib._formats.names import ToolNames, alias_names, alias_targets, meant_name, safe_names, tool_names
+from toolcrib._formats.names import (
+    ToolNames,
+    alias_names,
+    alias_targets,
+    meant_name,
+    safe_names,
+    tool_names,
+)
 from toolcrib._formats.strict import StrictBudget
 from toolcrib._registry import ToolRegistry
 from toolcrib._schema.encoding import dumps, render

@@ -20,6 +20,11 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[ToolSet]:
+    if host.name != "mcp" and (settings.token is not None or settings.origins):
+        host.report(
+            f"token and origins have no effect in [plugins.{host.name}]. "
+            "`toolcrib serve` reads them from [plugins.mcp]."
+        )
     if not settings.servers and not settings.import_:
         return []
     from toolcrib_mcp._client.configured import ConfiguredServers

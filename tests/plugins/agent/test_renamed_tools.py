@@ -8,7 +8,14 @@ import pytest
 from model_servers import Turn
 from toolcrib import Alias, Answer, Executor, Permission, Permissions, ToolCall, tool
 from toolcrib_agent import Agent, Edit, Run
-from toolcrib_agent.strategies import FINISH, START, Strategy, StrategyError, llm_request, subgraph_with_task
+from toolcrib_agent.strategies import (
+    FINISH,
+    START,
+    Strategy,
+    StrategyError,
+    llm_request,
+    subgraph_with_task,
+)
 from toolcrib_agent.testing import ScriptedModel
 
 
@@ -94,7 +101,9 @@ def test_an_edge_is_taken_under_either_name(call, which):
 def test_a_subgraph_lists_an_old_name():
     strategy = Strategy("s", START.then(subgraph_with_task("Pay.", tools=["refund"])).then(FINISH))
     model = ScriptedModel([OLD_CALL, lambda request: str(request.executor.registry.names)])
-    run = Agent(model, [second_version, tool(lambda: 0, name="x")], strategy=strategy).run_sync("Go")
+    run = Agent(model, [second_version, tool(lambda: 0, name="x")], strategy=strategy).run_sync(
+        "Go"
+    )
     assert (run.results[0].content, run.output) == ("Paid back 80.", "['pay_back']")
 
 
@@ -145,5 +154,7 @@ def test_an_inner_agents_deny_rule_follows_the_rename():
         ScriptedModel([NEW_CALL, lambda request: request.messages[-1].content]),
         Executor([second_version.replace(approval=True)], permissions=rules),
     )
-    outer = Executor([inner.as_tool("clerk", "")], permissions=Permissions(allow=["execute:tool:*"]))
+    outer = Executor(
+        [inner.as_tool("clerk", "")], permissions=Permissions(allow=["execute:tool:*"])
+    )
     assert outer.call_sync("clerk", {"input": "Go."}).content.startswith("Permission denied")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from toolcrib import tool
-from toolcrib_finder import ToolIndex
+from toolcrib import Executor, tool
+from toolcrib_finder import ToolIndex, findable
 
 
 def named(name, description="Does a thing.", **options):
@@ -23,3 +23,14 @@ def test_an_alias_leads_unless_it_is_a_real_name():
     wordy = named("issues", "List issues. List issues.")
     assert ToolIndex([wordy, renamed]).search("list_issues")[0].name == "search"
     assert ToolIndex([renamed, named("list_issues")]).search("list_issues")[0].name == "list_issues"
+
+
+def test_a_search_result_has_examples_and_deprecation():
+    old = named("search", aliases=["find_tools", "ls"], examples=[{}], deprecated="Use find.")
+    executor = Executor(findable([old, named("plain")]))
+    [found] = executor.call_sync("find_tools", {"query": "search"}).value
+    assert found["description"] == "Deprecated: Use find.\n\nDoes a thing."
+    assert found["examples"] == [{}]
+    [found] = executor.call_sync("find_tools", {"query": "plain"}).value
+    assert list(found) == ["name", "description", "parameters"]
+    assert executor.call_sync("call_tool", {"name": "ls"}).ok

@@ -15,7 +15,9 @@ def instance(key, **orders):
 def test_two_instances_with_a_server_of_the_same_name(alive):
     settings = {"home": instance("home-key"), "work": instance("work-key")}
     permissions = Permissions(allow=["execute:tool:*"], deny=["execute:tool:home_*"])
-    with Executor(discover(["home", "work"], settings=settings), permissions=permissions) as executor:
+    with Executor(
+        discover(["home", "work"], settings=settings), permissions=permissions
+    ) as executor:
         assert [(each.name, each.plugin) for each in executor.registry] == [
             ("home_notes_look", "home"),
             ("work_notes_look", "work"),
@@ -38,4 +40,10 @@ def test_a_failure_names_the_instance(caplog):
     with discover(["home", "work"], settings=settings) as registry:
         assert registry.names == ["work_notes_look"]
     [warning] = caplog.messages
-    assert ("home" in warning, '"notes"' in warning, "home-key" in warning) == (True, True, False)
+    assert warning.startswith('The MCP server "notes" in [plugins.home] exited')
+    assert "home-key" not in warning
+
+
+def test_a_token_in_an_instance_is_not_ignored_silently(caplog):
+    discover(["work"], settings={"work": {"use": "mcp", "token": "a-long-token"}})
+    assert "no effect in [plugins.work]" in caplog.text

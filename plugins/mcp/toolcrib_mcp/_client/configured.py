@@ -17,7 +17,9 @@ class ConfiguredServers(ToolSet):
 
     def __init__(self, settings: Settings, host: PluginHost) -> None:
         self._host = host
-        self._remotes = [Remote(name, server) for name, server in _wanted(settings, host)]
+        self._remotes = [
+            Remote(name, server, _place(host)) for name, server in _wanted(settings, host)
+        ]
 
     def tools(self) -> Iterator[Tool]:
         offers = {remote: submit(remote.offer()) for remote in self._remotes}
@@ -35,8 +37,9 @@ class ConfiguredServers(ToolSet):
                     yield tool
                 else:
                     self._host.report(
-                        f'The MCP servers "{first.name}" and "{remote.name}" both give a tool '
-                        f'named "{tool.name}". The first is kept; to have both, change a prefix.'
+                        f'The MCP servers "{first.name}" and "{remote.name}"{_place(self._host)} '
+                        f'both give a tool named "{tool.name}". '
+                        "The first is kept; to have both, change a prefix."
                     )
 
     def close(self) -> None:
@@ -49,6 +52,11 @@ class ConfiguredServers(ToolSet):
         await asyncio.gather(*(remote.stop() for remote in self._remotes))
 
 
+def _place(host: PluginHost) -> str:
+    """Return the words that follow a server's name in a message, if an instance has the server."""
+    return "" if host.name == "mcp" else f" in [plugins.{host.name}]"
+
+
 def _wanted(settings: Settings, host: PluginHost) -> Iterator[tuple[str, Server]]:
     """Those of which some tool may be allowed. No other is started."""
     imported = read_entries(settings.import_) if settings.import_ else {}
@@ -59,7 +67,8 @@ def _wanted(settings: Settings, host: PluginHost) -> Iterator[tuple[str, Server]
         if not is_whole and not settings.import_:
             raise ToolcribError(f'The server "{name}" needs a command or a url.')
         if not is_whole and name not in imported:
-            host.report(f'{settings.import_} has no server "{name}" to amend.', missing=prefix)
+            problem = f'{settings.import_} has no server "{name}" to amend{_place(host)}.'
+            host.report(problem, missing=prefix)
             continue
         is_off = (not is_whole and is_disabled(imported[name])) or "*" in server.deny
         if is_off or server.allow in ([], ()) or not host.wants(prefix):
@@ -67,8 +76,8 @@ def _wanted(settings: Settings, host: PluginHost) -> Iterator[tuple[str, Server]
         try:
             server = server if is_whole else to_server(imported[name], server, host)
         except (ValueError, ToolcribError) as error:
-            problem = f'The MCP server "{name}" of {settings.import_} is left out: {error}.'
-            host.report(problem, missing=prefix)
+            subject = f'The MCP server "{name}" of {settings.import_}{_place(host)}'
+            host.report(f"{subject} is left out: {error}.", missing=prefix)
             continue
         host.keep_secret(*secrets_of(server))
         cwd = host.folder / (server.cwd or "") if server.command else None

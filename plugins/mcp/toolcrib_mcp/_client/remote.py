@@ -24,10 +24,18 @@ class Offer(NamedTuple):
 
 
 class Remote:
-    """Its coroutines run on the connections' loop."""
+    """One server. Its coroutines run on the connections' loop.
 
-    def __init__(self, name: str, server: Server) -> None:
-        self.name, self.server = name, server
+    Args:
+        name: What messages call the server.
+        server: Its settings.
+        place: What messages say after the name, to tell it from another instance's server.
+    """
+
+    def __init__(self, name: str, server: Server, place: str = "") -> None:
+        self.name = name
+        self.server = server
+        self._place = place
         self.is_closed = False  # for good
         self._links: list[Link] = []
         weakref.finalize(self, _abandon, self._links).atexit = False
@@ -97,7 +105,7 @@ class Remote:
         return [k for k in self._links if not k.owner.done() and k.owner.get_loop() is loop]
 
     def _sentence(self, problem: str) -> str:
-        return f'The MCP server "{self.name}" {without_secrets(problem, self.server)}'
+        return f'The MCP server "{self.name}"{self._place} {without_secrets(problem, self.server)}'
 
 
 class RemoteTool(Tool):
