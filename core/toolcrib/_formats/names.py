@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from toolcrib._registry import ToolRegistry
 from toolcrib._text import match_ignoring_style
-from toolcrib._tools.base import aliases_of
+from toolcrib._tools.renaming import aliases_of
 
 # The namespaces in which providers show tools to their models.
 _NAMESPACE = re.compile(r"^\s*(?:functions?|tools?|default_api)[.:]")
