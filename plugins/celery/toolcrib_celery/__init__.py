@@ -14,7 +14,9 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_registry(registry: ToolRegistry, settings: Settings, host: PluginHost) -> ToolRegistry:
-    if served_here:  # A worker sends no call on, or two instances could pass one back and forth.
+    # `toolcrib worker` denies "celery", but cannot name every instance. If one sent calls on from
+    # there, the workers of two instances could pass a call back and forth.
+    if served_here and host.name != "celery":
         return registry
     chosen = host.select(registry, settings.remote)
     remote = on_workers(chosen, settings.broker, backend=settings.backend, queue=settings.queue)
