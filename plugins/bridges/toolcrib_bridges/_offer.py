@@ -36,6 +36,18 @@ class Offer(NamedTuple):
         results = await self.executor.call_many([call], context=_context(deps), decisions=decisions)
         return results[0]
 
+    def metadata(self) -> dict[str, Any] | None:
+        """Return the descriptor's options that the model is not shown, or None if none is set."""
+        descriptor = self.tool.descriptor
+        options = {
+            "title": descriptor.title,
+            "tags": list(descriptor.tags) or None,
+            "idempotent": descriptor.idempotent or None,
+            "destructive": descriptor.destructive,
+            "deprecated": descriptor.deprecated,
+        }
+        return {name: value for name, value in options.items() if value is not None} or None
+
     def __deepcopy__(self, memo: object) -> "Offer":
         """Frameworks copy their tools. A copy must still share the executor and the state."""
         return self
@@ -48,8 +60,18 @@ class Offer(NamedTuple):
         return output[0]["text"], [part["image_url"] for part in output[1:]]
 
 
+def as_executor(tools: Executor | ToolSource) -> Executor:
+    return tools if isinstance(tools, Executor) else Executor(tools)
+
+
+def offered_name(name: str, executor: Executor) -> str:
+    """Return the name under which a tool is offered now, given any under which it once was."""
+    [call] = executor.parse_calls([{"type": "function_call", "name": name}], _FORMAT)
+    return executor.name_for(call.name, _FORMAT)
+
+
 def offers(tools: Executor | ToolSource) -> list[Offer]:
-    executor = tools if isinstance(tools, Executor) else Executor(tools)
+    executor = as_executor(tools)
     shown = [tool for tool in executor.registry if not tool.hidden]
     return [
         Offer(entry["name"], entry["description"], entry["parameters"], tool, executor)
