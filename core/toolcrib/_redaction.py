@@ -29,7 +29,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     spans = sorted(
         match.span()
         for secret in set(secrets)
-        if len(secret) >= _SHORTEST_SECRET
+        if _SHORTEST_SECRET <= len(secret) <= len(text)  # a long one is slow to compile
         for match in _pattern_for(secret).finditer(text)
     )
     parts, position = [], 0

@@ -250,6 +250,17 @@ def listeners_of(registry: ToolRegistry) -> tuple[Any, ...]:
     return _extras_of(registry).listeners
 
 
+def alias_targets(registry: ToolRegistry) -> dict[str, str]:
+    """Return the real name of the tool for each alias that the registry resolves."""
+    by_alias = registry._aliases()
+    return {alias: tool.name for alias, tool in by_alias.items() if registry[alias] is tool}
+
+
+def closers_of(registry: ToolRegistry) -> dict[int, Closer]:
+    """Return what a registry closes, by the id of each tool or toolset."""
+    return _extras_of(registry).closers
+
+
 def build_registry(
     tools: Iterable[Tool],
     *,

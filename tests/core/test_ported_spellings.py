@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
+import json
 import typing
+from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 import attrs
@@ -160,3 +162,18 @@ def test_a_descriptor_may_describe_a_field_by_its_name_rather_than_its_alias():
             return args.from_
 
     assert Executor([Send()]).call_sync("send", {"from_": "ann"}).content == "ann"
+
+
+def test_a_loaded_file_skips_a_class_whose_later_base_needs_arguments(cli):
+    source = """
+from toolcrib import Tool
+class Client:
+    def __init__(self, url): ...
+class Needy(Tool, Client):
+    def execute(self): ...
+class Plain(Tool):
+    def execute(self): ...
+"""
+    Path("mine.py").write_text(source)
+    listed = cli("list", "--json", "--load", "mine.py", "--deny", "*").stdout
+    assert [each["name"] for each in json.loads(listed)] == ["plain"]

@@ -18,7 +18,15 @@ MODULES = [
     *("toolcrib_agent.strategies", "toolcrib_agent.testing"),
     *sorted(path.name for path in ROOT.glob("plugins/*/toolcrib_*")),
 ]
-NOT_CONSTRUCTED = "Decider", "Model", "Node", "PluginHost", "RunStream", "StrategyPath"
+NOT_CONSTRUCTED = (
+    "Decider",
+    "InstalledPlugin",
+    "Model",
+    "Node",
+    "PluginHost",
+    "RunStream",
+    "StrategyPath",
+)
 
 
 def exports(module):

@@ -15,6 +15,7 @@ from toolcrib._cli.terminal import keep_secret, stdout_to_stderr
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._plugins.api import make_executor
 from toolcrib._plugins.config import Config, load_config
+from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.settings import load_settings
 from toolcrib._plugins.sources import installed_plugins
 
@@ -188,6 +189,7 @@ def read_settings(plugin: str, cls: type[T]) -> T:
     """
     context = click.get_current_context()
     config: Config = context.meta.get(_CONFIG_KEY) or config_from_flags(context.params)
+    config, _ = with_instances(config, installed_plugins())
     table = config.plugins.get(plugin, {})
     try:
         settings = load_settings(plugin, cls, table, config.env, config.file)

@@ -15,6 +15,7 @@ from toolcrib._errors import UnknownToolError
 from toolcrib._executor.records import IncomingCall, LazyContext, PreparedCall
 from toolcrib._executor.results import Refusal, invalid_arguments, slow_arguments
 from toolcrib._formats.names import meant_name
+from toolcrib._registry import alias_targets
 from toolcrib._runtime.invoke import ContainedError, DeadlineError, invoke
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._schema.budget import Budget, OutOfTime
@@ -118,10 +119,11 @@ def _find(request: IncomingCall, repair: bool) -> _CheckState:
     registry, call = request.executor.registry, request.call
     name = sibling_name(call.name, request.siblings) if isinstance(call.name, str) else call.name
     repairs: tuple[str, ...] = ()
-    is_unknown = isinstance(name, str) and name not in registry
-    if is_unknown and repair and (meant := meant_name(name, registry.names)):
-        repairs = (f'read the tool name "{shorten(name)}" as "{meant}"',)
-        name = meant
+    if repair and isinstance(name, str) and name not in registry:
+        meant = meant_name(name, registry.names, alias_targets(registry))
+        if meant is not None:
+            repairs = (f'read the tool name "{shorten(name)}" as "{meant}"',)
+            name = meant
     try:
         definition = definition_of(registry[name])
         if name != definition.name and name in definition.descriptor.aliases:

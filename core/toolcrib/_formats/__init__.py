@@ -18,13 +18,12 @@ from toolcrib._formats.keys import restore_keys
 from toolcrib._formats.names import (
     ToolNames,
     alias_names,
-    alias_targets,
     meant_name,
     safe_names,
     tool_names,
 )
 from toolcrib._formats.strict import StrictBudget
-from toolcrib._registry import ToolRegistry
+from toolcrib._registry import ToolRegistry, alias_targets
 from toolcrib._schema.encoding import dumps, render
 from toolcrib._text import suggest
 from toolcrib._tools.base import Tool, definition_of

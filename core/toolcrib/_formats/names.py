@@ -9,9 +9,7 @@ import zlib
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from toolcrib._registry import ToolRegistry
 from toolcrib._text import match_ignoring_style
-from toolcrib._tools.renaming import aliases_of
 
 # The namespaces in which providers show tools to their models.
 _NAMESPACE = re.compile(r"^\s*(?:functions?|tools?|default_api)[.:]")
@@ -87,16 +85,6 @@ def tool_names(names: tuple[str, ...], alphabet: Alphabet) -> ToolNames:
     """
     safe = safe_names(names, alphabet)
     return ToolNames(safe, {replacement: name for name, replacement in safe.items()})
-
-
-def alias_targets(registry: ToolRegistry) -> dict[str, str]:
-    """Return the real name of the tool for each alias that the registry resolves."""
-    return {
-        alias: tool.name
-        for tool in registry
-        for alias in aliases_of(tool)
-        if registry.get(alias) is tool
-    }
 
 
 def alias_names(

@@ -22,7 +22,14 @@ from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
 from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
 from toolcrib._plugins.instances import check_variables, expanded_note, with_instances
-from toolcrib._plugins.lock import ADVICE, Lock, plugin_mismatch, read_lock, tool_mismatches
+from toolcrib._plugins.lock import (
+    ADVICE,
+    Lock,
+    plugin_mismatch,
+    read_lock,
+    tool_mismatches,
+    under_locked_names,
+)
 from toolcrib._plugins.manager import CORE_HOOKS, PRIORITIES, HookManager
 from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import (
@@ -201,6 +208,9 @@ def _combine(
             plugins = _collect(plugins, config, progress)
         elif lock is not None and (mismatches := tool_mismatches(lock, combined.tools)):
             withheld = {**withheld, **mismatches}
+        elif lock is not None:
+            tools = under_locked_names(lock, combined.tools)
+            return combined._replace(tools=tuple(tools)), withheld
         else:
             return combined, withheld
     raise ConfigError(

@@ -27,12 +27,13 @@ from toolcrib._plugins.origins import DEFAULT, Entry, Source, Tracer, places_in_
 from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import Imported, Plugin, Status
 from toolcrib._plugins.script import script_plugin
-from toolcrib._plugins.settings import load_settings, settings_shape
+from toolcrib._plugins.settings import former_keys, load_settings, settings_shape
 from toolcrib._plugins.sources import command_providers, installed_plugins
 from toolcrib._plugins.values import ValueReader, variable_name
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema, closed_object, expand
 from toolcrib._schema.encoding import to_jsonable
+from toolcrib._schema.shape import Shape
 from toolcrib._text import close_names
 
 _DEFAULTS = {"allow": ["*"], "deny": [], "read_only": False, "locked": False}
@@ -65,11 +66,13 @@ class _Declared(NamedTuple):
     """What an imported plugin says about its settings.
 
     Attributes:
+        former_keys: The present key for each former name of a setting.
         settings: The instance, or None if it cannot be built.
     """
 
     schema: Schema
     marked_keys: set[str]
+    former_keys: Mapping[str, str]
     settings: Any = None
     secrets: Sequence[str] = ()
 
@@ -176,14 +179,20 @@ def _configure(
 
 def _declare(plugin: str, cls: Any, config: Config) -> _Declared:
     """Collect the secrets from the unchecked values, since the settings may turn out faulty."""
-    schema = closed_object({}, []) if cls is None else settings_shape(cls).schema
+    shape = Shape(closed_object({}, [])) if cls is None else settings_shape(cls)
+    former = former_keys(shape)
+    # A former name is shown as it is written, and masked like the setting that it stands for.
+    properties = shape.schema.get("properties", {})
+    old_properties = {name: properties[key] for name, key in former.items()}
+    schema = shape.schema | {"properties": properties | old_properties}
     keys = marked_keys(cls)
+    keys |= {name for name, key in former.items() if key in keys}
     reader = ValueReader(schema, config.env, config.folder)
     overrides = reader.read_environment(f"toolcrib_{plugin}")
     table = config.plugins.get(plugin, {})
     remaining = {key: value for key, value in table.items() if overrides.get(key, "") == ""}
     texts = marked_texts([reader.read_table(remaining), overrides], keys)
-    return _Declared(schema, keys, secrets=[*texts, *reader.secrets])
+    return _Declared(schema, keys, former, secrets=[*texts, *reader.secrets])
 
 
 def _problems_of(status: Status, config: Config) -> Iterator[Problem]:
@@ -279,6 +288,8 @@ def _setting_entries(
 ) -> Iterator[Entry]:
     prefix = f"toolcrib_{plugin}"
     overrides = ValueReader(declared.schema, tracer.env).read_environment(prefix)
+    in_use = {*given, *(key for key, value in overrides.items() if value != "")}
+    superseded = {key for name, key in declared.former_keys.items() if name in in_use}
     for key in {**declared.schema.get("properties", {}), **given}:
         path = ("plugins", plugin, key)
         schema = schema_of_key(key, declared.schema)
@@ -287,6 +298,8 @@ def _setting_entries(
             yield tracer.from_elsewhere(path, overrides[key], schema, source)
         elif key in given:
             yield from tracer.from_file(path, given[key], schema)
+        elif key in superseded or key in declared.former_keys:
+            continue  # the setting is listed under another of its names
         elif key in declared.schema.get("required", ()):
             phrase = f"a value, in the file or as {variable_name(prefix, key)}"
             yield Entry(path, None, (), missing=(phrase,))

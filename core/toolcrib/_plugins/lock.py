@@ -48,12 +48,17 @@ class NewerLockError(ConfigError):
 def lock_of(assembly: Assembly) -> Lock:
     """Return the lock for an assembly. It also lists plugins that provide no tools."""
     plugins = {
-        plugin.name: {"distribution": plugin.package.name, "version": plugin.package.version}
+        plugin.name: _plugin_entry(plugin)
         for plugin, state, *_ in assembly.statuses
         if state in ("loaded", "needs settings")
     }
     tools = {tool.name: _entry_of(tool) for tool in assembly.registry}
     return {"version": _FORMAT_VERSION, "plugins": plugins, "tools": tools}
+
+
+def _plugin_entry(plugin: Plugin) -> dict[str, str | None]:
+    entry = {"distribution": plugin.package.name, "version": plugin.package.version}
+    return entry if plugin.use is None else entry | {"use": plugin.use}
 
 
 def plugin_mismatch(lock: Lock, plugin: Plugin) -> str | None:
@@ -63,6 +68,8 @@ def plugin_mismatch(lock: Lock, plugin: Plugin) -> str | None:
         return "it is not in toolcrib.lock"
     if entry.get("distribution") != plugin.package.name:
         return f"toolcrib.lock has it from {entry.get('distribution') or 'a file'}"
+    if entry.get("use") != plugin.use:  # one distribution may have several plugins
+        return 'toolcrib.lock has another "use"'
     return None
 
 

@@ -9,7 +9,7 @@ from toolcrib._errors import ToolcribError
 from toolcrib._plugins.failures import FailurePolicy, HookError
 from toolcrib._plugins.records import Collected, Configured, Imported, Plugin, Status
 from toolcrib._plugins.requirements import required_names, unmet_requirement
-from toolcrib._registry import ToolRegistry, _extras_of, build_registry
+from toolcrib._registry import ToolRegistry, build_registry, closers_of
 
 Record = Plugin | Imported | Configured | Collected
 Before = TypeVar("Before", bound=Record)
@@ -76,8 +76,8 @@ class Progress:
         """Close the tools and toolsets that hooks provided, except those that `result` closes."""
         everything = build_registry([], inherit_from=self._opened)
         self._opened.clear()
-        kept = _extras_of(result).closers
-        for key, closer in reversed(_extras_of(everything).closers.items()):
+        kept = closers_of(result)
+        for key, closer in reversed(closers_of(everything).items()):
             if key not in kept:
                 closer.exit()
 

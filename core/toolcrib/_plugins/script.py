@@ -140,8 +140,11 @@ def _should_instantiate(cls: type) -> bool:
         return False
     if cls.__subclasses__() and not hasattr(cls, "name"):
         return False  # it is only a base for other classes
-    return all(
+    # `Tool.__init__` passes its arguments on to that of a later base, which may require some.
+    first, *later = [base for base in cls.__mro__ if "__init__" in vars(base)]
+    constructed = later[0] if first is Tool else cls
+    return constructed is object or all(
         parameter.default is not parameter.empty
         or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        for parameter in signature_of(cls).parameters.values()
+        for parameter in signature_of(constructed).parameters.values()
     )

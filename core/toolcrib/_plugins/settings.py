@@ -9,10 +9,11 @@ from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.values import ValueReader, config_error, texts_in, variable_name
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema
+from toolcrib._schema.aliases import KeyRules, property_pointer, split_property_pointer
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.shape import Shape
-from toolcrib._schema.wording import Fault
+from toolcrib._schema.wording import Fault, InvalidValueError
 
 
 class LoadedSettings(NamedTuple):
@@ -53,10 +54,13 @@ def load_settings(
 
     shape = settings_shape(cls)
     prefix = f"toolcrib_{plugin}"
+    env = _with_present_variables(env, prefix, former_keys(shape))
     reader = ValueReader(shape.schema, env, file.parent if file else None)
     try:
-        table = to_jsonable(given)
+        table = shape.rename(to_jsonable(given))
         variables = reader.read_environment(prefix)
+    except InvalidValueError as error:  # a key is given under two of its names
+        raise config_error(place, error.faults) from None
     except ValueError as error:
         raise ConfigError(f"{place}: {error}.") from None
     overrides = {
@@ -101,6 +105,29 @@ def settings_shape(cls: Any) -> Shape:
     return _with_keyword_keys(Shape.of_type(cls))
 
 
+def former_keys(shape: Shape) -> dict[str, str]:
+    """Return the present key for each `Alias` of a top-level setting."""
+    keys = {}
+    for pointer, names in shape.aliases.items():
+        table_pointer, key = split_property_pointer(pointer)
+        if not table_pointer:
+            keys.update(dict.fromkeys(names, key))
+    return keys
+
+
+def _with_present_variables(
+    env: Mapping[str, str], prefix: str, former: Mapping[str, str]
+) -> Mapping[str, str]:
+    """Let the variable of a setting's former name stand in for the present one, if that is unset."""
+    stand_ins = {
+        variable_name(prefix, key): value
+        for name, key in former.items()
+        if (value := env.get(variable_name(prefix, name)))
+        and not env.get(variable_name(prefix, key))
+    }
+    return {**env, **stand_ins} if stand_ins else env
+
+
 def _check_is_settings_class(cls: Any) -> None:
     if not is_record(cls) and not is_pydantic(cls):
         raise ToolcribError("toolcrib_settings must return an attrs class.")
@@ -120,7 +147,11 @@ def _with_keyword_keys(shape: Shape) -> Shape:
     def make_hook() -> Callable[[Any], Any]:
         return lambda table: shape.structure({field_names[key]: table[key] for key in table})
 
-    return Shape(schema, make_hook)
+    pointers = {
+        property_pointer("", name): property_pointer("", key) for key, name in field_names.items()
+    }
+    aliases = {pointers.get(pointer, pointer): names for pointer, names in shape.aliases.items()}
+    return Shape(schema, make_hook, rules=KeyRules(aliases))
 
 
 def _key_of(field_name: str) -> str:

@@ -44,6 +44,10 @@ def find(
                 "plugin": tool.plugin,
                 "version": tool.plugin_version,
                 "schema": tool.descriptor.schema,
+                "read_only": bool(tool.read_only),
+                "hidden": bool(tool.hidden),
+                "tags": list(tool.descriptor.tags),
+                "needs_permission": bool(tool.approval or tool.permissions),
             }
             for tool in found
         ]

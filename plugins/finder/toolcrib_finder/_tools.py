@@ -97,10 +97,7 @@ class Finder:
         """Search for a tool. There are many more than those you see, so search before you say that
         something cannot be done. Gives names and parameters, for use with call_tool."""
         tools = [t for t in context.executor.registry if self._offers(t)]
-        found = [
-            {"name": t.name, "description": t.description, "parameters": t.descriptor.schema}
-            for t in self._index_of(tools).search(query, self._limit)
-        ]
+        found = [_entry(each) for each in self._index_of(tools).search(query, self._limit)]
         text = _fitted(found, context.executor.max_output) if found else _NOTHING
         return ToolResult(text, value=found)
 
@@ -149,6 +146,16 @@ def is_finder_tool(candidate: Tool) -> bool:
     """Return whether it is `find_tools` or `call_tool`, under any prefix or instance."""
     function = getattr(candidate, "execute", None)
     return isinstance(getattr(function, "__self__", None), Finder)
+
+
+def _entry(found: Tool) -> dict[str, Any]:
+    """Return what the model is told about a tool that a search has found."""
+    descriptor = found.descriptor
+    description = found.description
+    if descriptor.deprecated:  # It comes first, so that a shortened entry keeps it.
+        description = f"Deprecated: {descriptor.deprecated}\n\n{description}".rstrip()
+    entry = {"name": found.name, "description": description, "parameters": descriptor.schema}
+    return entry | {"examples": list(descriptor.examples)} if descriptor.examples else entry
 
 
 def _fitted(found: list[dict[str, Any]], limit: int | None) -> str:

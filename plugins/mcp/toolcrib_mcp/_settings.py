@@ -58,7 +58,9 @@ class Server:
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    servers: Mapping[str, Server] = attrs.field(factory=dict)
+    servers: Annotated[Mapping[str, Server], "The MCP servers to use, by name"] = attrs.field(
+        factory=dict
+    )
     import_: Annotated[Path | None, "A JSON file with mcpServers in it"] = None
     token: Annotated[str | None, "What clients of `serve --http` must send"] = attrs.field(
         default=None, repr=False
