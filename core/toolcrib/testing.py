@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from toolcrib._calls import ToolCall
+from toolcrib._config.config import Config
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.manager import HookManager
 from toolcrib._plugins.records import Plugin
 from toolcrib._plugins.requirements import required_names

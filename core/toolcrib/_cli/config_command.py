@@ -10,11 +10,11 @@ import click
 from toolcrib._cli.options import common_options, json_option, overrides_from_flags
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, print_json, stdout_to_stderr
+from toolcrib._config.config import ConfigFile, open_config
+from toolcrib._config_report.effective import EffectiveConfig, Problem, effective_config
+from toolcrib._config_report.masking import MASK, mask_urls
+from toolcrib._config_report.origins import Entry, Key, Source
 from toolcrib._errors import ConfigError
-from toolcrib._plugins.config import ConfigFile, open_config
-from toolcrib._plugins.effective import EffectiveConfig, Problem, effective_config
-from toolcrib._plugins.masking import MASK, mask_urls
-from toolcrib._plugins.origins import Entry, Key, Source
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _SOURCE_LABELS = {

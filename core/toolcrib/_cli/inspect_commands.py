@@ -11,8 +11,8 @@ from toolcrib._cli.options import json_option, pass_config
 from toolcrib._cli.plugins_command import hint_for_no_plugins
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, print_json, stdout_to_stderr
+from toolcrib._config.config import Config
 from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.config import Config
 from toolcrib._schema import Schema, expand, unescape, union_alternatives
 from toolcrib._schema.encoding import dumps
 from toolcrib._schema.wording import expected

@@ -10,12 +10,12 @@ from typing import Self
 import click
 
 from toolcrib._cli.options import config_from_flags
+from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
-from toolcrib._plugins.alone import assemble_only, refuse_if_denied, with_requirements
-from toolcrib._plugins.config import Config
-from toolcrib._plugins.isolation import describe_in_isolation
-from toolcrib._plugins.lookup import Found, find_installed, manifest_file
-from toolcrib._plugins.manifest import (
+from toolcrib._labels.alone import assemble_only, refuse_if_denied, with_requirements
+from toolcrib._labels.isolation import describe_in_isolation
+from toolcrib._labels.lookup import Found, find_installed, manifest_file
+from toolcrib._labels.manifest import (
     Manifest,
     ManifestError,
     NewerManifestError,

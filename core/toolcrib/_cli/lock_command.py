@@ -8,9 +8,9 @@ import click
 
 from toolcrib._cli.options import Command, pass_config
 from toolcrib._cli.terminal import echo, plural, stdout_to_stderr
+from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import is_requested
 from toolcrib._plugins.lock import (
     Lock,

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 import click
 
 from toolcrib._cli.terminal import keep_secret, stdout_to_stderr
+from toolcrib._config.config import Config, load_config
+from toolcrib._config.settings import load_settings
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._plugins.api import make_executor
-from toolcrib._plugins.config import Config, load_config
 from toolcrib._plugins.instances import with_instances
-from toolcrib._plugins.settings import load_settings
 from toolcrib._plugins.sources import installed_plugins
 
 if TYPE_CHECKING:

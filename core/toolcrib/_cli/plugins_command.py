@@ -9,9 +9,9 @@ from toolcrib._cli.options import json_option, pass_config
 from toolcrib._cli.plugin_page import print_paragraph, show_plugin
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, plural, print_json, stdout_to_stderr
+from toolcrib._config.config import Config
 from toolcrib._installation import catalog, install_command
 from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Status
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._registry import ToolRegistry

@@ -1,1 +1,1 @@
-"""Plugins and configuration. Start reading at `assembly.py`."""
+"""Loading plugins into one registry. Start reading at `assembly.py`."""

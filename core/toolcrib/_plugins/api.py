@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from toolcrib._config.config import Config, load_config
 from toolcrib._grants import user_store
 from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.config import Config, load_config
 from toolcrib._registry import ToolRegistry
 from toolcrib._rules import deny_write_rule
 

@@ -13,11 +13,12 @@ import functools
 import logging
 from collections.abc import Iterable, Sequence
 
+from toolcrib._config.config import Config
+from toolcrib._config.settings import load_settings
 from toolcrib._errors import ConfigError, ToolcribError
 from toolcrib._plugins import name_checks
 from toolcrib._plugins.added_hooks import AddedHooks
 from toolcrib._plugins.collecting import admit_additions, collect
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.failures import FailurePolicy, OnFailure
 from toolcrib._plugins.gateways import keep_read_only
 from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
@@ -43,7 +44,6 @@ from toolcrib._plugins.records import (
     Withheld,
 )
 from toolcrib._plugins.script import script_plugin
-from toolcrib._plugins.settings import load_settings
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._plugins.statuses import statuses_of, warn_of_dropped_tools
 from toolcrib._plugins.versions import version_conflict

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.manager import PRIORITIES
 from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import Collected, Configured

@@ -5,10 +5,10 @@ import traceback
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from toolcrib._config.config import Config
+from toolcrib._config.values import variable_name
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Collected, Configured, Imported, Plugin, Status
-from toolcrib._plugins.values import variable_name
 from toolcrib._plugins.versions import version_conflict
 from toolcrib._redaction import redact
 from toolcrib._text import describe_exception

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from toolcrib._config.config import Config
+from toolcrib._config.patterns import AllowDenyLists, Pattern
+from toolcrib._config.values import ValueReader
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
-from toolcrib._plugins.config import Config
-from toolcrib._plugins.patterns import AllowDenyLists, Pattern
 from toolcrib._plugins.tool_names import admitted_names
-from toolcrib._plugins.values import ValueReader
 from toolcrib._redaction import redact
 from toolcrib._registry import ToolRegistry, build_registry, listeners_of, middleware_of
 from toolcrib._tools.base import Tool

@@ -12,13 +12,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+from toolcrib._config.config import Config
+from toolcrib._config.settings import settings_shape
+from toolcrib._config.values import ValueReader, variable_name
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._installation import install_command
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.records import Configured, Plugin
-from toolcrib._plugins.settings import settings_shape
 from toolcrib._plugins.sources import command_providers
-from toolcrib._plugins.values import ValueReader, variable_name
 from toolcrib._text import close_names, shorten, suggest, visible
 
 _INSTANCE_KEYS = ("use", "note")

@@ -7,10 +7,10 @@ deny list is a warning, since the list may be shared with machines that have mor
 import logging
 from collections.abc import Mapping, Sequence
 
+from toolcrib._config.config import Config
+from toolcrib._config.patterns import Pattern
 from toolcrib._errors import ConfigError
 from toolcrib._installation import catalog, install_command
-from toolcrib._plugins.config import Config
-from toolcrib._plugins.patterns import Pattern
 from toolcrib._plugins.records import Collected, Plugin
 from toolcrib._plugins.sources import command_providers
 from toolcrib._redaction import redact

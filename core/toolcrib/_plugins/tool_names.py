@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from toolcrib._plugins.patterns import AllowDenyLists
+from toolcrib._config.patterns import AllowDenyLists
 from toolcrib._tools.base import Tool
 from toolcrib._tools.renaming import aliases_of
 

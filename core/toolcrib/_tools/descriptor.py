@@ -121,37 +121,39 @@ class ToolDescriptor:
         """What the model is told about the tool."""
         return self._description
 
-    @property
+    # Unlike plain properties, these let a subclass keep attributes of its own under their names.
+
+    @functools.cached_property
     def aliases(self) -> tuple[str, ...]:
         """The tool's former names."""
         return tuple(alias for alias in self._traits.aliases if alias != self.name)
 
-    @property
+    @functools.cached_property
     def title(self) -> str | None:
         """A name to show to people, or None."""
         return self._traits.title
 
-    @property
+    @functools.cached_property
     def tags(self) -> tuple[str, ...]:
         """Words by which to group and find tools."""
         return self._traits.tags
 
-    @property
+    @functools.cached_property
     def examples(self) -> tuple[dict[str, Any], ...]:
         """The arguments of good calls, as JSON. They are shared, so copy one before changing it."""
         return self._traits.examples
 
-    @property
+    @functools.cached_property
     def idempotent(self) -> bool:
         """Whether the tool declares that repeating a call has no further effect."""
         return self._traits.idempotent
 
-    @property
+    @functools.cached_property
     def destructive(self) -> bool | None:
         """Whether a call may delete or overwrite something. None if that is not known."""
         return self._traits.destructive
 
-    @property
+    @functools.cached_property
     def deprecated(self) -> str | None:
         """Why the tool should no longer be used, or None."""
         return self._traits.deprecated

@@ -9,27 +9,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolcrib._errors import ConfigError
-from toolcrib._plugins import name_checks
-from toolcrib._plugins.assembly import import_plugins
-from toolcrib._plugins.config import (
+from toolcrib._config.config import (
     PROFILE_SCHEMA,
     Config,
     ConfigFile,
     build_config,
     read_overrides,
 )
+from toolcrib._config.settings import former_keys, load_settings, settings_shape
+from toolcrib._config.values import ValueReader, variable_name
+from toolcrib._config_report.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
+from toolcrib._config_report.origins import DEFAULT, Entry, Source, Tracer, places_in_file
+from toolcrib._errors import ConfigError
+from toolcrib._plugins import name_checks
+from toolcrib._plugins.assembly import import_plugins
 from toolcrib._plugins.failures import FailurePolicy, is_requested
 from toolcrib._plugins.instances import expanded_note, with_instances
 from toolcrib._plugins.lock import read_lock
-from toolcrib._plugins.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
-from toolcrib._plugins.origins import DEFAULT, Entry, Source, Tracer, places_in_file
 from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import Imported, Plugin, Status
 from toolcrib._plugins.script import script_plugin
-from toolcrib._plugins.settings import former_keys, load_settings, settings_shape
 from toolcrib._plugins.sources import command_providers, installed_plugins
-from toolcrib._plugins.values import ValueReader, variable_name
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema, closed_object, expand
 from toolcrib._schema.encoding import to_jsonable

@@ -3,9 +3,9 @@
 import contextlib
 from collections.abc import Sequence
 
+from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.lock import plugin_mismatch, read_lock
 from toolcrib._plugins.manager import HookManager, PluginHooks

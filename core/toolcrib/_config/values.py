@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from toolcrib._config.secret_files import read_secret_file
 from toolcrib._errors import ConfigError
-from toolcrib._plugins.secret_files import read_secret_file
 from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.decoding import read_typed
 from toolcrib._schema.wording import Fault

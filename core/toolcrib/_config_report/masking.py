@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple, get_args, get_origin
 
-from toolcrib._plugins.values import schema_for, texts_in
+from toolcrib._config.values import schema_for, texts_in
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema, expand, hints, union_alternatives
 from toolcrib._schema.fields import is_record, record_fields

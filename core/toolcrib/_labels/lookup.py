@@ -8,9 +8,9 @@ from importlib.metadata import Distribution, EntryPoint
 from pathlib import Path
 from typing import NamedTuple
 
+from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
 from toolcrib._installation import install_command
-from toolcrib._plugins.config import Config
 from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.records import Plugin
 from toolcrib._plugins.sources import installed_plugins

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from toolcrib._plugins.alone import assemble_only, hooks_of
-from toolcrib._plugins.config import Config
+from toolcrib._config.config import Config
+from toolcrib._config.settings import secrets_of, settings_shape
+from toolcrib._labels.alone import assemble_only, hooks_of
+from toolcrib._labels.manifest import Manifest, SettingEntry, ToolEntry, map_texts
 from toolcrib._plugins.lock import lock_of
-from toolcrib._plugins.manifest import Manifest, SettingEntry, ToolEntry, map_texts
 from toolcrib._plugins.records import Plugin
-from toolcrib._plugins.settings import secrets_of, settings_shape
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.encoding import to_jsonable

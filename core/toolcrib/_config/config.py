@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from toolcrib._config.config_file import find_config, read_config
+from toolcrib._config.patterns import AllowDenyLists
+from toolcrib._config.values import ValueReader, config_error
 from toolcrib._errors import ConfigError, ToolcribError
-from toolcrib._plugins.config_file import find_config, read_config
-from toolcrib._plugins.patterns import AllowDenyLists
-from toolcrib._plugins.values import ValueReader, config_error
 from toolcrib._redaction import redact
 from toolcrib._rules import resolve_rule
 from toolcrib._schema import Schema, closed_object

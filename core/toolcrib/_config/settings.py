@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from toolcrib._config.values import ValueReader, config_error, texts_in, variable_name
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
-from toolcrib._plugins.values import ValueReader, config_error, texts_in, variable_name
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema
 from toolcrib._schema.aliases import KeyRules, property_pointer, split_property_pointer
@@ -60,7 +60,7 @@ def load_settings(
         table = shape.rename(to_jsonable(given))
         variables = reader.read_environment(prefix)
     except InvalidValueError as error:  # a key is given under two of its names
-        raise config_error(place, error.faults) from None
+        raise config_error(place, list(error.faults)) from None
     except ValueError as error:
         raise ConfigError(f"{place}: {error}.") from None
     overrides = {
@@ -118,7 +118,7 @@ def former_keys(shape: Shape) -> dict[str, str]:
 def _with_present_variables(
     env: Mapping[str, str], prefix: str, former: Mapping[str, str]
 ) -> Mapping[str, str]:
-    """Let the variable of a setting's former name stand in for the present one, if that is unset."""
+    """Let the variable of a setting's former name stand in for the present one, if unset."""
     stand_ins = {
         variable_name(prefix, key): value
         for name, key in former.items()

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from toolcrib._plugins.config import ConfigFile
-from toolcrib._plugins.masking import MASK, Masker, is_secret_name, schema_of_key
-from toolcrib._plugins.values import ValueReader, schema_for
+from toolcrib._config.config import ConfigFile
+from toolcrib._config.values import ValueReader, schema_for
+from toolcrib._config_report.masking import MASK, Masker, is_secret_name, schema_of_key
 from toolcrib._schema import expand
 
 Key = tuple[str, ...]

@@ -1,0 +1,1 @@
+"""The configuration: `toolcrib.toml`, the environment, the lists, and plugins' typed settings."""

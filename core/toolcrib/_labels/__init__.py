@@ -1,0 +1,1 @@
+"""What can be said about one plugin: its manifest, and the label that is read from it."""
