@@ -19,7 +19,7 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def code_of(page):
-    if page.name == "tutorial.md":  # test_install.py follows it, step by step
+    if page.name in ("tutorial.md", "releasing.md"):  # test_install.py follows them, step by step
         return ""
     return "\n".join(BLOCK.findall(page.read_text(encoding="utf-8")))
 

@@ -242,17 +242,46 @@ def shell(line, **env):
     )
 
 
-def test_the_tutorial(clone, tmp_path):
-    environment = Environment(tmp_path / "venv", "--seed")
-    env = {"CLONE": str(clone), "PATH": f"{environment.scripts}{os.pathsep}{os.environ['PATH']}"}
-    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
-    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page):
-        if language != "console":
+def follow(page, clone, folder, **env):
+    """Write a page's files, apply its changes and run its commands, in a new environment."""
+    environment = Environment(folder / "venv", "--seed")
+    env |= {"CLONE": str(clone), "PATH": f"{environment.scripts}{os.pathsep}{os.environ['PATH']}"}
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
+        if language == "diff":
+            apply_changes(Path(block.split()[1]), block)
+        elif language != "console":
             Path(block.split()[1]).write_text(block, "utf-8")
         for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block):
+            if command.startswith("cd "):
+                os.chdir(command.removeprefix("cd "))
+                continue
             process = shell(command, **env)
             assert all(line in process.stdout for line in expected.splitlines()), process.stdout
             assert expected or process.returncode == 0, process.stdout
+
+
+def apply_changes(file, block):
+    text = file.read_text("utf-8")
+    for removed, added in re.findall(r"(?m)((?:^-.*\n)+)((?:^\+.*\n)+)", block):
+        old, new = (re.sub(r"(?m)^.", "", lines) for lines in (removed, added))
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    file.write_text(text, "utf-8")
+
+
+def test_the_tutorial(clone, tmp_path):
+    follow(ROOT / "docs/tutorial.md", clone, tmp_path)
+
+
+def test_releasing_a_new_version(clone, tmp_path):
+    command = [sys.executable, ROOT / "docs/examples/tracker_service.py", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
+        try:
+            url = service.stdout.readline().strip()
+            uv = {"UV_PYTHON": sys.executable, "UV_PROJECT_ENVIRONMENT": ".venv"}
+            follow(ROOT / "docs/releasing.md", clone, tmp_path, TRACKER_URL=url, **uv)
+        finally:
+            service.terminate()
 
 
 def sources(clone, wheels, kind, *plugins):
