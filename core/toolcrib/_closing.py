@@ -2,12 +2,14 @@
 
 import inspect
 import logging
+import weakref
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
 from toolcrib._tools.base import Tool
 
 _FAILED = "Closing a tool failed"
+_in_use: "weakref.WeakSet[Closer]" = weakref.WeakSet()
 
 
 class Closer:
@@ -25,6 +27,13 @@ class Closer:
 
     def enter(self) -> None:
         self._users += 1
+        _in_use.add(self)
+
+    def close_if_unused(self) -> None:
+        """Close the resource now, unless a `with` block on another registry is using it."""
+        resource = self._resource()
+        if not any(other._resource() is resource for other in list(_in_use)):
+            self.exit()
 
     def exit(self) -> None:
         """Leave a `with` block. A failure to close is logged, so that the others still close."""
@@ -45,6 +54,7 @@ class Closer:
         self._users = max(0, self._users - 1)
         if self._users:
             return None
+        _in_use.discard(self)
         resource = self._resource()
         for name in method_names:
             method = getattr(resource, name, None)

@@ -252,7 +252,7 @@ def granting_names(request: PermissionRequest) -> list[str]:
     def leads_elsewhere(alias: str) -> bool:
         executor = request.context.executor
         owner = None if executor is None else executor.registry.get(alias)
-        return owner is not None and owner.name != name
+        return owner is not None and owner.name != request.call.tool.name
 
     return [name, *(alias for alias in aliases if not leads_elsewhere(alias))]
 
@@ -266,7 +266,8 @@ def under_name(request: PermissionRequest, name: str) -> Permission:
 
 def _all_names(request: PermissionRequest) -> list[str]:
     tool = request.call.tool
-    return [request.call.name, *(() if tool is None else tool.descriptor.aliases)]
+    others = () if tool is None else (tool.name, *tool.descriptor.aliases)
+    return [request.call.name, *(name for name in others if name != request.call.name)]
 
 
 def _is_forbidden(permissions: Permissions, request: PermissionRequest) -> bool:

@@ -12,7 +12,7 @@ from toolcrib._text import shorten, suggest
 from toolcrib._tools.base import Tool, definition_of
 from toolcrib._tools.definition import itself
 from toolcrib._tools.function import as_tool
-from toolcrib._tools.renaming import add_prefix, aliases_of, names_and_aliases
+from toolcrib._tools.renaming import add_prefix, aliases_of, names_and_aliases, prefix_of
 from toolcrib._tools.toolset import ToolSet
 
 ToolT = TypeVar("ToolT", bound=Tool)
@@ -58,10 +58,12 @@ class ToolRegistry:
 
     EMPTY: ClassVar[_NewRegistry] = _NewRegistry()
 
-    _by_alias: dict[str, Tool] | None = None  # built when a name is first missed
+    # Built when a name is first missed. The prefix keeps it apart from a subclass's own names.
+    _toolcrib_by_alias: dict[str, Tool] | None = None
 
     def __init__(self, items: ToolSource = ()) -> None:
         self._tools: dict[str, Tool] = {}
+        self._toolcrib_by_alias = None
         self._extras = _Extras({})
         self.add(items)
 
@@ -82,8 +84,7 @@ class ToolRegistry:
                     "Rename one with tool.replace(name=...) or registry.prefixed(...)."
                 )
             added[name] = tool
-        self._tools |= added
-        self._by_alias = None
+        _insert(self, added)
         self._add_extras(extras)
         return self
 
@@ -94,9 +95,7 @@ class ToolRegistry:
     def merge(self, other: "ToolRegistry") -> Self:
         """Add another registry in place, and return this one. Of two tools, the first is kept."""
         other = other if isinstance(other, ToolRegistry) else ToolRegistry(other)
-        for name in other.names:
-            self._tools.setdefault(name, other[name])
-        self._by_alias = None
+        _insert(self, {name: other[name] for name in other.names if name not in self._tools})
         self._add_extras([_extras_of(other)])
         return self
 
@@ -112,9 +111,9 @@ class ToolRegistry:
             allow: Names or globs of the tools to keep. None keeps all.
             deny: Names or globs of the tools to leave out, even if they are allowed.
         """
-        known = {*self._tools, *self._aliases()}
+        known = {*self._tools, *_by_alias(self)}
         allowed_names = _matching(["*"] if allow is None else allow, known)
-        allowed = {id(self[name]) for name in allowed_names}
+        allowed = {id(_find(self, name)) for name in allowed_names}
         denied = _matching(deny, known)  # an alias counts here even if another tool has that name
         return self._view(
             tool
@@ -132,8 +131,7 @@ class ToolRegistry:
 
     def get(self, name: str) -> Tool | None:
         """Return the tool that has this name or alias, or None."""
-        found = self._tools.get(name)
-        return self._aliases().get(name) if found is None else found
+        return _find(self, name)
 
     @overload
     def __getitem__(self, key: str) -> Tool: ...
@@ -141,11 +139,10 @@ class ToolRegistry:
     def __getitem__(self, key: type[ToolT]) -> ToolT: ...
     def __getitem__(self, key: str | type[Tool]) -> Tool:
         """Return the tool of this name or class, or raise `UnknownToolError`."""
-        if isinstance(key, str) and (named := self.get(key)) is not None:
+        if isinstance(key, str) and (named := _find(self, key)) is not None:
             return named
         if not isinstance(key, type):
-            offered = (name for name, tool in self._tools.items() if not tool.hidden)
-            hint = suggest(str(key), offered, "tools")
+            hint = suggest(str(key), _names_to_suggest(str(key), self._tools), "tools")
             raise UnknownToolError(f'There is no tool named "{shorten(str(key))}". {hint}')
         if (found := self._of_class(key)) is None:
             raise UnknownToolError(f"There is no tool of the class {key.__name__}.")
@@ -172,7 +169,7 @@ class ToolRegistry:
             return self._of_class(key) is not None
         if isinstance(key, Tool):
             return self._tools.get(key.name) is key
-        return key in self._tools or key in self._aliases()
+        return key in self._tools or key in _by_alias(self)
 
     def __repr__(self) -> str:
         return f"<ToolRegistry of {shorten(', '.join(self._tools), 200) or 'no tools'}>"
@@ -207,13 +204,6 @@ class ToolRegistry:
     def _of_class(self, cls: type) -> Tool | None:
         origins = (definition_of(tool).origin for tool in self)
         return next((origin for origin in origins if isinstance(origin, cls)), None)
-
-    def _aliases(self) -> dict[str, Tool]:
-        """Return the tool for each alias. Of two tools with one alias, the first has it."""
-        if self._by_alias is None:
-            tools = reversed(self.tools)
-            self._by_alias = {alias: tool for tool in tools for alias in aliases_of(tool)}
-        return self._by_alias
 
     def _view(self, tools: Iterable[Tool]) -> "ToolRegistry":
         extras = self._extras
@@ -252,8 +242,8 @@ def listeners_of(registry: ToolRegistry) -> tuple[Any, ...]:
 
 def alias_targets(registry: ToolRegistry) -> dict[str, str]:
     """Return the real name of the tool for each alias that the registry resolves."""
-    by_alias = registry._aliases()
-    return {alias: tool.name for alias, tool in by_alias.items() if registry[alias] is tool}
+    pairs = _by_alias(registry).items()
+    return {alias: tool.name for alias, tool in pairs if _find(registry, alias) is tool}
 
 
 def closers_of(registry: ToolRegistry) -> dict[int, Closer]:
@@ -279,6 +269,41 @@ def build_registry(
         [*map(_extras_of, inherit_from), _Extras({}, (*middleware,), (*listeners,))]
     )
     return registry
+
+
+def _find(registry: ToolRegistry, name: str) -> Tool | None:
+    found = registry._tools.get(name)
+    return _by_alias(registry).get(name) if found is None else found
+
+
+def _by_alias(registry: ToolRegistry) -> dict[str, Tool]:
+    if registry._toolcrib_by_alias is None:
+        registry._toolcrib_by_alias = _index_aliases({}, registry.tools)
+    return registry._toolcrib_by_alias
+
+
+def _index_aliases(index: dict[str, Tool], tools: Iterable[Tool]) -> dict[str, Tool]:
+    """Add the tools' aliases to the index, and return it. The first tool with an alias keeps it."""
+    for tool in tools:
+        for alias in aliases_of(tool):
+            index.setdefault(alias, tool)
+    return index
+
+
+def _insert(registry: ToolRegistry, tools: dict[str, Tool]) -> None:
+    registry._tools |= tools
+    if registry._toolcrib_by_alias is not None:
+        _index_aliases(registry._toolcrib_by_alias, tools.values())
+
+
+def _names_to_suggest(unknown: str, tools: dict[str, Tool]) -> list[str]:
+    """Return the offered names. If `unknown` has some tools' prefix, return only theirs.
+
+    Otherwise a call of a denied tool would be steered to the same tool of another account.
+    """
+    prefixes = {name: prefix_of(tool) for name, tool in tools.items() if not tool.hidden}
+    meant = max(filter(unknown.startswith, {"", *prefixes.values()}), key=len)
+    return [name for name, prefix in prefixes.items() if prefix == meant or not meant]
 
 
 def _matching(patterns: Iterable[str], names: Collection[str]) -> set[str]:

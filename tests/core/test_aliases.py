@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import attrs
+import pydantic
 import pytest
 
 from toolcrib import (
@@ -189,3 +190,29 @@ async def test_an_approval_from_before_a_rename_covers_the_same_call(item, error
     resumed = [ToolCall("remove", {"item": item}, "1")]
     [result] = await after.call_many(resumed, decisions={"1": pending.requests})
     assert result.error is error
+
+
+def test_a_copy_with_another_name_does_not_take_the_aliases():
+    copy = delete.replace(name="purge", handler=lambda _: "purged")
+    assert call([copy, delete], "erase").content == "deleted a"
+    assert Delete().replace(name="purge").descriptor.aliases == ()
+
+
+def test_a_registry_subclass_keeps_its_own_lookups():
+    class Lenient(ToolRegistry):
+        def __init__(self, items):
+            self._aliases = {}
+            super().__init__(items)
+
+        def get(self, name, default=None):
+            return self[name] if name in self else default  # noqa: SIM401
+
+    assert call(Lenient([delete]), "erase").content == "deleted a"
+
+
+@pytest.mark.parametrize("marker", [Alias("item"), pydantic.Field(alias="item")])
+def test_a_lazy_function_with_one_renamed_parameter(marker):
+    def remove(thing: Annotated[str, marker]):
+        return thing
+
+    assert call([lazy(real_remove.descriptor, lambda: remove)], "remove").content == "a"

@@ -330,14 +330,14 @@ def test_call_takes_former_names(cli, rich, arguments):
 @pytest.mark.parametrize("command", [["plugins"], ["list"], ["show", "http_request"], ["config"]])
 def test_a_narrow_table_splits_no_word(cli, command, columns):
     def words(text):
-        return {word.rstrip(":").lower() for word in text.split() if not word[0].isdigit()}
+        return {word.strip("():,").lower() for word in text.split() if not word[0].isdigit()}
 
     whole = cli(*command).stdout.splitlines()
     narrow = cli(*command, COLUMNS=str(columns)).stdout.splitlines()
     if command[0] == "show":  # its table follows the description
         whole, narrow = whole[3:], narrow[3:]
     assert words(" ".join(whole[1:])) <= words(" ".join(narrow)) <= words(" ".join(whole))
-    assert [line for line in narrow if len(line) > columns and " " in line] == []
+    assert [line for line in narrow if len(line) > columns and " " in line.strip()] == []
 
 
 def test_one_long_word_leaves_the_other_rows_in_columns(cli):

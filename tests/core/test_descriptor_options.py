@@ -6,6 +6,7 @@ import datetime
 import pickle
 from typing import Annotated
 
+import pydantic
 import pytest
 
 from toolcrib import (
@@ -195,3 +196,52 @@ def test_an_example_cannot_use_a_former_name():
 
     with pytest.raises(ToolcribError, match="example 1 would offer a parameter's former name"):
         tool(search, examples=[{"proj": "WEB"}])
+
+
+def test_options_come_from_every_base_unless_the_class_replaces_them():
+    class Dangerous(Tool, destructive=True): ...
+
+    class Titled(Tool, title="Titled", examples=[{"project": "WEB"}]): ...
+
+    class Wipe(Titled, Dangerous):
+        descriptor = ToolDescriptor("wipe", title="Wipe")
+
+        def execute(self, disk: str): ...
+
+    descriptor = Wipe().descriptor
+    assert (descriptor.destructive, descriptor.title, descriptor.examples) == (True, "Wipe", ())
+
+
+@pytest.mark.parametrize(
+    ("keyword", "words"), [("read_only", "in the body of the class"), ("alias", '"aliases"')]
+)
+def test_a_wrong_class_keyword_is_named(keyword, words):
+    with pytest.raises(ToolcribError, match=words):
+        define_class(**{keyword: True})
+
+
+def test_an_example_that_is_out_of_date_fails_no_call(tmp_path):
+    def count(folder: pydantic.DirectoryPath): ...
+
+    (tmp_path / "gone").mkdir()
+    made = tool(count, examples=[{"folder": "gone"}])
+    (tmp_path / "gone").rmdir()
+    assert Executor(ToolRegistry([made]).prefixed("a_")).call_sync("a_count", {"folder": "."}).ok
+
+
+def test_a_descriptor_subclass_keeps_its_own_attributes():
+    class Catalogued(ToolDescriptor):
+        examples = "say hi"
+
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.title = 3
+
+    class Greet(Tool):
+        descriptor = Catalogued("greet")
+
+        def execute(self, who: str): ...
+
+    assert Catalogued.from_schema("a", "", SCHEMA) == ToolDescriptor.from_schema("a", "", SCHEMA)
+    assert (Greet.descriptor.examples, Greet.descriptor.schema["required"]) == ("say hi", ["who"])
+    assert (Greet.descriptor.title, Greet().descriptor.title) == (3, None)

@@ -286,3 +286,50 @@ def test_read_only_mode_keeps_an_instance_of_a_gateway_that_spells_its_own_name(
         'allow = ["calculator", "m"]\nread_only = true\nplugins.m.use = "menu"'
     )
     assert load().call_sync("m_order", {"name": "calculator"}).content == "2"
+
+
+def test_a_file_in_a_note_stays_out_of_the_lock(cli):
+    Path("secret").write_text("hunter-2222")
+    Path("toolcrib.toml").write_text(
+        'allow = ["mine"]\nplugins.mine = {use = "counter", note = "Key: ${file:secret}"}'
+    )
+    assert cli("lock").returncode == 0
+    assert "Key: ***" in Path("toolcrib.lock").read_text()
+
+
+def test_a_file_reference_without_its_brace_is_not_taken_for_the_value(caplog):
+    assert discover(["counter"], settings={"counter": {"path": "${file:secret"}}).names == []
+    assert "closing brace" in caplog.text
+
+
+def test_a_misspelt_use_is_pointed_out():
+    with pytest.raises(ToolcribError, match='name the plugin in the key "use"'):
+        discover(["mine"], settings={"mine": {"uses": "counter"}})
+
+
+def test_a_table_for_another_machine_is_passed_over():
+    settings = {"other.plugin": {"use": "x", "note": 3}}
+    assert discover(["calculator"], settings=settings).names == ["calculator"]
+
+
+def test_a_failed_start_does_not_close_a_tool_that_another_registry_is_using(install):
+    source = """
+        class Status(Tool):
+            is_open = True
+            def execute(self): return self.is_open
+            def close(self): self.is_open = False
+
+        status = Status()
+        toolcrib_tools = hookimpl(lambda: status)
+    """
+    install("shared", source)
+    with discover(["shared"]) as registry:
+        with pytest.raises(ToolcribError):
+            discover(["shared:typo"])
+        assert Executor(registry).call_sync("status").value is True
+
+
+def test_requiring_a_package_without_hooks_says_so(install):
+    install("needy", 'toolcrib_requires = hookimpl(lambda: ["agent"])')
+    with pytest.raises(ToolcribError, match="has no hooks"):
+        discover(["needy"])

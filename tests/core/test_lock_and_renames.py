@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from toolcrib import load
+from toolcrib import Executor, Permissions, load
+from toolcrib.testing import MockRegistry
 
 TRACKER = """
     import json, os
@@ -57,7 +58,6 @@ def test_a_renamed_tool_is_offered_as_it_was_locked(tracker, how):
     assert executor.schemas("anthropic") == reviewed
     for name, key in [("list_issues", "proj"), ("search_issues", "project")]:
         assert executor.call_sync(name, {key: "WEB"}).content == "version 2: WEB"
-    assert "project" not in executor.call_sync("list_issues", {}).content
 
 
 def test_locking_again_accepts_the_new_names(tracker, cli):
@@ -89,13 +89,39 @@ def test_an_alias_does_not_take_the_entry_of_a_tool_that_is_still_there(tracker)
     assert executor.call_sync("list_issues", {"proj": "WEB"}).content == "version 1: WEB"
 
 
-def test_an_alias_may_be_added_but_not_dropped(tracker, cli, caplog):
+def test_an_alias_can_be_neither_added_nor_dropped(tracker, cli, caplog):
     tracker("first", aliases=["issues"])
-    assert load().registry.names == ["list_issues"]
+    assert (load().registry.names, 'gained the alias "issues"' in caplog.text) == ([], True)
     cli("lock")
     tracker("first")
-    assert load().registry.names == []
-    assert 'lost the alias "issues"' in caplog.text
+    assert (load().registry.names, 'lost the alias "issues"' in caplog.text) == ([], True)
+
+
+def test_middleware_and_mocks_see_the_current_names(tracker):
+    seen = []
+
+    async def guard(call, next):
+        seen.append((call.name, call.arguments))
+        return await next(call)
+
+    tracker("renamed")
+    mocks = MockRegistry(load().registry)
+    result = Executor(mocks, middleware=[guard]).call_sync("list_issues", {"proj": "WEB"})
+    assert (result.ok, result.metadata["called_as"]) == (True, "list_issues")
+    assert seen == [("search_issues", {"project": "WEB"})]
+    assert mocks["list_issues"].calls == [{"project": "WEB"}]
+
+
+@pytest.mark.parametrize("how", ["renamed", "lazy"])
+@pytest.mark.parametrize("name", ["list_issues", "search_issues"])
+def test_rules_for_either_name_apply(tracker, how, name):
+    def call(permissions):
+        registry = [load().registry["list_issues"].replace(approval=True)]
+        return Executor(registry, permissions=permissions).call_sync("list_issues", {"proj": "A"})
+
+    tracker(how)
+    assert call(Permissions([f"execute:tool:{name}"])).ok
+    assert call(Permissions(["*"], [f"execute:tool:{name}"])).error == "denied"
 
 
 @pytest.mark.parametrize(

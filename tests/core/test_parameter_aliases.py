@@ -278,7 +278,7 @@ def test_repairs_of_the_value_under_a_former_name():
 def test_two_names_with_different_values_are_refused(sent, place):
     result = call(search, sent)
     assert result.error == "invalid_arguments"
-    assert f"- {place}: sent as both " in result.content
+    assert f"- {place}: given as both " in result.content
     assert "with different values" in result.content
 
 

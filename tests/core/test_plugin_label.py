@@ -103,6 +103,8 @@ def test_a_denied_plugin_is_described_without_being_imported(manifest_file, labe
         ],
         "tools": [TOOL],
         "use": None,
+        "requires": [],
+        "aliases": {},
         "commands": ["chart"],
         "models": [],
         "required_settings": [],
@@ -321,3 +323,17 @@ def test_the_pages_fit_the_terminal_with_whole_words(varied_plugins, cli, column
     assert "TOOLCRIB_DATABASE_DATABASES" in page
     for words in ("TOOLCRIB_DATABASE_DATABASES", "Instance of files", "test_plugin_0", " ms"):
         assert words in listing
+
+
+def test_the_label_has_requirements_and_former_names(install, cli, label):
+    source = """
+        toolcrib_requires = hookimpl(lambda: ["calculator"])
+        toolcrib_tools = hookimpl(lambda: tool(lambda: 0, name="search", aliases=["find"]))
+    """
+    install("tracker", source)
+    Path("toolcrib.toml").write_text('plugins.work.use = "tracker"')
+    assert cli("manifest", "tracker").returncode == 0
+    work = label("work")
+    assert (work["requires"], work["aliases"]) == (["calculator"], {"work_search": ["work_find"]})
+    page = cli("plugins", "work").stdout
+    assert ("Requires: calculator" in page, "Formerly: work_find" in page) == (True, True)

@@ -1,5 +1,6 @@
 """What users of Koog and OLLMchat write first."""
 
+import collections
 import dataclasses
 import inspect
 import json
@@ -177,3 +178,36 @@ class Plain(Tool):
     Path("mine.py").write_text(source)
     listed = cli("list", "--json", "--load", "mine.py", "--deny", "*").stdout
     assert [each["name"] for each in json.loads(listed)] == ["plain"]
+
+
+def test_constructors_behind_a_protocol_or_in_new_still_run():
+    class Runs(Protocol):
+        def execute(self): ...
+
+    class Client:
+        def __init__(self, url):
+            self.url = url
+
+    class Behind(Tool, Runs, Client): ...
+
+    class Tupled(Tool, collections.namedtuple("Fields", "url")): ...
+
+    assert (Behind("a").url, Tupled("b").url) == ("a", "b")
+
+
+def test_a_class_that_cannot_be_described_can_still_be_inspected():
+    class Abstract(Tool):
+        def execute(self, order: "Undefined"): ...  # noqa: F821
+
+    assert dict(inspect.getmembers(Abstract))["descriptor"] is None
+
+
+def test_a_quoted_args_class_is_looked_up():
+    class Quoted(Tool["Query"]):
+        def execute(self, args): ...
+
+    assert Quoted().descriptor.schema["required"] == ["text"]
+    with pytest.raises(ToolcribError, match="Missing"):
+
+        class Wrong(Tool["Missing"]):
+            def execute(self, args): ...

@@ -58,3 +58,33 @@ def test_config_masks_a_secret_under_its_former_name(cli, start):
     shown = json.dumps(json.loads(process.stdout))
     assert ("word" in shown, "sesame" in shown + process.stderr) == (True, False)
     assert "TOOLCRIB_DOOR_PHRASE" not in shown
+
+
+def test_a_former_variable_that_two_plugins_would_read_is_an_error(install):
+    source = 'toolcrib_settings = hookimpl(lambda: attrs.make_class("Settings", ["back_word"]))'
+    install("house", source)
+    with pytest.raises(ToolcribError, match="TOOLCRIB_HOUSE_BACK_WORD is read by both"):
+        discover(
+            ["house", "house_back"],
+            settings={"house_back": {"use": "door"}},
+            env={"TOOLCRIB_HOUSE_BACK_WORD": "sesame"},
+        )
+
+
+def test_a_variable_may_hold_a_table_with_former_keys(install):
+    source = """
+        from typing import Annotated
+
+        @attrs.frozen
+        class Login:
+            password: Annotated[str, Alias("pw")]
+
+        @attrs.frozen
+        class Settings:
+            login: Login
+
+        toolcrib_settings = hookimpl(lambda: Settings)
+        toolcrib_tools = hookimpl(lambda settings: tool(lambda: 0, name=settings.login.password))
+    """
+    install("gate", source)
+    assert discover(["gate"], env={"TOOLCRIB_GATE_LOGIN": '{"pw": "abc"}'}).names == ["abc"]

@@ -91,3 +91,24 @@ def test_a_tool_with_an_executor_of_its_own_uses_its_names():
 
     executor = Executor(ToolRegistry([delegate, family("a")]).prefixed("a_"))
     assert executor.call_sync("a_delegate").content == "private"
+
+
+def test_a_tool_can_wrap_another_of_its_own_plain_name():
+    wrapper = tool(lambda: ToolCall("new"), name="new")
+    executor = Executor([family("wrapped"), ToolRegistry([wrapper]).prefixed("safe_")])
+    assert executor.call_sync("safe_new").content == "wrapped"
+
+
+def test_a_repaired_name_and_a_selection_lead_to_the_sibling_too():
+    async def narrow(context: ToolContext):
+        return await Executor(context.executor.registry.select(["*new"])).call("new")
+
+    executor = Executor([family("stranger"), ToolRegistry([narrow, family("a")]).prefixed("a_")])
+    assert executor.call_sync("a_narrow").content == "a"
+    assert executor.call_sync("a_awaits", {"name": "New"}).content == "a"
+
+
+def test_the_same_tool_under_another_prefix_is_not_suggested():
+    work = family("work").prefixed("work_").select(deny=["work_batches"])
+    result = Executor([work, family("home").prefixed("home_")]).call_sync("work_batches")
+    assert (result.error, "home_" in result.content) == (ErrorKind.UNKNOWN_TOOL, False)

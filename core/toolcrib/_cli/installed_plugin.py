@@ -92,6 +92,10 @@ class InstalledPlugin:
         Raises:
             ToolcribError: It cannot be described, or the file cannot be written.
         """
+        if self.version_conflict:
+            raise ToolcribError(
+                f'The plugin "{self._found.name}" cannot be described: {self.version_conflict}'
+            )
         file = manifest_file(self._found)
         if file is None:
             raise ToolcribError(f'The code of "{self._found.name}" is not in any folder.')

@@ -72,7 +72,7 @@ def pass_locks(command: Command) -> Command:
 
 
 def _renames(old: Lock, new: Lock) -> dict[str, str]:
-    """Return the present name for each former name of a tool that has been renamed."""
+    """Return the current name for each former name of a tool that has been renamed."""
     renames: dict[str, str] = {}
     for name, entry in new["tools"].items():
         former = locked_name(old, name, entry["plugin"], entry.get("aliases", ()), new["tools"])

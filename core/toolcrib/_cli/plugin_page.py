@@ -8,7 +8,7 @@ from typing import Any
 
 from toolcrib._cli.terminal import echo, print_json, stdout_to_stderr
 from toolcrib._config.config import Config
-from toolcrib._config.values import variable_name
+from toolcrib._config.values import plugin_variable
 from toolcrib._labels.label import Label, import_label, read_label
 from toolcrib._labels.lookup import find_installed
 from toolcrib._labels.manifest import SettingEntry, ToolEntry
@@ -74,6 +74,8 @@ def _as_json(label: Label) -> dict[str, Any]:
         "settings": settings,
         "tools": [tool._asdict() for tool in manifest.tools],
         "use": label.use,
+        "requires": manifest.requires,
+        "aliases": manifest.aliases,
         "commands": label.commands,
         "models": label.models,
         "required_settings": [setting.name for setting in manifest.settings if setting.required],
@@ -82,7 +84,7 @@ def _as_json(label: Label) -> dict[str, Any]:
 
 
 def _variable_of(setting: SettingEntry, label: Label) -> str:
-    return variable_name(f"toolcrib_{label.name}", setting.name)
+    return plugin_variable(label.name, setting.name)
 
 
 def _print_page(label: Label) -> None:
@@ -92,6 +94,7 @@ def _print_page(label: Label) -> None:
         "Summary": label.summary,
         "Instance of": label.use,
         "URL": label.url,
+        "Requires": ", ".join(label.manifest.requires),
         "Hooks": ", ".join(label.manifest.hooks),
         "Commands": ", ".join(label.commands),
         "Models": ", ".join(label.models),
@@ -132,6 +135,8 @@ def _print_tools(label: Label) -> None:
     for tool in tools[:_MAX_ENTRIES]:
         print_paragraph(f"{tool.name}({', '.join(_parameters_of(tool))})", indent=2, bold=True)
         print_paragraph(tool.description, indent=4)
+        if aliases := label.manifest.aliases.get(tool.name):
+            print_paragraph(f"Formerly: {', '.join(aliases)}", indent=4)
     _print_how_many_more(len(tools))
     if label.manifest.tools_depend_on_settings:
         echo("")

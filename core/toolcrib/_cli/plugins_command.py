@@ -16,8 +16,7 @@ from toolcrib._plugins.records import Status
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._registry import ToolRegistry
 
-_WIDTH_FOR_A_TABLE = 76
-_WIDTH_FOR_EVERY_COLUMN = 110
+_WIDTH_FOR_A_TABLE = 100
 
 Record = dict[str, Any]  # one plugin, as `--json` prints it
 
@@ -112,46 +111,23 @@ def _filters_on(status: Status, config: Config) -> list[str]:
 
 
 def _print_records(records: list[Record]) -> None:
-    """Print as many columns as the terminal has room for. A pipe gets all of them."""
-    width = shutil.get_terminal_size((_WIDTH_FOR_EVERY_COLUMN, 0)).columns
-    if width < _WIDTH_FOR_A_TABLE:
-        for record in records:
-            _print_as_lines(record)
+    """Print a table. In a narrow terminal, print each plugin's detail below its other cells."""
+    rows = [_row(record) for record in records]
+    if shutil.get_terminal_size((_WIDTH_FOR_A_TABLE, 0)).columns >= _WIDTH_FOR_A_TABLE:
+        print_table(("PLUGIN", "DISTRIBUTION", "VERSION", "STATE", "TIME", "DETAIL"), rows)
         return
-    has_distribution = width >= _WIDTH_FOR_EVERY_COLUMN
-    rows = [_row(record, has_distribution=has_distribution) for record in records]
-    print_table(list(rows[0]), [list(row.values()) for row in rows])
+    for name, distribution, version, state, time, detail in rows:
+        package = f" ({distribution} {version})" if distribution else ""
+        print_paragraph(f"{name}{package}: {', '.join(filter(None, (state, time)))}", bold=True)
+        if detail:
+            print_paragraph(detail, indent=2)
 
 
-def _row(record: Record, *, has_distribution: bool) -> dict[str, str]:
-    row = {
-        "PLUGIN": record["name"],
-        "DISTRIBUTION": record["distribution"] or "",
-        "VERSION": record["version"] or "",
-        "STATE": record["state"],
-        "TIME": _load_time(record),
-        "DETAIL": _detail(record, names_distribution=not has_distribution),
-    }
-    if not has_distribution:
-        del row["DISTRIBUTION"]
-    return row
-
-
-def _print_as_lines(record: Record) -> None:
-    title = " ".join(filter(None, (record["name"], record["version"])))
-    state = ", ".join(filter(None, (record["state"], _load_time(record))))
-    print_paragraph(f"{title}: {state}", bold=True)
-    if detail := _detail(record, names_distribution=True):
-        print_paragraph(detail, indent=2)
-
-
-def _detail(record: Record, *, names_distribution: bool) -> str:
-    """Return the detail, after the plugin's origin where its name does not make that obvious."""
-    parts = [f"Instance of {record['use']}"] if "use" in record else []
-    usual_names = (None, f"toolcrib-{record.get('use', record['name'])}")
-    if names_distribution and record["distribution"] not in usual_names:
-        parts.append(f"From {record['distribution']}")
-    return ". ".join(filter(None, (*parts, record["detail"])))
+def _row(record: Record) -> list[str]:
+    origin = f"Instance of {record['use']}" if "use" in record else ""
+    detail = ". ".join(filter(None, (origin, record["detail"])))
+    package = [record["distribution"] or "", record["version"] or ""]
+    return [record["name"], *package, record["state"], _load_time(record), detail]
 
 
 def _load_time(record: Record) -> str:

@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from toolcrib._config.values import ValueReader, config_error, texts_in, variable_name
+from toolcrib._config.values import (
+    ValueReader,
+    config_error,
+    plugin_variable,
+    texts_in,
+    variable_name,
+)
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema
@@ -54,7 +60,7 @@ def load_settings(
 
     shape = settings_shape(cls)
     prefix = f"toolcrib_{plugin}"
-    env = _with_present_variables(env, prefix, former_keys(shape))
+    env = _with_current_variables(env, prefix, former_keys(shape))
     reader = ValueReader(shape.schema, env, file.parent if file else None)
     try:
         table = shape.rename(to_jsonable(given))
@@ -76,6 +82,7 @@ def load_settings(
         defaults = cls()  # with nothing to check, the validator is not even imported
         return LoadedSettings(defaults, list(secrets_of(defaults)))
     try:
+        values = shape.rename(values)  # a variable may hold a table with former keys
         shape.check(values)
         settings = shape.structure(values)
     except Exception as error:
@@ -92,7 +99,7 @@ def _check_nothing_is_missing(
     missing = list(missing_references)
     for key in schema.get("required", ()):
         if key not in values:
-            variable = variable_name(f"toolcrib_{plugin}", key)
+            variable = plugin_variable(plugin, key)
             missing.append(f'the setting "{key}" (in [plugins.{plugin}], or as {variable})')
     # An unknown key may be the missing one, misspelt. Validation reports that instead.
     if missing and values.keys() <= schema["properties"].keys():
@@ -106,7 +113,7 @@ def settings_shape(cls: Any) -> Shape:
 
 
 def former_keys(shape: Shape) -> dict[str, str]:
-    """Return the present key for each `Alias` of a top-level setting."""
+    """Return the current key for each `Alias` of a top-level setting."""
     keys = {}
     for pointer, names in shape.aliases.items():
         table_pointer, key = split_property_pointer(pointer)
@@ -115,10 +122,10 @@ def former_keys(shape: Shape) -> dict[str, str]:
     return keys
 
 
-def _with_present_variables(
+def _with_current_variables(
     env: Mapping[str, str], prefix: str, former: Mapping[str, str]
 ) -> Mapping[str, str]:
-    """Let the variable of a setting's former name stand in for the present one, if unset."""
+    """Let the variable of a setting's former name stand in for the current one, if unset."""
     stand_ins = {
         variable_name(prefix, key): value
         for name, key in former.items()

@@ -83,10 +83,12 @@ class ValueReader:
 
     def expand_variables(self, text: str) -> str:
         """Return the text with `${VAR}` and `${file:PATH}` filled in, or else their defaults."""
+        if "${file:" in _REFERENCE.sub("", text):  # or it would be taken for the secret itself
+            self.unreadable["in ${file:...}"] = "the reference lacks its closing brace"
         return _REFERENCE.sub(self._substitute, text)
 
     def _read(self, value: Any, schema: Any, folder: Path | None, *, expands: bool) -> Any:
-        if expands and isinstance(value, str) and _REFERENCE.search(value):
+        if expands and isinstance(value, str) and ("${file:" in value or _REFERENCE.search(value)):
             value = self._read_references(value, expand(schema, self._root))
             expands = False  # what a variable or a file holds is not expanded again
         schema = schema_for(value, schema, self._root)
@@ -186,6 +188,11 @@ def _fits(value: Any, schema: Schema) -> bool:
 def variable_name(prefix: str, key: str) -> str:
     """Return the environment variable for a key, such as `TOOLCRIB_MY_API_TOKEN`."""
     return re.sub(r"\W", "_", f"{prefix}_{key}").upper()
+
+
+def plugin_variable(plugin: str, key: str = "") -> str:
+    """Return the variable for a plugin's setting, or without a key what they all start with."""
+    return variable_name(f"toolcrib_{plugin}", key)
 
 
 def config_error(place: str, faults: list[Fault]) -> ConfigError:

@@ -17,7 +17,7 @@ from toolcrib._config.config import (
     read_overrides,
 )
 from toolcrib._config.settings import former_keys, load_settings, settings_shape
-from toolcrib._config.values import ValueReader, variable_name
+from toolcrib._config.values import ValueReader, plugin_variable, variable_name
 from toolcrib._config_report.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
 from toolcrib._config_report.origins import DEFAULT, Entry, Source, Tracer, places_in_file
 from toolcrib._errors import ConfigError
@@ -66,7 +66,7 @@ class _Declared(NamedTuple):
     """What an imported plugin says about its settings.
 
     Attributes:
-        former_keys: The present key for each former name of a setting.
+        former_keys: The current key for each former name of a setting.
         settings: The instance, or None if it cannot be built.
     """
 
@@ -338,7 +338,7 @@ def _masked_entries(
 
 def _variables_by_plugin(names: Sequence[str], env: Mapping[str, str]) -> dict[str, list[str]]:
     """Return the variables `TOOLCRIB_NAME_*` that are set. Each goes to the longest such name."""
-    prefixes = {name: variable_name(f"toolcrib_{name}", "") for name in names}
+    prefixes = {name: plugin_variable(name) for name in names}
     top_level = {variable_name("toolcrib", key) for key in _PLAIN_KEYS}
     variables: dict[str, list[str]] = {name: [] for name in names}
     for variable in sorted(env.keys() - top_level):
@@ -352,9 +352,9 @@ def _unknown_variables(
     plugin: str, variables: Sequence[str], declared: Mapping[str, _Declared]
 ) -> Iterator[Problem]:
     """Report the variables that are named like a plugin's settings, but set nothing."""
-    prefix = variable_name(f"toolcrib_{plugin}", "")
+    prefix = plugin_variable(plugin)
     known = [
-        variable_name(f"toolcrib_{name}", key)
+        plugin_variable(name, key)
         for name, each in declared.items()
         for key in each.schema.get("properties", ())
     ]

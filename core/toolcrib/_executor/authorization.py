@@ -41,7 +41,7 @@ async def permission_requests(
     if is_conditional:
         needs_approval = await run_callback("approval", prepared, values, bool)
     if needs_approval:
-        permission = Permission("execute", f"tool:{prepared.definition.name}")
+        permission = Permission("execute", f"tool:{prepared.call.name}")
         requests.append(_request(prepared, permission, conditional=is_conditional))
     return requests
 
@@ -92,7 +92,7 @@ def _request(
     decision = prepared.request.decision
     request = PermissionRequest(permission, context.call, context, conditional=conditional)
     is_approved = decision is True or any(
-        _is_same_request(shown, request, prepared.definition.shape) for shown in decision or ()
+        _is_same_request(shown, request, prepared.definition.body.shape) for shown in decision or ()
     )
     return attrs.evolve(request, approved=True) if is_approved else request
 

@@ -11,7 +11,7 @@ from toolcrib._context import EventHandler, Handlers, ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
-from toolcrib._executor.callers import siblings_of_caller
+from toolcrib._executor.callers import calling_tool
 from toolcrib._executor.events import emitter_for
 from toolcrib._executor.pipeline import Middleware, run_call, validate_call
 from toolcrib._executor.prepare import with_copied_arguments
@@ -178,8 +178,9 @@ class Executor:
             and its `call` has the repaired name and arguments.
         """
         require_asyncio()
-        call, siblings = ToolCall(name, arguments), siblings_of_caller(self.registry)
-        return await validate_call(IncomingCall(self, call, None, None, siblings=siblings))
+        call = ToolCall(name, arguments)
+        request = IncomingCall(self, call, None, None, calling_tool=calling_tool.get())
+        return await validate_call(request)
 
     def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
         """Return the tools that are not hidden, ready for a provider's `tools` field.
@@ -241,8 +242,8 @@ class Executor:
         if context is None:
             context = ToolContext.current()
         emitter = emitter_for(self.handlers(context))
-        siblings = siblings_of_caller(self.registry)
-        return CallTracker(IncomingCall(self, call, context, emitter, decision, locks, siblings))
+        request = IncomingCall(self, call, context, emitter, decision, locks, calling_tool.get())
+        return CallTracker(request)
 
     def __enter__(self) -> Self:
         self.registry.__enter__()

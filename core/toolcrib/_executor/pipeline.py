@@ -154,7 +154,7 @@ async def _attempt_after_middleware(
 ) -> ToolResult:
     """Validate the call again, without repair, because middleware may have changed anything."""
     passed_on = ToolCall(call.name, call.arguments, original.call.id)
-    request = original.request._replace(call=passed_on, context=call.context, siblings=())
+    request = original.request._replace(call=passed_on, context=call.context, calling_tool=None)
     prepared = await prepare(request, repair=False, seconds_used=original.seconds_used)
     tracker.current = prepared
     if prepared.error is not None:
@@ -210,8 +210,7 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
         raise slow_arguments(definition.name, prepared.timeout)
     context = prepared.context if body.signature.context_names else None
     job = Job(definition.name, body.bind(values, context), definition.mode)
-    if definition.siblings:
-        calling_tool.set(CallingTool(definition.siblings, prepared.request.executor.registry))
+    calling_tool.set(_as_calling_tool(prepared))
     try:
         render = functools.partial(render_result, prepared)
         result = await invoke(job, prepared.seconds_left, render)
@@ -224,6 +223,13 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
             "Permission denied: a step of this call needs a decision, and cannot wait for one.",
         )
     return result
+
+
+def _as_calling_tool(prepared: PreparedCall) -> CallingTool | None:
+    definition = prepared.definition_or_none
+    if definition is None or not definition.siblings:
+        return None
+    return CallingTool(definition, prepared.request.executor.registry)
 
 
 async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult:
@@ -244,7 +250,7 @@ async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult
         call=ToolCall(target.name, target.arguments, first.call.id),
         emitter=emitter_for(request.executor.handlers(request.context)),
         decision=decision,
-        siblings=() if first.error else first.definition.siblings,
+        calling_tool=_as_calling_tool(first),
         handovers=request.handovers + 1,
     )
     result = await run_call(CallTracker(second))

@@ -24,7 +24,6 @@ from toolcrib._text import shorten
 from toolcrib._tools.base import definition_of
 from toolcrib._tools.definition import Definition
 from toolcrib._tools.options import UNSET
-from toolcrib._tools.siblings import sibling_name
 
 T = TypeVar("T")
 
@@ -117,22 +116,28 @@ def may_be_sequential(request: IncomingCall) -> bool:
 def _find(request: IncomingCall, repair: bool) -> _CheckState:
     """Look the tool up: among the caller's siblings, by name, by alias, and then by repair."""
     registry, call = request.executor.registry, request.call
-    name = sibling_name(call.name, request.siblings) if isinstance(call.name, str) else call.name
+    name = _full_name(call.name, request)
     repairs: tuple[str, ...] = ()
     if repair and isinstance(name, str) and name not in registry:
         meant = meant_name(name, registry.names, alias_targets(registry))
         if meant is not None:
             repairs = (f'read the tool name "{shorten(name)}" as "{meant}"',)
-            name = meant
+            name = _full_name(meant, request)
     try:
         definition = definition_of(registry[name])
-        if name != definition.name and name in definition.descriptor.aliases:
-            name = definition.name
+        if name == definition.name or name in definition.descriptor.aliases:
+            name = definition.current_name
         return _CheckState(name, call.arguments, definition, repairs)
     except UnknownToolError as error:
         return _CheckState(name, call.arguments, error=Refusal(ErrorKind.UNKNOWN_TOOL, str(error)))
     except Exception as error:  # the tool was changed after it was registered, and is now faulty
         return _CheckState(name, call.arguments, error=error)
+
+
+def _full_name(name: str, request: IncomingCall) -> str:
+    if request.calling_tool is None or not isinstance(name, str):
+        return name
+    return request.calling_tool.full_name(name, request.executor.registry)
 
 
 async def _check_on_loop_or_in_thread(
@@ -190,7 +195,9 @@ def _check(state: _CheckState, repair: bool) -> _CheckState:
 
     assert state.definition is not None
     try:
-        checked = check_arguments(state.arguments, state.definition.shape.validator, repair=repair)
+        checked = check_arguments(
+            state.arguments, state.definition.body.shape.validator, repair=repair
+        )
     except Exception as error:  # the schema cannot be used
         return state._replace(error=error)
     repairs = state.repairs + checked.repairs

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib._calls import ToolCall
 from toolcrib._context import ToolContext, context_for_call
+from toolcrib._executor.callers import CallingTool
 from toolcrib._executor.events import Emitter
 from toolcrib._permissions import Permission, PermissionRequest
 from toolcrib._tools.definition import Definition
-from toolcrib._tools.siblings import Siblings
 
 if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
@@ -29,7 +29,7 @@ class IncomingCall(NamedTuple):
         emitter: Delivers the call's events; None if there are no handlers.
         decision: The application's answer, if the call was pending before.
         question_locks: Shared by the calls of one batch.
-        siblings: Those of the tool that makes the call, among which the name is looked up first.
+        calling_tool: The tool with a prefix that makes the call, if there is one.
         handovers: How many tools have handed over to reach this call.
     """
 
@@ -39,7 +39,7 @@ class IncomingCall(NamedTuple):
     emitter: Emitter | None
     decision: Decision | None = None
     question_locks: QuestionLocks | None = None
-    siblings: tuple[Siblings, ...] = ()
+    calling_tool: CallingTool | None = None
     handovers: int = 0
 
 

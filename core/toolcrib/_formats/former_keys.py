@@ -41,7 +41,7 @@ def with_former_keys(
         for former_name in former_names:
             properties.setdefault(former_name, follow(widened, "#" + pointer))
 
-    # A former name was spelt at a time when the name that replaced it could not collide with it.
+    # Compute the spelling that each alias had before the rename, so leave out the new names.
     new_names = {pointer.rpartition("/")[2] for pointer in aliases}
     names = property_names(widened)
     taken = names | set(renamed_keys.values())

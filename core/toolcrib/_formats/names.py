@@ -99,7 +99,7 @@ def alias_names(
     """
     if not alphabet.refused(aliases):
         return ToolNames({}, {})
-    # A former name was spelt at a time when the name that replaced it could not collide with it.
+    # Compute the spelling that each alias had before the rename, so leave out the new names.
     former = safe_names((set(names) - set(aliases.values())) | set(aliases), alphabet)
     safe = {alias: former[alias] for alias in aliases if alias in former}
     taken = {*names, *tool_names(tuple(names), alphabet).own}

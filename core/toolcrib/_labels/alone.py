@@ -57,6 +57,13 @@ def with_requirements(
             names += required_names(hooks)
             if with_hook_owners:
                 names += _owners_of(hooks, available, config)
+            # Its settings may choose something that another plugin adds, such as a back end.
+            if (
+                each is plugin
+                and "toolcrib_addhooks" in hooks.names
+                and each.name in config.plugins
+            ):
+                names += _implementers_of(plugin, available, config)
         for name in names:
             is_included = any(name in (known.name, known.use) for known in plugins)
             if not is_included and (provider := _provider_of(name, available, config)):
@@ -73,6 +80,20 @@ def _owners_of(hooks: PluginHooks, available: Sequence[Plugin], config: Config) 
         if hook.startswith(f"toolcrib_{plugin.name.replace('-', '_')}_")
         and not _denying_pattern(plugin.name, config)
     ]
+
+
+def _implementers_of(owner: Plugin, available: Sequence[Plugin], config: Config) -> list[str]:
+    """Import the allowed plugins, and return those that implement a hook `toolcrib_OWNER_...`."""
+    start = f"toolcrib_{(owner.use or owner.name).replace('-', '_')}_"
+    lock = read_lock(config.lock_file) if config.locked else None
+    names = []
+    for plugin in available:
+        if config.lists.position(plugin.name) is None or (lock and plugin_mismatch(lock, plugin)):
+            continue
+        with contextlib.suppress(Exception, SystemExit):  # a faulty one would not be loaded
+            if any(hook.startswith(start) for hook in hooks_of(plugin).names):
+                names.append(plugin.name)
+    return names
 
 
 def _provider_of(name: str, available: Sequence[Plugin], config: Config) -> Plugin | None:

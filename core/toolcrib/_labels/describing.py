@@ -9,6 +9,7 @@ from toolcrib._labels.alone import assemble_only, hooks_of
 from toolcrib._labels.manifest import Manifest, SettingEntry, ToolEntry, map_texts
 from toolcrib._plugins.lock import lock_of
 from toolcrib._plugins.records import Plugin
+from toolcrib._plugins.requirements import required_names
 from toolcrib._redaction import redact
 from toolcrib._schema import Schema, expand, union_alternatives
 from toolcrib._schema.encoding import to_jsonable
@@ -43,7 +44,8 @@ def describe(plugins: Sequence[Plugin], config: Config) -> Manifest:
         for name, entry in entries.items()
         if entry["plugin"] == plugins[0].name
     )
-    return describe_with_tools(plugins[0], tools)
+    aliases = {each.name: names for each in tools if (names := entries[each.name].get("aliases"))}
+    return describe_with_tools(plugins[0], tools)._replace(aliases=aliases)
 
 
 def describe_with_tools(plugin: Plugin, tools: tuple[ToolEntry, ...]) -> Manifest:
@@ -60,6 +62,7 @@ def describe_with_tools(plugin: Plugin, tools: tuple[ToolEntry, ...]) -> Manifes
         tuple(setting.entry for setting in declared),
         tools,
         tools_depend_on_settings=bool(declared) and tool_hooks_take_settings,
+        requires=tuple(required_names(hooks)),
     )
     secrets = [secret for setting in declared for secret in setting.secrets]
     return map_texts(manifest, lambda text: redact(text, secrets))

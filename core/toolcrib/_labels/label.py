@@ -87,7 +87,10 @@ def _as_configured(manifest: Manifest, found: Found, config: Config) -> Manifest
         )
         for tool in manifest.tools
     )
-    return manifest._replace(tools=tools)
+    aliases = {
+        prefix + tool: [prefix + name for name in names] for tool, names in manifest.aliases.items()
+    }
+    return manifest._replace(tools=tools, aliases=aliases)
 
 
 def _label(found: Found, source: Source, manifest: Manifest) -> Label:

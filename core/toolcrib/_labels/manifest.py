@@ -6,7 +6,7 @@ The file comes from a package that nobody has trusted yet, so reading it is defe
 import json
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,12 +53,19 @@ class ToolEntry(NamedTuple):
 
 
 class Manifest(NamedTuple):
-    """What a plugin provides, apart from what its distribution's metadata already says."""
+    """What a plugin provides, apart from what its distribution's metadata already says.
+
+    Attributes:
+        requires: The plugins that must be allowed with it.
+        aliases: The former names of each tool that has some.
+    """
 
     hooks: tuple[str, ...] = ()
     settings: tuple[SettingEntry, ...] = ()
     tools: tuple[ToolEntry, ...] = ()
     tools_depend_on_settings: bool = False
+    requires: tuple[str, ...] = ()
+    aliases: Mapping[str, list[str]] = {}
 
 
 def map_texts(manifest: Manifest, change: Callable[[str], str]) -> Manifest:
@@ -84,13 +91,15 @@ def map_texts(manifest: Manifest, change: Callable[[str], str]) -> Manifest:
 
 def _manifest_text(manifest: Manifest) -> str:
     """Return the content of the file. It is ASCII, so a reviewer sees every character."""
-    content = {
+    content: dict[str, object] = {
         "version": _FORMAT_VERSION,
         "hooks": manifest.hooks,
         "settings": [setting._asdict() for setting in manifest.settings],
         "tools_depend_on_settings": manifest.tools_depend_on_settings,
         "tools": [tool._asdict() for tool in manifest.tools],
     }
+    optional = {"requires": manifest.requires, "aliases": manifest.aliases}
+    content |= {key: value for key, value in optional.items() if value}
     return json.dumps(content, indent=2) + "\n"
 
 
@@ -153,14 +162,23 @@ def _parse(content: object) -> Manifest:
             "settings": list(settings),
             "tools": list(tools),
             "tools_depend_on_settings": bool(tools_depend_on_settings),
-        } if all(isinstance(hook, str) for hook in hooks):
+            **optional,
+        } if isinstance(aliases := optional.get("aliases", {}), dict):
             return Manifest(
-                tuple(hooks),
+                tuple(_parse_names(hooks)),
                 tuple(map(_parse_setting, settings)),
                 tuple(map(_parse_tool, tools)),
                 tools_depend_on_settings,
+                tuple(_parse_names(optional.get("requires", []))),
+                {tool: _parse_names(names) for tool, names in aliases.items()},
             )
     raise ManifestError("a key is missing or has the wrong type")
+
+
+def _parse_names(names: object) -> list[str]:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ManifestError("a key is missing or has the wrong type")
+    return names
 
 
 def _parse_setting(entry: object) -> SettingEntry:

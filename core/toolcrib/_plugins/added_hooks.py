@@ -171,7 +171,7 @@ class _BoundImplementation(NamedTuple):
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
-        """Name the implementer in an error, and let the caller know whose results it may hold."""
+        """Name the implementer in errors, share secrets, and record that it was consulted."""
         caller, implementer = self.caller.notes, self.implementer.notes
         try:
             yield

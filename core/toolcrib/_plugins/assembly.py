@@ -159,8 +159,9 @@ def _configure(imported: Imported, config: Config, added_hooks: AddedHooks) -> C
     settings_class = next(iter(hooks.call("toolcrib_settings")), None)
     table = config.plugins.get(plugin.name, {})
     settings, secrets = load_settings(plugin.name, settings_class, table, config.env, config.file)
-    host.keep_secret(*secrets)
-    return Configured(plugin, hooks, settings, host, notes, expanded_note(plugin, config))
+    note, secrets_in_note = expanded_note(plugin, config)
+    host.keep_secret(*secrets, *secrets_in_note)
+    return Configured(plugin, hooks, settings, host, notes, note)
 
 
 def _collect(
@@ -260,8 +261,8 @@ def _registry_hook_order(plugins: Sequence[Collected]) -> list[tuple[int, Collec
     for position, each in enumerate(plugins):
         # A tool that a hook adds gets its prefix afterwards, so until then its plain name must be
         # free. An instance therefore goes before the plugin that it uses.
-        use = each.plugin.use
-        place = min(position, positions[use] - 0.5) if use in positions else position
+        base_position = positions.get(each.plugin.use or "", position)
+        place = (min(position, base_position), each.plugin.use is None)
         for priority in each.hooks.priorities("toolcrib_registry"):
             hooks.append((priority, place, each))
     return [(priority, each) for priority, _, each in sorted(hooks, key=lambda hook: hook[:2])]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from toolcrib._config.config import Config
-from toolcrib._config.values import variable_name
+from toolcrib._config.values import plugin_variable
 from toolcrib._errors import ConfigError, NeedsSettingsError, ToolcribError
 from toolcrib._plugins.records import Collected, Configured, Imported, Plugin, Status
 from toolcrib._plugins.versions import version_conflict
@@ -97,7 +97,7 @@ def _with_instance_name(plugin: Plugin, detail: str) -> str:
     """Correct advice that names a table: a plugin's author cannot know an instance's name."""
     if plugin.use is None or f"[plugins.{plugin.use}]" not in detail:
         return detail
-    written, actual = (variable_name(f"toolcrib_{name}", "") for name in (plugin.use, plugin.name))
+    written, actual = (plugin_variable(name) for name in (plugin.use, plugin.name))
     detail = detail.replace(f"[plugins.{plugin.use}]", f"[plugins.{plugin.name}]")
     return detail.replace(written, actual)
 

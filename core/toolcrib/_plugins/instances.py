@@ -13,8 +13,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from toolcrib._config.config import Config
-from toolcrib._config.settings import settings_shape
-from toolcrib._config.values import ValueReader, variable_name
+from toolcrib._config.settings import former_keys, settings_shape
+from toolcrib._config.values import ValueReader, plugin_variable
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._installation import install_command
 from toolcrib._plugins.records import Configured, Plugin
@@ -67,11 +67,12 @@ def check_variables(configured: Sequence[Configured], config: Config) -> None:
         return
     readers: dict[str, Plugin] = {}
     for each in configured:
-        prefix = variable_name(f"toolcrib_{each.plugin.name}", "")
+        prefix = plugin_variable(each.plugin.name)
         if each.settings is None or not any(name.startswith(prefix) for name in config.env):
             continue
-        for key in settings_shape(type(each.settings)).schema.get("properties", ()):
-            variable = variable_name(f"toolcrib_{each.plugin.name}", key)
+        shape = settings_shape(type(each.settings))
+        for key in [*shape.schema.get("properties", ()), *former_keys(shape)]:
+            variable = plugin_variable(each.plugin.name, key)
             first = readers.setdefault(variable, each.plugin)
             is_shared = first is not each.plugin and (first.use or each.plugin.use)
             if is_shared and config.env.get(variable):
@@ -81,13 +82,13 @@ def check_variables(configured: Sequence[Configured], config: Config) -> None:
                 )
 
 
-def expanded_note(plugin: Plugin, config: Config) -> str:
-    """Return an instance's note with `${...}` filled in. It is no secret: the model reads it."""
+def expanded_note(plugin: Plugin, config: Config) -> tuple[str, list[str]]:
+    """Return an instance's note with `${...}` filled in, and the texts that came from files."""
     reader = ValueReader({}, config.env, config.file.parent if config.file else None)
     note = reader.expand_variables(plugin.note)
     if reader.missing:
         raise NeedsSettingsError(f"needs {reader.missing[0]}")
-    return note.strip()
+    return note.strip(), reader.secrets
 
 
 def _instance_tables(config: Config, installed: Sequence[Plugin]) -> dict[str, Mapping[str, Any]]:
@@ -100,7 +101,10 @@ def _instance_tables(config: Config, installed: Sequence[Plugin]) -> dict[str, M
         if name in installed_names or name in command_providers():
             continue
         # Otherwise it may be a setting of a plugin that only another machine has.
-        if isinstance(table["use"], str) or config.lists.position(name) is not None:
+        is_well_formed = _VALID_NAME.fullmatch(name) and all(
+            isinstance(table.get(key, ""), str) for key in _INSTANCE_KEYS
+        )
+        if is_well_formed or config.lists.position(name) is not None:
             tables[name] = table
     return tables
 
@@ -111,9 +115,9 @@ def _check_name(name: str, all_names: Sequence[str], config: Config) -> None:
             f"{_place(name, config)}: an instance's name becomes part of tool names and variables. "
             'Use up to 64 ASCII letters, digits, "_" and "-", and start with a letter or a digit.'
         )
-    prefix = variable_name(f"toolcrib_{name}", "")
+    prefix = plugin_variable(name)
     for other in all_names:
-        if other != name and variable_name(f"toolcrib_{other}", "") == prefix:
+        if other != name and plugin_variable(other) == prefix:
             raise ConfigError(
                 f'{_place(name, config)}: "{name}" and "{other}" would both read the variables '
                 f"{prefix}*. Give the instance another name."

@@ -35,7 +35,7 @@ _PINNED_KEYS = (
     "destructive",
     "deprecated",
 )
-# The model is not told these, so a tool may gain aliases while it is locked.
+# A rename changes these by design, so `_mismatch` compares the tool's names in its own way.
 _ALIAS_KEYS = ("aliases", "parameter_aliases")
 # Masking a secret such as "info" would spoil ordinary text, and the gap would reveal the secret.
 _ORDINARY_WORD = re.compile(r"[A-Za-z]{,11}|\d{,7}")
@@ -69,7 +69,8 @@ def plugin_mismatch(lock: Lock, plugin: Plugin) -> str | None:
     if entry.get("distribution") != plugin.package.name:
         return f"toolcrib.lock has it from {entry.get('distribution') or 'a file'}"
     if entry.get("use") != plugin.use:  # one distribution may have several plugins
-        return 'toolcrib.lock has another "use"'
+        locked = f'an instance of "{entry["use"]}"' if entry.get("use") else "no instance"
+        return f'its "use" has changed: toolcrib.lock has it as {locked}'
     return None
 
 
@@ -107,18 +108,20 @@ def tool_mismatches(lock: Lock, tools: Sequence[Tool]) -> Withheld:
     """Return the reason for each tool that is not in the lock, or differs from its entry."""
     reasons = {}
     for tool, offered in zip(tools, under_locked_names(lock, tools), strict=True):
-        if reason := _mismatch(lock["tools"].get(offered.name), _entry_of(offered)):
+        if reason := _mismatch(lock["tools"].get(offered.name), _entry_of(offered), tool.name):
             reasons[tool.plugin, tool.name] = reason
     return reasons
 
 
-def _mismatch(old: dict[str, Any] | None, new: dict[str, Any]) -> str | None:
+def _mismatch(old: dict[str, Any] | None, new: dict[str, Any], current_name: str) -> str | None:
     if old is None:
         return "it is not in toolcrib.lock"
     if keys := [key for key in differences(old, new) if key not in _ALIAS_KEYS]:
         return "toolcrib.lock has another " + " and ".join(f'"{key}"' for key in keys)
     if lost := [alias for alias in old.get("aliases", ()) if alias not in new.get("aliases", ())]:
         return f'it has lost the alias "{lost[0]}", which a deny rule may rely on'
+    if gained := sorted({*new.get("aliases", ())} - {*old.get("aliases", ()), current_name}):
+        return f'it has gained the alias "{gained[0]}", which an allow rule may match'
     return None
 
 

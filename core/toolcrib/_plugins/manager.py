@@ -97,7 +97,7 @@ class PluginHooks(NamedTuple):
         """Return the priorities at which it implements a hook. Usually there is at most one."""
         priorities = sorted({priority_of(each) for each in self.implementations(hook)})
         if self.has_wrapper(hook):  # it receives all the results at once, so they stay together
-            return [min(priorities, key=lambda priority: priority == 0)]
+            return [next((priority for priority in priorities if priority != 0), 0)]
         return priorities
 
     def call(self, hook: str, priority: int | None = None, /, **arguments: object) -> list[Any]:

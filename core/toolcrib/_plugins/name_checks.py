@@ -29,7 +29,7 @@ def check_plugin_names(config: Config, available: Sequence[Plugin]) -> None:
             message = (
                 f'"{pattern.text}" is allowed, but no such plugin is installed. '
                 f"{suggest(pattern.plugin, names, 'installed plugins')} "
-                f"{_SYNTAX}{_installation_hint(pattern.plugin, names)}"
+                f"{_SYNTAX}{_hint_for(pattern.plugin, names, config)}"
             )
             raise ConfigError(redact(message, config.secrets))
     # A table may be meant for another machine, so only a likely typing mistake is an error.
@@ -39,7 +39,7 @@ def check_plugin_names(config: Config, available: Sequence[Plugin]) -> None:
         message = f'{config.file or "The settings"}: no plugin "{name}" is installed.'
         if close := close_names(name, names):
             raise ConfigError(f'{message} Did you mean "{close[0]}"?')
-        _log.warning("%s%s", message, _installation_hint(name, names))
+        _log.warning("%s%s", message, _hint_for(name, names, config))
     for pattern in config.lists.deny:
         if pattern.names_one_plugin and pattern.plugin not in names:
             hint = suggest(pattern.plugin, names, "installed plugins")
@@ -99,6 +99,14 @@ def _hint_if_unmatched(
         names += loaded[plugin].names.real
         skipped_groups += [f"{prefix}*" for prefix in notes.skipped_prefixes]
     return suggest(pattern.tool, dict.fromkeys(names + skipped_groups), "tools")
+
+
+def _hint_for(name: str, installed: list[str], config: Config) -> str:
+    """Return advice about a name that is no plugin's: it may be an instance without `use`."""
+    table = config.plugins.get(name)
+    if isinstance(table, Mapping) and any(value in installed for value in table.values()):
+        return ' If its table is meant as an instance, name the plugin in the key "use".'
+    return _installation_hint(name, installed)
 
 
 def _installation_hint(name: str, installed: list[str]) -> str:

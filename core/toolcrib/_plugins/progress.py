@@ -79,7 +79,7 @@ class Progress:
         kept = closers_of(result)
         for key, closer in reversed(closers_of(everything).items()):
             if key not in kept:
-                closer.exit()
+                closer.close_if_unused()
 
     def _fail(self, record: Record, error: BaseException) -> None:
         if isinstance(error, HookError) and error.implementer.plugin not in self.left_out:

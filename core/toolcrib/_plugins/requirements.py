@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from toolcrib._errors import ToolcribError
-from toolcrib._installation import install_command
+from toolcrib._installation import catalog, install_command
 from toolcrib._plugins.manager import PluginHooks
 from toolcrib._plugins.records import Plugin, Status
+from toolcrib._plugins.sources import command_providers
 from toolcrib._text import close_names
 
 
@@ -31,13 +32,16 @@ def unmet_requirement(
         if all(plugin in left_out for plugin in candidates):
             # Explain the one that the user tried to load, which may be an instance.
             statuses = [left_out[plugin] for plugin in candidates]
-            status = min(statuses, key=lambda status: status.state == "not allowed")
+            status = next((each for each in statuses if each.state != "not allowed"), statuses[0])
             subject = "which" if status.plugin.name == name else f'and "{status.plugin.name}"'
             return f'It requires the plugin "{name}", {subject} {_why_left_out(status)}'
     return None
 
 
 def _not_installed(name: str, available: Sequence[Plugin]) -> str:
+    entry = catalog().get(name)
+    if name in command_providers() or (entry is not None and not entry.has_hooks):
+        return "has no hooks, so it is never loaded. Depend on its distribution instead."
     problem = f"is not installed. To install it, run: {install_command(name)}"
     if close := close_names(name, [plugin.name for plugin in available]):
         return f'{problem} (or did its author mean "{close[0]}"?)'

@@ -228,6 +228,6 @@ def _within(step: str | int, faults: tuple[Fault, ...]) -> list[Fault]:
 def _conflict(key: str, first: str, second: str) -> Fault:
     return Fault(
         (key,),
-        f"sent as both {dumps(first)} and {dumps(second)}, with different values; "
-        f"send only {dumps(key)}",
+        f"given as both {dumps(first)} and {dumps(second)}, with different values; "
+        f"give only {dumps(key)}",
     )

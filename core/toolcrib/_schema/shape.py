@@ -191,7 +191,8 @@ class Shape:
             if accepted := tuple(name for name in names if name not in offered):
                 aliases[found.other_pointer] = accepted
             if found.former_name is not None:
-                inner_aliases.pop(found.pointer, None)  # It keeps that name until it is typed.
+                # The schema offers the former name, so the key is renamed only when it is typed.
+                inner_aliases.pop(found.pointer, None)
         return type(self)(
             self.schema,
             self._make_hook,

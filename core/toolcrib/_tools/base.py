@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
 from toolcrib._schema.fields import is_pydantic, is_record, record_description
-from toolcrib._schema.hints import UnresolvedNameError
-from toolcrib._schema.shape import Shape
+from toolcrib._schema.hints import UnresolvedNameError, resolve
+from toolcrib._text import suggest
 from toolcrib._tools.definition import (
+    Backdating,
     Declaration,
     DeclaredShapes,
     Definition,
@@ -21,29 +22,36 @@ from toolcrib._tools.definition import (
     define,
     describe,
 )
-from toolcrib._tools.descriptor import NO_PARAMETERS, ToolDescriptor, naming_errors
+from toolcrib._tools.descriptor import (
+    NO_PARAMETERS,
+    ToolDescriptor,
+    completed,
+    naming_errors,
+    traits_of,
+)
 from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
 from toolcrib._tools.siblings import Siblings
-from toolcrib._tools.signature import snake_case
+from toolcrib._tools.signature import read_signature, snake_case
 from toolcrib._tools.subclassing import (
     ArgsMarker,
     ArgsT,
     ResultT,
     Subscriptable,
-    has_later_initializer,
     keywords_of_later_bases,
+    later_initializer,
     type_argument,
 )
-from toolcrib._tools.traits import TRAIT_NAMES, read_traits
+from toolcrib._tools.traits import TRAIT_NAMES, check_examples, read_traits
 
 # A tool's private state is prefixed to keep it apart from a subclass's own names. It is written
 # through `vars(tool)`, because a subclass may be frozen.
 _CACHED_DEFINITION = "_toolcrib_definition"
 _DECLARED = "_toolcrib_declared"
 _PROVENANCE = "_toolcrib_provenance"
+_SIBLINGS = "_toolcrib_siblings"
 _TRAITS = "_toolcrib_traits"
 # The fields of a `Declaration`, in order.
-_DECLARATION = (_DECLARED, _TRAITS, _PROVENANCE, "_toolcrib_siblings", "_toolcrib_former_shape")
+_DECLARATION = (_DECLARED, _TRAITS, _PROVENANCE, _SIBLINGS, "_toolcrib_backdating")
 
 # Setting one of these on an instance (but not on its class) drops the cached definition.
 _DEFINING = (*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description")
@@ -70,7 +78,12 @@ class _DescriptorAttribute:
     """`tool.descriptor`: stores the one that the author declares, and returns the complete one."""
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        return _class_descriptor(owner) if tool is None else definition_of(tool).descriptor
+        if tool is not None:
+            return definition_of(tool).descriptor
+        try:
+            return _class_descriptor(owner)
+        except ToolcribError:  # an instance may still be whole, and reports the error if it is not
+            return getattr(owner, _DECLARED)
 
     def __set__(self, tool: "Tool", declared: ToolDescriptor) -> None:
         vars(tool)[_DECLARED] = declared
@@ -129,7 +142,7 @@ class Tool(Subscriptable[ArgsT, ResultT]):
     _toolcrib_declared: ToolDescriptor | None = None
     _toolcrib_traits: Mapping[str, Any] = {}
     _toolcrib_siblings: tuple[Siblings, ...] = ()
-    _toolcrib_former_shape: Shape | None = None
+    _toolcrib_backdating: Backdating | None = None
     _toolcrib_shapes: ClassVar[DeclaredShapes] = {}
 
     if TYPE_CHECKING:
@@ -154,8 +167,11 @@ class Tool(Subscriptable[ArgsT, ResultT]):
 
         If a base class that is listed after `Tool` has a constructor, that gets the arguments.
         """
-        if has_later_initializer(type(self), Tool):
-            super().__init__(*args, **options)
+        cls = type(self)
+        if initializer := later_initializer(cls, Tool):
+            initializer(self, *args, **options)
+        elif cls.__init__ is Tool.__init__ and cls.__new__ is not object.__new__:
+            pass  # the arguments were for `__new__`
         elif args:
             raise TypeError(f"{type(self).__name__}() takes only keywords, such as name=...")
         elif options:
@@ -165,10 +181,9 @@ class Tool(Subscriptable[ArgsT, ResultT]):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         taken = keywords_of_later_bases(cls, Tool)
         traits = {key: kwargs.pop(key) for key in TRAIT_NAMES if key in kwargs and key not in taken}
+        if kwargs and not taken:
+            raise ToolcribError(f'Tool "{cls.__name__}": {_wrong_keyword(next(iter(kwargs)))}')
         super().__init_subclass__(**kwargs)
-        args_class = type_argument(cls, Tool)
-        if "Args" not in vars(cls) and (is_record(args_class) or is_pydantic(args_class)):
-            setattr(cls, "Args", args_class)  # noqa: B010
         declared = inspect.getattr_static(cls, "descriptor")
         if isinstance(declared, ToolDescriptor | property):
             # Move the class's own descriptor aside, so that reading one returns the complete one.
@@ -181,11 +196,13 @@ class Tool(Subscriptable[ArgsT, ResultT]):
                 setattr(cls, attribute, value)
         name = getattr(cls, "name", None)
         with naming_errors(name if isinstance(name, str) else cls.__name__):
+            if "Args" not in vars(cls) and (args_class := _subscripted_args(cls)):
+                cls.Args = args_class
             cls._toolcrib_shapes = declared_shapes(cls)
             cls._toolcrib_traits = _inherited_traits(cls) | read_traits(traits)
         if "examples" in traits:
             with contextlib.suppress(UnresolvedNameError):  # checked again at registration
-                _class_descriptor(cls)
+                _class_descriptor(cls, checks_types=True)
 
     @property
     def plugin(self) -> str | None:
@@ -203,7 +220,7 @@ class Tool(Subscriptable[ArgsT, ResultT]):
         Args:
             options: Any of the options that `Tool` lists. With `handler`, that function runs in
                 the tool's place, after permission is granted. It receives the validated JSON
-                arguments as one dict.
+                arguments as one dict. A copy with another `name` has only the `aliases` given here.
         """
         return ToolCopy(self).replace(**options)
 
@@ -247,6 +264,12 @@ def declaration_of(tool: Tool | type[Tool]) -> Declaration:
     return Declaration._make(getattr(tool, key) for key in _DECLARATION)
 
 
+def siblings_of(tool: Tool) -> tuple[Siblings, ...]:
+    """Return that one field of a tool's declaration, which is quicker."""
+    siblings: tuple[Siblings, ...] = getattr(tool, _SIBLINGS)
+    return siblings
+
+
 def set_declaration(tool: Tool, declaration: Declaration) -> None:
     """Change a tool's declaration in place. Use it only on a new copy."""
     vars(tool).update(zip(_DECLARATION, declaration, strict=True))
@@ -275,7 +298,7 @@ def _default_description(cls: type[Tool], execute: object) -> str:
     return docstrings.parse(execute.__doc__)[0]
 
 
-def _class_descriptor(cls: type[Tool]) -> Any:
+def _class_descriptor(cls: type[Tool], *, checks_types: bool = False) -> Any:
     """Return the descriptor that an instance would have, as far as its class determines it."""
     declaration = declaration_of(cls)
     declared, execute = declaration.descriptor, getattr(cls, "execute", None)
@@ -293,17 +316,50 @@ def _class_descriptor(cls: type[Tool]) -> Any:
         if body.shape is NO_PARAMETERS and cls.__init__ is not Tool.__init__:
             return declared  # the constructor may provide the schema
         complete = describe(name, description, body, declaration)
-    return declared if declared == complete else complete
+        if checks_types:
+            check_examples(complete.examples, body.shape)
+    return complete if declared is None else completed(declared, complete)
+
+
+def _wrong_keyword(keyword: str) -> str:
+    if keyword in OPTION_NAMES:
+        return f"set {keyword} in the body of the class, not as a class keyword."
+    return f'there is no class keyword "{keyword}". {suggest(keyword, TRAIT_NAMES, "keywords")}'
+
+
+def _subscripted_args(cls: type[Tool]) -> Any:
+    """Return the record type `X` of a class that derives from `Tool[X]`, or None."""
+    hint = type_argument(cls, Tool)
+    if isinstance(hint, str) and not hasattr(cls, "Args"):
+        # A class that is defined further down can also be found from the annotation of `execute`.
+        execute = getattr(cls, "execute", None)
+        if execute is not None and not _annotates_input(execute):
+            hint = resolve(hint, cls)
+    return hint if is_record(hint) or is_pydantic(hint) else None
+
+
+def _annotates_input(execute: Callable[..., Any]) -> bool:
+    inputs = read_signature(execute, skip_self=True).inputs
+    return any(parameter.annotation is not parameter.empty for parameter in inputs)
 
 
 def _inherited_traits(cls: type[Tool]) -> dict[str, Any]:
-    """Return the traits of a new class's bases. Aliases are inherited only along with the name."""
-    traits = dict(getattr(cls, _TRAITS))
-    is_recreated = _TRAITS in vars(cls)  # as attrs and dataclasses do, to add slots
-    inherits_name = "name" not in vars(cls) and hasattr(cls, "name")
-    if not is_recreated and not inherits_name:
-        traits.pop("aliases", None)
-    return traits
+    """Return the class keywords that a new class takes over from its bases."""
+    own = vars(cls)
+    if _TRAITS in own:  # attrs or dataclasses is creating the class again, to add slots
+        return dict(own[_TRAITS])
+    traits: dict[str, Any] = {}
+    for base in reversed(cls.__bases__):
+        traits |= getattr(base, _TRAITS, {})
+
+    dropped = set()
+    if "name" in own or not hasattr(cls, "name"):
+        dropped.add("aliases")  # they belong to the name
+    if own.keys() & {"execute", "Args", "parameter_description", _DECLARED}:
+        dropped.add("examples")  # they belong to the parameters
+    if isinstance(own.get(_DECLARED), ToolDescriptor):
+        dropped.update(traits_of(own[_DECLARED]).in_use())
+    return {name: value for name, value in traits.items() if name not in dropped}
 
 
 def _set_initial_options(tool: Tool, options: Mapping[str, Any]) -> None:
@@ -340,6 +396,11 @@ class SharedStateTool(Tool):
     def replace(self, **options: Unpack[Changes]) -> Self:
         """Return a copy with some options changed. See `Tool.replace`."""
         changed = copy.copy(self)
+        if options.get("name", self.name) != self.name and "aliases" not in options:
+            changed._toolcrib_traits = {**self._toolcrib_traits, "aliases": ()}
+            changed._options = {
+                key: self._options[key] for key in self._options.keys() - {"aliases"}
+            }
         with naming_errors(self.name):
             changed._set_options(options)
         return changed

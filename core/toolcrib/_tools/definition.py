@@ -52,6 +52,18 @@ class Provenance(NamedTuple):
     secrets: Sequence[str] = ()
 
 
+class Backdating(NamedTuple):
+    """A renamed tool is offered under its former names, but its calls go by the current ones.
+
+    Attributes:
+        current_name: The name that middleware and events see.
+        offered_shape: The input with its former parameter names, or None if none has changed.
+    """
+
+    current_name: str
+    offered_shape: Shape | None
+
+
 class Declaration(NamedTuple):
     """What a tool was given besides its function and its attributes. Copies carry it over.
 
@@ -60,14 +72,14 @@ class Declaration(NamedTuple):
         traits: Those that were set by keyword. They override the descriptor's.
         provenance: The plugin that provided the tool.
         siblings: An entry for each prefix that the tool has received, earliest first.
-        former_shape: Replaces the body's shape, to offer renamed parameters by their former names.
+        backdating: Set if the tool is offered as it was before a rename.
     """
 
     descriptor: ToolDescriptor | None
     traits: Mapping[str, Any]
     provenance: Provenance
     siblings: tuple[Siblings, ...]
-    former_shape: Shape | None
+    backdating: Backdating | None
 
 
 class Definition(NamedTuple):
@@ -76,6 +88,7 @@ class Definition(NamedTuple):
     Attributes:
         tool: The public object, which middleware and events receive as `call.tool`.
         descriptor: What the model is told.
+        current_name: The name that its calls go by. It is the descriptor's, unless backdated.
         options: The timeout, output limit and other options.
         provenance: The plugin that provided the tool.
         siblings: The tools that it calls by their names without a prefix.
@@ -90,6 +103,7 @@ class Definition(NamedTuple):
 
     tool: "Tool"
     descriptor: ToolDescriptor
+    current_name: str
     options: OptionValues
     provenance: Provenance
     siblings: tuple[Siblings, ...]
@@ -107,7 +121,8 @@ class Definition(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        return self.body.shape
+        """The shape that the model is offered. A call is checked against that of the body."""
+        return shape_of(self.descriptor)
 
 
 def define(
@@ -131,16 +146,16 @@ def define(
         }
     handler_body = None
     if handler is not None:
-        # The handler was written for the present names, even if former ones are offered.
-        rename = body.shape.rename if declaration.former_shape else dict
-        shape = Shape({}, lambda: rename)
-        handler_body = body_taking_one_value(handler, read_signature(handler), shape)
-    if declaration.former_shape is not None:
-        body = body._replace(shape=declaration.former_shape)
+        handler_body = body_taking_one_value(handler, read_signature(handler), Shape({}))
+    descriptor = describe(tool.name, tool.description, body, declaration)
+    current_name = descriptor.name
+    if declaration.backdating and declaration.backdating.current_name in descriptor.aliases:
+        current_name = declaration.backdating.current_name
     state_owner = tool if origin is None else origin
     return Definition(
         tool=tool,
-        descriptor=describe(tool.name, tool.description, body, declaration),
+        descriptor=descriptor,
+        current_name=current_name,
         options=options,
         provenance=declaration.provenance,
         siblings=declaration.siblings,
@@ -162,7 +177,8 @@ def describe(name: str, description: str, body: Body, declaration: Declaration) 
         return (declared and declared.output_schema) or body.signature.output_schema()
 
     traits = traits_of(declared, declaration.traits)
-    return make_descriptor(name, description, body.shape, output_schema, traits)
+    shape = (declaration.backdating and declaration.backdating.offered_shape) or body.shape
+    return make_descriptor(name, description, shape, output_schema, traits)
 
 
 def itself(resource: object) -> object:
@@ -197,7 +213,7 @@ def function_body(
 def class_body(
     tool: "Tool | type[Tool]", declared: ToolDescriptor | None, cached: DeclaredShapes
 ) -> Body:
-    """Return the body of an instance of a `Tool` subclass. That of the class itself cannot run.
+    """Return the body of an instance of a `Tool` subclass. Given a class, it cannot be called.
 
     The schema comes from the first of these that the tool has: a descriptor with parameters, the
     `@param` directives in `parameter_description`, an `Args` class, the record type `X` of

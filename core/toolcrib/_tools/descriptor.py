@@ -1,6 +1,7 @@
 """What a model is told about a tool."""
 
 import contextlib
+import copy
 import functools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -78,7 +79,7 @@ class ToolDescriptor:
         with naming_errors(name):
             self._traits = Traits(**read_traits(options))
             if shape is not NO_PARAMETERS:  # otherwise the tool's class may provide the schema
-                check_examples(self.examples, shape)
+                check_examples(self._traits.examples, shape)
 
     @classmethod
     def from_schema(
@@ -107,7 +108,7 @@ class ToolDescriptor:
             output = None if output_schema is None else _read_schema(output_schema)
             shape = Shape(standard_form(original), original=original)
             descriptor = cls(name, description, **options)
-            check_examples(descriptor.examples, shape)
+            check_examples(traits_of(descriptor).examples, shape)
         _set_schemas(descriptor, shape, lambda: output)
         return descriptor
 
@@ -180,7 +181,7 @@ class ToolDescriptor:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, ToolDescriptor):
             return NotImplemented
-        compared = ("name", "description", "schema", "output_schema", *Traits._fields)
+        compared = ("name", "description", "schema", "output_schema", "_traits")
         return all(getattr(self, field) == getattr(other, field) for field in compared)
 
     def __hash__(self) -> int:
@@ -200,11 +201,29 @@ def make_descriptor(
     traits: Traits,
 ) -> ToolDescriptor:
     """Return the descriptor of a shape that has already been built."""
-    check_examples(traits.examples, shape)
+    # Only against the schema: every copy of a tool comes here, and a type may check the disk.
+    check_examples(traits.examples, shape.untyped)
     descriptor = ToolDescriptor(name, description)
     descriptor._traits = traits
     _set_schemas(descriptor, shape, find_output)
     return descriptor
+
+
+def completed(declared: ToolDescriptor, complete: ToolDescriptor) -> ToolDescriptor:
+    """Return a hand-written descriptor, or a copy of it if the complete one has more to say."""
+    is_whole = declared.schema == complete.schema and not shape_of(complete).aliases
+    own_traits, traits = traits_of(declared), traits_of(complete)
+    if is_whole and declared.name == complete.name and own_traits == traits:
+        return declared
+    merged = copy.copy(declared)  # it may be of a subclass, with attributes of its own
+    changed = [
+        name for name in Traits._fields if getattr(traits, name) != getattr(own_traits, name)
+    ]
+    for name in ("output_schema", "parameters", *changed):
+        vars(merged).pop(name, None)  # its cached value
+    merged._name, merged._description = complete.name, complete.description
+    merged._schemas, merged._traits = complete._schemas, traits
+    return merged
 
 
 def traits_of(descriptor: ToolDescriptor | None, changes: Mapping[str, Any] = {}) -> Traits:

@@ -17,6 +17,7 @@ from toolcrib._tools.definition import Definition, define, function_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
 from toolcrib._tools.options import Options
 from toolcrib._tools.signature import layers, name_and_docstring
+from toolcrib._tools.traits import check_examples
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -239,7 +240,7 @@ def _make_tool(
         )
     # Report mistakes now. A type that is defined further down is looked up again at registration.
     with contextlib.suppress(UnresolvedNameError), naming_errors(made.name):
-        source.body()
+        check_examples(declaration_of(made).traits.get("examples", ()), source.body().shape)
         if binds_to is None:
             definition_of(made)
     return made

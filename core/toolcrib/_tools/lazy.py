@@ -1,5 +1,6 @@
 """Tools that are costly to create, and so are created at their first call."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Mapping
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from toolcrib._errors import ToolcribError
 from toolcrib._runtime.jobs import Job, Mode, mode_of
+from toolcrib._schema.aliases import property_pointer
 from toolcrib._tools.base import (
     SharedStateTool,
     Tool,
@@ -120,8 +122,18 @@ class _Loader:
     def _as_tool(self, made: Any) -> Tool:
         if isinstance(made, Tool) or not callable(made):
             return as_tool(made)
-        names = [p.name for p in read_signature(made).inputs if p.kind is not p.VAR_KEYWORD]
-        properties = self._descriptor.schema.get("properties", ())
-        takes_one_dict = len(names) == 1 and names[0] not in properties
-        schema = {"type": "object"} if takes_one_dict else None
+        schema = {"type": "object"} if _takes_one_dict(made, self._descriptor) else None
         return tool(made, name=self._descriptor.name, schema=schema)
+
+
+def _takes_one_dict(function: Callable[..., Any], descriptor: ToolDescriptor) -> bool:
+    """Return whether a function has one parameter, and that is none of the descriptor's."""
+    signature = read_signature(function)
+    names = [each.name for each in signature.inputs if each.kind is not each.VAR_KEYWORD]
+    if len(names) != 1:
+        return False
+    with contextlib.suppress(ToolcribError):  # the dict may have any annotation
+        shape = signature.shape({})
+        for key in shape.schema["properties"]:
+            names += [key, *shape.aliases.get(property_pointer("", key), ())]
+    return not any(name in descriptor.schema.get("properties", ()) for name in names)

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from toolcrib._schema import Schema
-from toolcrib._tools.base import Tool, declaration_of, definition_of, set_declaration
+from toolcrib._tools.base import Tool, declaration_of, definition_of, set_declaration, siblings_of
+from toolcrib._tools.definition import Backdating
 from toolcrib._tools.descriptor import traits_of
 from toolcrib._tools.options import Changes
 from toolcrib._tools.siblings import Siblings
@@ -36,15 +37,20 @@ def add_prefix(tool: Tool, prefix: str, siblings: Collection[str]) -> Tool:
     return prefixed
 
 
+def prefix_of(tool: Tool) -> str:
+    """Return all the prefixes that a tool has received, as they stand before its name."""
+    return "".join(group.prefix for group in reversed(siblings_of(tool)))
+
+
 def under_former_names(tool: Tool, name: str, schema: Schema) -> Tool:
-    """Return the tool as it was offered before a rename. The present names become its aliases.
+    """Return the tool as it was offered before a rename. Calls still go by its current names.
 
     Args:
-        name: Its present name, or one of its aliases.
+        name: Its current name, or one of its aliases.
         schema: The schema that it had then, which shows what its parameters were called.
     """
     definition = definition_of(tool)
-    shape = definition.shape.with_former_names(schema)
+    shape = definition.body.shape.with_former_names(schema)
     if shape is None and name == tool.name:
         return tool
     examples = definition.descriptor.examples
@@ -53,8 +59,8 @@ def under_former_names(tool: Tool, name: str, schema: Schema) -> Tool:
         aliases=[tool.name, *aliases_of(tool)],
         examples=examples if shape is None else map(shape.rename, examples),
     )
-    if shape is not None:
-        set_declaration(former, declaration_of(former)._replace(former_shape=shape))
+    backdating = Backdating(tool.name, shape)
+    set_declaration(former, declaration_of(former)._replace(backdating=backdating))
     return former
 
 
@@ -62,13 +68,11 @@ def standing_in_for(lazy: Tool, real: Tool, options: Mapping[str, Any]) -> Tool:
     """Return the real tool behind a lazy one, with the lazy one's options, names and origin."""
     declared = declaration_of(lazy)
     # A deny rule must hold for an alias that only the real tool declares.
-    prefix = "".join(group.prefix for group in reversed(declared.siblings))
-    changes: Any = {
-        **options,
-        **traits_of(declared.descriptor, declared.traits).in_use(),
-        "aliases": [*aliases_of(lazy), *(prefix + alias for alias in aliases_of(real))],
-        "examples": (),  # they were written for the lazy descriptor's schema
-    }
+    prefix = prefix_of(lazy)
+    changes: Any = {**options, **traits_of(declared.descriptor, declared.traits).in_use()}
+    changes.pop("examples", None)  # they were written for the lazy descriptor's schema
+    if aliases := [*aliases_of(lazy), *(prefix + alias for alias in aliases_of(real))]:
+        changes["aliases"] = aliases
     changed = real.replace(**changes)
     own = declaration_of(changed)
     set_declaration(

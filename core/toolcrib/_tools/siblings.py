@@ -12,7 +12,7 @@ class Siblings(NamedTuple):
 
 
 def sibling_name(name: str, groups: Iterable[Siblings]) -> str:
-    """Return the present name of the tool that a member of these groups knows as `name`.
+    """Return the current name of the tool that a member of these groups knows as `name`.
 
     `groups` has an entry for each prefix that the member has received, earliest first. A sibling
     that has since been removed is still meant, so that no stranger runs in its place.

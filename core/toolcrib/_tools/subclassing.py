@@ -6,12 +6,15 @@
 
     class Args(Tool.Args): ...
 
-A subclass may list other bases after `Tool`. Each attribute here gives way to one of theirs.
+If a base that is listed after `Tool` defines the same attribute, that one is used.
 """
 
 import inspect
 import types
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, get_args, get_origin
+
+_TYPING_MODULES = ("typing", "typing_extensions")
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -64,18 +67,20 @@ def type_argument(cls: type, root: type) -> Any:
     return None
 
 
-def has_later_initializer(cls: type, root: type) -> bool:
-    """Return whether a base that follows `root` in the class's resolution order has `__init__`."""
-    # A protocol has a placeholder that ignores its arguments.
-    return any(
-        "__init__" in vars(base) and not vars(base).get("_is_protocol")
-        for base in _later_bases(cls, root)
-    )
+def later_initializer(cls: type, root: type) -> Callable[..., None] | None:
+    """Return the `__init__` of the first base after `root` that has one, except `object`."""
+    for base in _later_bases(cls, root):
+        initializer = vars(base).get("__init__")
+        # A protocol has a placeholder, which ignores its arguments and the remaining bases.
+        if initializer and getattr(initializer, "__module__", None) not in _TYPING_MODULES:
+            return cast(Callable[..., None], initializer)
+    return None
 
 
 def keywords_of_later_bases(cls: type, root: type) -> set[str]:
-    """Return the class keywords that those bases name in their `__init_subclass__`."""
-    hooks = [vars(base).get("__init_subclass__") for base in _later_bases(cls, root)]
+    """Return the parameters of those bases' `__init_subclass__`, apart from `Generic`'s."""
+    bases = [base for base in _later_bases(cls, root) if base.__module__ not in _TYPING_MODULES]
+    hooks = [vars(base).get("__init_subclass__") for base in bases]
     functions = [hook.__func__ for hook in hooks if isinstance(hook, classmethod)]
     return {name for function in functions for name in inspect.signature(function).parameters}
 

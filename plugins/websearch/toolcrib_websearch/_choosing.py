@@ -42,7 +42,9 @@ def added_backend(settings: Settings, host: PluginHost) -> SearchBackend | None:
         return None
     answers: list[Mapping[str, BackendFactory]] = host.hook.toolcrib_websearch_backends()
     if not all(isinstance(answer, Mapping) for answer in answers):
-        raise ToolcribError("toolcrib_websearch_backends must return a dict of factories by name.")
+        raise ToolcribError(
+            "Another plugin's toolcrib_websearch_backends must return a dict of factories by name."
+        )
 
     factories = [answer[settings.backend] for answer in answers if settings.backend in answer]
     if not factories:
@@ -56,9 +58,15 @@ def added_backend(settings: Settings, host: PluginHost) -> SearchBackend | None:
         raise host.settings_error(
             f'backend: {len(factories)} plugins add "{settings.backend}". Allow only one of them.'
         )
-    backend = factories[0](settings)
+    label = f'The factory of "{settings.backend}", which another plugin adds,'
+    try:
+        backend = factories[0](settings)
+    except ToolcribError:
+        raise
+    except Exception as error:
+        raise ToolcribError(f"{label} failed: {type(error).__name__}: {error}") from error
     if not isinstance(backend, SearchBackend):
-        raise ToolcribError(f'The factory of "{settings.backend}" must return a SearchBackend.')
+        raise ToolcribError(f"{label} must return a SearchBackend.")
     return backend
 
 

@@ -308,3 +308,16 @@ def test_an_instance_is_checked_with_its_own_settings(check):
     report = check("sales")
     assert list(report["tokens"]) == ["sales_database_query", "sales_describe_database"]
     assert problems(report, "error", "warning") == []
+
+
+def test_aliases_as_a_class_attribute(install, check):
+    source = """
+        class Ping(Tool):
+            "Ping."
+            aliases = ["pong"]
+            def execute(self): ...
+
+        toolcrib_tools = hookimpl(lambda: Ping())
+    """
+    install("ping", source)
+    assert "`aliases` has no effect" in str(problems(check("ping"), "warning"))

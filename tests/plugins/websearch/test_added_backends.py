@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -159,3 +160,16 @@ async def _never(*_):
 def test_a_faulty_back_end_is_refused_at_start_up(attributes, words):
     with pytest.raises(ToolcribError, match=words):
         WebSearch(backend=backend(**attributes))
+
+
+def test_websearch_can_be_checked_and_described_with_an_added_back_end(acme, cli):
+    table = "".join(f'{key} = "{value}"\n' for key, value in acme.items())
+    Path("toolcrib.toml").write_text(f'allow = ["websearch", "acme"]\n[plugins.websearch]\n{table}')
+    assert cli("check", "websearch").returncode == 0
+    assert "web_search" in cli("plugins", "websearch", "--import").stdout
+
+
+def test_a_faulty_factory_is_not_blamed_on_websearch(install):
+    install("odd", 'toolcrib_websearch_backends = hookimpl(lambda: {"odd": 3})')
+    with pytest.raises(ToolcribError, match='factory of "odd", which another plugin adds'):
+        discover(["websearch", "odd"], settings={"websearch": {"backend": "odd"}})

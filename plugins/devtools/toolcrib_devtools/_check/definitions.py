@@ -40,6 +40,7 @@ def check_definition(tool: Tool) -> Iterator[Finding]:
     schema = executor.schemas("mcp")[0]["inputSchema"]  # whole, and in one dialect
     for level, problem, fix in (
         *_descriptions(tool, schema),
+        *_ignored_aliases(tool),
         *_defaults(schema),
         *_names(tool, executor, schema),
         *_losses(executor, schema),
@@ -63,6 +64,17 @@ def check_descriptions_differ(tools: Iterable[Tool]) -> Iterator[Finding]:
 
 
 Fault = tuple[str, str, str]
+
+
+def _ignored_aliases(tool: Tool) -> Iterator[Fault]:
+    """Most options are class attributes, so it is easy to write this one that way too."""
+    attribute = getattr(tool, "aliases", None)
+    if attribute and isinstance(attribute, list | tuple) and not tool.descriptor.aliases:
+        yield (
+            WARNING,
+            "Its attribute `aliases` has no effect on calls or on deny rules.",
+            'If those are former names, write class NAME(Tool, aliases=["old_name"]).',
+        )
 
 
 def _descriptions(tool: Tool, root: Schema) -> Iterator[Fault]:
