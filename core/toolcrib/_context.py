@@ -121,7 +121,7 @@ class ToolContext(Generic[Deps]):
             ToolcribError: The role is none of those.
         """
         is_whole = "role" in text if isinstance(text, Mapping) else hasattr(text, "role")
-        if is_whole and role is None:
+        if is_whole and role is None and not isinstance(text, str):
             self.messages.append(text)
             return
         if role not in _ROLES and text in _ROLES:  # the order of OLLMchat's Message(role, content)

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import inspect
 import json
+import pickle
 import typing
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -211,3 +212,20 @@ def test_a_quoted_args_class_is_looked_up():
 
         class Wrong(Tool["Missing"]):
             def execute(self, args): ...
+
+
+def test_a_dataclass_may_have_a_descriptor_field():
+    @dataclasses.dataclass
+    class Search(Tool):
+        descriptor: ToolDescriptor
+
+        def execute(self, text: str):
+            return text
+
+    assert Executor([Search()]).call_sync("search", {"text": "tides"}).content == "tides"
+
+
+def test_a_prefixed_class_tool_can_be_pickled():
+    [prefixed] = ToolRegistry([Subscripted()]).prefixed("a_")
+    executor = Executor([pickle.loads(pickle.dumps(prefixed))])
+    assert executor.call_sync("a_search", {"text": "tides"}).content == "tides 5"

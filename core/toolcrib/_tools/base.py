@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import inspect
+import operator
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
@@ -48,10 +49,10 @@ from toolcrib._tools.traits import TRAIT_NAMES, check_examples, read_traits
 _CACHED_DEFINITION = "_toolcrib_definition"
 _DECLARED = "_toolcrib_declared"
 _PROVENANCE = "_toolcrib_provenance"
-_SIBLINGS = "_toolcrib_siblings"
 _TRAITS = "_toolcrib_traits"
 # The fields of a `Declaration`, in order.
-_DECLARATION = (_DECLARED, _TRAITS, _PROVENANCE, _SIBLINGS, "_toolcrib_backdating")
+_DECLARATION = (_DECLARED, _TRAITS, _PROVENANCE, "_toolcrib_siblings", "_toolcrib_backdating")
+_read_declaration = operator.attrgetter(*_DECLARATION)
 
 # Setting one of these on an instance (but not on its class) drops the cached definition.
 _DEFINING = (*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description")
@@ -261,13 +262,7 @@ def definition_of(tool: Tool) -> Definition:
 
 def declaration_of(tool: Tool | type[Tool]) -> Declaration:
     """Return what a tool was given besides its function and its attributes."""
-    return Declaration._make(getattr(tool, key) for key in _DECLARATION)
-
-
-def siblings_of(tool: Tool) -> tuple[Siblings, ...]:
-    """Return that one field of a tool's declaration, which is quicker."""
-    siblings: tuple[Siblings, ...] = getattr(tool, _SIBLINGS)
-    return siblings
+    return Declaration._make(_read_declaration(tool))
 
 
 def set_declaration(tool: Tool, declaration: Declaration) -> None:

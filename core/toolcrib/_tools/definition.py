@@ -241,12 +241,22 @@ def class_body(
         args_shape = args_shape.with_former_names(offered_shape.schema) or args_shape
         _check_agreement(offered_shape, args_shape)
         return body_taking_one_value(execute, signature, offered_shape.with_types_of(args_shape))
+    if offered_shape and not takes_one_value and _describes(offered_shape, execute, signature):
+        offered_shape = None  # it is the class's own descriptor, as a dataclass's default may be
     if args_shape or offered_shape or takes_one_value:
         return body_taking_one_value(
             execute, signature, args_shape or offered_shape or NO_PARAMETERS
         )
     _, descriptions = docstrings.parse(execute.__doc__)
     return Body(execute, signature, signature.shape(descriptions), takes_keywords=True)
+
+
+def _describes(shape: Shape, execute: Callable[..., Any], signature: Signature) -> bool:
+    """Return whether the annotations of `execute` give this very schema."""
+    try:
+        return signature.shape(docstrings.parse(execute.__doc__)[1]).schema == shape.schema
+    except ToolcribError:
+        return False
 
 
 def declared_shapes(cls: type) -> DeclaredShapes:

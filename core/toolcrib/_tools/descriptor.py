@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from toolcrib._tools.parameters import ToolParameter
 
 NO_PARAMETERS = Shape(closed_object({}, []))
+_NO_TRAITS = Traits()
 
 
 class _Schemas:
@@ -61,7 +62,7 @@ class ToolDescriptor:
         deprecated: Why the tool should no longer be used, and what replaces it.
     """
 
-    _traits = Traits()
+    _traits = _NO_TRAITS
 
     def __init__(
         self,
@@ -228,7 +229,7 @@ def completed(declared: ToolDescriptor, complete: ToolDescriptor) -> ToolDescrip
 
 def traits_of(descriptor: ToolDescriptor | None, changes: Mapping[str, Any] = {}) -> Traits:
     """Return a descriptor's traits, or the defaults, with changes from `read_traits` applied."""
-    traits = Traits() if descriptor is None else descriptor._traits
+    traits = _NO_TRAITS if descriptor is None else descriptor._traits
     return traits._replace(**changes) if changes else traits
 
 

@@ -13,6 +13,9 @@ class _Unset:
     def __repr__(self) -> str:
         return "<the executor's>"
 
+    def __reduce__(self) -> str:
+        return "UNSET"  # it is compared by identity, so a copy must be the same object
+
 
 UNSET: Any = _Unset()  # a limit that the tool leaves to the executor
 

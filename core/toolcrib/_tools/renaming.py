@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from toolcrib._schema import Schema
-from toolcrib._tools.base import Tool, declaration_of, definition_of, set_declaration, siblings_of
+from toolcrib._tools.base import Tool, declaration_of, definition_of, set_declaration
 from toolcrib._tools.definition import Backdating
 from toolcrib._tools.descriptor import traits_of
 from toolcrib._tools.options import Changes
@@ -15,7 +15,7 @@ def aliases_of(tool: Tool) -> tuple[str, ...]:
     """Return `tool.descriptor.aliases`, without building the tool's definition."""
     declaration = declaration_of(tool)
     aliases = traits_of(declaration.descriptor, declaration.traits).aliases
-    return tuple(alias for alias in aliases if alias != tool.name)
+    return aliases and tuple(alias for alias in aliases if alias != tool.name)
 
 
 def names_and_aliases(tools: Iterable[Tool]) -> frozenset[str]:
@@ -39,7 +39,7 @@ def add_prefix(tool: Tool, prefix: str, siblings: Collection[str]) -> Tool:
 
 def prefix_of(tool: Tool) -> str:
     """Return all the prefixes that a tool has received, as they stand before its name."""
-    return "".join(group.prefix for group in reversed(siblings_of(tool)))
+    return "".join(group.prefix for group in reversed(declaration_of(tool).siblings))
 
 
 def under_former_names(tool: Tool, name: str, schema: Schema) -> Tool:
