@@ -90,16 +90,20 @@ def locked(path: Path) -> Iterator[None]:
     Raises:
         OSError: The lock cannot be made, or another program holds it for too long.
     """
-    import filelock  # it imports asyncio
+    import portalocker  # slow to import where redis is installed, and rarely needed
 
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    lock = filelock.FileLock(f"{path}.lock")
+    lock = portalocker.Lock(f"{path}.lock", timeout=_LOCK_SECONDS, check_interval=0.005)
     try:
-        held = lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.005)
-    except filelock.Timeout:
+        lock.acquire()
+    except portalocker.AlreadyLocked:
         raise TimeoutError(f"another program has held it for {_LOCK_SECONDS} seconds") from None
-    with held:
+    except portalocker.LockException as error:  # the file system has no locks
+        raise OSError(str(error)) from None
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def write_atomically(path: Path, text: str, *, is_private: bool = True) -> None:
