@@ -11,7 +11,8 @@ from toolcrib._cli.options import common_options, json_option, overrides_from_fl
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, print_json, stdout_to_stderr
 from toolcrib._config.config import ConfigFile, open_config
-from toolcrib._config_report.effective import EffectiveConfig, Problem, effective_config
+from toolcrib._config_report.effective import EffectiveConfig, effective_config
+from toolcrib._config_report.inspecting import Problem
 from toolcrib._config_report.masking import MASK, mask_urls
 from toolcrib._config_report.origins import Entry, Key, Source
 from toolcrib._errors import ConfigError

@@ -11,42 +11,28 @@ from typing import Any, NamedTuple
 
 from toolcrib._config.config import (
     PROFILE_SCHEMA,
-    Config,
     ConfigFile,
-    build_config,
     read_overrides,
 )
-from toolcrib._config.settings import former_keys, load_settings, settings_shape
 from toolcrib._config.values import ValueReader, plugin_variable, variable_name
-from toolcrib._config_report.masking import MASK, Masker, marked_keys, marked_texts, schema_of_key
+from toolcrib._config_report.inspecting import (
+    DeclaredSettings,
+    InspectedPlugins,
+    Problem,
+    inspect_plugins,
+)
+from toolcrib._config_report.masking import MASK, Masker, schema_of_key
 from toolcrib._config_report.origins import DEFAULT, Entry, Source, Tracer, places_in_file
-from toolcrib._errors import ConfigError
-from toolcrib._plugins import name_checks
-from toolcrib._plugins.assembly import import_plugins
-from toolcrib._plugins.failures import FailurePolicy, is_requested
-from toolcrib._plugins.instances import expanded_note, with_instances
-from toolcrib._plugins.lock import read_lock
-from toolcrib._plugins.progress import Progress
-from toolcrib._plugins.records import Imported, Plugin, Status
-from toolcrib._plugins.script import script_plugin
-from toolcrib._plugins.sources import command_providers, installed_plugins
+from toolcrib._plugins.sources import command_providers
 from toolcrib._redaction import redact
-from toolcrib._schema import Schema, closed_object, expand
+from toolcrib._schema import expand
 from toolcrib._schema.encoding import to_jsonable
-from toolcrib._schema.shape import Shape
 from toolcrib._text import close_names
 
 _DEFAULTS = {"allow": ["*"], "deny": [], "read_only": False, "locked": False}
 _PLAIN_KEYS = [
     key for key, schema in PROFILE_SCHEMA["properties"].items() if schema.get("type") != "object"
 ]
-
-
-class Problem(NamedTuple):
-    """Something wrong with the configuration. If it is fatal, nothing would start."""
-
-    message: str
-    is_fatal: bool
 
 
 class EffectiveConfig(NamedTuple):
@@ -62,31 +48,6 @@ class EffectiveConfig(NamedTuple):
     problems: Sequence[Problem]
 
 
-class _Declared(NamedTuple):
-    """What an imported plugin says about its settings.
-
-    Attributes:
-        former_keys: The current key for each former name of a setting.
-        settings: The instance, or None if it cannot be built.
-    """
-
-    schema: Schema
-    marked_keys: set[str]
-    former_keys: Mapping[str, str]
-    settings: Any = None
-    secrets: Sequence[str] = ()
-
-
-class _Plugins(NamedTuple):
-    """What is known about the plugins. `config` is None if the top-level keys are faulty."""
-
-    config: Config | None
-    available: Sequence[Plugin]
-    declared: Mapping[str, _Declared]
-    statuses: Sequence[Status]
-    problems: Sequence[Problem]
-
-
 def effective_config(
     written: ConfigFile, env: Mapping[str, str], flags: Mapping[str, Any], scripts: Sequence[Path]
 ) -> EffectiveConfig:
@@ -95,7 +56,7 @@ def effective_config(
     Args:
         flags: The value of each top-level key that a flag sets.
     """
-    plugins = _inspect_plugins(written, env, flags, scripts)
+    plugins = inspect_plugins(written, env, flags, scripts)
     secrets = [secret for each in plugins.declared.values() for secret in each.secrets]
     table = written.with_profile_applied()
     tables = table.pop("plugins") if isinstance(table.get("plugins"), dict) else {}
@@ -126,88 +87,7 @@ def effective_config(
     return EffectiveConfig(entries, not_imported, problems)
 
 
-def _inspect_plugins(
-    written: ConfigFile, env: Mapping[str, str], flags: Mapping[str, Any], scripts: Sequence[Path]
-) -> _Plugins:
-    """Import the plugins that an assembly would, and build their settings."""
-    config = None
-    available = [*map(script_plugin, scripts), *installed_plugins()]
-    try:
-        config = build_config(written, env).with_flags(flags, scripts)
-        config, available = with_instances(config, available)
-        lock = read_lock(config.lock_file) if config.locked else None
-    except ConfigError as error:  # it is not known which plugins may be imported, so none is
-        return _Plugins(config, available, {}, [], [Problem(str(error), is_fatal=True)])
-
-    problems = []
-    try:
-        name_checks.check_plugin_names(config, available)
-    except ConfigError as error:
-        problems.append(Problem(str(error), is_fatal=True))
-
-    policy = FailurePolicy(config, "record")
-    imported, not_imported = import_plugins(available, lock, policy)
-    progress = Progress(available, policy)
-    for status in not_imported:
-        progress.leave_out(status)
-    progress.enforce_requirements(imported)  # a plugin fails if one that it needs lacks settings
-    declared = _configure(imported, config, progress)
-    statuses = list(progress.left_out.values())
-    problems += [problem for status in statuses for problem in _problems_of(status, config)]
-    return _Plugins(config, available, declared, statuses, problems)
-
-
-def _configure(
-    imported: Sequence[Imported], config: Config, progress: Progress
-) -> dict[str, _Declared]:
-    """Build each plugin's settings. If that fails, keep what its settings class declares."""
-    declared: dict[str, _Declared] = {}
-
-    def configure_one(each: Imported) -> Imported:
-        name = each.plugin.name
-        cls = next(iter(each.hooks.call("toolcrib_settings")), None)
-        declared[name] = _declare(name, cls, config)
-        loaded = load_settings(name, cls, config.plugins.get(name, {}), config.env, config.file)
-        secrets = [*declared[name].secrets, *loaded.secrets]
-        declared[name] = declared[name]._replace(settings=loaded.value, secrets=secrets)
-        expanded_note(each.plugin, config)  # it raises if a reference is missing
-        return each
-
-    progress.run(configure_one, imported)
-    return declared
-
-
-def _declare(plugin: str, cls: Any, config: Config) -> _Declared:
-    """Collect the secrets from the unchecked values, since the settings may turn out faulty."""
-    shape = Shape(closed_object({}, [])) if cls is None else settings_shape(cls)
-    former = former_keys(shape)
-    # A former name is shown as it is written, and masked like the setting that it stands for.
-    properties = shape.schema.get("properties", {})
-    old_properties = {name: properties[key] for name, key in former.items()}
-    schema = shape.schema | {"properties": properties | old_properties}
-    keys = marked_keys(cls)
-    keys |= {name for name, key in former.items() if key in keys}
-    reader = ValueReader(schema, config.env, config.folder)
-    overrides = reader.read_environment(f"toolcrib_{plugin}")
-    table = config.plugins.get(plugin, {})
-    remaining = {key: value for key, value in table.items() if overrides.get(key, "") == ""}
-    texts = marked_texts([reader.read_table(remaining), overrides], keys)
-    return _Declared(schema, keys, former, secrets=[*texts, *reader.secrets])
-
-
-def _problems_of(status: Status, config: Config) -> Iterator[Problem]:
-    """Judge a plugin's failure as `FailurePolicy` does when tools are loaded."""
-    name = status.plugin.name
-    requested = is_requested(status.plugin, config)
-    if status.config_error is not None:
-        yield Problem(status.detail, is_fatal=True)
-    elif status.state == "failed":
-        yield Problem(f'The plugin "{name}" failed to load: {status.detail}', is_fatal=requested)
-    elif status.state == "needs settings" and (requested or name in config.plugins):
-        yield Problem(f'The plugin "{name}" is left out: it {status.detail}.', is_fatal=False)
-
-
-def _why_not_imported(name: str, plugins: _Plugins) -> str:
+def _why_not_imported(name: str, plugins: InspectedPlugins) -> str:
     if not plugins.statuses and not plugins.declared and plugins.problems:
         return "no plugin is imported while the configuration has an error"
     for status in plugins.statuses:
@@ -259,7 +139,7 @@ def _added_up(layers: Sequence[Entry]) -> Entry:
     )
 
 
-def _default_prefixes(plugins: _Plugins, entries: Sequence[Entry]) -> list[Entry]:
+def _default_prefixes(plugins: InspectedPlugins, entries: Sequence[Entry]) -> list[Entry]:
     """Return an entry for each instance whose prefix the file does not set."""
     prefixes = plugins.config.prefixes if plugins.config else {}
     listed = {entry.key for entry in entries}
@@ -284,7 +164,7 @@ def _instance_entries(
 
 
 def _setting_entries(
-    plugin: str, given: dict[str, Any], declared: _Declared, tracer: Tracer
+    plugin: str, given: dict[str, Any], declared: DeclaredSettings, tracer: Tracer
 ) -> Iterator[Entry]:
     prefix = f"toolcrib_{plugin}"
     overrides = ValueReader(declared.schema, tracer.env).read_environment(prefix)
@@ -307,7 +187,7 @@ def _setting_entries(
             yield tracer.from_elsewhere(path, _default_of(key, declared), schema, DEFAULT)
 
 
-def _default_of(key: str, declared: _Declared) -> Any:
+def _default_of(key: str, declared: DeclaredSettings) -> Any:
     """Return a setting's default. One that a factory makes is known only from the instance."""
     field = expand(declared.schema["properties"][key], declared.schema)
     if "default" in field:
@@ -349,7 +229,7 @@ def _variables_by_plugin(names: Sequence[str], env: Mapping[str, str]) -> dict[s
 
 
 def _unknown_variables(
-    plugin: str, variables: Sequence[str], declared: Mapping[str, _Declared]
+    plugin: str, variables: Sequence[str], declared: Mapping[str, DeclaredSettings]
 ) -> Iterator[Problem]:
     """Report the variables that are named like a plugin's settings, but set nothing."""
     prefix = plugin_variable(plugin)

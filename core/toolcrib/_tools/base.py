@@ -3,15 +3,18 @@
 import contextlib
 import copy
 import inspect
-import operator
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 from toolcrib._errors import ToolcribError
-from toolcrib._schema import docstrings
-from toolcrib._schema.fields import is_pydantic, is_record, record_description
-from toolcrib._schema.hints import UnresolvedNameError, resolve
-from toolcrib._text import suggest
+from toolcrib._schema.hints import UnresolvedNameError
+from toolcrib._tools.classes import (
+    class_descriptor,
+    default_description,
+    inherited_traits,
+    subscripted_args,
+    wrong_keyword,
+)
 from toolcrib._tools.definition import (
     Backdating,
     Declaration,
@@ -21,18 +24,22 @@ from toolcrib._tools.definition import (
     class_body,
     declared_shapes,
     define,
-    describe,
 )
 from toolcrib._tools.descriptor import (
-    NO_PARAMETERS,
     ToolDescriptor,
-    completed,
     naming_errors,
-    traits_of,
 )
 from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
 from toolcrib._tools.siblings import Siblings
-from toolcrib._tools.signature import read_signature, snake_case
+from toolcrib._tools.signature import snake_case
+from toolcrib._tools.state import (
+    CACHED_DEFINITION,
+    DECLARATION,
+    DECLARED,
+    PROVENANCE,
+    TRAITS,
+    declaration_of,
+)
 from toolcrib._tools.subclassing import (
     ArgsMarker,
     ArgsT,
@@ -40,19 +47,8 @@ from toolcrib._tools.subclassing import (
     Subscriptable,
     keywords_of_later_bases,
     later_initializer,
-    type_argument,
 )
-from toolcrib._tools.traits import TRAIT_NAMES, check_examples, read_traits
-
-# A tool's private state is prefixed to keep it apart from a subclass's own names. It is written
-# through `vars(tool)`, because a subclass may be frozen.
-_CACHED_DEFINITION = "_toolcrib_definition"
-_DECLARED = "_toolcrib_declared"
-_PROVENANCE = "_toolcrib_provenance"
-_TRAITS = "_toolcrib_traits"
-# The fields of a `Declaration`, in order.
-_DECLARATION = (_DECLARED, _TRAITS, _PROVENANCE, "_toolcrib_siblings", "_toolcrib_backdating")
-_read_declaration = operator.attrgetter(*_DECLARATION)
+from toolcrib._tools.traits import TRAIT_NAMES, read_traits
 
 # Setting one of these on an instance (but not on its class) drops the cached definition.
 _DEFINING = (*OPTION_NAMES, "execute", "descriptor", "Args", "parameter_description")
@@ -65,14 +61,14 @@ class _DefaultText:
         self._attribute = attribute
 
     def __get__(self, tool: "Tool | None", owner: type["Tool"]) -> Any:
-        declared = getattr(owner if tool is None else tool, _DECLARED)
+        declared = getattr(owner if tool is None else tool, DECLARED)
         if isinstance(declared, ToolDescriptor):
             return getattr(declared, self._attribute)
         if tool is None:
             raise AttributeError(self._attribute)  # or a dataclass would take it for a default
         if self._attribute == "name":
             return snake_case(owner.__name__)
-        return _default_description(owner, getattr(tool, "execute", None))
+        return default_description(owner, Tool, getattr(tool, "execute", None))
 
 
 class _DescriptorAttribute:
@@ -82,12 +78,12 @@ class _DescriptorAttribute:
         if tool is not None:
             return definition_of(tool).descriptor
         try:
-            return _class_descriptor(owner)
+            return class_descriptor(owner, Tool)
         except ToolcribError:  # an instance may still be whole, and reports the error if it is not
-            return getattr(owner, _DECLARED)
+            return getattr(owner, DECLARED)
 
     def __set__(self, tool: "Tool", declared: ToolDescriptor) -> None:
-        vars(tool)[_DECLARED] = declared
+        vars(tool)[DECLARED] = declared
 
 
 class Tool(Subscriptable[ArgsT, ResultT]):
@@ -183,12 +179,12 @@ class Tool(Subscriptable[ArgsT, ResultT]):
         taken = keywords_of_later_bases(cls, Tool)
         traits = {key: kwargs.pop(key) for key in TRAIT_NAMES if key in kwargs and key not in taken}
         if kwargs and not taken:
-            raise ToolcribError(f'Tool "{cls.__name__}": {_wrong_keyword(next(iter(kwargs)))}')
+            raise ToolcribError(f'Tool "{cls.__name__}": {wrong_keyword(next(iter(kwargs)))}')
         super().__init_subclass__(**kwargs)
         declared = inspect.getattr_static(cls, "descriptor")
         if isinstance(declared, ToolDescriptor | property):
             # Move the class's own descriptor aside, so that reading one returns the complete one.
-            replacements: dict[str, Any] = {_DECLARED: declared}
+            replacements: dict[str, Any] = {DECLARED: declared}
             replacements["descriptor"] = _DescriptorAttribute()
             for attribute in ("name", "description"):
                 if attribute not in vars(cls):
@@ -197,13 +193,13 @@ class Tool(Subscriptable[ArgsT, ResultT]):
                 setattr(cls, attribute, value)
         name = getattr(cls, "name", None)
         with naming_errors(name if isinstance(name, str) else cls.__name__):
-            if "Args" not in vars(cls) and (args_class := _subscripted_args(cls)):
+            if "Args" not in vars(cls) and (args_class := subscripted_args(cls, Tool)):
                 cls.Args = args_class
             cls._toolcrib_shapes = declared_shapes(cls)
-            cls._toolcrib_traits = _inherited_traits(cls) | read_traits(traits)
+            cls._toolcrib_traits = inherited_traits(cls) | read_traits(traits)
         if "examples" in traits:
             with contextlib.suppress(UnresolvedNameError):  # checked again at registration
-                _class_descriptor(cls, checks_types=True)
+                class_descriptor(cls, Tool, checks_types=True)
 
     @property
     def plugin(self) -> str | None:
@@ -247,7 +243,7 @@ def definition_of(tool: Tool) -> Definition:
     Raises:
         ToolcribError: The tool cannot be defined. The message names the tool and the cause.
     """
-    definition: Definition | None = vars(tool).get(_CACHED_DEFINITION)
+    definition: Definition | None = vars(tool).get(CACHED_DEFINITION)
     is_cached = definition is not None and definition.tool is tool
     # The options are compared each time, because one may be a property or be set on the class.
     if definition is not None and is_cached and definition.options == read_options(tool):
@@ -256,24 +252,19 @@ def definition_of(tool: Tool) -> Definition:
         if not is_cached:  # a property may later leave the allowed range, as a time budget does
             check_options({name: getattr(tool, name) for name in OPTION_NAMES})
         definition = tool._toolcrib_define()
-    vars(tool)[_CACHED_DEFINITION] = definition
+    vars(tool)[CACHED_DEFINITION] = definition
     return definition
-
-
-def declaration_of(tool: Tool | type[Tool]) -> Declaration:
-    """Return what a tool was given besides its function and its attributes."""
-    return Declaration._make(_read_declaration(tool))
 
 
 def set_declaration(tool: Tool, declaration: Declaration) -> None:
     """Change a tool's declaration in place. Use it only on a new copy."""
-    vars(tool).update(zip(_DECLARATION, declaration, strict=True))
+    vars(tool).update(zip(DECLARATION, declaration, strict=True))
     _forget_definition(tool)
 
 
 def provenance_of(tool: Tool) -> Provenance:
     """Return where a tool came from. Its copies have the very same record."""
-    provenance: Provenance = getattr(tool, _PROVENANCE)
+    provenance: Provenance = getattr(tool, PROVENANCE)
     return provenance
 
 
@@ -281,80 +272,9 @@ def with_provenance(tool: Tool, provenance: Provenance) -> Tool:
     """Return the tool, marked as coming from a plugin."""
     if isinstance(tool, SharedStateTool):
         tool = tool.replace()  # a module-level function is shared by all assemblies
-    vars(tool)[_PROVENANCE] = provenance
+    vars(tool)[PROVENANCE] = provenance
     _forget_definition(tool)
     return tool
-
-
-def _default_description(cls: type[Tool], execute: object) -> str:
-    for base in cls.__mro__:
-        if issubclass(base, Tool) and base is not Tool and (text := record_description(base)[0]):
-            return text
-    return docstrings.parse(execute.__doc__)[0]
-
-
-def _class_descriptor(cls: type[Tool], *, checks_types: bool = False) -> Any:
-    """Return the descriptor that an instance would have, as far as its class determines it."""
-    declaration = declaration_of(cls)
-    declared, execute = declaration.descriptor, getattr(cls, "execute", None)
-    sources = (declared, getattr(cls, "Args", None), getattr(cls, "parameter_description", None))
-    if not callable(execute) or any(isinstance(source, property) for source in sources):
-        return declared  # only an instance can tell
-
-    name, description = getattr(cls, "name", None), getattr(cls, "description", None)
-    if not isinstance(name, str):
-        name = snake_case(cls.__name__)
-    if not isinstance(description, str):
-        description = _default_description(cls, execute)
-    with naming_errors(name):
-        body = class_body(cls, declared, cls._toolcrib_shapes)
-        if body.shape is NO_PARAMETERS and cls.__init__ is not Tool.__init__:
-            return declared  # the constructor may provide the schema
-        complete = describe(name, description, body, declaration)
-        if checks_types:
-            check_examples(complete.examples, body.shape)
-    return complete if declared is None else completed(declared, complete)
-
-
-def _wrong_keyword(keyword: str) -> str:
-    if keyword in OPTION_NAMES:
-        return f"set {keyword} in the body of the class, not as a class keyword."
-    return f'there is no class keyword "{keyword}". {suggest(keyword, TRAIT_NAMES, "keywords")}'
-
-
-def _subscripted_args(cls: type[Tool]) -> Any:
-    """Return the record type `X` of a class that derives from `Tool[X]`, or None."""
-    hint = type_argument(cls, Tool)
-    if isinstance(hint, str) and not hasattr(cls, "Args"):
-        # A class that is defined further down can also be found from the annotation of `execute`.
-        execute = getattr(cls, "execute", None)
-        if execute is not None and not _annotates_input(execute):
-            hint = resolve(hint, cls)
-    return hint if is_record(hint) or is_pydantic(hint) else None
-
-
-def _annotates_input(execute: Callable[..., Any]) -> bool:
-    inputs = read_signature(execute, skip_self=True).inputs
-    return any(parameter.annotation is not parameter.empty for parameter in inputs)
-
-
-def _inherited_traits(cls: type[Tool]) -> dict[str, Any]:
-    """Return the class keywords that a new class takes over from its bases."""
-    own = vars(cls)
-    if _TRAITS in own:  # attrs or dataclasses is creating the class again, to add slots
-        return dict(own[_TRAITS])
-    traits: dict[str, Any] = {}
-    for base in reversed(cls.__bases__):
-        traits |= getattr(base, _TRAITS, {})
-
-    dropped = set()
-    if "name" in own or not hasattr(cls, "name"):
-        dropped.add("aliases")  # they belong to the name
-    if own.keys() & {"execute", "Args", "parameter_description", _DECLARED}:
-        dropped.add("examples")  # they belong to the parameters
-    if isinstance(own.get(_DECLARED), ToolDescriptor):
-        dropped.update(traits_of(own[_DECLARED]).in_use())
-    return {name: value for name, value in traits.items() if name not in dropped}
 
 
 def _set_initial_options(tool: Tool, options: Mapping[str, Any]) -> None:
@@ -364,17 +284,17 @@ def _set_initial_options(tool: Tool, options: Mapping[str, Any]) -> None:
     check_options(attributes)
     traits = {name: attributes.pop(name) for name in TRAIT_NAMES if name in attributes}
     vars(tool).update(attributes)
-    vars(tool)[_TRAITS] = {**getattr(tool, _TRAITS), **read_traits(traits)}
+    vars(tool)[TRAITS] = {**getattr(tool, TRAITS), **read_traits(traits)}
     if "descriptor" in options:
-        vars(tool)[_DECLARED] = options["descriptor"]
+        vars(tool)[DECLARED] = options["descriptor"]
 
 
 def _forget_definition(tool: Tool) -> None:
-    vars(tool).pop(_CACHED_DEFINITION, None)
+    vars(tool).pop(CACHED_DEFINITION, None)
 
 
 def _without_definition(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in attributes.items() if name != _CACHED_DEFINITION}
+    return {name: value for name, value in attributes.items() if name != CACHED_DEFINITION}
 
 
 class SharedStateTool(Tool):
@@ -419,7 +339,7 @@ class ToolCopy(SharedStateTool):
 
     def __init__(self, source: Tool) -> None:
         self._source = source
-        for name in OPTION_NAMES + _DECLARATION:
+        for name in OPTION_NAMES + DECLARATION:
             vars(self)[name] = getattr(source, name)
 
     def _toolcrib_define(self) -> Definition:

@@ -11,12 +11,13 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import docstrings
 from toolcrib._schema.hints import UnresolvedNameError, signature_of
-from toolcrib._tools.base import SharedStateTool, Tool, declaration_of, definition_of
+from toolcrib._tools.base import SharedStateTool, Tool, definition_of
 from toolcrib._tools.body import Body
 from toolcrib._tools.definition import Definition, define, function_body
 from toolcrib._tools.descriptor import ToolDescriptor, naming_errors
 from toolcrib._tools.options import Options
 from toolcrib._tools.signature import layers, name_and_docstring
+from toolcrib._tools.state import declaration_of
 from toolcrib._tools.traits import check_examples
 
 P = ParamSpec("P")

@@ -12,7 +12,6 @@ from toolcrib._schema.aliases import property_pointer
 from toolcrib._tools.base import (
     SharedStateTool,
     Tool,
-    declaration_of,
     definition_of,
 )
 from toolcrib._tools.definition import Definition, define, lazy_body
@@ -21,6 +20,7 @@ from toolcrib._tools.function import as_tool, tool
 from toolcrib._tools.options import Options
 from toolcrib._tools.renaming import standing_in_for
 from toolcrib._tools.signature import read_signature
+from toolcrib._tools.state import declaration_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Future

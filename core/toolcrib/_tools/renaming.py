@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from toolcrib._schema import Schema
-from toolcrib._tools.base import Tool, declaration_of, definition_of, set_declaration
+from toolcrib._tools.base import Tool, definition_of, set_declaration
 from toolcrib._tools.definition import Backdating
 from toolcrib._tools.descriptor import traits_of
 from toolcrib._tools.options import Changes
 from toolcrib._tools.siblings import Siblings
+from toolcrib._tools.state import declaration_of
 
 
 def aliases_of(tool: Tool) -> tuple[str, ...]:
