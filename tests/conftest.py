@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import gc
 import http.server
 import inspect
 import json
@@ -28,6 +29,17 @@ def pytest_pyfunc_call(pyfuncitem):
     names = inspect.signature(pyfuncitem.obj).parameters
     asyncio.run(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
     return True
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _short_collections():
+    """Keep the garbage collector away from what earlier modules imported.
+
+    With every SDK loaded, a full collection stops all threads for half a second, which is longer
+    than the deadlines that many tests set.
+    """
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
