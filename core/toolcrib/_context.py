@@ -41,6 +41,8 @@ class ToolContext(Generic[Deps]):
         on_event: A handler, or a list of them, that receives events as well as the executor's.
         messages: The chat so far.
         config: The application's configuration.
+        caller: Who is calling, such as a user's name, or None if that is unknown. Nested calls
+            inherit it, even if they are given a context of their own that names no caller.
 
     Attributes:
         call: The running call. Like the next three, it is None outside a call.
@@ -49,6 +51,7 @@ class ToolContext(Generic[Deps]):
         max_output: The call's output limit, for a tool that cuts its own pages.
     """
 
+    caller: str | None = None
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
     timeout: float | None = None
@@ -63,7 +66,12 @@ class ToolContext(Generic[Deps]):
         on_event: Handlers = None,
         messages: MutableSequence[Any] | None = None,
         config: Mapping[str, Any] | None = None,
+        caller: str | None = None,
     ) -> None:
+        if caller is not None:  # a subclass may have a `caller` of its own
+            if not isinstance(caller, str):
+                raise ToolcribError(f"caller must be text or None; got {type(caller).__name__}.")
+            self.caller = caller
         self.deps = deps
         self._permissions = permissions
         self.on_event = on_event
