@@ -18,9 +18,16 @@ if TYPE_CHECKING:
         ToolCallStarting,
     )
     from toolcrib._executor.executor import Executor
-    from toolcrib._executor.pipeline import Middleware
     from toolcrib._installation import install_command
-    from toolcrib._permissions import Answer, Decider, Permission, PermissionRequest, Permissions
+    from toolcrib._middleware import Middleware, after_permission, every_call
+    from toolcrib._permissions import (
+        Answer,
+        Decider,
+        Permission,
+        PermissionDecision,
+        PermissionRequest,
+        Permissions,
+    )
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl, hookspec
     from toolcrib._plugins.host import PluginHost
@@ -28,7 +35,7 @@ if TYPE_CHECKING:
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
     from toolcrib._schema.aliases import Alias
-    from toolcrib._schema.encoding import to_jsonable
+    from toolcrib._schema.encoding import render, to_jsonable
     from toolcrib._tools.base import Tool
     from toolcrib._tools.descriptor import ToolDescriptor
     from toolcrib._tools.function import tool
@@ -48,6 +55,7 @@ __all__ = [
     "NeedsSettingsError",
     "ParameterType",
     "Permission",
+    "PermissionDecision",
     "PermissionRequest",
     "Permissions",
     "PluginHost",
@@ -67,13 +75,16 @@ __all__ = [
     "ToolSource",
     "ToolcribError",
     "UnknownToolError",
+    "after_permission",
     "discover",
+    "every_call",
     "hookimpl",
     "hookspec",
     "install_command",
     "lazy",
     "load",
     "redact",
+    "render",
     "run_sync",
     "to_jsonable",
     "tool",
@@ -92,9 +103,16 @@ _EXPORTS = {
     ],
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
     "_executor.executor": ["Executor"],
-    "_executor.pipeline": ["Middleware"],
     "_installation": ["install_command"],
-    "_permissions": ["Answer", "Decider", "Permission", "PermissionRequest", "Permissions"],
+    "_middleware": ["Middleware", "after_permission", "every_call"],
+    "_permissions": [
+        "Answer",
+        "Decider",
+        "Permission",
+        "PermissionDecision",
+        "PermissionRequest",
+        "Permissions",
+    ],
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl", "hookspec"],
     "_plugins.host": ["PluginHost"],
@@ -102,7 +120,7 @@ _EXPORTS = {
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
     "_schema.aliases": ["Alias"],
-    "_schema.encoding": ["to_jsonable"],
+    "_schema.encoding": ["render", "to_jsonable"],
     "_tools.base": ["Tool"],
     "_tools.descriptor": ["ToolDescriptor"],
     "_tools.function": ["tool"],

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from toolcrib._permissions import PermissionRequest
     from toolcrib._tools.base import Tool
 
+# A key of a result's metadata: middleware has changed the text, but not the value.
+STALE_VALUE = "toolcrib.stale_value"
+
 
 class _CallFields(TypedDict, total=False):
     name: str

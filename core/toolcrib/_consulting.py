@@ -1,41 +1,48 @@
 """Asking a `Decider` for permission. An exception counts as a denial."""
 
-from typing import TYPE_CHECKING
-
 from toolcrib._calls import ToolCall
+from toolcrib._context import ToolContext, record_decision
 from toolcrib._errors import ToolcribError
 from toolcrib._permissions import (
+    BY_APPLICATION,
     GRANTING,
     Answer,
     Decider,
+    Denial,
     Permission,
+    PermissionDecision,
     PermissionRequest,
     Permissions,
+    credited,
     explain_denial,
 )
 from toolcrib._runtime.deadlines import pause_deadlines
 from toolcrib._runtime.failures import log_failure
 
-if TYPE_CHECKING:
-    from toolcrib._context import ToolContext
 
-
-async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer, str]:
-    """Return the answer, and what to tell the model if it is not a yes.
+async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer, Denial | None]:
+    """Return the answer, with an explanation if it is a no. Record it in the call's context.
 
     The time that this takes does not count against the deadlines of the enclosing calls.
     """
-    answer = Answer.DENY
+    answer, denial = None, None
     with pause_deadlines(), log_failure("decide gave no Answer, so the call is denied"):
         try:
             answer = Answer(await decider.decide(request))
         except ToolcribError as error:
-            return Answer.DENY, str(error)
-    reason = "" if answer in GRANTING else explain_denial(decider, request, answer)
-    return answer, reason
+            denial = Denial("", advice=str(error))
+    by = credited(request) or type(decider).__name__
+    if answer is None:
+        answer, by = Answer.DENY, "an error"
+    elif answer is Answer.DEFER and request.approved:
+        answer, by = Answer.ALLOW, BY_APPLICATION
+    record_decision(request.context, PermissionDecision(request.permission, answer, by))
+    if answer in GRANTING or answer is Answer.DEFER:
+        return answer, None
+    return answer, denial or explain_denial(decider, request, answer)
 
 
-async def is_permitted(context: "ToolContext", permission: Permission) -> bool:
+async def is_permitted(context: ToolContext, permission: Permission) -> bool:
     """Decide a permission that is requested during a call."""
     request = PermissionRequest(permission, context.call or ToolCall(""), context)
     decider = Permissions() if context.permissions is None else context.permissions

@@ -3,6 +3,9 @@
 import contextlib
 import contextvars
 import copy
+import functools
+import os
+import time
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
@@ -13,7 +16,7 @@ if TYPE_CHECKING:
 
     from toolcrib._calls import ToolCall
     from toolcrib._executor.executor import Executor
-    from toolcrib._permissions import Decider, Permission
+    from toolcrib._permissions import Decider, Permission, PermissionDecision
 
     Deps = typing_extensions.TypeVar("Deps", default=Any)
 else:
@@ -24,6 +27,18 @@ _ROLES = (None, "user", "assistant", "system")
 EventHandler = Callable[[Any], object]
 Handlers = EventHandler | Sequence[EventHandler] | None
 ProgressReporter = Callable[["ToolContext[Any]", float, float | None, str | None], None]
+
+
+class CallRecord:
+    """What all the copies of one call's context share."""
+
+    def __init__(self) -> None:
+        self.decisions: list[PermissionDecision] = []
+
+    @functools.cached_property
+    def uid(self) -> str:
+        # It starts with the time, so that a database's index on it grows at one end.
+        return f"{time.time_ns():016x}{os.urandom(8).hex()}"
 
 
 class ToolContext(Generic[Deps]):
@@ -49,6 +64,8 @@ class ToolContext(Generic[Deps]):
         executor: The executor that runs it, through which a tool can call other tools.
         timeout: The call's time limit, for a tool that passes the call on.
         max_output: The call's output limit, for a tool that cuts its own pages.
+        redactor: A function from text to text, or None. Middleware may set it to hide what a result
+            cannot: the text of progress reports, repair notes and logged tracebacks.
     """
 
     caller: str | None = None
@@ -56,7 +73,9 @@ class ToolContext(Generic[Deps]):
     executor: "Executor" = cast(Any, None)
     timeout: float | None = None
     max_output: int | None = None
+    redactor: Callable[[str], str] | None = None
     _report_progress: ProgressReporter | None = None
+    _toolcrib_record: CallRecord | None = None
 
     def __init__(
         self,
@@ -103,6 +122,20 @@ class ToolContext(Generic[Deps]):
     def permissions(self, permissions: "Decider | None") -> None:
         self._permissions = permissions
 
+    @property
+    def call_uid(self) -> str | None:
+        """Identifies this call among those of all processes. It is None outside a call.
+
+        It is the same in all the call's events and middleware. The provider's `call.id` is no
+        substitute, since it may be missing or repeated.
+        """
+        return None if self._toolcrib_record is None else self._toolcrib_record.uid
+
+    @property
+    def permission_decisions(self) -> "Sequence[PermissionDecision]":
+        """How each permission that this call has requested so far was decided, in order."""
+        return () if self._toolcrib_record is None else tuple(self._toolcrib_record.decisions)
+
     async def permits(self, permission: "Permission") -> bool:
         """Request a permission while the tool is running, and return whether it is granted.
 
@@ -115,6 +148,8 @@ class ToolContext(Generic[Deps]):
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Send a `ToolCallProgress` event to the handlers. This is safe from any thread."""
         if self._report_progress:
+            if self.redactor and message:
+                message = self.redactor(str(message))
             self._report_progress(self, done, total, message)
 
     def add_message(self, text: Any, role: str | None = None) -> None:
@@ -150,9 +185,32 @@ inherited_context = contextvars.ContextVar[ToolContext[Any] | None](
 
 
 def context_for_call(
-    given: ToolContext | None, report_progress: ProgressReporter | None
+    given: ToolContext | None, record: CallRecord, report_progress: ProgressReporter | None
 ) -> ToolContext:
     """Return one call's own copy of the caller's context, or a new one if there is none."""
     context = ToolContext() if given is None else copy.copy(given)
+    context._toolcrib_record = record
     context._report_progress = report_progress
     return context
+
+
+def with_identity_of(enclosing: ToolContext | None, given: ToolContext) -> ToolContext:
+    """Return `given`, or a copy with the enclosing call's caller and redactor if it lacks them."""
+    if enclosing is None:
+        return given
+    inherited = {
+        name: getattr(enclosing, name)
+        for name in ("caller", "redactor")
+        if getattr(given, name) is None and getattr(enclosing, name) is not None
+    }
+    if not inherited:
+        return given
+    context = copy.copy(given)
+    vars(context).update(inherited)
+    return context
+
+
+def record_decision(context: ToolContext, decision: "PermissionDecision") -> None:
+    """Add to `context.permission_decisions`. Outside a call this does nothing."""
+    if context._toolcrib_record is not None:
+        context._toolcrib_record.decisions.append(decision)

@@ -7,7 +7,7 @@ import json
 import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import attrs
 
@@ -74,6 +74,14 @@ class PermissionRequest:
     context: "ToolContext" = attrs.field(repr=False, eq=False)
     conditional: bool = attrs.field(default=False, kw_only=True)
     approved: bool = attrs.field(default=False, kw_only=True)
+    # A list, so that the copies which a decider makes of the request share it.
+    _credited: list[str] = attrs.field(
+        factory=list, kw_only=True, alias="_credited", repr=False, eq=False
+    )
+
+    def decided_by(self, name: str) -> None:
+        """Name who answers this request, for an audit. Call it in `ask`, or in your own decider."""
+        self._credited.append(name)
 
     def __str__(self) -> str:
         """Return the question and a line for each argument, with invisible characters escaped."""
@@ -91,8 +99,8 @@ class Answer(enum.StrEnum):
     """An answer to a `PermissionRequest`.
 
     `ALLOW` and `DENY` apply to one call. The `SESSION` answers are remembered by the `Permissions`
-    object, and the `ALWAYS` answers in its store. `DEFER` ends the call as pending, so that the
-    application can decide later.
+    object, for that caller alone. The `ALWAYS` answers go in its store, and hold for all callers.
+    `DEFER` ends the call as pending, so that the application can decide later.
     """
 
     ALLOW = "allow"
@@ -104,6 +112,23 @@ class Answer(enum.StrEnum):
     DEFER = "defer"
 
 
+@attrs.frozen
+class PermissionDecision:
+    """How one request was decided. A call's are in `context.permission_decisions`.
+
+    Attributes:
+        permission: What the call needed.
+        answer: The answer.
+        by: Who or what gave it: the name passed to `request.decided_by`, or a description such as
+            "an allow rule".
+    """
+
+    permission: Permission
+    answer: Answer
+    by: str
+
+
+BY_APPLICATION = "the application"
 GRANTING = (Answer.ALLOW, Answer.ALLOW_SESSION, Answer.ALLOW_ALWAYS)
 _FOR_ONE_CALL = (Answer.ALLOW, Answer.DENY, Answer.DEFER)
 _STORED = {"allow": Answer.ALLOW_ALWAYS, "deny": Answer.DENY_ALWAYS}
@@ -144,7 +169,7 @@ class Permissions:
         self._allow = globs_of(allow, denies=False)
         self._deny = globs_of(deny, denies=True)
         self.ask = ask
-        self._session: dict[GrantKey, Answer] = {}
+        self._session: dict[tuple[str, GrantKey], Answer] = {}
         self._store = None if store is None else GrantStore(store)
         if self._store:
             files = [f"{self._store.path}{suffix}" for suffix in ("", ".lock", ".tmp")]
@@ -166,20 +191,30 @@ class Permissions:
         allowed, and so is a request that the application has approved. `ask` is called. Without
         `ask`, the request is denied. Rules and answers for the tool's aliases count as its own.
         """
+        if settled := self._settle(request):
+            answer, source = settled
+            request.decided_by(source)
+            return answer
+        answer = await self._ask(request)
+        if answer not in _FOR_ONE_CALL and not request.conditional:
+            await self._remember(request, answer)
+        return answer
+
+    def _settle(self, request: PermissionRequest) -> tuple[Answer, str] | None:
+        """Return the answer and where it comes from, or None if someone must be asked."""
         if _is_forbidden(self, request):
-            return Answer.DENY
+            return Answer.DENY, "a deny rule"
         if any(
             _matches(self._allow, under_name(request, name)) for name in granting_names(request)
         ):
-            return Answer.ALLOW
+            return Answer.ALLOW, "an allow rule"
         if not request.conditional and (remembered := self._recall(request)):
-            return remembered
-        if request.permission.operation == "read" or request.approved:
-            return Answer.ALLOW
-        answer = await self._ask(request)
-        if answer not in _FOR_ONE_CALL and not request.conditional:
-            await self._remember(_question(request, request.call.name), answer)
-        return answer
+            return remembered, "an earlier answer"
+        if request.permission.operation == "read":
+            return Answer.ALLOW, "the default"
+        if request.approved:
+            return Answer.ALLOW, BY_APPLICATION
+        return (Answer.DENY, "the default") if self.ask is None else None
 
     def _recall(self, request: PermissionRequest) -> Answer | None:
         """Return the remembered answer. A refusal under any of the tool's names takes priority."""
@@ -189,15 +224,16 @@ class Permissions:
             question = _question(request, name)
             if question in stored:
                 answers[name] = _STORED[stored[question]]
-            elif question in self._session:
-                answers[name] = self._session[question]
+            elif answer := self._session.get(_session_key(request, question)):
+                answers[name] = answer
         refusals = [answer for answer in answers.values() if answer not in GRANTING]
         grants = [answers[name] for name in granting_names(request) if name in answers]
         return next(iter(refusals + grants), None)
 
-    async def _remember(self, question: GrantKey, answer: Answer) -> None:
+    async def _remember(self, request: PermissionRequest, answer: Answer) -> None:
         import asyncio
 
+        question = _question(request, request.call.name)
         if self._store and answer in _STORED.values():
             added = {question: answer.removesuffix("_always")}
             try:
@@ -205,14 +241,14 @@ class Permissions:
                 return
             except ToolcribError as error:
                 _log.warning("%s The answer holds for this session only.", error)
-        self._session[question] = answer
+        self._session[_session_key(request, question)] = answer
 
     async def _ask(self, request: PermissionRequest) -> Answer:
         from toolcrib._runtime.background import waiting_thread  # these import asyncio
         from toolcrib._runtime.invoke import invoke
 
-        if self.ask is None:
-            return Answer.DENY
+        assert self.ask is not None
+        request.decided_by("the ask function")  # unless that names someone
         # A thread that waits in `call_sync` is free to ask, and is the one that Ctrl-C reaches.
         mode = mode_of(self.ask, inline=waiting_thread() is not None)
         try:
@@ -223,23 +259,37 @@ class Permissions:
             return Answer.DENY
 
 
-def explain_denial(decider: Decider, request: PermissionRequest, answer: Answer) -> str:
-    """Return why a permission was not granted, and what the user can do about it."""
+class Denial(NamedTuple):
+    """Why a permission was not granted, and what the user or the operator can do about it."""
+
+    reason: str
+    advice: str = ""
+
+
+def explain_denial(decider: Decider, request: PermissionRequest, answer: Answer) -> Denial:
     permission = request.permission
     while hasattr(decider, "__wrapped__"):
         decider = decider.__wrapped__
     if isinstance(decider, Permissions):
         if _is_forbidden(decider, request):
-            return f"{permission} is forbidden by a deny rule. Do not try it again."
+            return Denial(f"{permission} is forbidden by a deny rule. Do not try it again.")
         if decider._store and answer is Answer.DENY_ALWAYS:
-            return f"{permission} was refused for always. The user can revoke that stored answer."
-        if decider.ask is None:
-            return (
-                f"{permission} has not been granted. To grant it, the user can add the rule "
-                f'"{glob.escape(str(permission))}" to Permissions(allow=[...]) or to allow under '
-                "[permissions] in toolcrib.toml, or pass --yes on the command line."
+            return Denial(
+                f"{permission} was refused for always.", "The user can revoke that stored answer."
             )
-    return f"{permission} was refused."
+        if decider.ask is None:
+            return Denial(
+                f"{permission} has not been granted.",
+                f'To grant it, the user can add the rule "{glob.escape(str(permission))}" to '
+                "Permissions(allow=[...]) or to allow under [permissions] in toolcrib.toml, "
+                "or pass --yes on the command line.",
+            )
+    return Denial(f"{permission} was refused.")
+
+
+def credited(request: PermissionRequest) -> str | None:
+    """Return the name that was last passed to `request.decided_by`."""
+    return str(request._credited[-1]) if request._credited else None
 
 
 def granting_names(request: PermissionRequest) -> list[str]:
@@ -277,6 +327,11 @@ def _is_forbidden(permissions: Permissions, request: PermissionRequest) -> bool:
 def _question(request: PermissionRequest, name: str) -> GrantKey:
     permission = under_name(request, name)
     return GrantKey(name, permission.operation, permission.target)
+
+
+def _session_key(request: PermissionRequest, question: GrantKey) -> tuple[str, GrantKey]:
+    # In a subclass of the context, `caller` may be any object.
+    return repr(getattr(request.context, "caller", None)), question
 
 
 def _matches(rules: list[Glob], permission: Permission) -> bool:

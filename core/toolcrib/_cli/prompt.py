@@ -68,6 +68,8 @@ class TerminalPrompt:
                 if not line:
                     write("")  # no Enter has ended the prompt's line
                 if (reply := line.strip().lower()) in answers:
+                    if line:  # otherwise nobody has answered
+                        request.decided_by("the user at the terminal")
                     return answers[reply]
 
     def withdraw_questions(self, event: object) -> Awaitable[None] | None:

@@ -1,6 +1,7 @@
 """The permission stage: finding out what a call needs, and obtaining it."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -10,10 +11,10 @@ from toolcrib._calls import ErrorKind
 from toolcrib._consulting import consult
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.records import Decision, PreparedCall
-from toolcrib._executor.results import Refusal
+from toolcrib._executor.results import Refusal, redacted
 from toolcrib._permissions import (
-    GRANTING,
     Answer,
+    Denial,
     Permission,
     PermissionRequest,
     granting_names,
@@ -23,8 +24,11 @@ from toolcrib._runtime.invoke import invoke
 from toolcrib._runtime.jobs import Job
 from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import InvalidValueError
+from toolcrib._text import visible
 
 T = TypeVar("T")
+
+_log = logging.getLogger("toolcrib")
 
 
 async def permission_requests(
@@ -53,10 +57,10 @@ async def obtain_permissions(requests: Sequence[PermissionRequest], prepared: Pr
     for request in requests:
         lock = None if locks is None else locks[request.call.name, request.permission]
         async with lock or contextlib.nullcontext():
-            answer, reason = await consult(prepared.context.permissions, request)
-        if answer is not Answer.DEFER and answer not in GRANTING:
-            raise Refusal(ErrorKind.DENIED, f"Permission denied: {reason}")
-        if answer is Answer.DEFER and not request.approved:
+            answer, denial = await consult(prepared.context.permissions, request)
+        if denial is not None:
+            raise _refusal(denial, request, prepared)
+        if answer is Answer.DEFER:
             deferred.append(request)
     if deferred:
         waits_for = ", ".join(str(request.permission) for request in deferred)
@@ -83,6 +87,17 @@ def check_decisions(decisions: Mapping[Any, Decision]) -> None:
             raise ToolcribError(
                 f'The decision for "{call_id}" must be True or False, or its result\'s requests.'
             )
+
+
+def _refusal(denial: Denial, request: PermissionRequest, prepared: PreparedCall) -> Refusal:
+    """With `mask_errors`, the model's user is not the operator, so the advice goes to the log."""
+    explanation = f"{denial.reason} {denial.advice}".strip()
+    if denial.advice and prepared.request.executor.mask_errors:
+        _log.warning(
+            "%s was denied: %s", request.call.name, visible(redacted(prepared, explanation))
+        )
+        explanation = denial.reason or f"{request.permission} was refused."
+    return Refusal(ErrorKind.DENIED, f"Permission denied: {explanation}")
 
 
 def _request(

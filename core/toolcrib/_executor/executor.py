@@ -7,17 +7,18 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Self, TypedDict, Unpack
 
 from toolcrib._calls import ToolCall, ToolResult
-from toolcrib._context import EventHandler, Handlers, ToolContext
+from toolcrib._context import CallRecord, EventHandler, Handlers, ToolContext, with_identity_of
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
 from toolcrib._executor.callers import calling_tool
 from toolcrib._executor.events import emitter_for
-from toolcrib._executor.pipeline import Middleware, run_call, validate_call
+from toolcrib._executor.pipeline import run_call, validate_call
 from toolcrib._executor.prepare import with_copied_arguments
 from toolcrib._executor.records import Decision, IncomingCall, QuestionLocks
 from toolcrib._executor.tracker import CallTracker
 from toolcrib._formats import FormatTranslator
+from toolcrib._middleware import Middleware
 from toolcrib._permissions import Decider, Permissions
 from toolcrib._registry import ToolRegistry, ToolSource, listeners_of
 from toolcrib._runtime.background import run_sync
@@ -59,10 +60,12 @@ class Executor:
         max_output: About how many characters of a result the model receives. None is no limit.
         max_concurrency: How many calls of one batch run at once. None is no limit.
         repair: Repair an invalid call where its schema leaves no doubt what was meant.
-        mask_errors: Keep the text of unexpected exceptions from the model.
+        mask_errors: Keep the text of unexpected exceptions, and advice that is meant for
+            the operator, from the model. Both are logged.
         permissions: `Permissions`, or any object with `async decide(request) -> Answer`. By
             default, reading is allowed and everything else that needs permission is denied.
         middleware: Functions `async (call, next) -> ToolResult`, the outermost first.
+            `after_permission` and `every_call` move one to another stage.
         on_event: A sync or async function that receives every event, or a list of them.
 
     Raises:
@@ -179,7 +182,9 @@ class Executor:
         """
         require_asyncio()
         call = ToolCall(name, arguments)
-        request = IncomingCall(self, call, None, None, calling_tool=calling_tool.get())
+        request = IncomingCall(
+            self, call, None, CallRecord(), None, calling_tool=calling_tool.get()
+        )
         return await validate_call(request)
 
     def schemas(self, format: str, *, strict: bool = False) -> list[dict[str, Any]]:
@@ -239,10 +244,12 @@ class Executor:
         decision: Decision | None = None,
         locks: QuestionLocks | None = None,
     ) -> CallTracker:
-        if context is None:
-            context = ToolContext.current()
+        enclosing = ToolContext.current()
+        context = enclosing if context is None else with_identity_of(enclosing, context)
         emitter = emitter_for(self.handlers(context))
-        request = IncomingCall(self, call, context, emitter, decision, locks, calling_tool.get())
+        request = IncomingCall(
+            self, call, context, CallRecord(), emitter, decision, locks, calling_tool.get()
+        )
         return CallTracker(request)
 
     def __enter__(self) -> Self:

@@ -1,7 +1,8 @@
 """The call pipeline, from a model's `ToolCall` to its `ToolResult`.
 
-    run_call:   prepare -> starting event -> middleware( attempt ) -> handover -> end event
-    _attempt:   load a lazy tool -> structure -> authorize -> execute and render
+    run_call:   prepare -> starting event -> every_call( middleware( attempt ) -> handover )
+                -> end event
+    _attempt:   load a lazy tool -> structure -> authorize -> after_permission( execute and render )
 
 - `prepare` finds the tool, and parses, validates and repairs the arguments. It returns a frozen
   `PreparedCall`, with any problem in `.error`. The later stages end a call early by raising.
@@ -14,21 +15,22 @@ The `CallTracker` is the only thing that changes: it records how far the call ha
 Whatever is raised becomes an error result; only the caller's cancellation and Ctrl-C propagate.
 
 Checking heavy arguments, executing and rendering share one deadline, which starts anew for each
-attempt. Middleware, event handlers and waiting for permission are outside it. A lazy factory and
+execution. Middleware, event handlers and waiting for permission are outside it. A lazy factory and
 each permission function get their own timeout of the same length.
 """
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
-from toolcrib._context import inherited_context
+from toolcrib._context import CallRecord, inherited_context
 from toolcrib._executor.authorization import obtain_permissions, permission_requests
 from toolcrib._executor.callers import CallingTool, calling_tool
 from toolcrib._executor.events import emitter_for
+from toolcrib._executor.layers import require_unchanged, through_layers
 from toolcrib._executor.prepare import (
+    deep_copy,
     prepare,
     prepare_for_real_tool,
     prepare_without_waiting,
@@ -43,16 +45,12 @@ from toolcrib._executor.results import (
     with_repair_notes,
 )
 from toolcrib._executor.tracker import CallTracker
-from toolcrib._registry import middleware_of
-from toolcrib._runtime.failures import CALLBACK_FAILURES, must_propagate
+from toolcrib._middleware import Stage
+from toolcrib._runtime.failures import must_propagate
 from toolcrib._runtime.invoke import invoke
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS
 from toolcrib._tools.definition import Definition
-
-Middleware = Callable[
-    [ToolCall, Callable[[ToolCall], Awaitable[ToolResult]]], Awaitable[ToolResult]
-]
 
 _MAX_HANDOVERS = 10
 
@@ -66,7 +64,7 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
         prepared = prepared or await prepare(request)
         tracker.start(prepared)
         await tracker.wait_for_handlers()
-        result = await _run_middleware_and_tool(prepared, tracker)
+        result = await _through_every_call_middleware(prepared, tracker)
     except asyncio.CancelledError:
         interrupt_call(tracker)
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
@@ -74,7 +72,7 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
     finally:
         calling_tool.reset(caller_token)
         inherited_context.reset(token)
-    result = tracker.finish(with_repair_notes(result, request.call.name, prepared.repairs))
+    result = tracker.finish(with_repair_notes(result, prepared))
     await tracker.wait_for_handlers()
     return result
 
@@ -89,7 +87,7 @@ async def validate_call(request: IncomingCall) -> ToolResult:
         result = ToolResult("The arguments are valid.", call=prepared.call)
     except Exception as error:
         result = error_result(prepared, error)
-    return with_repair_notes(result, request.call.name, prepared.repairs)
+    return with_repair_notes(result, prepared)
 
 
 def interrupt_call(tracker: CallTracker) -> ToolResult:
@@ -107,46 +105,36 @@ def interrupt_call(tracker: CallTracker) -> ToolResult:
     if tracker.may_have_effects:
         message = "The call was interrupted. It may have had some of its effects."
     result = error_result(tracker.current, Refusal(ErrorKind.INTERRUPTED, message))
-    return tracker.finish(with_repair_notes(result, request.call.name, tracker.initial.repairs))
+    return tracker.finish(with_repair_notes(result, tracker.initial))
+
+
+async def _through_every_call_middleware(
+    prepared: PreparedCall, tracker: CallTracker
+) -> ToolResult:
+    if not tracker.middleware.every_call:
+        return await _run_middleware_and_tool(prepared, tracker)
+    call = prepared.context.call
+
+    async def run(passed: ToolCall) -> ToolResult:
+        require_unchanged(passed, call, Stage.EVERY_CALL)
+        with call.context.as_current():
+            return await _run_middleware_and_tool(prepared, tracker)
+
+    return await through_layers(tracker.middleware.every_call, call, run, tracker)
 
 
 async def _run_middleware_and_tool(prepared: PreparedCall, tracker: CallTracker) -> ToolResult:
-    if prepared.error is not None:  # middleware sees only valid calls
+    if prepared.error is not None:  # plain middleware sees only valid calls
         return error_result(prepared, prepared.error)
-    executor = prepared.request.executor
-    if middleware := (*middleware_of(executor.registry), *executor.middleware):
+    if layers := tracker.middleware.before_permission:
         tracker.may_have_effects = True
-        result = await _through_middleware(middleware, prepared.context.call, prepared, tracker)
+        attempt = functools.partial(_attempt_after_middleware, original=prepared, tracker=tracker)
+        result = await through_layers(layers, prepared.context.call, attempt, tracker)
     else:
         result = await _attempt(prepared, tracker)
     if result.ok and isinstance(result.value, ToolCall):
         return await _follow_handover(result.value, tracker)
     return result
-
-
-async def _through_middleware(
-    middleware: Sequence[Middleware], call: ToolCall, original: PreparedCall, tracker: CallTracker
-) -> ToolResult:
-    """Pass `call` to the outermost of `middleware`, whose `next` leads to the rest."""
-    if not middleware:
-        return await _attempt_after_middleware(call, original, tracker)
-
-    async def call_next(passed: ToolCall) -> ToolResult:
-        if not isinstance(passed, ToolCall):
-            raise TypeError(f"middleware passed {type(passed).__name__} on, not a ToolCall")
-        tool = original.request.executor.registry.get(passed.name)
-        passed = passed.replace(tool=tool, context=passed.context or call.context)
-        return await _through_middleware(middleware[1:], passed, original, tracker)
-
-    try:
-        result = await middleware[0](call, call_next)
-        if not isinstance(result, ToolResult):
-            raise TypeError(f"middleware returned {type(result).__name__}, not a ToolResult")
-        return render_result(tracker.current, result)
-    except CALLBACK_FAILURES as error:
-        if must_propagate(error):
-            raise
-        return error_result(tracker.current, error)
 
 
 async def _attempt_after_middleware(
@@ -170,6 +158,8 @@ async def _attempt(prepared: PreparedCall, tracker: CallTracker) -> ToolResult:
             raise Refusal(ErrorKind.DENIED, "Permission denied: the user rejected this call.")
         while prepared.definition.load is not None:  # a factory may return another lazy tool
             prepared = tracker.current = await _load_real_tool(prepared)
+        if tracker.middleware.after_permission:
+            return await _attempt_with_after_permission_middleware(prepared, tracker)
         values, prepared = await structure(prepared)
         await _authorize(prepared, values, tracker)
         tracker.may_have_effects = True
@@ -197,6 +187,39 @@ async def _authorize(prepared: PreparedCall, values: dict[str, Any], tracker: Ca
         requests = await permission_requests(prepared, values)
         tracker.permission_requests = requests
         await obtain_permissions(requests, prepared)
+
+
+async def _attempt_with_after_permission_middleware(
+    prepared: PreparedCall, tracker: CallTracker
+) -> ToolResult:
+    """Authorize the call once, and let the middleware execute it as often as it likes.
+
+    The middleware and each execution get their own copy of the arguments, so that neither can
+    change what was permitted.
+    """
+
+    async def structure_a_copy() -> tuple[dict[str, Any], PreparedCall]:
+        return await structure(
+            prepared._replace(arguments=await deep_copy(prepared.arguments, prepared))
+        )
+
+    async def execute(passed: ToolCall) -> ToolResult:
+        require_unchanged(passed, permitted, Stage.AFTER_PERMISSION)
+        try:
+            values, execution = unused.pop() if unused else await structure_a_copy()
+            return await _execute(execution, values)
+        except (Exception, SystemExit) as error:
+            if must_propagate(error):
+                raise
+            return error_result(prepared, error)
+
+    values, first = await structure_a_copy()
+    await _authorize(first, values, tracker)
+    tracker.may_have_effects = True
+    unused = [(values, first)]  # the first execution gets the very values that were authorized
+    permitted = prepared.context.call
+    shown = permitted.replace(arguments=await deep_copy(permitted.arguments, prepared))
+    return await through_layers(tracker.middleware.after_permission, shown, execute, tracker)
 
 
 async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult:
@@ -248,6 +271,7 @@ async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult
     decision = None if request.decision is True and first_requests else request.decision
     second = request._replace(
         call=ToolCall(target.name, target.arguments, first.call.id),
+        record=CallRecord(),
         emitter=emitter_for(request.executor.handlers(request.context)),
         decision=decision,
         calling_tool=_as_calling_tool(first),

@@ -5,6 +5,7 @@ turn out to be slow, are handled in a worker thread under the call's deadline.
 """
 
 import contextlib
+import copy
 import functools
 import time
 from collections.abc import Callable, Mapping
@@ -95,6 +96,12 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
         raise invalid_arguments(prepared.call.name, error) from None
     seconds_used = prepared.seconds_used + time.monotonic() - started
     return values, prepared._replace(seconds_used=seconds_used)
+
+
+async def deep_copy(arguments: T, prepared: PreparedCall) -> T:
+    """Copy a valid call's arguments, in a worker thread if they are heavy."""
+    work = functools.partial(copy.deepcopy, arguments)
+    return await _in_thread(prepared.call.name, work, None) if prepared.is_heavy else work()
 
 
 def with_copied_arguments(call: ToolCall) -> ToolCall:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib._calls import ToolCall
-from toolcrib._context import ToolContext, context_for_call
+from toolcrib._context import CallRecord, ToolContext, context_for_call
 from toolcrib._executor.callers import CallingTool
 from toolcrib._executor.events import Emitter
 from toolcrib._permissions import Permission, PermissionRequest
@@ -26,6 +26,7 @@ class IncomingCall(NamedTuple):
 
     Attributes:
         context: The caller's context, or the one that it inherited.
+        record: What the call's own contexts share.
         emitter: Delivers the call's events; None if there are no handlers.
         decision: The application's answer, if the call was pending before.
         question_locks: Shared by the calls of one batch.
@@ -36,6 +37,7 @@ class IncomingCall(NamedTuple):
     executor: "Executor"
     call: ToolCall
     context: ToolContext | None
+    record: CallRecord
     emitter: Emitter | None
     decision: Decision | None = None
     question_locks: QuestionLocks | None = None
@@ -67,12 +69,17 @@ class LazyContext:
         if self._context is None:
             emitter = self._request.emitter
             report_progress = None if emitter is None else emitter.report_progress
-            context = context_for_call(self._request.context, report_progress)
+            context = context_for_call(self._request.context, self._request.record, report_progress)
             context.executor = self._request.executor
             context.timeout, context.max_output = self._limits
             context.call = self._call.replace(tool=self._tool, context=context)
             self._context = context
         return self._context
+
+    def redact(self, text: str) -> str:
+        """Apply the context's redactor, if it has one, without making the copy."""
+        context = self._context or self._request.context
+        return context.redactor(text) if context and context.redactor else text
 
 
 class PreparedCall(NamedTuple):

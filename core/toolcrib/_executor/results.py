@@ -73,8 +73,6 @@ def render_result(prepared: PreparedCall, value: Any) -> ToolResult:
 def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
     """Describe a failure for the model, and log it if it was unexpected. Secrets are hidden."""
     call, limit = prepared.call, prepared.max_output
-    definition = prepared.definition_or_none
-    secrets = () if definition is None else definition.provenance.secrets
     if isinstance(error, DeadlineError):
         error = Refusal(
             ErrorKind.TIMEOUT,
@@ -82,34 +80,48 @@ def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
             "It may still have its effects. Ask for less, or try another way.",
         )
     if isinstance(error, Refusal):
-        content = render(redact(str(error), secrets), limit)
+        content = render(redacted(prepared, str(error)), limit)
         return ToolResult(content, error=error.kind, requests=error.requests, call=call)
     while isinstance(error, ContainedError):
         error = error.original
     if isinstance(error, ToolError):
         content = describe_exception(error).partition(": ")[2] or f"{call.name} failed."
     else:
-        _log_failure(call.name, error, secrets)
+        _log_failure(prepared, error)
         is_masked = prepared.request.executor.mask_errors
         cause = "an internal error" if is_masked else describe_exception(error)
         content = f"{call.name} failed with {cause}"
-    content = render(redact(content, secrets), limit)
+    content = render(redacted(prepared, content), limit)
     return ToolResult(content, error=ErrorKind.FAILED, exception=error, call=call)
 
 
-def with_repair_notes(result: ToolResult, sent_name: str, repairs: Sequence[str]) -> ToolResult:
+def with_repair_notes(result: ToolResult, prepared: PreparedCall) -> ToolResult:
     """Record in the metadata what was repaired, and the name that the model used if it differs."""
     notes: dict[str, Any] = {}
-    if repairs:
+    sent_name = prepared.request.call.name
+    if prepared.repairs:
+        repairs = map(prepared.lazy_context.redact, prepared.repairs)
         notes["repairs"] = [*repairs, *result.metadata.get("repairs", ())]
     if result.call.name != sent_name:  # some providers pair a result with its call by name
         notes["called_as"] = sent_name
     return result.replace(metadata={**result.metadata, **notes}) if notes else result
 
 
-def _log_failure(name: str, error: BaseException, secrets: Sequence[str]) -> None:
-    if secrets:  # a logging handler would format the exception with the secrets in it
-        trace = redact("".join(traceback.format_exception(error)), secrets)
+def _secrets(prepared: PreparedCall) -> Sequence[str]:
+    definition = prepared.definition_or_none
+    return () if definition is None else definition.provenance.secrets
+
+
+def redacted(prepared: PreparedCall, text: str) -> str:
+    """Hide the secrets of the tool's own plugin, and whatever the context's redactor hides."""
+    return prepared.lazy_context.redact(redact(text, _secrets(prepared)))
+
+
+def _log_failure(prepared: PreparedCall, error: BaseException) -> None:
+    name = prepared.call.name
+    if _secrets(prepared) or prepared.context.redactor:
+        # A logging handler would format the exception with the secrets in it.
+        trace = redacted(prepared, "".join(traceback.format_exception(error)))
         _log.error('Tool "%s" failed\n%s', name, trace)
     else:
         _log.error('Tool "%s" failed', name, exc_info=error)

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from toolcrib._calls import ToolResult
 from toolcrib._events import ToolCallCompleted, ToolCallFailed, ToolCallStarting
 from toolcrib._executor.records import IncomingCall, PreparedCall
+from toolcrib._middleware import by_stage
 from toolcrib._permissions import PermissionRequest
+from toolcrib._registry import middleware_of
 
 
 class CallTracker:
@@ -14,6 +16,7 @@ class CallTracker:
 
     Attributes:
         request: The call as it arrived.
+        middleware: What it must pass through: the plugins', then the executor's.
         initial: The call as it was first prepared; None until it starts.
         current: Its most recent form, after middleware or a lazy tool has changed it.
         may_have_effects: Middleware or the tool has begun to run.
@@ -25,6 +28,8 @@ class CallTracker:
 
     def __init__(self, request: IncomingCall) -> None:
         self.request = request
+        executor = request.executor
+        self.middleware = by_stage(middleware_of(executor.registry), executor.middleware)
         self._emitter = request.emitter
         self._started_at = 0.0
         self.initial: PreparedCall | None = None

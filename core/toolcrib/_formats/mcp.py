@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from toolcrib._calls import Attachment
+from toolcrib._calls import STALE_VALUE, Attachment
 from toolcrib._formats.adapting import Rules, as_object_schema
 from toolcrib._formats.common import (
     ExportedResult,
@@ -25,6 +25,7 @@ from toolcrib._tools.descriptor import ToolDescriptor, matches_output_schema
 RULES = Rules(supports_any_schema=True, tool_alphabet=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
 
 _OUTPUT_MISMATCH = "The tool has run, but this result does not match its output schema."
+_ONLY_TEXT = "The tool has run and succeeded, but its result is available only as the text above."
 
 
 def write_tools(tools: list[ExportedTool]) -> list[dict[str, Any]]:
@@ -105,12 +106,21 @@ def _write_result(exported: ExportedResult) -> dict[str, Any]:
     attachments = [_write_attachment(attachment) for attachment in result.attachments]
     if not result.ok or not exported.tool or not _output_schema(exported.tool):
         return {"content": [text, *attachments], "isError": not result.ok}
-    structured = _structured_content(exported.tool, result.value)
+    is_stale = STALE_VALUE in result.metadata
+    value = _parsed(result.content) if is_stale else result.value
+    structured = _structured_content(exported.tool, value)
     if structured is None:
         # Clients refuse a success that breaks its schema, and its text would then be lost too.
-        notice = {"type": "text", "text": _OUTPUT_MISMATCH}
+        notice = {"type": "text", "text": _ONLY_TEXT if is_stale else _OUTPUT_MISMATCH}
         return {"content": [text, notice, *attachments], "isError": True}
     return {"content": [text, *attachments], "isError": False, "structuredContent": structured}
+
+
+def _parsed(text: str) -> Any:
+    """Return the JSON value of a text, or None if it has none."""
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 def _structured_content(tool: Tool, value: Any) -> dict[str, Any] | None:

@@ -76,7 +76,10 @@ def assemble_plugins(
     try:
         selected = _select(config, lock, progress)
         imported = _import(selected, added_hooks, progress)
-        configured = progress.run(lambda each: _configure(each, config, added_hooks), imported)
+        configure = functools.partial(
+            _configure, config=config, added_hooks=added_hooks, all_notes=[]
+        )
+        configured = progress.run(configure, imported)
         check_variables(configured, config)
         added_hooks.connect(configured)
         collected = _collect(configured, config, progress)
@@ -147,12 +150,17 @@ def _import(
     return progress.run(added_hooks.check, imported)
 
 
-def _configure(imported: Imported, config: Config, added_hooks: AddedHooks) -> Configured:
-    """Build the plugin's settings and its host."""
+def _configure(
+    imported: Imported, config: Config, added_hooks: AddedHooks, all_notes: list[HostNotes]
+) -> Configured:
+    """Build the plugin's settings and its host, whose notes are added to `all_notes`."""
     plugin, hooks, warnings = imported
     notes = HostNotes()
+    all_notes.append(notes)
     relay = HookRelay(functools.partial(added_hooks.function_for, plugin))
-    host = PluginHost(plugin.name, config, notes, relay, is_script=plugin.is_script)
+    host = PluginHost(
+        plugin.name, config, notes, relay, is_script=plugin.is_script, all_notes=all_notes
+    )
     for warning in warnings:
         host.report(warning)
 

@@ -65,13 +65,13 @@ def admit_additions(
 def _call_hooks(source: Configured | Collected, priority: int, progress: Progress) -> ToolRegistry:
     """Return everything that the plugin's implementations of one priority provide."""
 
-    def call(hook: str, **arguments: object) -> list[Any]:
+    def call(hook: str) -> list[Any]:
         if priority not in source.hooks.priorities(hook):
             return []
-        return source.hooks.call(hook, priority, settings=source.settings, **arguments)
+        return source.hooks.call(hook, priority, settings=source.settings, host=source.host)
 
-    tools = _register(call("toolcrib_tools", host=source.host), progress)
-    tools.add(_register(call("toolcrib_toolsets", host=source.host), progress))
+    tools = _register(call("toolcrib_tools"), progress)
+    tools.add(_register(call("toolcrib_toolsets"), progress))
     return build_registry(
         tools,
         inherit_from=[tools],

@@ -81,10 +81,17 @@ def toolcrib_registry(
 
 
 @hookspec
-def toolcrib_middleware(settings: object) -> "Middleware | Iterable[Middleware] | None":
-    """Return functions `async (call, next) -> ToolResult`, which wrap every call of any tool."""
+def toolcrib_middleware(
+    settings: object, host: "PluginHost"
+) -> "Middleware | Iterable[Middleware] | None":
+    """Return functions `async (call, next) -> ToolResult`, which wrap the calls of all tools.
+
+    `after_permission` and `every_call` move one to another stage of the call.
+    """
 
 
 @hookspec
-def toolcrib_listeners(settings: object) -> Listener | Iterable[Listener] | None:
+def toolcrib_listeners(
+    settings: object, host: "PluginHost"
+) -> Listener | Iterable[Listener] | None:
     """Return sync or async functions, which receive every event of every call."""

@@ -2,7 +2,7 @@
 
 import collections
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,11 +62,21 @@ class PluginHost:
     """
 
     def __init__(
-        self, plugin: str, config: Config, notes: HostNotes, hook: HookRelay, *, is_script: bool
+        self,
+        plugin: str,
+        config: Config,
+        notes: HostNotes,
+        hook: HookRelay,
+        *,
+        is_script: bool,
+        all_notes: Sequence[HostNotes],
     ) -> None:
         self._plugin = plugin
         self._config = config
         self._notes = notes
+        self._all_notes = (
+            all_notes  # of every plugin, this one too; it grows as they are configured
+        )
         self._hook = hook
         self._is_script = is_script
 
@@ -148,6 +158,15 @@ class PluginHost:
     def keep_secret(self, *texts: str) -> None:
         """Hide these texts wherever a secret setting is hidden: in errors, logs and the lock."""
         self._notes.secrets.extend(texts)
+
+    def redact(self, text: str) -> str:
+        """Return the text with the secrets of all plugins hidden, as by `toolcrib.redact`.
+
+        Those are their secret settings, what they pass to `keep_secret`, and whatever the
+        configuration reads from a `${file:PATH}`. It may be called at any time, from any thread.
+        """
+        of_plugins = (secret for notes in self._all_notes for secret in notes.secrets)
+        return redact(text, [*of_plugins, *self._config.secrets])
 
     def wants(self, prefix: str) -> bool:
         """Return whether the allow and deny lists could admit any tool of a group.

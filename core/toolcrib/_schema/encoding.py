@@ -60,7 +60,14 @@ def to_jsonable(value: Any) -> Any:
 
 
 def render(value: Any, limit: int | None) -> str:
-    """Return a tool's result as text or as valid JSON, in at most about `limit` characters."""
+    """Return the text that the model receives for a tool's value.
+
+    Text stays as it is, and a structure becomes valid JSON. What has no JSON form is described.
+
+    Args:
+        value: What the tool returned.
+        limit: About how many characters to keep, such as `context.max_output`. None keeps all.
+    """
     if type(value) is int and value.bit_length() < 64:  # A common result, and never too long.
         return str(value)
     if isinstance(value, bytes | bytearray):
