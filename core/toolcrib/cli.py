@@ -3,7 +3,7 @@
 from toolcrib._cli.installed_plugin import InstalledPlugin
 from toolcrib._cli.lock_command import pass_locks
 from toolcrib._cli.main import main
-from toolcrib._cli.options import pass_executor, read_settings
+from toolcrib._cli.options import pass_executor, pass_profiles, read_settings
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, printable, stdout_to_stderr
 
@@ -13,6 +13,7 @@ __all__ = [
     "main",
     "pass_executor",
     "pass_locks",
+    "pass_profiles",
     "print_table",
     "printable",
     "read_settings",

@@ -1,16 +1,18 @@
 """The options that all commands share, and the decorators that pass their result to a command."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 import click
 
+from toolcrib._cli.profiles import load_profile
 from toolcrib._cli.terminal import keep_secret, stdout_to_stderr
 from toolcrib._config.config import Config, load_config
 from toolcrib._config.settings import load_settings
@@ -140,14 +142,66 @@ def pass_executor(command: Command | None = None, /, *, needs_allow_list: bool =
     def with_executor(config: Config, /, *, yes: bool, **flags: Any) -> Any:
         if needs_allow_list:
             config = _with_allow_list(config)
-        executor = _make_executor(config, allow_all=yes)
-        try:
-            return command(executor.__enter__(), **flags)
-        finally:
-            with stdout_to_stderr():  # a tool may print as it closes
-                executor.__exit__(None, None, None)
+        with _open_executor(config, allow_all=yes) as executor:
+            return command(executor, **flags)
 
     return with_executor
+
+
+def pass_profiles(command: Command) -> Command:
+    """Decorate a click command so that it receives a function from a profile to its `Executor`.
+
+    This is `pass_executor(needs_allow_list=True)` for a command that uses several profiles at once.
+    The function takes a profile's name, or None for the command's own configuration. Each executor
+    is built when it is first asked for, and closed when the command returns.
+
+        @click.command()
+        @pass_profiles
+        def count(executor_for):
+            echo(str(len(executor_for("support").registry)))
+
+    `--deny`, `--read-only`, `--locked`, `--load` and `--yes` apply to every profile. The function
+    raises `ToolcribError` if a profile is unknown or has no allow-list, or if `--allow`,
+    `--profile` or an environment variable would replace what a named profile says.
+    """
+
+    @pass_config
+    @_yes_option
+    @functools.wraps(command)
+    def with_profiles(own_config: Config, /, *, yes: bool, **flags: Any) -> Any:
+        all_flags = click.get_current_context().params
+
+        @functools.cache
+        def executor_for(profile: str | None, /) -> "Executor":
+            config = own_config if profile is None else _config_of_profile(profile, all_flags)
+            return executors.enter_context(_open_executor(_with_allow_list(config), allow_all=yes))
+
+        with contextlib.ExitStack() as executors:
+            return command(executor_for, **flags)
+
+    return with_profiles
+
+
+def _config_of_profile(profile: str, flags: Mapping[str, Any]) -> Config:
+    config = load_profile(profile, flags, os.environ)
+    keep_secret(config.secrets)
+    config = config.with_flags(overrides_from_flags(flags), scripts=flags.get("load") or ())
+    if config.allow is None and not config.scripts:
+        raise ConfigError(
+            f'The profile "{profile}" needs an allow-list. '
+            f"Add `allow` under [profiles.{profile}] in {config.file}."
+        )
+    return config
+
+
+@contextlib.contextmanager
+def _open_executor(config: Config, *, allow_all: bool) -> Iterator["Executor"]:
+    executor = _make_executor(config, allow_all=allow_all)
+    try:
+        yield executor.__enter__()
+    finally:
+        with stdout_to_stderr():  # a tool may print as it closes
+            executor.__exit__(None, None, None)
 
 
 def _with_allow_list(config: Config) -> Config:
@@ -174,7 +228,7 @@ def _make_executor(config: Config, *, allow_all: bool) -> "Executor":
     return executor
 
 
-def read_settings(plugin: str, cls: type[T]) -> T:
+def read_settings(plugin: str, cls: type[T], *, keys: Collection[str] | None = None) -> T:
     """Return a plugin's settings, from within a click command.
 
     No allow-list applies, since the user has asked for the command by name.
@@ -182,6 +236,7 @@ def read_settings(plugin: str, cls: type[T]) -> T:
     Args:
         plugin: NAME in the table `[plugins.NAME]` and in the variables `TOOLCRIB_NAME_KEY`.
         cls: The settings class, as `toolcrib_settings` would return it.
+        keys: Read only these keys of the table, so that an unset `${VAR}` in another is no error.
 
     Raises:
         NeedsSettingsError: A required setting is missing.
@@ -191,6 +246,8 @@ def read_settings(plugin: str, cls: type[T]) -> T:
     config: Config = context.meta.get(_CONFIG_KEY) or config_from_flags(context.params)
     config, _ = with_instances(config, installed_plugins())
     table = config.plugins.get(plugin, {})
+    if keys is not None:
+        table = {key: value for key, value in table.items() if key in keys}
     try:
         settings = load_settings(plugin, cls, table, config.env, config.file)
     except NeedsSettingsError as error:

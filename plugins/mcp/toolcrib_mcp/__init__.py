@@ -12,6 +12,15 @@ if TYPE_CHECKING:
 
 __all__ = ["McpRegistry", "Server", "Settings", "asgi_app", "connect"]
 
+_SERVE_KEYS = (
+    "token",
+    "origins",
+    "clients",
+    "drain_seconds",
+    "max_sessions",
+    "max_structured_bytes",
+)
+
 
 @hookimpl
 def toolcrib_settings() -> type[Settings]:
@@ -20,10 +29,16 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[ToolSet]:
-    if host.name != "mcp" and (settings.token is not None or settings.origins):
+    defaults = Settings()
+    changed = [
+        key
+        for key in _SERVE_KEYS
+        if getattr(settings, key) not in (getattr(defaults, key), [])  # `origins = []` is no change
+    ]
+    if host.name != "mcp" and changed:
         host.report(
-            f"token and origins have no effect in [plugins.{host.name}]. "
-            "`toolcrib serve` reads them from [plugins.mcp]."
+            f"The settings for serving ({', '.join(changed)}) have no effect in "
+            f"[plugins.{host.name}]. `toolcrib serve` reads them from [plugins.mcp]."
         )
     if not settings.servers and not settings.import_:
         return []

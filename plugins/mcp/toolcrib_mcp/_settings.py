@@ -1,4 +1,4 @@
-"""What an operator can choose."""
+"""The settings under `[plugins.mcp]`."""
 
 import os
 import re
@@ -8,12 +8,13 @@ from typing import Annotated, Literal
 from urllib.parse import unquote, urlsplit
 
 import attrs
-from annotated_types import Gt
+from annotated_types import Ge, Gt
 
 from toolcrib import redact
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 STARTUP_SECONDS = 20
+DRAIN_SECONDS = 8  # Docker kills a container ten seconds after SIGTERM
 
 
 @attrs.frozen(kw_only=True)
@@ -42,7 +43,7 @@ class Server:
         if self.url is not None and not re.fullmatch(r"(?i)https?://[^\s/?#]\S*", self.url):
             raise ValueError("url must start with http:// or https://, and have no spaces")
         if self.url is not None and not _has_host(self.url):
-            raise ValueError("url has a host or a port that cannot be")
+            raise ValueError("url has an invalid host or port")
         if any(isinstance(value, str) for value in (self.args, self.allow, self.deny)):
             raise ValueError("args, allow and deny must be lists")
         if not all(isinstance(v, str) for v in (*self.env.values(), *self.headers.values())):
@@ -57,7 +58,17 @@ class Server:
 
 
 @attrs.frozen(kw_only=True)
+class Client:
+    """A client of `serve --http`. Its key in `Settings.clients` is the caller's name."""
+
+    token: Annotated[str, "The bearer token that it sends"] = attrs.field(repr=False)
+    profile: Annotated[str | None, "Its tools and rules; unset, the server's own"] = None
+
+
+@attrs.frozen(kw_only=True)
 class Settings:
+    """The servers whose tools are used, and the options of `toolcrib serve`."""
+
     servers: Annotated[Mapping[str, Server], "The MCP servers to use, by name"] = attrs.field(
         factory=dict
     )
@@ -66,6 +77,18 @@ class Settings:
         default=None, repr=False
     )
     origins: Annotated[Sequence[str], "Web origins that `serve --http` admits"] = ()
+    clients: Annotated[
+        Mapping[str, Client], "The clients of `serve --http` by name, each with token and profile"
+    ] = attrs.field(factory=dict)
+    drain_seconds: Annotated[float, Ge(0), "How long running calls get when `serve` stops"] = (
+        DRAIN_SECONDS
+    )
+    max_sessions: Annotated[
+        Annotated[int, Gt(0)] | None, "How many sessions each client of `serve --http` may have"
+    ] = None
+    max_structured_bytes: Annotated[
+        Annotated[int, Gt(0)] | None, "The most structured content that `serve` sends in a result"
+    ] = None
 
 
 def _has_host(url: str) -> bool:

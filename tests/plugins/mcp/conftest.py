@@ -33,13 +33,15 @@ def serve_command():
 
 
 @pytest.fixture(scope="session")
-def serving(serve_command, tmp_path_factory):
-    """`toolcrib serve --http` for the length of a block, which gets its URL and its folder."""
+def server_process(serve_command, tmp_path_factory):
+    """`toolcrib serve --http` for the length of a block, which gets its URL, folder and process."""
 
     @contextlib.contextmanager
-    def serving(*options, command=serve_command, **env):
+    def server_process(*options, command=serve_command, config=None, **env):
         folder = tmp_path_factory.mktemp("served")
         (folder / ".git").mkdir()
+        if config is not None:
+            (folder / "toolcrib.toml").write_text(config)
         own = {k: v for k, v in os.environ.items() if not k.startswith("TOOLCRIB_")}
         with open(folder / "log", "w") as log:
             process = subprocess.Popen(
@@ -52,10 +54,22 @@ def serving(serve_command, tmp_path_factory):
             while not (url := re.search(r"http://\S+/mcp", (folder / "log").read_text())):
                 assert process.poll() is None, (folder / "log").read_text()
                 time.sleep(0.02)
-            yield url[0], folder
+            yield url[0], folder, process
         finally:
             process.terminate()
             assert process.wait(15) == 0
+
+    return server_process
+
+
+@pytest.fixture(scope="session")
+def serving(server_process):
+    """Like `server_process`, for a block that needs only the URL and the folder."""
+
+    @contextlib.contextmanager
+    def serving(*options, **keywords):
+        with server_process(*options, **keywords) as (url, folder, _):
+            yield url, folder
 
     return serving
 

@@ -190,6 +190,7 @@ def test_stdout_holds_only_the_protocol_and_the_end_of_input_ends_it(serve_comma
 
 @pytest.mark.parametrize(("sign", "code"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
 def test_a_signal_ends_it_and_closes_the_tools(serve_command, sign, code, until):
+    Path("toolcrib.toml").write_text('plugins.mcp = { drain_seconds = 0.1, token = "${UNSET}" }')
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(serve_command, text=True, **pipes) as process:
         call = {"name": "wait", "arguments": {"mark": "m"}}
@@ -197,6 +198,7 @@ def test_a_signal_ends_it_and_closes_the_tools(serve_command, sign, code, until)
         until(Path("m.started").exists)
         process.send_signal(sign)
         assert (process.wait(15), "Traceback" in process.stderr.read()) == (code, False)
+        assert "was interrupted" in process.stdout.readlines()[-1]
     assert (Path("closed").read_text(), Path("m.cancelled").exists()) == ("once", True)
 
 

@@ -1,24 +1,29 @@
 """`toolcrib serve`."""
 
-import asyncio
 import functools
-import logging
 import os
 import signal
-import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
 import click
 
 from toolcrib import Executor, ToolcribError, run_sync
-from toolcrib.cli import echo, pass_executor, read_settings
-from toolcrib_mcp._serve.app import App, asgi_app
-from toolcrib_mcp._serve.guard import is_loopback
+from toolcrib.cli import echo, pass_profiles, read_settings
+from toolcrib_mcp._serve.access import LocalAccess, TokenAccess
+from toolcrib_mcp._serve.app import HttpApp
+from toolcrib_mcp._serve.clients import ExecutorFor, token_holders
+from toolcrib_mcp._serve.options import ServeOptions
+from toolcrib_mcp._serve.origins import is_loopback, parse_origins
+from toolcrib_mcp._serve.signals import StopSignals
 from toolcrib_mcp._settings import Settings
 
-_HOST, _PORT = "127.0.0.1", 8000
+_DEFAULT_HOST = "127.0.0.1"
+_DEFAULT_PORT = 8000
+_STDIO_SETTINGS = ("drain_seconds", "max_structured_bytes")
+
+Streams = tuple[BinaryIO, BinaryIO]
 
 
 def _with_private_streams(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,89 +34,109 @@ def _with_private_streams(command: Callable[..., None]) -> Callable[..., None]:
         if not flags["http"] and (flags["host"], flags["port"]) != (None, None):
             raise click.UsageError("--host and --port need --http.")
         sys.stdout.flush()
-        # They stay open to the end: a thread may be reading when the server stops.
-        streams = open(os.dup(0), "rb", closefd=False), open(os.dup(1), "wb", closefd=False)  # noqa: SIM115
+        # They stay open to the end: a thread may be using one when the server stops.
+        requests = open(os.dup(0), "rb", closefd=False)  # noqa: SIM115
+        replies = open(os.dup(1), "wb", closefd=False)  # noqa: SIM115
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that the tools are closed
-        command(streams=streams, **flags)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # closes the tools during start-up
+        command(streams=(requests, replies), **flags)
 
     return wrapper
 
 
 @click.command()
 @click.option("--http", is_flag=True, help="Serve Streamable HTTP, not stdio.")
-@click.option("--host", metavar="HOST", help=f"The address to listen on.  [default: {_HOST}]")
+@click.option(
+    "--host", metavar="HOST", help=f"The address to listen on.  [default: {_DEFAULT_HOST}]"
+)
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
-    help=f"0 picks a free one.  [default: {_PORT}]",
+    help=f"0 picks a free one.  [default: {_DEFAULT_PORT}]",
 )
+@click.option("--no-ask", is_flag=True, help="Never ask a client; deny what the rules leave open.")
 @_with_private_streams
-@pass_executor(needs_allow_list=True)
+@pass_profiles
 def serve(
-    executor: Executor,
-    streams: tuple[BinaryIO, BinaryIO],
+    executor_for: ExecutorFor,
+    streams: Streams,
     http: bool,
     host: str | None,
     port: int | None,
+    no_ask: bool,
 ) -> None:
     """Offer the allowed tools to MCP clients.
 
-    It needs an allow-list. Any address but loopback needs a bearer token, in TOOLCRIB_MCP_TOKEN.
+    It needs an allow-list. Any address but loopback needs a bearer token: one for all clients in
+    TOOLCRIB_MCP_TOKEN, or one for each under [plugins.mcp.clients.NAME].
     """
-    count = sum(not tool.hidden for tool in executor.registry)
-    serving = f"Serving {count} tool{'' if count == 1 else 's'}"
-    if not http:
-        from toolcrib_mcp._serve.stdio import serve_stdio
+    if http:
+        host = _DEFAULT_HOST if host is None else host
+        port = _DEFAULT_PORT if port is None else port
+        _run_http(executor_for, host, port, ask_client=not no_ask)
+    else:
+        _run_stdio(executor_for(None), streams, ask_client=not no_ask)
 
-        echo(f"{serving} on stdio.", err=True)
-        run_sync(serve_stdio(executor, *streams))
-        return
-    settings, host = read_settings("mcp", Settings), _HOST if host is None else host
-    if settings.token is None and not is_loopback(host):
+
+def _run_stdio(executor: Executor, streams: Streams, *, ask_client: bool) -> None:
+    from toolcrib_mcp._serve.stdio import serve_stdio  # imports the SDK
+
+    settings = read_settings("mcp", Settings, keys=_STDIO_SETTINGS)
+    options = _options_from(settings, ask_client=ask_client)
+    signals = StopSignals()
+    signals.install()
+    echo(f"Serving {_count_tools([executor])} on stdio.", err=True)
+    run_sync(serve_stdio(executor, options, signals, *streams))
+    if signal.SIGINT in signals.received:
+        raise KeyboardInterrupt  # the program that started us sees the usual exit code, 130
+
+
+def _run_http(executor_for: ExecutorFor, host: str, port: int, *, ask_client: bool) -> None:
+    from toolcrib_mcp._serve.http import listen, serve_http  # imports uvicorn
+
+    settings = read_settings("mcp", Settings)
+    origins = parse_origins(settings.origins)
+    holders = token_holders(settings, executor_for)
+    access = TokenAccess(holders) if holders else LocalAccess(executor_for(None))
+    if not holders and not is_loopback(host):
         raise ToolcribError(
-            f'Other machines can reach "{host}", so it needs a bearer token. '
-            "Set TOOLCRIB_MCP_TOKEN, or token under [plugins.mcp]."
+            f'Other machines can reach "{host}", so it needs a bearer token. Set '
+            "TOOLCRIB_MCP_TOKEN, or token under [plugins.mcp] or [plugins.mcp.clients.NAME]."
         )
-    app = asgi_app(executor, token=settings.token, origins=settings.origins)
-    with _listen(host, _PORT if port is None else port) as listener:
-        place = f"[{host}]" if ":" in host else host
-        echo(f"{serving} at http://{place}:{listener.getsockname()[1]}/mcp", err=True)
-        run_sync(_serve_http(app, listener))
+    tokens = [holder.token for holder in holders]
+    app = HttpApp(access, origins, _options_from(settings, ask_client=ask_client, tokens=tokens))
+
+    summary = _count_tools(access.executors)
+    if settings.clients:
+        summary += f" to {_plural(len(settings.clients), 'named client')}"
+    with listen(host, port) as listener:
+        signals = StopSignals()
+        signals.install()
+        url_host = f"[{host}]" if ":" in host else host
+        echo(f"Serving {summary} at http://{url_host}:{listener.getsockname()[1]}/mcp", err=True)
+        run_sync(serve_http(app, listener, signals))
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        raise ToolcribError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
-async def _serve_http(app: App, listener: socket.socket) -> None:
-    import uvicorn
-
-    config = uvicorn.Config(
-        app,
-        lifespan="on",
-        log_config=None,
-        access_log=False,
-        ws="none",
-        timeout_graceful_shutdown=1,
+def _options_from(
+    settings: Settings, *, ask_client: bool, tokens: Sequence[str] = ()
+) -> ServeOptions:
+    return ServeOptions(
+        ask_client=ask_client,
+        drain_seconds=settings.drain_seconds,
+        max_sessions=settings.max_sessions,
+        max_structured_bytes=settings.max_structured_bytes,
+        tokens=tokens,
     )
-    server = uvicorn.Server(config)
-    logging.getLogger("uvicorn.error").addFilter(  # a call that is cut off at the end is no fault
-        lambda record: not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
-    )
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        await asyncio.shield(serving)
-    finally:
-        server.handle_exit(signal.SIGTERM, None)  # this also ends the open event streams
-        await serving
+
+
+def _count_tools(executors: Sequence[Executor]) -> str:
+    names = {tool.name for each in executors for tool in each.registry if not tool.hidden}
+    return _plural(len(names), "tool")
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -21,9 +21,10 @@ _REMEMBER = {"type": "boolean", "title": "Do not ask this again in this session"
 
 
 def asking_the_client(executor: Executor) -> Executor:
-    """A copy with the same rules, unless the application has its own way to decide.
+    """Return a copy that asks the client, unless the application has its own way to decide.
 
-    A context's permissions would not do: they also replace those of any executor within a tool.
+    The permissions are set on the executor because a context's would also replace those of any
+    executor within a tool. It follows that a context with permissions of its own never asks.
     """
     if not isinstance(executor.permissions, Permissions) or executor.permissions.ask:
         return executor
@@ -37,36 +38,47 @@ def asking_the_client(executor: Executor) -> Executor:
 
 
 class Questions:
-    """Those of one request.
+    """The questions of one `tools/call` request.
 
-    A stateless client is not asked while it waits. The call ends before it runs, and comes again
-    with `answers`. Each is filed under a digest of its question, so it fits no other call, and any
-    replica can read it. Nothing needs a signature: a client that forged one could as well say yes.
+    A client with a session is asked while its call waits. A stateless client's call ends before it
+    runs, and is sent again with `answers`. Each answer is filed under a digest of its question and
+    its caller, so it fits no other call, and any replica can read it. It needs no signature: a
+    client that forged one could as well say yes.
+
+    Attributes:
+        asked: The questions for a stateless client, by digest.
     """
 
     def __init__(
         self,
         request: ServerRequestContext[Any, Any],
         answers: Mapping[str, Any] | None,
+        caller: str | None,
         *,
         may_remember: bool,
     ) -> None:
-        self._request, self._answers, self._may_remember = request, answers or {}, may_remember
+        self._request = request
+        self._answers = answers or {}
+        self._caller = caller
+        self._may_remember = may_remember
         self._loop = asyncio.get_running_loop()
         self.asked: dict[str, Any] = {}
 
     @property
     def can_be_asked(self) -> bool:
-        abilities = self._request.session.client_capabilities
-        modes = abilities.elicitation if abilities else None
+        """Whether the client has declared that it can show a form."""
+        capabilities = self._request.session.client_capabilities
+        modes = capabilities.elicitation if capabilities else None
         return modes is not None and (modes.form is not None or modes.url is None)
 
     @property
-    def open(self) -> bool:
+    def has_unanswered(self) -> bool:
+        """Whether a stateless client must send the call again with more answers."""
         return bool(self.asked.keys() - self._answers.keys())
 
     @contextlib.contextmanager
     def as_current(self) -> Iterator[None]:
+        """Within this block, an executor from `asking_the_client` asks this request's client."""
         token = _current.set(self)
         try:
             yield
@@ -74,32 +86,38 @@ class Questions:
             _current.reset(token)
 
     async def ask(self, question: PermissionRequest) -> Answer:
+        """Return the client's answer, or `DEFER` if a stateless client has yet to give it."""
         may_remember = self._may_remember and not question.conditional
         form = {"type": "object", "properties": {"remember": _REMEMBER} if may_remember else {}}
         if self._request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-            params = {"message": str(question), "requestedSchema": form}
-            self.asked[key := _digest(question)] = {
-                "method": "elicitation/create",
-                "params": params,
-            }
-            if (reply := self._answers.get(key)) is None:
+            reply = self._look_up_reply(question, form)
+            if reply is None:
                 return Answer.DEFER
         else:
-            asking = self._request.session.elicit_form(
-                str(question), form, self._request.request_id
-            )
-            try:  # a call that a sync tool makes is on another loop
-                reply = await asyncio.wrap_future(
-                    asyncio.run_coroutine_threadsafe(asking, self._loop)
-                )
-            except (MCPError, ValueError):
-                return Answer.DENY
-        if not isinstance(reply, ElicitResult) or reply.action != "accept":
+            reply = await self._wait_for_reply(question, form)
+        if not isinstance(reply, ElicitResult):
+            return Answer.DENY
+        if reply.action != "accept":
             return Answer.DENY
         is_lasting = may_remember and (reply.content or {}).get("remember") is True
         return Answer.ALLOW_SESSION if is_lasting else Answer.ALLOW
 
+    def _look_up_reply(self, question: PermissionRequest, form: dict[str, Any]) -> object:
+        key = _digest(question, self._caller)
+        params = {"message": str(question), "requestedSchema": form}
+        self.asked[key] = {"method": "elicitation/create", "params": params}
+        return self._answers.get(key)
 
-def _digest(question: PermissionRequest) -> str:
-    subject = question.call.name, str(question.permission), question.call.arguments
+    async def _wait_for_reply(self, question: PermissionRequest, form: dict[str, Any]) -> object:
+        asking = self._request.session.elicit_form(str(question), form, self._request.request_id)
+        try:  # a call that a sync tool makes is on another loop
+            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, self._loop))
+        except (MCPError, ValueError):
+            return None
+
+
+def _digest(question: PermissionRequest, caller: str | None) -> str:
+    subject = [question.call.name, str(question.permission), question.call.arguments]
+    if caller is not None:
+        subject.append(caller)
     return hashlib.sha256(json.dumps(subject, sort_keys=True, default=str).encode()).hexdigest()

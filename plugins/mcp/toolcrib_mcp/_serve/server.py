@@ -11,15 +11,27 @@ from mcp.server.lowlevel import Server
 from mcp_types import INVALID_PARAMS
 
 from toolcrib import ErrorKind, Executor, ToolCall, ToolCallProgress, ToolContext
+from toolcrib_mcp._serve.drain import Drain, with_handler
+from toolcrib_mcp._serve.options import ServeOptions
 from toolcrib_mcp._serve.questions import Questions, asking_the_client
+from toolcrib_mcp._serve.replies import limit_structured_content, mask_tokens
 
 Request = ServerRequestContext[Any, Any]
 
+CONTEXT_KEY = "toolcrib.context"  # in the ASGI scope of an admitted request
 
-def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
+
+def build_server(
+    executor: Executor, options: ServeOptions, drain: Drain, *, has_one_client: bool
+) -> Server[Any]:
+    """Return a server that lists and calls the executor's tools.
+
+    Args:
+        has_one_client: The client may have its answers remembered, as nobody else would get them.
+    """
     tools = executor.schemas("mcp")
     input_schemas = {tool["name"]: tool["inputSchema"] for tool in tools}
-    asking = asking_the_client(executor)
+    asking_executor = asking_the_client(executor) if options.ask_client else executor
 
     def input_schema(name: str) -> Any:
         """Return the schema by which the SDK checks a call's headers, for an old name too."""
@@ -33,17 +45,23 @@ def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
 
     async def call_tool(request: Request, params: Any) -> Any:
         [call] = executor.parse_calls({"name": params.name, "arguments": params.arguments}, "mcp")
-        questions = Questions(request, params.input_responses, may_remember=has_one_client)
-        wants_progress = "progress_token" in (request.meta or ())
-        context = ToolContext(on_event=_Progress(request, call)) if wants_progress else None
+        context = _context_of(request)
+        caller = None if context is None else context.caller
+        if "progress_token" in (request.meta or ()):
+            context = with_handler(context, _ProgressSender(request, call))
+
+        questions = Questions(request, params.input_responses, caller, may_remember=has_one_client)
         with questions.as_current():
-            runner = asking if questions.can_be_asked else executor
-            [result] = await runner.call_many([call], context=context)
+            runner = asking_executor if questions.can_be_asked else executor
+            result = await drain.run(runner, call, context)
+
         if result.error is ErrorKind.UNKNOWN_TOOL and result.call.name not in executor.registry:
             raise MCPError(INVALID_PARAMS, result.content)
-        if result.error is ErrorKind.PENDING and questions.open:
+        if result.error is ErrorKind.PENDING and questions.has_unanswered:
             return {"resultType": "input_required", "inputRequests": questions.asked}
-        return executor.render_results([result], "mcp")[0] | {"resultType": "complete"}
+        [reply] = executor.render_results([result], "mcp")
+        reply = limit_structured_content(reply, options.max_structured_bytes)
+        return mask_tokens(reply, options.tokens) | {"resultType": "complete"}
 
     return Server(
         "toolcrib",
@@ -54,18 +72,28 @@ def build_server(executor: Executor, *, has_one_client: bool) -> Server[Any]:
     )
 
 
-class _Progress:
-    """Passes on the reports of one call. The protocol wants each to be higher than the last."""
+def _context_of(request: Request) -> ToolContext | None:
+    """Return the context of this very request, and not of the one that opened its session."""
+    http_request = request.request
+    context = None if http_request is None else http_request.scope[CONTEXT_KEY]
+    return ToolContext.current() if context is None else context
+
+
+class _ProgressSender:
+    """An event handler that sends one call's progress to the client."""
 
     def __init__(self, request: Request, call: ToolCall) -> None:
-        self._session, self._id, self._done = request.session, call.id, -math.inf
+        self._session = request.session
+        self._call_id = call.id
+        self._done = -math.inf
 
     def __call__(self, event: object) -> Awaitable[None] | None:
-        if not isinstance(event, ToolCallProgress) or event.call.id != self._id:
+        if not isinstance(event, ToolCallProgress) or event.call.id != self._call_id:
             return None
-        if not self._done < event.done < math.inf:
+        if not self._done < event.done < math.inf:  # the protocol requires each report to be higher
             return None
         self._done = event.done
-        total = event.total if event.total is not None and math.isfinite(event.total) else None
+        has_total = event.total is not None and math.isfinite(event.total)
+        total = float(event.total or 0) if has_total else None
         message = event.message and str(event.message).encode(errors="replace").decode()
-        return self._session.report_progress(float(event.done), total and float(total), message)
+        return self._session.report_progress(float(event.done), total, message)
