@@ -3,10 +3,12 @@
 import functools
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _MASK = "***"
 _SHORTEST_SECRET = 4  # anything shorter would match inside ordinary words
+_WINDOW = 100_000  # characters that one search covers
+_LONGEST_SPELLING = 32  # of one character
 _BACKSLASHES = r"\\{1,4}"  # JSON within JSON, or within a repr, doubles each backslash
 
 
@@ -27,10 +29,10 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     if isinstance(secrets, str):
         secrets = [secrets]
     spans = sorted(
-        match.span()
+        span
         for secret in set(secrets)
         if _SHORTEST_SECRET <= len(secret) <= len(text)  # a long one is slow to compile
-        for match in _pattern_for(secret).finditer(text)
+        for span in _find(secret, text)
     )
     parts, position = [], 0
     for start, end in spans:
@@ -38,6 +40,14 @@ def redact(text: str, secrets: Iterable[str]) -> str:
             parts += [text[position:start], _MASK]
         position = max(position, end)
     return "".join([*parts, text[position:]])
+
+
+def _find(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Search in overlapping windows, because no other thread can run during a search."""
+    pattern, overlap = _pattern_for(secret), _LONGEST_SPELLING * len(secret)
+    for start in range(0, len(text), _WINDOW):
+        for match in pattern.finditer(text, start, start + _WINDOW + overlap):
+            yield match.span()
 
 
 @functools.lru_cache(maxsize=256)

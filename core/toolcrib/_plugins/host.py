@@ -159,14 +159,15 @@ class PluginHost:
         """Hide these texts wherever a secret setting is hidden: in errors, logs and the lock."""
         self._notes.secrets.extend(texts)
 
-    def redact(self, text: str) -> str:
-        """Return the text with the secrets of all plugins hidden, as by `toolcrib.redact`.
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The secrets of all plugins so far, to pass to `toolcrib.redact`.
 
         Those are their secret settings, what they pass to `keep_secret`, and whatever the
-        configuration reads from a `${file:PATH}`. It may be called at any time, from any thread.
+        configuration reads from a `${file:PATH}`. Read it when it is needed, since it can grow.
         """
         of_plugins = (secret for notes in self._all_notes for secret in notes.secrets)
-        return redact(text, [*of_plugins, *self._config.secrets])
+        return (*of_plugins, *self._config.secrets)
 
     def wants(self, prefix: str) -> bool:
         """Return whether the allow and deny lists could admit any tool of a group.

@@ -1,0 +1,161 @@
+"""`toolcrib logs`."""
+
+import datetime
+import json
+import textwrap
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from toolcrib import ToolcribError
+from toolcrib.cli import echo, print_table, read_settings
+from toolcrib_policy._audit_log import Entry, prune, read_entries
+from toolcrib_policy._settings import Settings
+
+_ROWS_BY_DEFAULT = 50
+_CHARACTERS_SHOWN = 80
+_SECONDS_PER_DAY = 24 * 60 * 60
+
+
+@click.command()
+@click.option("--tool", metavar="GLOB", help="Only calls to these tools.")
+@click.option("--caller", metavar="NAME", help="Only this caller's calls.")
+@click.option("--failed", is_flag=True, help="Only calls that did not succeed.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 2**62),
+    metavar="N",
+    help=f"Only the newest N.  [default: {_ROWS_BY_DEFAULT}, or all with --json]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with nothing shortened.")
+@click.option(
+    "--prune",
+    "prune_days",
+    type=click.FloatRange(0),
+    metavar="DAYS",
+    help="Delete the entries that are older than this, instead of showing any.",
+)
+@click.option(
+    "--instance",
+    default="policy",
+    metavar="NAME",
+    help='Take the log from [plugins.NAME], which has use = "policy".',
+)
+@click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use this file, not the nearest toolcrib.toml.",
+)
+@click.option("--profile", metavar="NAME", help="Apply a profile of the configuration.")
+def logs(
+    tool: str | None,
+    caller: str | None,
+    failed: bool,
+    limit: int | None,
+    as_json: bool,
+    prune_days: float | None,
+    instance: str,
+    **_: object,  # read_settings applies --config and --profile
+) -> None:
+    """Show the audit log, the oldest call first."""
+    if prune_days is not None and (tool or caller or failed or limit or as_json):
+        raise click.UsageError("--prune goes by age alone, and takes no filter and no --json.")
+    path = read_settings(instance, Settings).audit
+    if path is None:
+        raise ToolcribError(
+            f'There is no audit log. Set audit = "audit.db" under [plugins.{instance}] in '
+            "toolcrib.toml, or pass --config."
+        )
+    if prune_days is not None:
+        count = prune(path, time.time() - prune_days * _SECONDS_PER_DAY) if path.exists() else 0
+        echo(f"Deleted {count:,} {'entry' if count == 1 else 'entries'}.")
+        return
+
+    def newest(count: int | None) -> Iterable[Entry]:
+        if not path.exists():
+            echo(f"{path} does not exist yet.", err=True)
+            return []
+        return read_entries(path, tool=tool, caller=caller, failed=failed, limit=count)
+
+    if as_json:
+        _print_json(newest(limit))
+    elif limit:
+        _print_table(list(newest(limit)))
+    else:
+        entries = list(newest(_ROWS_BY_DEFAULT + 1))
+        _print_table(entries[-_ROWS_BY_DEFAULT:])
+        if len(entries) > _ROWS_BY_DEFAULT:
+            echo(f"These are the newest {_ROWS_BY_DEFAULT} calls. --limit shows more.", err=True)
+
+
+def _print_json(entries: Iterable[Entry]) -> None:
+    """Print one entry at a time, since a log may not fit in memory."""
+    separator = "[\n"
+    for entry in entries:
+        echo(separator + textwrap.indent(json.dumps(_as_record(entry), indent=2), "  "), nl=False)
+        separator = ",\n"
+    echo("\n]" if separator == ",\n" else "[]")
+
+
+def _as_record(entry: Entry) -> dict[str, Any]:
+    started = datetime.datetime.fromtimestamp(entry.time, datetime.UTC)
+    record = {
+        "time": started.isoformat(timespec="microseconds"),
+        "caller": entry.caller,
+        "tool": entry.tool,
+        "plugin": entry.plugin,
+        "arguments": json.loads(entry.arguments),
+        "error": entry.error,
+        "duration": entry.duration,
+        "content": entry.content,
+    }
+    if permissions := json.loads(entry.permissions):
+        record["permissions"] = permissions
+    return record
+
+
+def _print_table(entries: Sequence[Entry]) -> None:
+    if not entries:
+        echo("No calls.", err=True)
+        return
+    print_table(["TIME", "CALLER", "TOOL", "OUTCOME", "TOOK", "CALL"], [*map(_as_row, entries)])
+
+
+def _as_row(entry: Entry) -> list[str]:
+    details = [_shortened(entry.arguments)]
+    if entry.content is not None:
+        details.append(f"-> {_shortened(entry.content)}")
+    if answers := _answers(json.loads(entry.permissions)):
+        details.append(f"[{_shortened(answers)}]")
+    return [
+        datetime.datetime.fromtimestamp(entry.time).isoformat(timespec="seconds"),
+        _shortened(entry.caller or "-"),
+        _shortened(entry.tool),
+        entry.error or "ok",
+        _duration(entry.duration),
+        " ".join(details),
+    ]
+
+
+def _answers(permissions: Sequence[Any]) -> str:
+    """Return text such as "allow by ann". In a very long list, one item is a notice of the cut."""
+    records = (each for each in permissions if isinstance(each, dict))
+    return ", ".join(dict.fromkeys(f"{each['answer']} by {each['by']}" for each in records))
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
+
+
+def _shortened(text: str) -> str:
+    """Return the start of the text on one line, with every invisible character as an escape."""
+    start = "".join(
+        character if character.isprintable() else ascii(character)[1:-1]
+        for character in text[:_CHARACTERS_SHOWN]
+    )
+    return f"{start}..." if len(text) > _CHARACTERS_SHOWN else start

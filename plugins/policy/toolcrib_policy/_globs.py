@@ -1,0 +1,42 @@
+"""Which tools a glob in the settings applies to."""
+
+import difflib
+import fnmatch
+
+from toolcrib import PluginHost, Tool, ToolRegistry
+from toolcrib_policy._settings import Settings
+
+_CLOSE_ENOUGH = 0.8  # how alike two names must be for one to look like a misspelling
+
+
+def matches(glob: str, tool: Tool) -> bool:
+    """Return whether the glob matches the tool's name or an alias, so a rename escapes nothing."""
+    return any(fnmatch.fnmatchcase(name, glob) for name in (tool.name, *tool.descriptor.aliases))
+
+
+def is_safe_to_repeat(tool: Tool) -> bool:
+    """Return whether running a call twice does no more than running it once."""
+    return bool(tool.read_only or tool.descriptor.idempotent)
+
+
+def report_ineffective_globs(registry: ToolRegistry, settings: Settings, host: PluginHost) -> None:
+    """Warn of a glob that looks misspelled, and of retries that no matching tool can have.
+
+    A glob that merely matches nothing is normal, since a profile may leave its tools out.
+    """
+    for key, globs in ("rate_limits", settings.rate_limits), ("retries", settings.retries):
+        for glob in globs:
+            subject = f'"{glob}", in the setting {key} of {host.name},'
+            tools = [tool for tool in registry if matches(glob, tool)]
+            if not tools and (meant := _meant_name(glob, registry)):
+                host.report(f'{subject} matches no tool. Did you mean "{meant}"?')
+            elif key == "retries" and tools and not any(map(is_safe_to_repeat, tools)):
+                host.report(f"{subject} matches no tool that is read-only or idempotent.")
+
+
+def _meant_name(glob: str, registry: ToolRegistry) -> str | None:
+    tool_part = glob.rpartition(":")[2]  # allow-lists take PLUGIN:TOOL, but these settings do not
+    if tool_part != glob:
+        return tool_part
+    close = difflib.get_close_matches(glob, registry.names, n=1, cutoff=_CLOSE_ENOUGH)
+    return close[0] if close else None
