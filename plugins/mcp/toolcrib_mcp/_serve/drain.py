@@ -40,6 +40,11 @@ class Drain:
         self._undelivered_events: set[object] = set()
 
     @property
+    def is_idle(self) -> bool:
+        """Whether no call is running."""
+        return not self._running
+
+    @property
     def is_overdue(self) -> bool:
         """Whether the running calls have had all their time."""
         return time.monotonic() >= self._deadline
@@ -71,11 +76,11 @@ class Drain:
         """Refuse new calls, wait for the running ones, and interrupt those that take too long."""
         self.has_begun = True
         self.hurry(self._seconds)
-        await wait_until(lambda: not self._running or self.is_overdue)
+        await wait_until(lambda: self.is_idle or self.is_overdue)
         for timeout in self._running:
             if not timeout.expired():
                 timeout.reschedule(0)
-        await wait_until(lambda: not self._running, _CLEAN_UP_SECONDS)
+        await wait_until(lambda: self.is_idle, _CLEAN_UP_SECONDS)
 
     async def wait_for_events(self) -> None:
         """Wait until the handlers, such as an audit log, have received the end of every call."""

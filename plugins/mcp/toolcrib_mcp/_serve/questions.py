@@ -97,6 +97,7 @@ class Questions:
             reply = await self._wait_for_reply(question, form)
         if not isinstance(reply, ElicitResult):
             return Answer.DENY
+        question.decided_by(self._caller or "the MCP client")
         if reply.action != "accept":
             return Answer.DENY
         is_lasting = may_remember and (reply.content or {}).get("remember") is True

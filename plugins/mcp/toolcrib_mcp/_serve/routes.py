@@ -1,5 +1,6 @@
 """Answering HTTP requests: `/health`, and `/mcp` for those who are admitted."""
 
+import asyncio
 import collections
 
 from starlette.requests import Request
@@ -15,6 +16,7 @@ from toolcrib_mcp._serve.server import CONTEXT_KEY, build_server
 from toolcrib_mcp._serve.sessions import Sessions
 
 _LAST_REPLIES_SECONDS = 1
+_FOLLOW_UP_SECONDS = 0.5  # a client may list the tools to check a result against its output schema
 
 
 class HttpService:
@@ -64,7 +66,10 @@ class HttpService:
         """
         if self._is_closed:
             return
+        was_idle = self.drain.is_idle
         await self.drain.finish()
+        if not was_idle:
+            await asyncio.sleep(_FOLLOW_UP_SECONDS)
         await wait_until(lambda: not self._open_posts or self.drain.is_overdue)
         await wait_until(lambda: not self._open_posts, _LAST_REPLIES_SECONDS)
         await self.close()
