@@ -43,7 +43,7 @@ class Server:
         if self.url is not None and not re.fullmatch(r"(?i)https?://[^\s/?#]\S*", self.url):
             raise ValueError("url must start with http:// or https://, and have no spaces")
         if self.url is not None and not _has_host(self.url):
-            raise ValueError("url has an invalid host or port")
+            raise ValueError("url has a host or a port that cannot be")
         if any(isinstance(value, str) for value in (self.args, self.allow, self.deny)):
             raise ValueError("args, allow and deny must be lists")
         if not all(isinstance(v, str) for v in (*self.env.values(), *self.headers.values())):
