@@ -2,7 +2,7 @@
 
 A call passes through them in this order:
 
-    redaction( audit( permission, rate limits( audit( retries( the tool ) ) ) ) )
+    redaction( permission, rate limits( audit( retries( the tool ) ) ) )
 
 Each policy is one module, which is imported only if it is configured.
 """
@@ -32,9 +32,7 @@ def toolcrib_middleware(settings: Settings, host: PluginHost) -> Iterator[Middle
     if settings.audit:
         from toolcrib_policy._audit import Audit
 
-        audit = Audit(settings.audit, Redactor(settings.redact, host), host)
-        yield audit.record_arrival
-        yield audit.record_permission
+        yield Audit(settings.audit, Redactor(settings.redact, host), host).record_start
     if settings.retries:
         from toolcrib_policy._retries import Retries
 

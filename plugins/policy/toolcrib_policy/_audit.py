@@ -1,7 +1,7 @@
-"""Recording every call: when it arrives, when it is permitted, and when it ends.
+"""Recording every call: just before its tool runs, and when it ends.
 
-The first two are middleware, which can stop a call that it cannot record. The end is an event,
-because a call that is interrupted may never reach middleware.
+The start is recorded by middleware, which can stop a call. The end is recorded by a listener, which
+also hears of the calls that never reach the tool: invalid, denied, pending and interrupted ones.
 """
 
 import functools
@@ -23,7 +23,6 @@ from toolcrib import (
     ToolcribError,
     ToolResult,
     after_permission,
-    every_call,
     render,
 )
 from toolcrib_policy._audit_log import WAIT_SECONDS, Entry, open_log
@@ -54,15 +53,8 @@ class Audit:
         self._redactor = redactor
         self._own_files = {f"file:{path}{suffix}".casefold() for suffix in ("", "-wal", "-shm")}
 
-    @every_call
-    async def record_arrival(self, call: ToolCall, next: Next) -> ToolResult:
-        if not await self._record(call):
-            return ToolResult(_NOT_RECORDED, error=ErrorKind.FAILED)
-        return await next(call)
-
-    @after_permission
-    async def record_permission(self, call: ToolCall, next: Next) -> ToolResult:
-        """Add who approved the call, and its arguments as other middleware has left them."""
+    @after_permission  # so that the entry has the final arguments, and who approved them
+    async def record_start(self, call: ToolCall, next: Next) -> ToolResult:
         targets = (each.permission.target.casefold() for each in call.context.permission_decisions)
         if not self._own_files.isdisjoint(targets):
             return ToolResult(

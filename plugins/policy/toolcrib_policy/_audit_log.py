@@ -128,7 +128,7 @@ def read_entries(
     query = f"""
         SELECT {", ".join(Entry._fields)} FROM calls
         WHERE id IN (SELECT id FROM calls WHERE {conditions} ORDER BY id DESC LIMIT :limit)
-        ORDER BY id
+        ORDER BY time
     """
     filters = {"tool": tool, "caller": caller, "failed": failed, "limit": limit or -1}
     with _explaining(path, "read"), _connected(path) as connection:

@@ -1,9 +1,10 @@
 """Running blocking work away from the event loop."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,8 +20,23 @@ def in_thread(pool_name: str, work: Callable[[], T]) -> Awaitable[T]:
     """
     import asyncio  # which `toolcrib list` does not need
 
-    future = _pool(pool_name, os.getpid()).submit(work)
-    return asyncio.shield(asyncio.wrap_future(future))
+    loop = asyncio.get_running_loop()
+    outcome: asyncio.Future[T] = loop.create_future()
+
+    def settle(finished: Future[T]) -> None:
+        if outcome.cancelled():
+            return
+        if error := finished.exception():
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(finished.result())
+
+    def report(finished: Future[T]) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(settle, finished)
+
+    _pool(pool_name, os.getpid()).submit(work).add_done_callback(report)
+    return outcome
 
 
 @functools.cache
