@@ -23,6 +23,7 @@ NOT_CONSTRUCTED = (
     "InstalledPlugin",
     "Model",
     "Node",
+    "PermissionDecision",
     "PluginHost",
     "RunStream",
     "StrategyPath",

@@ -31,6 +31,7 @@ USES = {
     "finder": ([], ["find", "echoes", "--load", "echo.py"], "echo"),
     "celery": ([], ["call", "echo", "--load", "echo.py"], "The broker cannot be reached"),
     "otel": ([], ["call", "echo", "--load", "echo.py"], "heard"),
+    "policy": ([], ["logs"], "There is no audit log"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 
