@@ -11,10 +11,11 @@ from toolcrib._cli.options import common_options, json_option, overrides_from_fl
 from toolcrib._cli.table import print_table
 from toolcrib._cli.terminal import echo, print_json, stdout_to_stderr
 from toolcrib._config.config import ConfigFile, open_config
+from toolcrib._config.profiles import Key
 from toolcrib._config_report.effective import EffectiveConfig, effective_config
 from toolcrib._config_report.inspecting import Problem
 from toolcrib._config_report.masking import MASK, mask_urls
-from toolcrib._config_report.origins import Entry, Key, Source
+from toolcrib._config_report.origins import Entry, Source
 from toolcrib._errors import ConfigError
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")

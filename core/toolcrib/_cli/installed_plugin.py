@@ -15,7 +15,7 @@ from toolcrib._errors import ToolcribError
 from toolcrib._labels.alone import assemble_only, refuse_if_denied, with_requirements
 from toolcrib._labels.isolation import describe_in_isolation
 from toolcrib._labels.lookup import Found, find_installed, manifest_file
-from toolcrib._labels.manifest import (
+from toolcrib._plugins.manifest import (
     Manifest,
     ManifestError,
     NewerManifestError,

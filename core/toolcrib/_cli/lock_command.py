@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -17,10 +17,26 @@ from toolcrib._plugins.lock import (
     NewerLockError,
     differences,
     lock_of,
+    locked_hooks,
     locked_name,
     read_lock,
     write_lock,
 )
+
+
+class _Update(NamedTuple):
+    """The lock for the current tools, and what could not be compared with the old one.
+
+    Attributes:
+        unreachable_tools: They keep their old entries, since a server may be down, or this machine
+            may lack a key.
+        unreachable_plugins: Those that are not working, and either keep their old hooks, or
+            would keep anything from starting.
+    """
+
+    lock: Lock
+    unreachable_tools: set[str]
+    unreachable_plugins: set[str]
 
 
 @click.command()
@@ -33,7 +49,7 @@ def lock(config: Config) -> None:
         raise
     except ToolcribError:  # a missing or damaged file is replaced
         old = {"plugins": {}, "tools": {}}
-    new, unreachable = _updated_lock(config, old)
+    new, unreachable, _ = _update(config, old)
     write_lock(config.lock_file, new)
 
     before, after = old["tools"], new["tools"]
@@ -45,6 +61,11 @@ def lock(config: Config) -> None:
         "Changed": {name for name in in_both if differences(before[name], after[name])},
         "Removed": before.keys() - after.keys() - renames.keys(),
         "Kept as they were, since their source is not working": unreachable,
+        "Plugins whose middleware, listeners or registry hooks have come or gone": {
+            name
+            for name in {*old["plugins"], *new["plugins"]}
+            if "hooks" in old and locked_hooks(old, name) != locked_hooks(new, name)
+        },
     }
     for label, names in changes.items():
         if names:
@@ -56,17 +77,23 @@ def pass_locks(command: Command) -> Command:
     """Decorate a click command that compares the lock file with the current tools.
 
     The command gets the common options, and two dicts as its first arguments: the content of
-    `toolcrib.lock`, and what `toolcrib lock` would write now. The second has the extra key
-    `out_of_reach`, which names the tools that keep their entries because their source is not
-    working. If the file is missing or damaged, the command ends with an error before it runs.
+    `toolcrib.lock`, and what `toolcrib lock` would write now. The second has two extra keys.
+    `out_of_reach` names the tools that keep their entries because their source is not working.
+    `plugins_out_of_reach` names the plugins that keep their `hooks` for that reason, and those
+    whose failure would keep anything from starting. If the file is missing or damaged, the command
+    ends with an error before it runs.
     """
 
     @pass_config
     @functools.wraps(command)
     def with_locks(config: Config, /, **flags: Any) -> Any:
         old = read_lock(config.lock_file)
-        new, unreachable = _updated_lock(config, old)
-        return command(old, new | {"out_of_reach": sorted(unreachable)}, **flags)
+        update = _update(config, old)
+        unreachable = {
+            "out_of_reach": sorted(update.unreachable_tools),
+            "plugins_out_of_reach": sorted(update.unreachable_plugins),
+        }
+        return command(old, update.lock | unreachable, **flags)
 
     return with_locks
 
@@ -81,13 +108,10 @@ def _renames(old: Lock, new: Lock) -> dict[str, str]:
     return renames
 
 
-def _updated_lock(config: Config, old: Lock) -> tuple[Lock, set[str]]:
-    """Return the lock for the current tools, and the names of those that could not be reached.
-
-    The latter keep their old entries: a server may be down, or this machine may lack a key.
-    """
+def _update(config: Config, old: Lock) -> _Update:
+    """Return the lock for the current tools, with the old entries of whatever is not working."""
     with stdout_to_stderr():
-        assembly = assemble_plugins(dataclasses.replace(config, locked=False))
+        assembly = assemble_plugins(dataclasses.replace(config, locked=False), on_failure="review")
         with assembly.registry:
             new = lock_of(assembly)
 
@@ -112,4 +136,12 @@ def _updated_lock(config: Config, old: Lock) -> tuple[Lock, set[str]]:
             unreachable.add(name)
     for name in down_plugins & old["plugins"].keys():
         new["plugins"][name] = old["plugins"][name]
-    return new, unreachable
+        if hooks := locked_hooks(old, name):
+            new["hooks"][name] = hooks
+    # One that only lacks a setting, as it did when it was locked, has not changed.
+    essential = {
+        each.plugin.name
+        for each in assembly.statuses
+        if each.fatal_error and (each.state == "failed" or each.plugin.name not in old["plugins"])
+    }
+    return _Update(new, unreachable, (down_plugins & new["hooks"].keys()) | essential)

@@ -11,7 +11,7 @@ from toolcrib._config.config import Config
 from toolcrib._config.values import plugin_variable
 from toolcrib._labels.label import Label, import_label, read_label
 from toolcrib._labels.lookup import find_installed
-from toolcrib._labels.manifest import SettingEntry, ToolEntry
+from toolcrib._plugins.manifest import SettingEntry, ToolEntry
 from toolcrib._text import visible
 
 _MAX_ENTRIES = 1000  # of settings or of tools; `--json` has them all

@@ -13,6 +13,7 @@ from toolcrib._config.config import Config
 from toolcrib._installation import catalog, install_command
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._plugins.records import Status
+from toolcrib._plugins.required import is_required
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._registry import ToolRegistry
 
@@ -56,6 +57,9 @@ def _list_all(config: Config, *, as_json: bool) -> None:
         echo(hint_for_no_plugins(), err=True)
     echo(f"Configuration: {config.file or 'none found'}", err=True, dim=True)
     for status in assembly.statuses:
+        if status.fatal_error:
+            echo(f"Nothing can start. {status.fatal_error}", err=True, fg="red")
+    for status in assembly.statuses:
         if status.config_error is not None:
             raise status.config_error
 
@@ -73,6 +77,8 @@ def _record(status: Status, registry: ToolRegistry, config: Config) -> Record:
     }
     if plugin.use:
         record["use"] = plugin.use
+    if is_required(plugin, config):
+        record["required"] = True
     if is_loaded:
         record |= {"hooks": status.hooks, "shadowed": status.shadowed, "seconds": status.seconds}
     return record
@@ -125,7 +131,8 @@ def _print_records(records: list[Record]) -> None:
 
 def _row(record: Record) -> list[str]:
     origin = f"Instance of {record['use']}" if "use" in record else ""
-    detail = ". ".join(filter(None, (origin, record["detail"])))
+    required = "Required" if "required" in record else ""
+    detail = ". ".join(filter(None, (required, origin, record["detail"])))
     package = [record["distribution"] or "", record["version"] or ""]
     return [record["name"], *package, record["state"], _load_time(record), detail]
 

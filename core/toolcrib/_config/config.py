@@ -1,13 +1,14 @@
 """The configuration: `toolcrib.toml`, with a profile and the environment applied."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolcrib._config.config_file import find_config, read_config
 from toolcrib._config.patterns import AllowDenyLists
+from toolcrib._config.profiles import apply_profile
 from toolcrib._config.values import ValueReader, config_error
 from toolcrib._errors import ConfigError, ToolcribError
 from toolcrib._redaction import redact
@@ -37,11 +38,14 @@ _EXECUTOR_FLAGS: Schema = {"repair": {"type": "boolean"}, "mask_errors": {"type"
 _PLAIN_KEYS: Schema = {
     "allow": _STRINGS,
     "deny": _STRINGS,
+    "require": _STRINGS,
     "read_only": {"type": "boolean"},
     "locked": {"type": "boolean"},
     **_EXECUTOR_LIMITS,
     **_EXECUTOR_FLAGS,
 }
+# For these, a variable or a flag adds to the file's list instead of replacing it.
+ADDITIVE_KEYS = ("deny", "require")
 _TABLES = {
     "plugins": _table_of({"type": "object"}),
     "prefixes": _table_of({"type": "string"}),
@@ -62,12 +66,14 @@ class Config:
         executor_options: Keyword arguments for `Executor`.
         scripts: The Python files to load as plugins.
         secrets: The text that came from a `${file:PATH}` outside the plugins' settings.
+        redefined_by_profile: The plugin tables in which the profile overrides what `use` means.
     """
 
     env: Mapping[str, str] = field(repr=False)
     file: Path | None = None
-    allow: Iterable[str] | None = None
-    deny: Iterable[str] = ()
+    allow: Sequence[str] | None = None
+    deny: Sequence[str] = ()
+    require: Sequence[str] = ()
     read_only: bool = False
     locked: bool = False
     plugins: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -76,10 +82,11 @@ class Config:
     executor_options: Mapping[str, Any] = field(default_factory=dict)
     scripts: Sequence[Path] = ()
     secrets: Sequence[str] = field(default=(), repr=False)
+    redefined_by_profile: Collection[str] = ()
 
     @functools.cached_property
     def lists(self) -> AllowDenyLists:
-        return AllowDenyLists.parse(self.allow, self.deny)
+        return AllowDenyLists.parse(self.allow, self.deny, self.require)
 
     @property
     def folder(self) -> Path:
@@ -90,9 +97,9 @@ class Config:
         return self.folder / "toolcrib.lock"
 
     def with_flags(self, overrides: Mapping[str, Any], scripts: Sequence[Path]) -> "Config":
-        """Return a copy with the keys that flags set. A deny list adds to the existing one."""
-        changes = {**overrides, "deny": [*self.deny, *overrides.get("deny", ())]}
-        return replace(self, scripts=scripts, **changes)
+        """Return a copy with the keys that flags set. The additive ones add to their lists."""
+        sums = {key: [*getattr(self, key), *overrides.get(key, ())] for key in ADDITIVE_KEYS}
+        return replace(self, scripts=scripts, **{**overrides, **sums})
 
     def plain_and_prefixed(self, plugin: str, *names: str) -> tuple[str, ...]:
         """Return each tool name as the plugin spells it, and then with the plugin's prefix."""
@@ -119,7 +126,7 @@ class ConfigFile(NamedTuple):
 
     def with_profile_applied(self) -> dict[str, Any]:
         base = {key: value for key, value in self.table.items() if key != "profiles"}
-        return _merge(base, self.profile_table)
+        return apply_profile(base, self.profile_table)
 
 
 def open_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> ConfigFile:
@@ -148,7 +155,36 @@ def build_config(written: ConfigFile, env: Mapping[str, str]) -> Config:
     options |= {key: table.pop(key) or None for key in _EXECUTOR_LIMITS if key in table}
     if file and "permissions" in table:
         table["permissions"] = _resolve_rules(table["permissions"], file, secrets)
-    return Config(env, file, plugins=plugins, executor_options=options, secrets=secrets, **table)
+    return Config(
+        env,
+        file,
+        plugins=plugins,
+        executor_options=options,
+        secrets=secrets,
+        redefined_by_profile=_redefined_by_profile(written, env),
+        **table,
+    )
+
+
+def _redefined_by_profile(written: ConfigFile, env: Mapping[str, str]) -> list[str]:
+    """Return the names that the file defines or requires, and the profile gives another `use`."""
+    reader = ValueReader(PROFILE_SCHEMA, env, written.path.parent if written.path else None)
+    required = reader.read_value(written.table.get("require", []), _STRINGS)
+    in_file = _uses_in(written.table)
+    return [
+        name
+        for name, use in _uses_in(written.profile_table).items()
+        if use != in_file.get(name) and (name in in_file or name in required)
+    ]
+
+
+def _uses_in(table: dict[str, Any]) -> dict[str, Any]:
+    """Return the value of `use` in each plugin's table that has that key."""
+    plugins = table.get("plugins")
+    if not isinstance(plugins, dict):
+        return {}
+    tables = {name: each for name, each in plugins.items() if isinstance(each, dict)}
+    return {name: each["use"] for name, each in tables.items() if "use" in each}
 
 
 def _check_profile_exists(written: ConfigFile) -> None:
@@ -174,7 +210,7 @@ def _apply_environment(
     overrides = read_overrides(env)
     for key, value in overrides.items():
         _validate({key: value}, PROFILE_SCHEMA, f"TOOLCRIB_{key.upper()}")
-    also_denied = overrides.pop("deny", [])  # adds to the file's list, instead of replacing it
+    additions = {key: overrides.pop(key, []) for key in ADDITIVE_KEYS}
 
     reader = ValueReader(PROFILE_SCHEMA, env, file.parent if file else None)
     remaining = {key: value for key, value in table.items() if key not in overrides}
@@ -182,8 +218,8 @@ def _apply_environment(
     if reader.missing:
         raise ConfigError(f"{file} uses {' and '.join(reader.missing)}.")
     _validate(expanded, PROFILE_SCHEMA, str(file))
-    denied = [*expanded.get("deny", ()), *also_denied]
-    return expanded | overrides | {"deny": denied}, reader.secrets
+    sums = {key: [*expanded.get(key, ()), *added] for key, added in additions.items()}
+    return expanded | overrides | sums, reader.secrets
 
 
 def _validate(
@@ -198,15 +234,6 @@ def _validate(
         faults = [fault for fault in error.faults if is_expanded or "${" not in str(fault.got)]
         if faults:
             raise config_error(place, faults) from None
-
-
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Merge tables key by key. Any other value is replaced whole."""
-    merged = base | changes
-    for key in base.keys() & changes.keys():
-        if isinstance(base[key], dict) and isinstance(changes[key], dict):
-            merged[key] = _merge(base[key], changes[key])
-    return merged
 
 
 def _resolve_rules(

@@ -44,28 +44,37 @@ class Pattern(NamedTuple):
 
 
 class AllowDenyLists(NamedTuple):
-    """Decides which plugins and tools are allowed. The deny list wins."""
+    """Decides which plugins and tools are allowed. The deny list wins.
+
+    Attributes:
+        required: The plugins that are loaded whatever the lists say. The lists still choose among
+            their tools, but an allow-list that does not mention such a plugin admits them all.
+    """
 
     allow: tuple[Pattern, ...]
     deny: tuple[Pattern, ...]
+    required: tuple[str, ...] = ()
 
     @classmethod
-    def parse(cls, allow: Iterable[str] | None, deny: Iterable[str]) -> "AllowDenyLists":
+    def parse(
+        cls, allow: Iterable[str] | None, deny: Iterable[str], required: Iterable[str] = ()
+    ) -> "AllowDenyLists":
         """If `allow` is None every plugin is allowed, and if it is empty none is."""
-        return cls(_parse(["*"] if allow is None else allow), _parse(deny))
+        return cls(_parse(["*"] if allow is None else allow), _parse(deny), tuple(required))
 
     def position(self, plugin: str) -> int | None:
         """Return the plugin's place in the allow-list, or None if it must not be imported."""
-        if any(pattern.tool == "*" for pattern in _about(plugin, self.deny)):
+        is_required = plugin in self.required
+        if not is_required and any(each.tool == "*" for each in _about(plugin, self.deny)):
             return None
         for position, pattern in enumerate(self.allow):
             if pattern.matches_plugin(plugin):
                 return position
-        return None
+        return len(self.allow) if is_required else None
 
     def allows(self, plugin: str, names: Collection[str]) -> bool:
         """Return whether the allow-list matches any of the names of one tool."""
-        return _any_matches(_about(plugin, self.allow), names)
+        return _any_matches(self._allowing(plugin), names)
 
     def denies(self, plugin: str, names: Collection[str]) -> bool:
         """Return whether the deny list matches any of the names of one tool."""
@@ -73,7 +82,7 @@ class AllowDenyLists(NamedTuple):
 
     def may_admit_group(self, plugin: str, *prefixes: str) -> bool:
         """Return whether the lists could admit a tool whose name starts with such a prefix."""
-        allow, deny = _about(plugin, self.allow), _about(plugin, self.deny)
+        allow, deny = self._allowing(plugin), _about(plugin, self.deny)
         is_allowed = any(each.may_match_group(prefix) for each in allow for prefix in prefixes)
         is_denied = any(each.matches_whole_group(prefix) for each in deny for prefix in prefixes)
         return is_allowed and not is_denied
@@ -82,9 +91,18 @@ class AllowDenyLists(NamedTuple):
         """Return whether the allow-list spells out the plugin's name."""
         return any(pattern.plugin == plugin for pattern in self.allow)
 
+    def _allowing(self, plugin: str) -> list[Pattern]:
+        patterns = _about(plugin, self.allow)
+        return [Pattern.parse(plugin)] if not patterns and plugin in self.required else patterns
+
+
+def as_entries(entries: Iterable[str]) -> tuple[str, ...]:
+    """Return the entries of a list that a program has passed. A lone string is one entry."""
+    return (entries,) if isinstance(entries, str) else tuple(entries)
+
 
 def _parse(patterns: Iterable[str]) -> tuple[Pattern, ...]:
-    return tuple(map(Pattern.parse, [patterns] if isinstance(patterns, str) else patterns))
+    return tuple(map(Pattern.parse, as_entries(patterns)))
 
 
 def _about(plugin: str, patterns: Iterable[Pattern]) -> list[Pattern]:

@@ -29,6 +29,10 @@ _REFERENCE = re.compile(
 )
 _SMALLEST_SECRET_NUMBER = 100
 
+# In a list, `{ITEMS_OF: "${VAR}"}` stands for all the items of the list that the variable holds.
+# Adding a profile's list to the file's makes these, since that happens before any expansion.
+ITEMS_OF = "$items_of"
+
 
 class ValueReader:
     """Reads configured values as the types that a schema gives them.
@@ -99,11 +103,23 @@ class ValueReader:
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            items = schema.get("items")
-            return [self._read(item, items, folder, expands=expands) for item in value]
+            return self._read_list(value, schema, folder, expands=expands)
         if isinstance(value, str) and value and schema.get("format") == "path":
             return _resolve_path(value, folder)
         return value
+
+    def _read_list(
+        self, written: list[Any], schema: Schema, folder: Path | None, *, expands: bool
+    ) -> Any:
+        parts = []
+        for item in written:
+            if (reference := list_reference(item)) is not None:
+                parts.append(self._read(reference, schema, folder, expands=expands))
+            else:
+                parts.append([self._read(item, schema.get("items"), folder, expands=expands)])
+        if others := [part for part in parts if not isinstance(part, list)]:
+            return others[-1]  # either the key takes no list, or validation will refuse this
+        return [item for part in parts for item in part]
 
     def _read_references(self, written: str, schema: Schema) -> Any:
         files_before = len(self.files)
@@ -149,6 +165,11 @@ class ValueReader:
         self.files.append(os.path.abspath(path))
         self.secrets.append(text.strip())
         return text
+
+
+def list_reference(item: Any) -> str | None:
+    """Return the text of an `ITEMS_OF` item, or None for an ordinary item of a list."""
+    return item.get(ITEMS_OF) if isinstance(item, dict) else None
 
 
 def _resolve_path(path: str, folder: Path | None) -> str:

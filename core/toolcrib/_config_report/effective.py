@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from toolcrib._config.config import (
+    ADDITIVE_KEYS,
     PROFILE_SCHEMA,
     ConfigFile,
     read_overrides,
@@ -29,7 +30,7 @@ from toolcrib._schema import expand
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._text import close_names
 
-_DEFAULTS = {"allow": ["*"], "deny": [], "read_only": False, "locked": False}
+_DEFAULTS = {"allow": ["*"], "deny": [], "require": [], "read_only": False, "locked": False}
 _PLAIN_KEYS = [
     key for key, schema in PROFILE_SCHEMA["properties"].items() if schema.get("type") != "object"
 ]
@@ -91,7 +92,7 @@ def _why_not_imported(name: str, plugins: InspectedPlugins) -> str:
     if not plugins.statuses and not plugins.declared and plugins.problems:
         return "no plugin is imported while the configuration has an error"
     for status in plugins.statuses:
-        if status.plugin.name == name:
+        if status.plugin.name == name and not status.plugin.is_placeholder:
             is_refused = status.state == "not allowed"
             return (status.detail or "it is not allowed") if is_refused else "it failed to load"
     return "it has only commands" if name in command_providers() else "it is not installed"
@@ -114,7 +115,7 @@ def _top_level_entries(
         if not layers:
             yield Entry((key,), defaults[key], (DEFAULT,))
         else:
-            yield _added_up(layers) if key == "deny" else layers[-1]
+            yield _added_up(layers) if key in ADDITIVE_KEYS else layers[-1]
 
     for key, value in table.items():
         if key not in _PLAIN_KEYS:

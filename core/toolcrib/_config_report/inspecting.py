@@ -20,6 +20,7 @@ from toolcrib._plugins.instances import expanded_note, with_instances
 from toolcrib._plugins.lock import read_lock
 from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import Imported, Plugin, Status
+from toolcrib._plugins.required import with_required
 from toolcrib._plugins.script import script_plugin
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._schema import Schema, closed_object
@@ -67,6 +68,7 @@ def inspect_plugins(
     try:
         config = build_config(written, env).with_flags(flags, scripts)
         config, available = with_instances(config, available)
+        available = with_required(config, available)
         lock = read_lock(config.lock_file) if config.locked else None
     except ConfigError as error:  # it is not known which plugins may be imported, so none is
         return InspectedPlugins(config, available, {}, [], [Problem(str(error), is_fatal=True)])
@@ -133,6 +135,8 @@ def _problems_of(status: Status, config: Config) -> Iterator[Problem]:
     requested = is_requested(status.plugin, config)
     if status.config_error is not None:
         yield Problem(status.detail, is_fatal=True)
+    elif status.fatal_error:
+        yield Problem(status.fatal_error, is_fatal=True)
     elif status.state == "failed":
         yield Problem(f'The plugin "{name}" failed to load: {status.detail}', is_fatal=requested)
     elif status.state == "needs settings" and (requested or name in config.plugins):

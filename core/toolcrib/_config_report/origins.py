@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from toolcrib._config.config import ConfigFile
-from toolcrib._config.values import ValueReader, schema_for
+from toolcrib._config.profiles import Key, adds_up
+from toolcrib._config.values import ValueReader, list_reference, schema_for
 from toolcrib._config_report.masking import MASK, Masker, is_secret_name, schema_of_key
 from toolcrib._schema import expand
 
-Key = tuple[str, ...]
 SourceKind = Literal["default", "file", "profile", "variable", "flag", "expansion", "secret_file"]
 
 
@@ -75,6 +75,8 @@ class Tracer(NamedTuple):
         reader = ValueReader(self.masker.root, self.env, file.parent if file else None)
         value = reader.read_value(as_written, schema)
         if reader.missing:
+            if isinstance(as_written, list):
+                as_written = [list_reference(item) or item for item in as_written]
             shown = self.masker.mask(key[-1], as_written, schema)
         elif reader.files or any(map(is_secret_name, reader.variables)):
             shown = MASK if value != "" else value
@@ -91,12 +93,13 @@ class Tracer(NamedTuple):
 def places_in_file(written: ConfigFile, key: Key) -> list[Source]:
     """Return whether a key is set by the file's own tables or by the profile.
 
-    Both set a table that they both have, since tables are merged.
+    Both set a table that they both have, since tables are merged, and a list that adds up.
     """
     in_file, in_profile = _look_up(written.table, key), _look_up(written.profile_table, key)
     is_merged = isinstance(in_file, dict) and isinstance(in_profile, dict)
+    is_sum = adds_up(key, in_file, in_profile)
     sources = []
-    if in_file is not None and (in_profile is None or is_merged):
+    if in_file is not None and (in_profile is None or is_merged or is_sum):
         sources.append(Source("file", str(written.path)))
     if in_profile is not None:
         sources.append(Source("profile", written.profile))

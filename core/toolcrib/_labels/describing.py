@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from toolcrib._config.config import Config
 from toolcrib._config.settings import secrets_of, settings_shape
 from toolcrib._labels.alone import assemble_only, hooks_of
-from toolcrib._labels.manifest import Manifest, SettingEntry, ToolEntry, map_texts
 from toolcrib._plugins.lock import lock_of
+from toolcrib._plugins.manifest import Manifest, SettingEntry, ToolEntry, map_texts
 from toolcrib._plugins.records import Plugin
 from toolcrib._plugins.requirements import required_names
 from toolcrib._redaction import redact

@@ -19,14 +19,14 @@ from toolcrib._errors import NeedsSettingsError, ToolcribError
 from toolcrib._labels.alone import with_requirements
 from toolcrib._labels.describing import declared_settings, describe, describe_with_tools
 from toolcrib._labels.lookup import Found, find_installed, manifest_file
-from toolcrib._labels.manifest import (
+from toolcrib._labels.placeholders import placeholder
+from toolcrib._plugins.manifest import (
     Manifest,
     ManifestError,
     map_texts,
     read_manifest,
     write_manifest,
 )
-from toolcrib._labels.placeholders import placeholder
 from toolcrib._plugins.records import Plugin
 from toolcrib._text import describe_exception
 

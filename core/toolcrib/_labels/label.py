@@ -11,8 +11,8 @@ from toolcrib._labels.alone import refuse_if_denied, with_requirements
 from toolcrib._labels.describing import describe
 from toolcrib._labels.isolation import describe_in_isolation
 from toolcrib._labels.lookup import COMMANDS_GROUP, MODELS_GROUP, Found, manifest_file
-from toolcrib._labels.manifest import Manifest, ManifestError, read_manifest
 from toolcrib._plugins.instances import with_instances
+from toolcrib._plugins.manifest import Manifest, ManifestError, read_manifest
 from toolcrib._plugins.sources import installed_plugins
 
 Source = Literal["manifest", "import", "metadata"]

@@ -1,8 +1,6 @@
 """Finding one plugin by name, and its manifest, without running any of its code."""
 
-import importlib.machinery
 import importlib.metadata
-import importlib.util
 import re
 from importlib.metadata import Distribution, EntryPoint
 from pathlib import Path
@@ -12,15 +10,14 @@ from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
 from toolcrib._installation import install_command
 from toolcrib._plugins.instances import with_instances
+from toolcrib._plugins.locations import PLUGINS_GROUP, locate_manifest, module_of
 from toolcrib._plugins.records import Plugin
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._text import close_names, shorten, suggest, visible
 
-PLUGINS_GROUP = "toolcrib.plugins"
 COMMANDS_GROUP = "toolcrib.commands"
 MODELS_GROUP = "toolcrib.models"
 
-_MANIFEST_NAME = "toolcrib-manifest.json"
 _DISTRIBUTION_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
 
 
@@ -100,66 +97,14 @@ def _is_for_toolcrib(distribution: Distribution) -> bool:
 
 
 def manifest_file(found: Found) -> Path | None:
-    """Return where the plugin's manifest belongs, or None if its code is in no folder.
-
-    That is the innermost package of its entry point. If the folder is not the plugin's alone,
-    the file's name starts with the plugin's, as in `tides.toolcrib-manifest.json`.
-    """
-    module = _main_module(found)
-    folder = _folder_of(module)
-    if folder is None:
-        return None
-    is_single_module = not _is_in_package(module)
-    has_neighbour = any(
-        entry.name != found.installed_name and _folder_of(_module_of(entry)) == folder
-        for entry in found.distribution.entry_points.select(group=PLUGINS_GROUP)
-    )
-    if is_single_module or has_neighbour:
-        safe_name = re.sub(r"[^\w-]", "_", found.installed_name)
-        return folder / f"{safe_name}.{_MANIFEST_NAME}"
-    return folder / _MANIFEST_NAME
+    """Return where the plugin's manifest belongs, or None if its code is in no folder."""
+    return locate_manifest(found.installed_name, _main_module(found), found.distribution)
 
 
 def _main_module(found: Found) -> str:
-    modules = [_module_of(entry) for entry in found.entry_points]
+    modules = [module_of(entry) for entry in found.entry_points]
     if found.plugin:
         return modules[0]
     if modules:
         return min(modules).partition(".")[0]
     return re.sub(r"[-.]", "_", found.distribution.name).lower()
-
-
-def _module_of(entry: EntryPoint) -> str:
-    """Like `entry.module`, which raises if the entry point is malformed."""
-    return re.split(r"[:\[]", entry.value)[0].strip()
-
-
-def _is_in_package(module: str) -> bool:
-    spec = importlib.util.find_spec(module.partition(".")[0])
-    return spec is not None and spec.submodule_search_locations is not None
-
-
-def _folder_of(module: str) -> Path | None:
-    """Return a package's folder, or the folder that a plain module is in.
-
-    Links are resolved, because some installers link each file to a cache or to the source.
-    """
-    top_level, *parts = module.split(".")
-    if not all(part.isidentifier() for part in (top_level, *parts)):
-        return None
-    # Given a dotted name, `find_spec` would import the parent packages.
-    spec = importlib.util.find_spec(top_level)
-    if spec is None:
-        return None
-    if spec.submodule_search_locations is None:
-        candidates = [Path(spec.origin)] if spec.has_location and spec.origin else []
-    else:
-        paths = [Path(location, *parts) for location in spec.submodule_search_locations]
-        candidates = [file for path in paths for file in _files_of_module(path)]
-    return next((file.resolve().parent for file in candidates if file.is_file()), None)
-
-
-def _files_of_module(path: Path) -> list[Path]:
-    """Return the files that a module at this path, which has no suffix, could be loaded from."""
-    suffixes = importlib.machinery.all_suffixes()
-    return [Path(f"{stem}{suffix}") for stem in (path / "__init__", path) for suffix in suffixes]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolcrib._config.config import Config, load_config
+from toolcrib._config.patterns import as_entries
 from toolcrib._grants import user_store
 from toolcrib._plugins.assembly import assemble_plugins
 from toolcrib._registry import ToolRegistry
@@ -23,6 +24,7 @@ def discover(
     *,
     prefixes: Mapping[str, str] | None = None,
     env: Mapping[str, str] | None = None,
+    require: Iterable[str] = (),
 ) -> ToolRegistry:
     """Return the tools of the installed plugins. No configuration file is read.
 
@@ -36,15 +38,19 @@ def discover(
             with the key `use` defines an instance of a plugin: `{"docs": {"use": "files"}}`.
         prefixes: For each plugin by name, what to put before the names of its tools.
         env: Used instead of the process's environment.
+        require: The names of plugins that are loaded whatever `allow` and `deny` say. Their
+            middleware comes first. The lists still apply to their tools, but if `allow` does not
+            mention such a plugin, it admits them all.
 
     Raises:
-        ToolcribError: A setting is wrong, an allowed name matches nothing, or a plugin that
-            `allow` names without a glob has failed.
+        ToolcribError: A setting is wrong, an allowed name matches nothing, a required plugin
+            cannot be loaded, or a plugin that `allow` names without a glob has failed.
     """
     config = Config(
         os.environ if env is None else env,
-        allow=allow,
-        deny=deny,
+        allow=None if allow is None else as_entries(allow),
+        deny=as_entries(deny),
+        require=as_entries(require),
         plugins=settings or {},
         prefixes=prefixes or {},
     )
@@ -69,8 +75,8 @@ def load(
         ask: Decides the permission requests that no rule or stored answer covers.
 
     Raises:
-        ToolcribError: The configuration or the lock is faulty, or a plugin that the allow-list
-            names without a glob has failed.
+        ToolcribError: The configuration or the lock is faulty, a required plugin cannot be loaded,
+            or a plugin that the allow-list names without a glob has failed.
     """
     file = None if path is None else Path(path)
     return make_executor(load_config(file, profile, os.environ if env is None else env), ask)

@@ -10,7 +10,6 @@ or an error.
 """
 
 import functools
-import logging
 from collections.abc import Iterable, Sequence
 
 from toolcrib._config.config import Config
@@ -24,14 +23,14 @@ from toolcrib._plugins.gateways import keep_read_only
 from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
 from toolcrib._plugins.instances import check_variables, expanded_note, with_instances
 from toolcrib._plugins.lock import (
-    ADVICE,
     Lock,
+    locked_hooks,
     plugin_mismatch,
     read_lock,
     tool_mismatches,
     under_locked_names,
 )
-from toolcrib._plugins.manager import CORE_HOOKS, PRIORITIES, HookManager
+from toolcrib._plugins.manager import CORE_HOOKS, HookManager
 from toolcrib._plugins.progress import Progress
 from toolcrib._plugins.records import (
     Assembly,
@@ -43,6 +42,7 @@ from toolcrib._plugins.records import (
     Status,
     Withheld,
 )
+from toolcrib._plugins.required import required_first, with_required
 from toolcrib._plugins.script import script_plugin
 from toolcrib._plugins.sources import installed_plugins
 from toolcrib._plugins.statuses import statuses_of, warn_of_dropped_tools
@@ -51,8 +51,6 @@ from toolcrib._registry import ToolRegistry, build_registry
 from toolcrib._tools.base import Tool
 
 _MAX_LOCK_CHECKS = 20
-
-_log = logging.getLogger("toolcrib")
 
 
 def assemble_plugins(
@@ -68,6 +66,7 @@ def assemble_plugins(
     if plugins is None:
         plugins = [*map(script_plugin, config.scripts), *installed_plugins()]
     config, plugins = with_instances(config, plugins)
+    plugins = with_required(config, plugins)
     name_checks.check_plugin_names(config, plugins)
 
     progress = Progress(plugins, FailurePolicy(config, on_failure))
@@ -109,8 +108,8 @@ def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugi
         if position is None:
             progress.leave_out(Status(plugin, "not allowed"))
         elif lock is not None and (reason := plugin_mismatch(lock, plugin)):
-            _log.warning('The plugin "%s" is not imported: %s. %s', plugin.name, reason, ADVICE)
-            progress.leave_out(Status(plugin, "not allowed", reason))
+            hooks = locked_hooks(lock, plugin.name)
+            progress.leave_out(progress.policy.handle_lock_mismatch(plugin, reason, hooks))
         else:
             positions[plugin] = position
     return sorted(positions, key=lambda plugin: positions[plugin])
@@ -225,7 +224,7 @@ def _apply_registry_hooks(
 ) -> Combined:
     """Merge the plugins' tools and pass them through each registry hook, until one fails."""
     loaded = {each.plugin: each for each in plugins}
-    provided = [each.provided[priority] for priority in PRIORITIES for each in plugins]
+    provided = required_first(plugins, config)
     tools, clashes = _merge((tool for registry in provided for tool in registry), withheld)
     resources = build_registry([], inherit_from=provided)
 

@@ -52,8 +52,18 @@ def lock_of(assembly: Assembly) -> Lock:
         for plugin, state, *_ in assembly.statuses
         if state in ("loaded", "needs settings")
     }
+    hooks = {
+        status.plugin.name: list(status.global_hooks)
+        for status in assembly.statuses
+        if status.global_hooks
+    }
     tools = {tool.name: _entry_of(tool) for tool in assembly.registry}
-    return {"version": _FORMAT_VERSION, "plugins": plugins, "tools": tools}
+    return {"version": _FORMAT_VERSION, "plugins": plugins, "hooks": hooks, "tools": tools}
+
+
+def locked_hooks(lock: Lock, plugin: str) -> list[str]:
+    """Return the hooks through which a plugin affected all tools. An older lock records none."""
+    return list(lock.get("hooks", {}).get(plugin, ()))
 
 
 def _plugin_entry(plugin: Plugin) -> dict[str, str | None]:
@@ -63,6 +73,8 @@ def _plugin_entry(plugin: Plugin) -> dict[str, str | None]:
 
 def plugin_mismatch(lock: Lock, plugin: Plugin) -> str | None:
     """Return why the lock forbids importing a plugin, or None if it does not."""
+    if plugin.is_placeholder:
+        return None  # it has no code, and loading it explains what is really wrong
     entry = lock["plugins"].get(plugin.name)
     if entry is None:
         return "it is not in toolcrib.lock"
@@ -180,7 +192,8 @@ def read_lock(file: Path) -> Lock:
             raise NewerLockError(f"A newer toolcrib wrote {file} (format {version}). Upgrade.")
         case {"version": int(), "plugins": dict(plugins), "tools": dict(tools)}:
             plugins_are_valid = all(isinstance(entry, dict) for entry in plugins.values())
-            if plugins_are_valid and all(map(_is_tool_entry, tools.values())):
+            hooks_are_valid = _is_table_of_names(content.get("hooks", {}))
+            if plugins_are_valid and hooks_are_valid and all(map(_is_tool_entry, tools.values())):
                 return dict(content)
     raise _unreadable(file, "it is not a whole lock file")
 
@@ -188,9 +201,16 @@ def read_lock(file: Path) -> Lock:
 def _is_tool_entry(entry: object) -> bool:
     match entry:
         case {"plugin": str(), "description": str(), "schema": dict(), **rest}:
-            aliases = rest.get("aliases", [])
-            return isinstance(aliases, list) and all(isinstance(name, str) for name in aliases)
+            return _is_list_of_names(rest.get("aliases", []))
     return False
+
+
+def _is_table_of_names(table: object) -> bool:
+    return isinstance(table, dict) and all(map(_is_list_of_names, table.values()))
+
+
+def _is_list_of_names(names: object) -> bool:
+    return isinstance(names, list) and all(isinstance(name, str) for name in names)
 
 
 def _unreadable(file: Path, cause: str) -> ConfigError:
@@ -199,7 +219,8 @@ def _unreadable(file: Path, cause: str) -> ConfigError:
 
 def write_lock(file: Path, lock: Lock) -> None:
     """Replace the lock file, with its plugins and tools sorted by name."""
-    ordered = lock | {part: dict(sorted(lock[part].items())) for part in ("plugins", "tools")}
+    parts = ("plugins", "hooks", "tools")
+    ordered = lock | {part: dict(sorted(lock[part].items())) for part in parts}
     text = json.dumps(ordered, indent=2, ensure_ascii=False)
     # Escape invisible characters: a model would read them, so a reviewer must see them too.
     text = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)

@@ -16,6 +16,9 @@ from toolcrib._plugins import hooks
 
 CORE_HOOKS = tuple(name for name in vars(hooks) if name.startswith("toolcrib_"))
 
+# The hooks whose results see every call. A plugin that has one may be a guard or an audit.
+CALL_HOOKS = ("toolcrib_listeners", "toolcrib_middleware")
+
 # Where an implementation stands among those of all plugins: `tryfirst`, unmarked, `trylast`.
 PRIORITIES = (-1, 0, 1)
 

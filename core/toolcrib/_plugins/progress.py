@@ -8,6 +8,7 @@ from typing import TypeVar
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.failures import FailurePolicy, HookError
 from toolcrib._plugins.records import Collected, Configured, Imported, Plugin, Status
+from toolcrib._plugins.required import is_required
 from toolcrib._plugins.requirements import required_names, unmet_requirement
 from toolcrib._registry import ToolRegistry, build_registry, closers_of
 
@@ -92,7 +93,9 @@ class Progress:
             if plugin in self.left_out:
                 continue
             names = self._requirements[plugin]
-            if problem := unmet_requirement(names, self.available, self.left_out):
+            optional = not is_required(plugin, self.policy.config)
+            problem = unmet_requirement(names, self.available, self.left_out, is_optional=optional)
+            if problem:
                 self.leave_out(self.policy.handle(plugin, ToolcribError(problem)))
 
     @contextlib.contextmanager

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import Distribution, PackageMetadata
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from toolcrib._errors import ConfigError
@@ -38,6 +39,8 @@ class Plugin:
         use: For an instance, the name of the installed plugin that it loads. If that is not
             installed, `distribution` is None and `load` raises a `ConfigError`.
         note: For an instance, what to add to the description of each tool.
+        file: For a script that was given with `--load`, its file.
+        is_placeholder: It stands for a required plugin that is not installed, and `load` raises.
     """
 
     name: str
@@ -45,10 +48,12 @@ class Plugin:
     distribution: Distribution | None = None
     use: str | None = None
     note: str = ""
+    file: Path | None = None
+    is_placeholder: bool = False
 
     @property
     def is_script(self) -> bool:
-        return self.distribution is None and self.use is None
+        return self.distribution is None and self.use is None and not self.is_placeholder
 
     @property
     def package(self) -> Package:
@@ -125,6 +130,8 @@ class Status(NamedTuple):
         hooks: The names of the hooks that it implements, if it is loaded.
         shadowed: The names of its tools that were dropped because another plugin had the name.
         seconds: The time that importing it and calling its hooks took. None if it was not imported.
+        global_hooks: If it is loaded, the hooks through which it affects other plugins' tools.
+        fatal_error: Why nothing can start without it, if that was recorded instead of raised.
     """
 
     plugin: Plugin
@@ -136,6 +143,8 @@ class Status(NamedTuple):
     hooks: tuple[str, ...] = ()
     shadowed: tuple[str, ...] = ()
     seconds: float | None = None
+    global_hooks: tuple[str, ...] = ()
+    fatal_error: str = ""
 
 
 class Combined(NamedTuple):

@@ -22,9 +22,18 @@ def required_names(hooks: PluginHooks) -> tuple[str, ...]:
 
 
 def unmet_requirement(
-    names: Iterable[str], available: Sequence[Plugin], left_out: Mapping[Plugin, Status]
+    names: Iterable[str],
+    available: Sequence[Plugin],
+    left_out: Mapping[Plugin, Status],
+    *,
+    is_optional: bool,
 ) -> str | None:
-    """Return a sentence about the first required plugin that is not loaded, or None if all are."""
+    """Return a sentence about the first required plugin that is not loaded, or None if all are.
+
+    Args:
+        is_optional: Whether the user could do without the plugin that requires them.
+    """
+    advice = "Allow both, or neither." if is_optional else "Add it to `require` too."
     for name in names:
         candidates = [plugin for plugin in available if name in (plugin.name, plugin.use)]
         if not candidates:
@@ -34,7 +43,7 @@ def unmet_requirement(
             statuses = [left_out[plugin] for plugin in candidates]
             status = next((each for each in statuses if each.state != "not allowed"), statuses[0])
             subject = "which" if status.plugin.name == name else f'and "{status.plugin.name}"'
-            return f'It requires the plugin "{name}", {subject} {_why_left_out(status)}'
+            return f'It requires the plugin "{name}", {subject} {_why_left_out(status, advice)}'
     return None
 
 
@@ -48,11 +57,11 @@ def _not_installed(name: str, available: Sequence[Plugin]) -> str:
     return problem
 
 
-def _why_left_out(status: Status) -> str:
+def _why_left_out(status: Status, advice_if_not_allowed: str) -> str:
     if status.state == "needs settings":
         return f"{status.detail}."
     if status.state == "failed":
         return "failed to load."
     if status.detail:
         return f"is not imported: {status.detail}."
-    return "is not allowed. Allow both, or neither."
+    return f"is not allowed. {advice_if_not_allowed}"

@@ -21,7 +21,7 @@ from toolcrib._tools.toolset import ToolSet
 
 def script_plugin(file: Path) -> Plugin:
     """Return a plugin that is named after the file. The file is not run yet."""
-    return Plugin(file.stem, functools.partial(_load, file.absolute()))
+    return Plugin(file.stem, functools.partial(_load, file.absolute()), file=file)
 
 
 def _load(file: Path) -> ModuleType:

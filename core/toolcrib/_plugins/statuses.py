@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from toolcrib._plugins.lock import ADVICE
 from toolcrib._plugins.progress import Progress
-from toolcrib._plugins.records import Combined, Plugin, Status, Withheld
+from toolcrib._plugins.records import Collected, Combined, Plugin, Status, Withheld
+from toolcrib._registry import listeners_of, middleware_of
 from toolcrib._tools.base import Tool, provenance_of
 
 _log = logging.getLogger("toolcrib")
@@ -61,5 +62,17 @@ def _describe_loaded(
             missing_prefixes=tuple(each.notes.missing_prefixes),
             hooks=each.hooks.names,
             shadowed=tuple(shadowed[id(each.provenance)]),
+            global_hooks=_global_hooks(each),
         )
     return statuses
+
+
+def _global_hooks(plugin: Collected) -> tuple[str, ...]:
+    """Middleware and listeners also count if they came in a registry from `toolcrib_tools`."""
+    registries = plugin.provided.values()
+    provides = {
+        "toolcrib_listeners": any(map(listeners_of, registries)),
+        "toolcrib_middleware": any(map(middleware_of, registries)),
+        "toolcrib_registry": False,
+    }
+    return tuple(hook for hook in provides if provides[hook] or hook in plugin.hooks.names)

@@ -7,10 +7,9 @@ from typing import Any
 import click
 
 from toolcrib.cli import echo, pass_locks
+from toolcrib_devtools._diff.plugins import ALL_TOOLS, Lock, compare_plugins, describe_plugin
 from toolcrib_devtools._diff.schemas import BREAKING, COMPATIBLE, WORDING
 from toolcrib_devtools._diff.tools import ToolChange, compare_tools
-
-Lock = dict[str, Any]
 
 _KIND_COLOURS = {BREAKING: "red", COMPATIBLE: "green", WORDING: "yellow"}  # the gravest first
 _LINE_COLOURS = {"+": "green", "-": "red"}
@@ -22,11 +21,10 @@ _UNCHECKED = "it could not be checked, since its plugin or its server is not wor
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @pass_locks
 def diff(locked: Lock, current: Lock, as_json: bool) -> None:
-    """Compare the allowed tools with toolcrib.lock. Exit 1 if any has changed."""
-    changes = compare_tools(locked["tools"], current["tools"])
-    unchecked = [ToolChange(name, BREAKING, _UNCHECKED) for name in current["out_of_reach"]]
+    """Compare the allowed tools and middleware with toolcrib.lock. Exit 1 if any has changed."""
+    changes = [*compare_plugins(locked, current), *compare_tools(locked["tools"], current["tools"])]
     kinds = list(_KIND_COLOURS)
-    report = sorted([*changes, *unchecked], key=lambda change: kinds.index(change.kind))
+    report = sorted([*changes, *_unchecked(current)], key=lambda change: kinds.index(change.kind))
 
     if as_json:
         echo(json.dumps([change._asdict() for change in report], indent=2))
@@ -45,6 +43,14 @@ def diff(locked: Lock, current: Lock, as_json: bool) -> None:
     echo(f"All is as in toolcrib.lock: {count} {noun}.", err=True)
 
 
+def _unchecked(current: Lock) -> Iterator[ToolChange]:
+    for name in current.get("plugins_out_of_reach", ()):
+        detail = f'the plugin "{name}" could not be checked, since it is not working'
+        yield ToolChange(ALL_TOOLS, BREAKING, detail)
+    for name in current["out_of_reach"]:
+        yield ToolChange(name, BREAKING, _UNCHECKED)
+
+
 def _print_change(change: ToolChange) -> None:
     summary, *lines = change.detail.split("\n")
     echo(change.kind.ljust(_KIND_WIDTH), nl=False, fg=_KIND_COLOURS[change.kind], bold=True)
@@ -58,14 +64,8 @@ def _notes_on_plugins(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)
         if before != after:
-            yield f'The plugin "{name}" was {_describe(before)}, and is {_describe(after)}.'
-
-
-def _describe(plugin: dict[str, Any] | None) -> str:
-    """Return a plugin's distribution and version. A file given with --load has neither."""
-    if not plugin:
-        return "not there"
-    return " ".join(str(value) for value in plugin.values() if value) or "a file"
+            was, now = describe_plugin(before), describe_plugin(after)
+            yield f'The plugin "{name}" was {was}, and is {now}.'
 
 
 def _visible(line: str) -> str:

@@ -1,0 +1,64 @@
+"""How two locks differ in the plugins that have middleware, listeners or a registry hook."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from toolcrib_devtools._diff.schemas import BREAKING
+from toolcrib_devtools._diff.tools import ToolChange
+
+Lock = dict[str, Any]
+
+ALL_TOOLS = "*"  # stands for the tool in the report, since such a plugin affects every tool
+
+_HOOK_WORDS = {
+    "toolcrib_listeners": "listeners",
+    "toolcrib_middleware": "middleware",
+    "toolcrib_registry": "a registry hook",
+}
+
+
+def compare_plugins(old: Lock, new: Lock) -> list[ToolChange]:
+    """Return every change, sorted by plugin. None can be proved compatible."""
+    return [
+        ToolChange(ALL_TOOLS, BREAKING, f'the plugin "{name}" {change}')
+        for name in sorted({*old["plugins"], *new["plugins"]})
+        for change in _changes(name, old, new)
+    ]
+
+
+def describe_plugin(entry: dict[str, Any] | None) -> str:
+    """Return a plugin's distribution and version. A file given with --load has neither."""
+    if not entry:
+        return "not there"
+    return " ".join(str(value) for value in entry.values() if value) or "a file"
+
+
+def _changes(name: str, old: Lock, new: Lock) -> Iterator[str]:
+    before, after = old["plugins"].get(name), new["plugins"].get(name)
+    had, has = _hooks(name, old), _hooks(name, new)
+    records_hooks = "hooks" in old  # the first release's locks do not
+    if before is None:
+        if has:
+            yield f"is new, and has {_in_words(has)}"
+    elif after is None:
+        if had:
+            yield f"is gone, and had {_in_words(had)}"
+        elif not records_hooks and all(tool["plugin"] != name for tool in old["tools"].values()):
+            yield "is gone. It had no tools, so it may have had middleware"
+    else:
+        is_other_code = any(before.get(key) != after.get(key) for key in ("distribution", "use"))
+        if has and is_other_code:
+            was, now = describe_plugin(before), describe_plugin(after)
+            yield f"has {_in_words(has)}. It was {was}, and is {now}"
+        if had - has:
+            yield f"no longer has {_in_words(had - has)}"
+        if has - had and records_hooks:
+            yield f"now has {_in_words(has - had)}"
+
+
+def _hooks(name: str, lock: Lock) -> set[str]:
+    return set(lock.get("hooks", {}).get(name, ()))
+
+
+def _in_words(hooks: Collection[str]) -> str:
+    return " and ".join(_HOOK_WORDS.get(hook, hook) for hook in sorted(hooks))
