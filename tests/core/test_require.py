@@ -104,6 +104,22 @@ def test_it_is_no_allow_list_and_holds_with_only_a_script(audit, install, cli):
     assert cli("offer", "--load=mine.py").stdout == "logs prune ping audit(pong)\n"
 
 
+def test_its_command_works_without_being_allowed(audit, install, cli):
+    command = f"""
+        import click
+        from toolcrib.cli import pass_executor, read_settings
+        from {audit} import Settings
+
+        @click.command()
+        @pass_executor
+        def main(executor):
+            print(read_settings("audit", Settings).mark, executor.call_sync("logs").content)
+    """
+    install("trail", command, "toolcrib.commands", ":main")
+    configure('allow = ["shop"]\nrequire = ["audit"]\nplugins.audit.mark = "seen"')
+    assert cli("trail").stdout == "seen seen(logs)\n"
+
+
 def test_discover_takes_any_iterable_and_instances(audit):
     settings = {"log": {"use": "audit", "mark": "log"}}
     for require in ("log", iter(["log"])):

@@ -61,4 +61,5 @@ def _hooks(name: str, lock: Lock) -> set[str]:
 
 
 def _in_words(hooks: Collection[str]) -> str:
-    return " and ".join(_HOOK_WORDS.get(hook, hook) for hook in sorted(hooks))
+    *others, last = (_HOOK_WORDS.get(hook, hook) for hook in sorted(hooks))
+    return f"{', '.join(others)} and {last}" if others else last
