@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from toolcrib import Executor, Permissions, ToolContext, discover, tool
+from toolcrib import Executor, Permissions, ToolContext, ToolRegistry, discover, tool
 
 ROUNDS = 30
 TARGET_SECONDS = 0.0005
@@ -27,7 +27,7 @@ async def add(a: int, b: int) -> int:
 
 
 def executor(*, approval: bool = False, **policy: Any) -> Executor:
-    plugins = discover(allow=["policy"], settings={"policy": policy}) if policy else []
+    plugins = discover(allow=["policy"], settings={"policy": policy}) if policy else ToolRegistry()
     return Executor([plugins, tool(add, approval=approval)], permissions=Permissions.allow_all())
 
 

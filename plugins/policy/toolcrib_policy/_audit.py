@@ -20,12 +20,13 @@ from toolcrib import (
     ToolCall,
     ToolCallCompleted,
     ToolCallFailed,
+    ToolContext,
     ToolcribError,
     ToolResult,
     after_permission,
     render,
 )
-from toolcrib_policy._audit_log import WAIT_SECONDS, Entry, open_log
+from toolcrib_policy._audit_log import WAIT_SECONDS, Entry, Outcome, open_log
 from toolcrib_policy._redaction import Redactor
 from toolcrib_policy._threads import in_thread
 
@@ -34,8 +35,6 @@ End = ToolCallCompleted | ToolCallFailed
 
 _MAX_CHARACTERS = 100_000  # of the arguments, the permissions and the content, each
 _MAX_NAME_CHARACTERS = 1000
-_AT_START = ("caller", "tool", "plugin", "arguments", "permissions")
-_AT_END = ("permissions", "error", "duration", "content")  # the tool may have changed its arguments
 _NOT_RECORDED = "The call was not run, because it could not be recorded in the audit log."
 
 _log = logging.getLogger("toolcrib")
@@ -50,7 +49,7 @@ class Audit:
             self._log = open_log(path)
         except ToolcribError as error:
             raise host.settings_error(f"audit: {error}") from None
-        self._redactor = redactor
+        self._hide = redactor.hide_in_value
         self._own_files = {f"file:{path}{suffix}".casefold() for suffix in ("", "-wal", "-shm")}
 
     @after_permission  # so that the entry has the final arguments, and who approved them
@@ -60,54 +59,75 @@ class Audit:
             return ToolResult(
                 "Permission denied: no tool may use the audit log.", error=ErrorKind.DENIED
             )
-        if not await self._record(call):
+        if not await in_thread(
+            "audit", functools.partial(self._write_start, call, time.time(), _deadline())
+        ):
             return ToolResult(_NOT_RECORDED, error=ErrorKind.FAILED)
         return await next(call)
 
-    def record_end(self, event: object) -> Awaitable[bool] | None:
-        return self._record(event.call, event) if isinstance(event, End) else None
+    def record_end(self, event: object) -> Awaitable[None] | None:
+        """The listener. The call waits for what it returns."""
+        if not isinstance(event, End):
+            return None
+        started = time.time() - event.duration
+        return in_thread("audit", functools.partial(self._write_end, event, started, _deadline()))
 
-    def _record(self, call: ToolCall, end: End | None = None) -> Awaitable[bool]:
-        """Start writing the call's entry. The result says whether it was written."""
-        started = time.time() - (end.duration if end else 0)
-        return in_thread(
-            "audit",
-            functools.partial(self._write, call, end, started, time.monotonic() + WAIT_SECONDS),
-        )
-
-    def _write(self, call: ToolCall, end: End | None, started: float, deadline: float) -> bool:
-        before = time.monotonic()
-        entry = self._entry(call, end, started)
-        deadline += time.monotonic() - before  # slow redaction must not use up the wait
+    def _write_start(self, call: ToolCall, started: float, deadline: float) -> bool:
         try:
-            self._log.write(entry, _AT_END if end else _AT_START, deadline)
+            self._log.add(self._entry(call, started), deadline)
         except ToolcribError as error:
-            lost = f"The end of a call to {entry.tool} ({entry.error or 'ok'}) is not recorded."
-            _log.warning("%s %s", error, lost if end else f"A call to {entry.tool} is refused.")
+            _log.warning("%s A call to %s is refused.", error, call.name)
             return False
         return True
 
-    def _entry(self, call: ToolCall, end: End | None, started: float) -> Entry:
-        context, hide = call.context, self._redactor.hide_in_value
-        decisions = [_as_record(each) for each in context.permission_decisions if _is_notable(each)]
-        entry = Entry(
-            uid=str(context.call_uid),
+    def _write_end(self, event: End, started: float, deadline: float) -> None:
+        uid, result = str(event.context.call_uid), event.result
+        outcome = Outcome(
+            permissions=self._permissions(event.context),
+            error=None if result.ok else str(result.error),
+            duration=event.duration,
+            content=render(self._hide(result.content), _MAX_CHARACTERS),
+        )
+        try:
+            if not self._log.finish(uid, outcome, deadline):  # it never reached the tool
+                self._log.add(self._entry(event.call, started), deadline)
+                self._log.finish(uid, outcome, deadline)
+        except ToolcribError as error:
+            ending = outcome.error or "ok"
+            _log.warning(
+                "%s The end of a call to %s (%s) is not recorded.",
+                error,
+                self._name(event.call),
+                ending,
+            )
+
+    def _entry(self, call: ToolCall, started: float) -> Entry:
+        caller = call.context.caller
+        return Entry(
+            uid=str(call.context.call_uid),
             time=started,
-            caller=None if context.caller is None else render(context.caller, _MAX_NAME_CHARACTERS),
-            tool=render(call.name if call.tool else hide(call.name), _MAX_NAME_CHARACTERS),
+            caller=None if caller is None else render(caller, _MAX_NAME_CHARACTERS),
+            tool=self._name(call),
             plugin=call.tool.plugin if call.tool else None,
-            arguments=_as_json(hide(call.arguments)),
-            permissions=_as_json(
-                [each | {"permission": hide(each["permission"])} for each in decisions]
-            ),
+            arguments=_as_json(self._hide(call.arguments)),
+            permissions=self._permissions(call.context),
         )
-        if end is None:
-            return entry
-        return entry._replace(
-            error=None if end.result.ok else str(end.result.error),
-            duration=end.duration,
-            content=render(hide(end.result.content), _MAX_CHARACTERS),
-        )
+
+    def _name(self, call: ToolCall) -> str:
+        """The name of an unknown tool is whatever the model wrote."""
+        return render(call.name if call.tool else self._hide(call.name), _MAX_NAME_CHARACTERS)
+
+    def _permissions(self, context: ToolContext) -> str:
+        records = [
+            {"permission": self._hide(str(each.permission)), "answer": each.answer, "by": each.by}
+            for each in context.permission_decisions
+            if _is_notable(each)
+        ]
+        return _as_json(records)
+
+
+def _deadline() -> float:
+    return time.monotonic() + WAIT_SECONDS
 
 
 def _is_notable(decision: PermissionDecision) -> bool:
@@ -116,15 +136,10 @@ def _is_notable(decision: PermissionDecision) -> bool:
     return not (is_routine and decision.permission.operation == "read")
 
 
-def _as_record(decision: PermissionDecision) -> dict[str, str]:
-    return {
-        "permission": str(decision.permission),
-        "answer": str(decision.answer),
-        "by": decision.by,
-    }
-
-
 def _as_json(data: Any) -> str:
     """Return valid JSON within the limit. Where something is cut, a notice takes its place."""
-    text = render(data, _MAX_CHARACTERS)
-    return json.dumps(text) if isinstance(data, str) else text
+    text = json.dumps(data, ensure_ascii=False)
+    if len(text) > _MAX_CHARACTERS:
+        abridged = render(data, _MAX_CHARACTERS)
+        text = json.dumps(abridged, ensure_ascii=False) if isinstance(data, str) else abridged
+    return render(text, None)  # escapes lone surrogates, which SQLite refuses

@@ -13,7 +13,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from toolcrib import ToolcribError
 
@@ -28,10 +28,11 @@ _PRUNED_AT_ONCE = 1000
 _CREATE = f"""
     BEGIN IMMEDIATE;
     CREATE TABLE IF NOT EXISTS calls (
-        id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, time REAL NOT NULL, caller TEXT,
+        id INTEGER PRIMARY KEY, uid TEXT NOT NULL, time REAL NOT NULL, caller TEXT,
         tool TEXT NOT NULL, plugin TEXT, arguments TEXT NOT NULL, permissions TEXT NOT NULL,
         error TEXT, duration REAL, content TEXT
     );
+    CREATE INDEX IF NOT EXISTS calls_by_uid ON calls (uid);
     PRAGMA application_id = {_APPLICATION_ID};
     PRAGMA user_version = {_VERSION};
     COMMIT;
@@ -53,8 +54,30 @@ class Entry(NamedTuple):
     content: str | None = None
 
 
+class Outcome(NamedTuple):
+    """The columns that are known only when a call has ended."""
+
+    permissions: str
+    error: str | None
+    duration: float
+    content: str
+
+
+# If middleware runs one call with several sets of arguments, each gets a row.
+_ADD = f"""
+    INSERT INTO calls ({", ".join(Entry._fields)}) SELECT :{", :".join(Entry._fields)}
+    WHERE NOT EXISTS (
+        SELECT 1 FROM calls WHERE uid = :uid AND tool = :tool AND arguments = :arguments
+    )
+"""
+_FINISH = "UPDATE calls SET permissions = ?, error = ?, duration = ?, content = ? WHERE uid = ?"
+
+
 class AuditLog:
-    """Writes entries, from any thread. Get one with `open_log`."""
+    """Writes entries, from any thread. Get one with `open_log`.
+
+    A write that fails, or is still locked out at its deadline, raises `ToolcribError`.
+    """
 
     def __init__(self, path: Path, identity: tuple[int, int]) -> None:
         self.path = path
@@ -63,30 +86,30 @@ class AuditLog:
         self._connections: list[sqlite3.Connection] = []  # one, from the first write
         weakref.finalize(self, _close_all, self._connections)
 
-    def write(self, entry: Entry, update: Sequence[str], deadline: float) -> None:
-        """Add an entry. If its call has one that is unfinished, change the columns in `update`.
+    def add(self, entry: Entry, deadline: float) -> None:
+        """Add an entry, unless it is there already."""
+        self._write(_ADD, entry._asdict(), deadline)
 
-        Raises:
-            ToolcribError: It is not written, and the message says why.
-        """
-        changes = ", ".join(f"{column} = excluded.{column}" for column in update)
-        columns, marks = ", ".join(Entry._fields), ", ".join("?" * len(entry))
-        statement = (
-            f"INSERT INTO calls ({columns}) VALUES ({marks}) "
-            f"ON CONFLICT (uid) DO UPDATE SET {changes} WHERE duration IS NULL"
-        )
-        with _explaining(self.path, "written"):
-            if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
-                raise TimeoutError("database is locked")
-            try:
-                _when_free(lambda: self._connection().execute(statement, entry), deadline)
-            finally:
-                self._lock.release()
+    def finish(self, uid: str, outcome: Outcome, deadline: float) -> bool:
+        """Complete a call's entry. Return False if it has none."""
+        return self._write(_FINISH, (*outcome, uid), deadline) > 0
 
     def disconnect(self) -> None:
         """Close the connection. The next write opens another."""
         with self._lock:
             _close_all(self._connections)
+
+    def _write(self, statement: str, values: Any, deadline: float) -> int:
+        """Run and commit a statement. Return how many rows it changed."""
+        with _explaining(self.path, "written"):
+            if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
+                raise TimeoutError("database is locked")
+            try:
+                return _when_free(
+                    lambda: self._connection().execute(statement, values).rowcount, deadline
+                )
+            finally:
+                self._lock.release()
 
     def _connection(self) -> sqlite3.Connection:
         # SQLite would go on writing to a deleted file, and those entries would be lost.

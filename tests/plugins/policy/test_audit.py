@@ -168,6 +168,19 @@ def test_nested_calls_and_handovers_have_entries_under_the_same_name(governed, l
     ]
 
 
+def test_each_set_of_arguments_that_middleware_runs_has_an_entry(governed, logged):
+    async def fan_out(call, next):
+        for value in 1, 2, 2:
+            result = await next(call.replace(arguments={"value": value}))
+        return result
+
+    governed([echo], AUDIT, middleware=[fan_out]).call_sync("echo", {"value": 0})
+    assert [(entry["arguments"], entry["error"]) for entry in logged()] == [
+        ({"value": 1}, None),
+        ({"value": 2}, None),
+    ]
+
+
 def test_two_registries_with_the_same_log_record_a_call_once(governed, logged):
     again = discover(allow=["policy"], settings={"policy": AUDIT})
     assert governed([echo, again], AUDIT).call_sync("echo", {"value": 1}).ok
