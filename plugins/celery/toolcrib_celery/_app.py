@@ -12,51 +12,64 @@ from toolcrib_celery._store import PATIENCE_SECONDS
 
 TASK = "toolcrib.call"
 
+_OPTIONS = {
+    "accept_content": ["json"],
+    "task_serializer": "json",
+    "task_ignore_result": True,
+    "task_publish_retry": False,
+    # A worker takes no more calls than it can run. The calls of a dead worker are delivered again,
+    # which is harmless, since only one delivery gets the ticket.
+    "task_acks_late": True,
+    "worker_prefetch_multiplier": 1,
+    "worker_cancel_long_running_tasks_on_connection_loss": False,
+    "worker_enable_remote_control": False,
+    "broker_connection_max_retries": None,
+    "broker_connection_timeout": PATIENCE_SECONDS,
+}
+
+# With a prefetch limit, kombu's Redis transport frees a slot only after Redis has accepted the
+# call's acknowledgement (`kombu.transport.redis.QoS.ack`). One that fails in an outage is not sent
+# again, so its slot is lost. A worker with no slot left stops reading, and so never reconnects.
+# These options remove that limit, and make Celery count the calls that are really running.
+_COUNT_RUNNING_CALLS = {"worker_prefetch_multiplier": 0, "worker_disable_prefetch": True}
+
+_REDIS_TRANSPORT_OPTIONS = {
+    "visibility_timeout": 30,
+    "socket_timeout": PATIENCE_SECONDS,
+    "socket_connect_timeout": PATIENCE_SECONDS,
+    # With the default keys, our short timeout would redeliver the tasks of other apps.
+    "unacked_key": "toolcrib:unacked",
+    "unacked_index_key": "toolcrib:unacked_index",
+    "unacked_mutex_key": "toolcrib:unacked_mutex",
+}
+
 
 class App(celery.Celery):  # type: ignore[misc]
-    """It keeps clear of any other Celery app in the process, the environment or the broker."""
+    """A Celery app that is isolated from others in the process, the environment or the broker."""
 
-    backend_cls = "disabled"  # here, CELERY_RESULT_BACKEND cannot win over it
+    backend_cls = "disabled"  # As a class attribute, it overrides CELERY_RESULT_BACKEND.
 
     def __init__(self, settings: Settings) -> None:
         super().__init__("toolcrib", fixups=[], set_as_current=False)
-        self._url = url = settings._broker_url
-        self.conf.update(
-            accept_content=["json"],
-            task_serializer="json",
-            task_default_queue=settings.queue,
-            task_ignore_result=True,
-            task_publish_retry=False,
-            # A worker holds no more than it runs. What a dead one held is offered again, which
-            # is harmless, since only one delivery gets the ticket.
-            task_acks_late=True,
-            worker_prefetch_multiplier=1,
-            worker_cancel_long_running_tasks_on_connection_loss=False,
-            worker_enable_remote_control=False,
-            broker_connection_max_retries=None,
-            broker_connection_timeout=PATIENCE_SECONDS,
-        )
-        if url.startswith("redis"):
-            self.conf.broker_transport_options = {
-                "visibility_timeout": 30,
-                "socket_timeout": PATIENCE_SECONDS,
-                "socket_connect_timeout": PATIENCE_SECONDS,
-                # With the usual keys, our short timeout would hand out other apps' tasks again.
-                "unacked_key": "toolcrib:unacked",
-                "unacked_index_key": "toolcrib:unacked_index",
-                "unacked_mutex_key": "toolcrib:unacked_mutex",
-            }
-        if url.startswith("rediss") and "ssl_" not in url:  # Celery would check no certificate
+        self._url = settings._broker_url
+        self.conf.update(_OPTIONS, task_default_queue=settings.queue)
+        if self._url.startswith(("redis", "sentinel")):
+            self.conf.update(_COUNT_RUNNING_CALLS)
+        if self._url.startswith("redis"):
+            self.conf.broker_transport_options = dict(_REDIS_TRANSPORT_OPTIONS)
+        if self._url.startswith("rediss") and "ssl_" not in self._url:
+            # By default, Celery does not check the certificate.
             self.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 
     def connection_for_read(self, url: str | None = None, **options: Any) -> Any:
-        """CELERY_BROKER_URL would win over the configuration."""
+        """Return a connection to our own broker, even if CELERY_BROKER_URL names another."""
         return super().connection_for_read(self._url, **options)
 
     connection_for_write = connection_for_read
 
     @contextlib.contextmanager
     def sending(self) -> Iterator[Callable[[str], None]]:
+        """Connect to the broker, and provide a function that sends one request."""
         with self.connection_for_write() as connection:
             connection.connect()
             producer = self.amqp.Producer(connection, auto_declare=False)
