@@ -40,9 +40,9 @@ class Call:
         timeout = self.context.timeout
         return None if timeout is None else timeout - (time.monotonic() - self._started)
 
-    def as_text(self, caller: str) -> str | None:
+    def as_text(self, reply_to: str) -> str | None:
         try:
-            return self._request._replace(caller=caller).as_text()
+            return self._request._replace(reply_to=reply_to).as_text()
         except ValueError as error:
             self.end(failure(f"The call cannot be sent to a worker: {error}"))
             return None

@@ -33,12 +33,16 @@ _log = logging.getLogger("toolcrib")
 
 @attrs.define(eq=False)
 class _Job:
+    """A request that this worker is running. Cancelling `unwanted` cancels the call."""
+
     request: Request
     store: Store
     unwanted: concurrent.futures.Future[None] = attrs.Factory(concurrent.futures.Future)
 
 
 class Worker:
+    """Runs requests on Celery's threads, and cancels those that nobody waits for any more."""
+
     def __init__(self, executor: Executor, settings: Settings) -> None:
         self._executor, self._settings = executor, settings
         self._jobs: list[_Job] = []
@@ -46,16 +50,21 @@ class Worker:
         self._store = self._connect()
 
     def take(self, text: str) -> None:
-        """Celery's task. A call whose ticket is taken gets a result, or its caller sees us go."""
+        """Run one request, if its ticket is still there. This is the Celery task.
+
+        Once the ticket is taken, the sender either gets a result or sees this worker disconnect.
+        """
         request = Request.from_text(text)
         with self._lock:
-            self._store = self._store if self._store.is_open else self._connect()
-            self._jobs.append(job := _Job(request, self._store))
+            if not self._store.is_open:
+                self._store = self._connect()
+            job = _Job(request, self._store)
+            self._jobs.append(job)
         try:
-            if seconds := job.store.take_ticket(request.ticket, request.caller):
+            if seconds := job.store.take_ticket(request.ticket, request.reply_to):
                 with request.in_its_trace(), contextlib.suppress(asyncio.CancelledError):
                     result = run_sync(self._run(job, seconds))
-                    job.store.leave_result(request.ticket, request.caller, result_as_text(result))
+                    job.store.leave_result(request.ticket, request.reply_to, result_as_text(result))
         except (RedisError, OSError) as error:
             job.store.close()
             self._hear({"broken": error})
@@ -63,24 +72,28 @@ class Worker:
             self._jobs.remove(job)
 
     def close(self) -> None:
+        """Disconnect, and cancel the running calls."""
         self._store.close()
         self._cancel(lambda job: True)
 
     def _connect(self) -> Store:
-        return Store(self._settings, self._hear, lambda: {j.request.caller for j in [*self._jobs]})
+        return Store(self._settings, self._hear, self._senders)
+
+    def _senders(self) -> set[str]:
+        return {job.request.reply_to for job in [*self._jobs]}
 
     def _hear(self, notice: Notice) -> None:
         match notice:
             case {"cancel": _, "ticket": ticket}:
                 self._cancel(lambda job: job.request.ticket == ticket)
-            case {"gone": caller}:
-                self._cancel(lambda job: job.request.caller == caller)
+            case {"gone": sender}:
+                self._cancel(lambda job: job.request.reply_to == sender)
             case {"broken": error}:  # to their callers, this worker has died
                 _log.warning("The broker has failed: %s", describe_error(error, self._settings))
                 self._cancel(lambda job: not job.store.is_open)
 
-    def _cancel(self, is_meant: Callable[[_Job], bool]) -> None:
-        for job in filter(is_meant, [*self._jobs]):
+    def _cancel(self, matches: Callable[[_Job], bool]) -> None:
+        for job in filter(matches, [*self._jobs]):
             job.unwanted.cancel()
 
     async def _run(self, job: _Job, seconds: float) -> ToolResult:
@@ -99,7 +112,8 @@ class Worker:
         )
         call = ToolCall(request.name, request.arguments, request.call_id or request.ticket)
         progress = _Progress(job, call)
-        context, decisions = ToolContext(on_event=progress.note), {call.id or "": True}
+        context = ToolContext(on_event=progress.note, caller=request.caller_name)
+        decisions = {call.id or "": True}
         task = asyncio.create_task(executor.call_many([call], context=context, decisions=decisions))
         job.unwanted.add_done_callback(lambda _: task.get_loop().call_soon_threadsafe(task.cancel))
         [result] = await task
@@ -108,7 +122,7 @@ class Worker:
 
 
 class _Progress:
-    """Sends a call's reports in batches. Of a flood, the latest are enough."""
+    """Sends a call's reports in batches. If there are very many, only the latest are sent."""
 
     def __init__(self, job: _Job, call: ToolCall) -> None:
         self._job, self._call = job, call
@@ -124,14 +138,14 @@ class _Progress:
         request, store = self._job.request, self._job.store
         if self._reports and store.is_open:
             with contextlib.suppress(RedisError):
-                store.tell(request.caller, ticket=request.ticket, progress=[*self._reports])
+                store.tell(request.reply_to, ticket=request.ticket, progress=[*self._reports])
         self._reports.clear()
 
 
 class _AsTheCallerDecided:
-    """The caller's yes holds for the tool that it called, and not for one that is handed the call.
+    """Applies the sender's approval to the tool that it called, and to no other.
 
-    The worker's own deny rules win over it.
+    A tool to which the call is handed over is not approved. The worker's deny rules still apply.
     """
 
     def __init__(self, rules: Any, name: str) -> None:

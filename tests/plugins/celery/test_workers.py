@@ -198,8 +198,47 @@ async def test_a_trace_goes_on_in_the_worker(cluster, until):
     cluster.start_workers(1, "--load", "export.py")
     exporter = tracing.recorded()
     model = ScriptedModel([ToolCall("square", {"n": 3}), "9"])
-    await Agent(model, cluster.tools(discover(["otel"]))).run("go")
+    await Agent(model, cluster.tools(discover(["otel"]))).run(
+        "go", context=ToolContext(caller="ann")
+    )
     [here] = (s for s in exporter.get_finished_spans() if s.name == "execute_tool square")
     there = json.loads(Path("spans").read_text())
     assert (there["name"], int(there["parent_id"], 16)) == (here.name, here.context.span_id)
     assert int(there["context"]["trace_id"], 16) == here.context.trace_id
+    assert there["attributes"]["user.id"] == "ann"
+
+
+async def test_each_call_has_its_own_caller_on_the_worker(cluster):
+    cluster.start_workers(1, "--concurrency", 2)
+    executor = Executor(cluster.tools())
+    callers = ["ann", None, "Zo\xeb", "bob"] * 5
+    for nested in (False, True):
+        calls = [
+            executor.call("whoami", {"nested": nested}, context=ToolContext(caller=caller))
+            for caller in callers
+        ]
+        assert [result.value["caller"] for result in await asyncio.gather(*calls)] == callers
+
+    class OwnContext(ToolContext):
+        caller = object()
+
+    assert (await executor.call("whoami", context=OwnContext())).value == {"caller": None}
+
+
+async def test_requests_are_compatible_with_the_first_release(cluster, until):
+    call = Executor(cluster.tools()).call("whoami", context=ToolContext(caller="ann"))
+    task = asyncio.create_task(call)
+    message = json.loads(await asyncio.to_thread(until, lambda: cluster.redis.rpop("toolcrib")))
+    [text], *rest = json.loads(base64.b64decode(message["body"]))
+    request = json.loads(text)
+
+    # Without the new key, which an old worker ignores, it is what an old caller sends.
+    assert request.pop("caller_name") == "ann"
+    old_keys = "version ticket caller name arguments call_id max_output mask_errors trace"
+    assert (set(request), request["version"]) == (set(old_keys.split()), 1)
+    assert cluster.redis.pubsub_channels() == [f"toolcrib:party:{request['caller']}".encode()]
+
+    message["body"] = base64.b64encode(json.dumps([[json.dumps(request)], *rest]).encode()).decode()
+    cluster.redis.lpush("toolcrib", json.dumps(message))
+    cluster.start_workers()
+    assert (await task).value == {"caller": None}

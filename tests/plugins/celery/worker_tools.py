@@ -74,3 +74,10 @@ def hold_the_gil(seconds: float) -> str:
         re.match("(a+)+b", "a" * length)
         took = time.monotonic() - start
     return "held"
+
+
+@tool
+def whoami(context: ToolContext, nested: bool = False) -> Any:
+    if nested:
+        return context.executor.call_sync("whoami", context=ToolContext("other deps")).value
+    return {"caller": context.caller}
