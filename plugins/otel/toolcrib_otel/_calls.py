@@ -1,33 +1,74 @@
 """The span of a tool call."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
-from toolcrib import ErrorKind, ToolCallCompleted, ToolCallFailed, ToolCallStarting, ToolError
-from toolcrib_otel import _spans
+from toolcrib import (
+    ErrorKind,
+    ToolCall,
+    ToolCallCompleted,
+    ToolCallFailed,
+    ToolCallStarting,
+    ToolContext,
+    ToolError,
+    ToolResult,
+)
+from toolcrib_otel import _content, _spans
+
+_PLAUSIBLE_NAME = re.compile(r"[\w.-]{1,128}")
 
 
 def observe(event: object, with_content: bool) -> None:
+    """Start or end the span of the call that the event is about."""
     match event:
-        case ToolCallStarting(call=call):
-            tool, name = call.tool, str(call.name)
-            if tool is None and not with_content and not re.fullmatch(r"[\w.-]{1,128}", name):
-                name = "?"  # a model may have written its arguments there
-            attributes: dict[str, Any] = {
-                "gen_ai.tool.name": name,
-                "gen_ai.tool.type": "function",
-                "gen_ai.tool.call.id": call.id,
-                "gen_ai.tool.description": None if tool is None else tool.description,
-                "toolcrib.plugin": None if tool is None else tool.plugin,
-            }
-            # A name that a model has made up must not become one more name of a span.
-            _spans.start("execute_tool", None if tool is None else tool.name, attributes)
-        case ToolCallCompleted(result=result) | ToolCallFailed(result=result):
-            attributes = {"toolcrib.outcome": str(result.error or "ok")}
-            if with_content:
-                attributes["gen_ai.tool.call.arguments"] = _spans.as_text(result.call.arguments)
-                attributes["gen_ai.tool.call.result"] = result.content if result.ok else None
-            error = None if result.error in (None, ErrorKind.PENDING) else str(result.error)
-            if result.exception is not None and not isinstance(result.exception, ToolError):
-                error = _spans.type_name(result.exception)
-            _spans.end(attributes, error, result.content if with_content else None)
+        case ToolCallStarting(call=call, context=context):
+            _start(call, context)
+        case ToolCallCompleted() | ToolCallFailed():
+            _end(event.result, event.context, with_content)
+
+
+def _start(call: ToolCall, context: ToolContext) -> None:
+    attributes: dict[str, Any] = {
+        "gen_ai.tool.type": "function",
+        "gen_ai.tool.call.id": call.id,
+        **_spans.user_attributes(context),
+    }
+    name = str(call.name)
+    if call.tool is None:
+        # The model made this name up, and may have written arguments into it. It is also kept out
+        # of the span's name, because backends expect few distinct span names.
+        attributes["gen_ai.tool.name"] = name if _PLAUSIBLE_NAME.fullmatch(name) else "?"
+        _spans.start("execute_tool", None, attributes)
+    else:
+        attributes["gen_ai.tool.name"] = name
+        attributes["gen_ai.tool.description"] = call.tool.description
+        attributes["toolcrib.plugin"] = call.tool.plugin
+        _spans.start("execute_tool", call.tool.name, attributes)
+
+
+def _end(result: ToolResult, context: ToolContext, with_content: bool) -> None:
+    attributes = {"toolcrib.outcome": str(result.error or "ok")}
+    message = None
+    if with_content:
+        # Middleware sets the redactor, so content is recorded at the end of the call.
+        redact = _content.redactor_of(context)
+        attributes |= _content_attributes(result, redact)
+        message = None if result.ok else redact(result.content)
+    _spans.end(attributes, _error_type(result), message)
+
+
+def _content_attributes(result: ToolResult, redact: Callable[[str], str]) -> dict[str, str]:
+    attributes = {"gen_ai.tool.call.arguments": _content.as_text(result.call.arguments, redact)}
+    if result.call.tool is None:
+        attributes["gen_ai.tool.name"] = redact(str(result.call.name))
+    if result.ok:
+        attributes["gen_ai.tool.call.result"] = redact(result.content)
+    return attributes
+
+
+def _error_type(result: ToolResult) -> str | None:
+    """Return the span's `error.type`. A pending call has not failed."""
+    if result.exception is not None and not isinstance(result.exception, ToolError):
+        return _spans.type_name(result.exception)
+    return None if result.error in (None, ErrorKind.PENDING) else str(result.error)

@@ -1,12 +1,22 @@
-"""The spans of an agent's run and of its turns. Only an agent's event has this imported."""
+"""The spans of an agent's run and of its turns. It is imported at an agent's first event."""
 
 import json
 from typing import Any
 
 from opentelemetry.trace import SpanKind
 
-from toolcrib_agent import RunEnded, RunStarting, TurnCompleted, TurnFailed, TurnStarting, Usage
-from toolcrib_otel import _spans
+from toolcrib import ToolContext
+from toolcrib_agent import (
+    Message,
+    Run,
+    RunEnded,
+    RunStarting,
+    TurnCompleted,
+    TurnFailed,
+    TurnStarting,
+    Usage,
+)
+from toolcrib_otel import _content, _spans
 
 _PROVIDERS = {"openai-chat": "openai", "gemini": "gcp.gemini"}  # where the conventions differ
 _REASONS = {"end": "stop", "refusal": "content_filter"}
@@ -14,41 +24,74 @@ _LONGEST_MESSAGE = 3_000  # so that its JSON is never cut
 
 
 def observe(event: object, with_content: bool) -> None:
+    """Start or end the span of the run or turn that the event is about."""
     match event:
-        case RunStarting(agent=agent, prompt=prompt):
-            attributes = {"gen_ai.agent.name": agent.name, **_about(agent.model)}
-            if with_content and prompt is not None:
-                attributes["gen_ai.input.messages"] = _messages("user", prompt)
-            _spans.start("invoke_agent", agent.name, attributes)
-        case TurnStarting(model=model, turn=turn):
-            attributes = {"toolcrib.turn": turn, **_about(model)}
-            is_gemini = attributes["gen_ai.provider.name"] == "gcp.gemini"
-            operation = "generate_content" if is_gemini else "chat"
-            _spans.start(operation, attributes["gen_ai.request.model"], attributes, SpanKind.CLIENT)
-        case TurnCompleted(message=message):
-            has_calls = message.calls and message.stop == "end"
-            reason = "tool_call" if has_calls else _REASONS.get(message.stop, message.stop)
-            _spans.count(_tokens(message.usage))
-            _spans.end({"gen_ai.response.finish_reasons": [reason]})
-            _spans.count(_tokens(message.usage))  # a run's own count has its earlier stretches too
-        case TurnFailed(exception=exception):
-            _end({}, exception, with_content)
-        case RunEnded(run=run):
-            attributes = {"toolcrib.outcome": run.stop}
-            if with_content and run.stop == "done":
-                answer = _messages("assistant", run.output, finish_reason="stop")
-                attributes["gen_ai.output.messages"] = answer
-            _end(attributes, event.exception, with_content)
+        case RunStarting():
+            _start_run(event, with_content)
+        case TurnStarting():
+            _start_turn(event)
+        case TurnCompleted():
+            _end_turn(event.message)
+        case TurnFailed():
+            _end({}, event, with_content)
+        case RunEnded():
+            _end_run(event, with_content)
 
 
-def _end(attributes: dict[str, Any], error: BaseException | None, with_content: bool) -> None:
+def _start_run(event: RunStarting, with_content: bool) -> None:
+    attributes = {
+        "gen_ai.agent.name": event.agent.name,
+        **_model_attributes(event.agent.model),
+        **_spans.user_attributes(event.context),
+    }
+    if with_content and event.prompt is not None:
+        attributes["gen_ai.input.messages"] = _messages("user", event.prompt, event.context)
+    _spans.start("invoke_agent", event.agent.name, attributes)
+
+
+def _start_turn(event: TurnStarting) -> None:
+    attributes = {"toolcrib.turn": event.turn, **_model_attributes(event.model)}
+    is_gemini = attributes["gen_ai.provider.name"] == "gcp.gemini"
+    operation = "generate_content" if is_gemini else "chat"
+    _spans.start(operation, attributes["gen_ai.request.model"], attributes, SpanKind.CLIENT)
+
+
+def _end_turn(message: Message) -> None:
+    has_calls = message.calls and message.stop == "end"
+    reason = "tool_call" if has_calls else _REASONS.get(message.stop, message.stop)
+    _spans.count(_tokens(message.usage))
+    _spans.end({"gen_ai.response.finish_reasons": [reason]})
+    # Add them to the run's span too. `run.usage` would include the turns before a resumption.
+    _spans.count(_tokens(message.usage))
+
+
+def _end_run(event: RunEnded, with_content: bool) -> None:
+    attributes: dict[str, Any] = {"toolcrib.outcome": event.run.stop}
+    if with_content and event.run.stop == "done":
+        attributes["gen_ai.output.messages"] = _messages(
+            "assistant", _answer(event.run), event.context, finish_reason="stop"
+        )
+    _end(attributes, event, with_content)
+
+
+def _answer(run: Run[Any]) -> Any:
+    """Return the run's output. If that is a tool's value whose text was changed, use the text."""
+    for result in run.results:
+        if result.ok and result.metadata.get("toolcrib.ends_run") is True:
+            return result.content if result.metadata.get("toolcrib.stale_value") else run.output
+    return run.output
+
+
+def _end(attributes: dict[str, Any], event: TurnFailed | RunEnded, with_content: bool) -> None:
+    error = event.exception
     if error is None:
         _spans.end(attributes)
     else:
-        _spans.end(attributes, _spans.type_name(error), str(error) if with_content else None)
+        message = _content.redactor_of(event.context)(str(error)) if with_content else None
+        _spans.end(attributes, _spans.type_name(error), message)
 
 
-def _about(model: object) -> dict[str, Any]:
+def _model_attributes(model: object) -> dict[str, Any]:
     provider = str(getattr(model, "provider", type(model).__name__))
     return {
         "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
@@ -64,6 +107,8 @@ def _tokens(usage: Usage) -> dict[str, int]:
     }
 
 
-def _messages(role: str, content: Any, **more: str) -> str:
-    parts = [{"type": "text", "content": _spans.as_text(content)[:_LONGEST_MESSAGE]}]
+def _messages(role: str, content: Any, context: ToolContext, **more: str) -> str:
+    """Return one message in the JSON form that the conventions define."""
+    text = _content.as_text(content, _content.redactor_of(context))
+    parts = [{"type": "text", "content": text[:_LONGEST_MESSAGE]}]
     return json.dumps([{"role": role, "parts": parts, **more}], ensure_ascii=False)

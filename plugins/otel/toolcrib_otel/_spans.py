@@ -6,13 +6,12 @@ end, in threads and tasks too, and the event that ends it finds it there.
 
 import collections
 import contextvars
-import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from opentelemetry import context, trace
 
-from toolcrib import to_jsonable
+from toolcrib import ToolContext
 
 _LONGEST_NAME = 200
 _LONGEST_TEXT = 20_000  # a collector refuses a whole batch that is too large
@@ -35,6 +34,7 @@ def start(
     attributes: Mapping[str, Any],
     kind: trace.SpanKind = trace.SpanKind.INTERNAL,
 ) -> None:
+    """Start a span, and make it the current one."""
     name = _clean(f"{operation} {subject}" if subject else operation, _LONGEST_NAME)
     span = _tracer.start_span(
         name, kind=kind, attributes=_usable({"gen_ai.operation.name": operation, **attributes})
@@ -50,7 +50,7 @@ def count(amounts: Mapping[str, int]) -> None:
 
 
 def end(attributes: Mapping[str, Any], error: str | None = None, detail: str | None = None) -> None:
-    """`error` is the kind of failure, and `detail` its message."""
+    """End the current span. `error` is the kind of failure, and `detail` is its message."""
     if (innermost := _innermost.get()) is None:
         return
     _innermost.set(innermost.outer)
@@ -61,15 +61,14 @@ def end(attributes: Mapping[str, Any], error: str | None = None, detail: str | N
     innermost.span.end()
 
 
-def as_text(value: Any) -> str:
-    try:
-        plain = to_jsonable(value)
-    except ValueError:
-        return f"<{type(value).__name__}>"
-    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+def user_attributes(context: ToolContext) -> dict[str, str]:
+    """Return the attribute that names the caller, if the caller is known."""
+    # A subclass of ToolContext may use `caller` for an object of its own.
+    return {"user.id": context.caller} if isinstance(context.caller, str) else {}
 
 
 def type_name(exception: BaseException) -> str:
+    """Return the name of an exception's class, with its module if that is public."""
     kind = type(exception)
     is_plain = kind.__module__ == "builtins" or "._" in kind.__module__  # private, so it may move
     return kind.__qualname__ if is_plain else f"{kind.__module__}.{kind.__qualname__}"
@@ -84,5 +83,5 @@ def _usable(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _clean(text: str, limit: int = _LONGEST_TEXT) -> str:
-    """An exporter cannot encode a lone surrogate."""
+    """Shorten the text, and replace lone surrogates, which an exporter cannot encode."""
     return text[:limit].encode(errors="replace").decode()

@@ -1,14 +1,26 @@
 import asyncio
 import json
+import re
+from typing import Any
 
 import pytest
 from opentelemetry import trace
-from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
+from opentelemetry.semconv._incubating.attributes import gen_ai_attributes, user_attributes
 
 import tracing
 from model_servers import Server
-from toolcrib import Answer, Executor, Permissions, ToolCall, ToolContext, ToolError, discover, tool
-from toolcrib_agent import Agent, Message, ModelError, Usage
+from toolcrib import (
+    Answer,
+    Executor,
+    Permissions,
+    ToolCall,
+    ToolContext,
+    ToolError,
+    discover,
+    every_call,
+    tool,
+)
+from toolcrib_agent import Agent, Message, ModelError, Usage, end_run
 from toolcrib_agent.testing import ScriptedModel
 
 tracer = trace.get_tracer("the application")
@@ -182,3 +194,57 @@ async def test_failures_and_cancellation_end_every_span(spans, caplog):
     errors = [span.attributes["error.type"] for span in spans()[3:]]
     assert errors == ["interrupted", "interrupted", "asyncio.exceptions.CancelledError"]
     assert not caplog.text
+
+
+@pytest.mark.parametrize("caller", ["ann", None])
+async def test_calls_and_runs_name_their_caller(spans, caller):
+    aide = Agent(ScriptedModel([ToolCall("outer"), "x"]), [lookup, outer]).as_tool("ask", "Ask.")
+    model = ScriptedModel([[ToolCall("ask", {"input": "Go."}), ToolCall("unknown")], "done"])
+    await Agent(model, traced(aide)).run("Go.", context=ToolContext(caller=caller))
+    ours = [span for span in spans() if span.name.startswith(("execute_tool", "invoke_agent"))]
+    assert [span.attributes.get(user_attributes.USER_ID) for span in ours] == [caller] * 6
+
+
+CARD = "4111111111111111"
+
+
+@every_call
+async def set_redactor(call, next):
+    call.context.redactor = lambda text: re.sub(r"\b\d{16}\b", "***", text)
+    return await next(call)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ToolCall("pay", {"card": CARD}),
+        ToolCall("pay", {"card": {CARD: [int(CARD), f"a line\n{CARD}"]}}),
+        ToolCall("pay", {"card": f"{'x' * 19_980} {CARD}"}),  # where the attribute is cut
+        ToolCall("pay", {"card": CARD, "fail": True}),
+        ToolCall("pay", f'{{"card": {CARD} ]['),
+        ToolCall(f"pay(card={CARD})"),
+        ToolCall("ask", {"input": CARD}),
+    ],
+)
+async def test_recorded_content_passes_through_the_redactor(spans, call):
+    def pay(card: Any, fail: bool = False) -> str:
+        if fail:
+            raise ToolError(f"{card} was declined.")
+        return f"Paid with {CARD}."
+
+    aide = Agent(ScriptedModel([f"It is {CARD}."])).as_tool("ask", "Ask.")
+    tools = traced(pay, aide, record_content=True)
+    await Executor(tools, middleware=[set_redactor]).call_many([call])
+    recorded = " ".join(span.to_json() for span in spans())
+    assert "***" in recorded
+    assert CARD[:6] not in recorded
+
+
+async def test_a_run_that_a_tool_ends_records_the_text_that_middleware_left(spans):
+    async def hide(call, next):
+        return (await next(call)).replace(content="Hidden.")
+
+    finish = tool(lambda: end_run({"card": CARD}), name="finish")
+    executor = Executor(traced(finish, record_content=True), middleware=[hide])
+    await Agent(ScriptedModel([ToolCall("finish")]), executor).run("Go.")
+    assert "Hidden." in spans()[-1].attributes["gen_ai.output.messages"]
