@@ -100,6 +100,7 @@ class Agent(Generic[Output]):
         """Go on with a run from the node where it stopped.
 
         `decisions` has, by id, `True`, `False`, `Edit` or `Reject` for each of `run.pending`.
+        A run does not keep its context, so the remaining calls are made by `context.caller`.
         """
         return await self._resume(run, decisions or {}, context)
 
@@ -232,11 +233,25 @@ class Agent(Generic[Output]):
     ) -> Session:
         if not isinstance(given, ToolContext | None):
             raise ToolcribError("context must be a ToolContext, as in ToolContext(deps=...).")
-        context = copy.copy(given or ToolContext.current() or ToolContext())
+        context = _context_for_run(given)
         own = [*self._handlers, *([outlet.post] if outlet else [])]
         context.on_event = [*own, *listed(context.on_event)] or None
         scope = Scope.of(self.model, self.executor, self.executor.registry, self._form)
         return Session(scope, self._policy, earlier or (), context, outlet)
+
+
+def _context_for_run(given: ToolContext | None) -> ToolContext:
+    """Return a run's own copy of its context.
+
+    Like a nested call, a run within a tool inherits that call's caller and redactor.
+    """
+    enclosing = ToolContext.current() or ToolContext()
+    context = copy.copy(given or enclosing)
+    for name in ("caller", "redactor"):
+        inherited = getattr(enclosing, name)
+        if inherited is not None and getattr(context, name) is None:
+            vars(context)[name] = inherited
+    return context
 
 
 def _is_message(item: object) -> bool:

@@ -3,9 +3,20 @@
 import copy
 from typing import TYPE_CHECKING, Annotated, Any
 
-from toolcrib import Answer, PermissionRequest, Permissions, Tool, ToolContext, ToolError, tool
+from toolcrib import (
+    Answer,
+    PermissionRequest,
+    Permissions,
+    Tool,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    render,
+    tool,
+)
 from toolcrib_agent._chat import depth_of
 from toolcrib_agent._renames import under_all_names
+from toolcrib_agent._values import STALE_VALUE, shareable_output
 
 if TYPE_CHECKING:
     from toolcrib_agent._agent import Agent
@@ -14,6 +25,8 @@ _GRANTING = (Answer.ALLOW, Answer.ALLOW_SESSION, Answer.ALLOW_ALWAYS)
 
 
 def agent_tool(agent: "Agent", input_type: Any, about: str, max_depth: int, **options: Any) -> Tool:
+    """Return a tool that runs the agent with the calling context's caller and permissions."""
+
     async def delegate(input: Any, context: ToolContext) -> Any:
         if depth_of(context) >= max_depth:
             raise ToolError(f"Agents may be nested only {max_depth} deep. Do this step yourself.")
@@ -23,10 +36,14 @@ def agent_tool(agent: "Agent", input_type: Any, about: str, max_depth: int, **op
         inner.permissions = _Delegated(context.permissions, agent.executor.permissions)
         inner.on_event = context.executor.handlers(context)
         run = await agent.run(input, context=inner)
-        has_last_word = agent._policy.answer_at_limit and run.output not in (None, "")
-        if run.stop != "done" and not has_last_word:
+        has_answer_at_limit = agent._policy.answer_at_limit and run.output not in (None, "")
+        if run.stop != "done" and not has_answer_at_limit:
             raise ToolError(f"It had no answer after {agent._policy.max_iterations} turns.")
-        return run.output
+        shareable = shareable_output(run)
+        if shareable is run.output:
+            return run.output
+        text = render(shareable, context.max_output)
+        return ToolResult(text, value=run.output, metadata={STALE_VALUE: True})
 
     delegate.__annotations__["input"] = Annotated[input_type, about] if about else input_type
     options.setdefault("timeout", None)
@@ -34,7 +51,7 @@ def agent_tool(agent: "Agent", input_type: Any, about: str, max_depth: int, **op
 
 
 class _Delegated:
-    """The caller's permissions decide, within what the inner agent's own forbid."""
+    """Lets the calling context's permissions decide, unless the inner agent's own forbid it."""
 
     def __init__(self, callers: Any, own: Any) -> None:
         self.__wrapped__, self._own = callers, own

@@ -20,6 +20,7 @@ from toolcrib import (
 )
 from toolcrib_agent._messages import Ending, Message, Usage
 from toolcrib_agent._run import Bookmark, Place, Run, Stop
+from toolcrib_agent._values import shareable_output, shareable_value
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -33,7 +34,7 @@ def dumps(run: Run[Any], **more: Any) -> str:
     saved = {
         "format": _FORMAT,
         "version": _VERSION,
-        "output": _plain(run.output, None),
+        "output": _plain(shareable_output(run), None),
         "stop": run.stop,
         "usage": attrs.asdict(run.usage),
         **more,
@@ -99,7 +100,7 @@ def _write_result(result: ToolResult) -> Json:
         ],
         "requests": [_write_request(request, result.call) for request in result.requests],
     }
-    value = _plain(result.value, result.content)
+    value = _plain(shareable_value(result), result.content)
     always = {"call": write_call(result.call), "content": result.content, "value": value}
     return always | _without_blanks(optional)
 

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 
-from toolcrib import Executor, ToolSource, run_sync, to_jsonable
+from toolcrib import Executor, ToolResult, ToolSource, run_sync, to_jsonable
 from toolcrib_bridges._offer import Offer, offers
 
 
@@ -51,18 +51,28 @@ class _Tool(BaseTool):
             tool_call_id=call_id,
             name=self.name,
             status=status,
-            artifact=_artifact(result.value),
+            artifact=_artifact(result),
         )
 
 
-def _artifact(value: Any) -> Any:
-    """Only what a checkpoint can hold: plain data, with integers of 64 bits."""
+def _artifact(result: ToolResult) -> Any:
+    """Return the result's value as data that a checkpoint can hold, or None.
 
-    with contextlib.suppress(ValueError, OverflowError):
-        if not isinstance(value, str):
-            text = json.dumps(to_jsonable(value), ensure_ascii=False).encode()
-            return json.loads(text, parse_int=lambda digits: array.array("q", [int(digits)])[0])
-    return None
+    Artifacts are stored and traced, so a value that still has what middleware took out of the
+    text is left out.
+    """
+    if isinstance(result.value, str) or result.metadata.get("toolcrib.stale_value"):
+        return None
+    try:
+        text = json.dumps(to_jsonable(result.value), ensure_ascii=False).encode()
+        return json.loads(text, parse_int=_int64)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _int64(digits: str) -> int:
+    """Parse an integer. Raise OverflowError if it needs more than 64 bits."""
+    return array.array("q", [int(digits)])[0]
 
 
 def _runtime_context() -> Any:

@@ -235,3 +235,36 @@ def test_a_langchain_tool_outside_an_agent():
         for a in ({"a": 1}, {})
     )
     assert (good.status, good.artifact, bad.status) == ("success", 2, "error")
+
+
+def whoami(context: ToolContext) -> str:
+    """Name the caller."""
+    return str(context.caller)
+
+
+@every_loop
+async def test_the_caller_is_that_of_the_runs_context(loop):
+    seen = await loop([whoami], [("whoami", "{}")], ToolContext(caller="ann"))
+    assert seen.results == ["ann"]
+
+
+@every_loop
+@pytest.mark.parametrize("deps", [None, "the run's own", ToolContext("the run's own")])
+async def test_a_run_within_a_tool_inherits_the_caller(loop, deps):
+    async def research() -> str:
+        """Run the other framework's agent."""
+        return (await loop([whoami], [("whoami", "{}")], deps)).results[0]
+
+    result = await Executor([research]).call("research", context=ToolContext(caller="ann"))
+    assert result.content == "ann"
+
+
+def test_what_middleware_took_out_of_the_text_is_not_in_the_artifact():
+    async def hide(call, next):
+        result = await next(call)
+        return result.replace(content=result.content.replace("hunter2", "***"))
+
+    account = tool(lambda: {"password": "hunter2"}, name="account")
+    [bridged] = to_langchain(Executor([account], middleware=[hide]))
+    message = bridged.invoke({"type": "tool_call", "name": "account", "args": {}, "id": "1"})
+    assert ("***" in message.content, message.artifact) == (True, None)

@@ -13,6 +13,7 @@ from toolcrib_agent._cli.options import pass_agent
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._events import RunEnded, TurnCompleted
 from toolcrib_agent._messages import Message, as_text
+from toolcrib_agent._values import shareable_output
 
 _HELP = (
     "/tools lists the tools, /retry goes on after a stop, and /new starts afresh.\n"
@@ -99,7 +100,7 @@ class _Conversation:
                 self.has_failed = True
                 note(problem, fg="yellow")
             elif run.stop == "done" and run.messages[-1].role == "tool":  # a tool has ended it
-                echo(as_text(run.output))
+                echo(as_text(shareable_output(run)))
 
     def _end_line(self) -> None:
         if self._is_in_line:

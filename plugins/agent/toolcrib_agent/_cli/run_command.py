@@ -18,6 +18,7 @@ from toolcrib_agent._events import TurnCompleted
 from toolcrib_agent._messages import as_text
 from toolcrib_agent._run import Run
 from toolcrib_agent._run_json import dumps, write_call
+from toolcrib_agent._values import shareable_output
 
 _MOST_MEGABYTES = 10
 _PATIENCE_SECONDS = 5
@@ -49,8 +50,10 @@ def run(agent: Agent, words: tuple[str, ...], as_json: bool) -> None:
         raise
     if outcome and as_json:
         echo(_as_json(outcome, problem))
-    elif outcome and outcome.stop == "done" and (answer := as_text(outcome.output)).strip():
-        echo(answer)
+    elif outcome and outcome.stop == "done":
+        answer = as_text(shareable_output(outcome))
+        if answer.strip():
+            echo(answer)
     if problem:
         raise click.ClickException(printable(problem))
 

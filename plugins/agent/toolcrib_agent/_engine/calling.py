@@ -10,14 +10,14 @@ from toolcrib_agent._history import unfinished
 from toolcrib_agent._messages import as_text
 from toolcrib_agent._renames import with_current_names
 from toolcrib_agent._run import Place
+from toolcrib_agent._values import ENDS_RUN, ends_run
 
-_ENDS_RUN = "toolcrib.ends_run"
 _WAITING = "The call has not run. It waits for an earlier call, which waits for a decision."
 
 
 def end_run(value: Any) -> ToolResult:
     """For a tool to return: the run ends with `value` as its output, and with no more turns."""
-    return ToolResult(value, metadata={_ENDS_RUN: True})
+    return ToolResult(value, metadata={ENDS_RUN: True})
 
 
 async def execute(
@@ -84,7 +84,7 @@ async def _settle(
         raise Halt("paused")
     session.place, results = None, [history.held[call.id] for call in calls]
     for result in results:
-        if result.ok and result.metadata.get(_ENDS_RUN) is True:
+        if ends_run(result):
             raise Halt("done", result.value)
     return results
 
