@@ -19,7 +19,7 @@ _META = {
 
 
 class Client:
-    def __init__(self, port: int, is_stateless: bool) -> None:
+    def __init__(self, port: int, is_stateless: bool, token: str | None = None) -> None:
         self._port, self._is_stateless = port, is_stateless
         self._connection = self._connect()
         self._headers = {
@@ -27,6 +27,8 @@ class Client:
             "Content-Type": "application/json",
             "MCP-Protocol-Version": _STATELESS if is_stateless else _WITH_SESSIONS,
         }
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
         if not is_stateless:
             about = {"name": "load", "version": "0"}
             hello = {"protocolVersion": _WITH_SESSIONS, "capabilities": {}, "clientInfo": about}
@@ -49,6 +51,29 @@ class Client:
         [reply] = _messages(response)
         is_error = "error" in reply or reply["result"].get("isError", False)
         case.check(reply["id"] == number and is_error == bool(case.error), json.dumps(reply))
+
+    def ask(self, name: str, arguments: dict[str, Any], number: int) -> tuple[bool, str]:
+        """Call a tool, and return whether the reply is an error, and its text.
+
+        Raises:
+            OSError, http.client.HTTPException: No whole reply has come.
+        """
+        params = {
+            "name": name,
+            "arguments": arguments,
+            "_meta": _META if self._is_stateless else {},
+        }
+        try:
+            [reply] = _messages(self._post(method="tools/call", id=number, params=params))
+        except ValueError as error:
+            raise ConnectionError("The reply is missing or cut off.") from error
+        if "error" in reply:
+            return True, json.dumps(reply["error"])
+        return reply["result"].get("isError", False), reply["result"]["content"][0]["text"]
+
+    def disconnect(self) -> None:
+        """Close the connection without ending the session, as the server may be gone."""
+        self._connection.close()
 
     def close(self) -> None:
         if not self._is_stateless:
