@@ -32,10 +32,11 @@ class Client:
         if not is_stateless:
             about = {"name": "load", "version": "0"}
             hello = {"protocolVersion": _WITH_SESSIONS, "capabilities": {}, "clientInfo": about}
-            response = self._post(method="initialize", id=-1, params=hello)
-            self._headers["Mcp-Session-Id"] = response.headers["Mcp-Session-Id"]
-            response.read()
-            self._post(method="notifications/initialized").read()
+            with contextlib.closing(self._connection):  # It reopens for the next request.
+                response = self._post(method="initialize", id=-1, params=hello)
+                self._headers["Mcp-Session-Id"] = response.headers["Mcp-Session-Id"]
+                response.read()
+                self._post(method="notifications/initialized").read()
 
     def call(self, case: mix.Case, number: int) -> None:
         try:
@@ -64,16 +65,15 @@ class Client:
             "_meta": _META if self._is_stateless else {},
         }
         try:
-            [reply] = _messages(self._post(method="tools/call", id=number, params=params))
+            with self._post(method="tools/call", id=number, params=params) as response:
+                [reply] = _messages(response)
         except ValueError as error:
             raise ConnectionError("The reply is missing or cut off.") from error
+        finally:  # The server drops idle connections, which would look like a lost call.
+            self._connection.close()
         if "error" in reply:
             return True, json.dumps(reply["error"])
         return reply["result"].get("isError", False), reply["result"]["content"][0]["text"]
-
-    def disconnect(self) -> None:
-        """Close the connection without ending the session, as the server may be gone."""
-        self._connection.close()
 
     def close(self) -> None:
         if not self._is_stateless:

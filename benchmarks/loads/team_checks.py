@@ -93,7 +93,8 @@ def rate_limit_faults(evidence: Evidence) -> Iterator[str]:
         lost = sum(sent.text is None and sent.call.number not in started for sent in tried)
         if not limit - lost <= ran <= limit:
             yield f"{client} ran {ran} calls, with a limit of {limit}"
-        if len(tried) <= limit or len({sent.pid for sent in tried}) < 2:
+        used_both = len({sent.pid for sent in tried}) > 1
+        if len(tried) <= limit or not (used_both or evidence.killed_pids):
             yield f"{client} has not tested the limit on two replicas"
 
 

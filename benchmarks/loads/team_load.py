@@ -72,33 +72,39 @@ class _Load:
 
     def run(self, limit: int) -> Evidence:
         self._replicas = self._servers.start_replicas(2)
-        victims = self._replicas[: self._kills]
-        # These never end, so each victim is sure to die with a call that has started.
-        hanging = [self._pool.submit(self._send_all, [_hang(n)]) for n in range(self._kills)]
-        wait_until(lambda: len(self._servers.read_starts()) == self._kills)
-
         calls = team_plan.plan(self._count)
         clients = [
             self._pool.submit(self._send_all, [call for call in calls if call.client == name])
             for name in PROFILE_BY_CLIENT
         ]
         after_kill = Records([], [])
-        if victims:
-            wait_until(lambda: len(self._sent) >= self._count // 2 or clients[0].done())
-            self._killed_pids = {victim.process.pid for victim in victims}
-            for victim in victims:
-                victim.process.kill()
-            for victim in victims:
-                victim.process.wait()
+        if self._kills:
+            wait_until(lambda: len(self._sent) >= self._count / 2 or all(c.done() for c in clients))
+            self._kill_replicas()
             after_kill = self._read_records()
             self._replicas[: self._kills] = self._servers.start_replicas(self._kills)
-        for sender in clients + hanging:
-            sender.result()
+        for client in clients:
+            client.result()
         return Evidence(self._sent, limit, self._killed_pids, after_kill, self._read_records())
 
     def close(self) -> None:
         """Stop the clients, if the load has ended early."""
         self._is_closed.set()
+
+    def _kill_replicas(self) -> None:
+        """Send each victim a call that never ends, so that it is sure to die with one running."""
+        hanging = [self._pool.submit(self._send_all, [_hang(n)]) for n in range(self._kills)]
+        wait_until(
+            lambda: sum(s.tool == "hang" for s in self._servers.read_starts()) == self._kills
+        )
+        victims = [replica.process for replica in self._replicas[: self._kills]]
+        self._killed_pids = {victim.pid for victim in victims}
+        for victim in victims:
+            victim.kill()
+        for victim in victims:
+            victim.wait()
+        for sender in hanging:
+            sender.result()
 
     def _read_records(self) -> Records:
         starts = self._servers.read_starts()
@@ -118,8 +124,6 @@ class _Load:
                     connections[replica] = Client(replica.port, is_stateless, token)
                 is_error, text = connections[replica].ask(call.tool, call.arguments, call.number)
             self._sent.append(Sent(call, replica.process.pid, is_error, text))
-        for connection in connections.values():
-            connection.disconnect()
 
     def _replica_for(self, call: Call) -> Replica:
         """Act as a proxy would: use the other replica if one is down, and wait if both are."""

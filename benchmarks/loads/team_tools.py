@@ -1,10 +1,10 @@
-"""The tools that the replicas serve. Each first appends a line to the file `started`."""
+"""The plugin that the replicas serve. Each tool first appends a line to the file `started`."""
 
 import asyncio
 import json
 import os
 
-from toolcrib import Permission, ToolContext, ToolError, tool
+from toolcrib import Permission, Tool, ToolContext, ToolError, hookimpl, tool
 
 
 def _note_start(number: int, context: ToolContext) -> None:
@@ -61,3 +61,8 @@ async def hang(number: int, context: ToolContext) -> None:
     """Run until the replica is killed."""
     _note_start(number, context)
     await asyncio.Future()
+
+
+@hookimpl
+def toolcrib_tools() -> list[Tool]:
+    return [look_up, fetch, search, fail, save, purge, hang]
