@@ -66,7 +66,8 @@ class Store:
     ) -> None:
         self.name, self.is_open = uuid.uuid4().hex, True
         self._hear, self._peers = hear, peers
-        self._redis: Any = redis.Redis.from_url(
+        connect: Any = redis.Redis.from_url  # Its annotations differ between releases.
+        self._redis = connect(
             settings._store_url,
             socket_timeout=PATIENCE_SECONDS,
             socket_connect_timeout=PATIENCE_SECONDS,
