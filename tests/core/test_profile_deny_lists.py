@@ -105,3 +105,26 @@ def test_config_shows_each_sum_and_its_origins(cli):
         "plugins.mcp.servers.b.deny": ([], "profile"),
         "plugins.mcp.servers.c.deny": (["${UNSET}", "y"], "file profile expansion"),
     }
+
+
+@pytest.mark.parametrize(
+    ("file", "flags", "expected"),
+    [
+        ("tools", "--allow counter", "read erase counter"),
+        ("tools", "--allow tools:read", "read"),
+        ("tools", "--allow tools:read,*:erase", "read erase"),
+        ("tools", "--allow tools --deny tools:erase", "read"),
+        ("tools", "--allow tools --deny *:er*", "read"),
+        ("tools", "--allow counter --deny tools", "counter"),
+        ("tools", "--deny *", "read erase"),
+        ("counter", "--allow counter --deny counter", "read erase"),
+    ],
+)
+def test_the_lists_choose_among_the_tools_of_a_loaded_file(cli, file, flags, expected):
+    Path(f"{file}.py").write_text(
+        "from toolcrib import tool\n"
+        "read = tool(lambda: 1, name='read')\n"
+        "erase = tool(lambda: 1, name='erase')\n"
+    )
+    process = cli("list", "--json", "--load", f"{file}.py", *flags.split())
+    assert [entry["name"] for entry in json.loads(process.stdout)] == expected.split()

@@ -105,8 +105,11 @@ def _summary_of_tools(status: Status, registry: ToolRegistry, config: Config) ->
 def _filters_on(status: Status, config: Config) -> list[str]:
     """Return the parts of the configuration that can keep out some of a plugin's tools."""
     name = status.plugin.name
-    allow = [] if status.plugin.is_script else config.lists.allow
-    deny = [] if status.plugin.is_script else config.lists.deny
+    lists = config.lists
+    if status.plugin.is_script:
+        installed = (each.name for each in installed_plugins())
+        lists = lists.for_script(name, is_installed_too=name in installed)
+    allow, deny = lists.allow, lists.deny
     allowed_tools = [pattern.tool for pattern in allow if pattern.matches_plugin(name)]
     applies = {
         "the allow-list": bool(allowed_tools) and "*" not in allowed_tools,

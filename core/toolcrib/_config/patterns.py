@@ -91,6 +91,25 @@ class AllowDenyLists(NamedTuple):
         """Return whether the allow-list spells out the plugin's name."""
         return any(pattern.plugin == plugin for pattern in self.allow)
 
+    def for_script(self, name: str, *, is_installed_too: bool) -> "AllowDenyLists":
+        """Return the lists for the tools of a file that was loaded by name.
+
+        They are all allowed, unless an entry names the file or a deny entry names a tool. So
+        `--deny '*'` leaves just the file.
+
+        Args:
+            is_installed_too: An installed plugin has the same name, and entries mean that one.
+        """
+
+        def names_it(pattern: Pattern) -> bool:
+            return pattern.plugin == name and not is_installed_too
+
+        def denies_its_tools(pattern: Pattern) -> bool:
+            return names_it(pattern) if pattern.names_one_plugin else pattern.tool != "*"
+
+        allow = _about(name, self.allow) if any(map(names_it, self.allow)) else _parse(["*"])
+        return AllowDenyLists(tuple(allow), tuple(filter(denies_its_tools, self.deny)))
+
     def _allowing(self, plugin: str) -> list[Pattern]:
         patterns = _about(plugin, self.allow)
         return [Pattern.parse(plugin)] if not patterns and plugin in self.required else patterns

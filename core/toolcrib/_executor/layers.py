@@ -33,6 +33,8 @@ async def through_layers(
         result = await layers[0](call, call_next)
         if not isinstance(result, ToolResult):
             raise TypeError(f"middleware returned {type(result).__name__}, not a ToolResult")
+        if received and result is received[-1]:
+            return result  # it is rendered already
         if any(_keeps_stale_value(result, inner) for inner in received):
             result = result.replace(metadata={**(result.metadata or {}), STALE_VALUE: True})
         return render_result(tracker.current, result)

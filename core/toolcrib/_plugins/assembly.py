@@ -249,7 +249,7 @@ def _apply_registry_hooks(
         )
         changed = progress.track(ToolRegistry(results or given))  # no result: it edited `given`
         name_checks.check_selections(author, progress.available, loaded)
-        admitted = admit_additions(changed, tools, author, config)
+        admitted = admit_additions(changed, tools, author)
         tools, new_clashes = _merge(admitted, withheld)
         clashes += new_clashes
         resources = build_registry([], inherit_from=[resources, changed])

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from toolcrib._config.config import Config
+from toolcrib._config.patterns import AllowDenyLists
 from toolcrib._errors import ToolcribError
 from toolcrib._plugins.manager import PRIORITIES
 from toolcrib._plugins.progress import Progress
-from toolcrib._plugins.records import Collected, Configured
+from toolcrib._plugins.records import Collected, Configured, Plugin
 from toolcrib._plugins.tool_names import ToolNames
 from toolcrib._registry import ToolRegistry, build_registry
 from toolcrib._tools.base import Tool, provenance_of, with_provenance
@@ -34,19 +35,18 @@ def collect(source: Configured | Collected, config: Config, progress: Progress) 
         provenance=Provenance(plugin.name, plugin.package.version, notes.secrets),
         provided=offered,
         names=names,
+        lists=_lists_for(plugin, config, progress),
         consulted=frozenset(notes.consulted.difference(progress.left_out)),
     )
     provided = {}
     for priority, registry in offered.items():
-        admitted = (_admit(tool, unfiltered, config) for tool in registry)
+        admitted = (_admit(tool, unfiltered) for tool in registry)
         tools = [tool for tool in admitted if tool is not None]
         provided[priority] = build_registry(tools, inherit_from=[registry])
     return unfiltered._replace(provided=provided)
 
 
-def admit_additions(
-    after: ToolRegistry, before: Iterable[Tool], author: Collected, config: Config
-) -> list[Tool]:
+def admit_additions(after: ToolRegistry, before: Iterable[Tool], author: Collected) -> list[Tool]:
     """Treat the tools that a registry hook added as its plugin's own, so that the lists apply.
 
     Return all the tools that remain. A copy made with `replace` is no addition: it has the very
@@ -58,7 +58,7 @@ def admit_additions(
         return id(provenance_of(tool)) not in existing
 
     author.names.add_tools(filter(is_added, after))
-    admitted = [_admit(tool, author, config) if is_added(tool) else tool for tool in after]
+    admitted = [_admit(tool, author) if is_added(tool) else tool for tool in after]
     return [tool for tool in admitted if tool is not None]
 
 
@@ -113,10 +113,17 @@ def _functions(hook: str, call: Callable[[str], list[Any]]) -> list[Any]:
     return functions
 
 
-def _admit(tool: Tool, owner: Collected, config: Config) -> Tool | None:
+def _lists_for(plugin: Plugin, config: Config, progress: Progress) -> AllowDenyLists:
+    if not plugin.is_script:
+        return config.lists
+    installed = (each.name for each in progress.available if not each.is_script)
+    return config.lists.for_script(plugin.name, is_installed_too=plugin.name in installed)
+
+
+def _admit(tool: Tool, owner: Collected) -> Tool | None:
     """Return the tool with its prefix, note and provenance, or None if the lists keep it out."""
     plugin, names = owner.plugin, owner.names
-    if not plugin.is_script and not names.is_admitted(config.lists, tool.name, aliases_of(tool)):
+    if not names.is_admitted(owner.lists, tool.name, aliases_of(tool)):
         return None
     if names.prefix:
         tool = add_prefix(tool, names.prefix, names.plain)

@@ -7,6 +7,7 @@ from importlib.metadata import Distribution, PackageMetadata
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from toolcrib._config.patterns import AllowDenyLists
 from toolcrib._errors import ConfigError
 from toolcrib._plugins.host import HostNotes, PluginHost
 from toolcrib._plugins.manager import PluginHooks
@@ -104,6 +105,7 @@ class Collected(NamedTuple):
             under their prefixed names. It also holds the middleware, the listeners and whatever
             has to be closed.
         names: Those of all its tools, whether they pass or not. Its registry hook adds to them.
+        lists: The allow and deny lists, as they apply to its tools.
         consulted: The plugins whose implementations of added hooks it had called by then.
     """
 
@@ -116,6 +118,7 @@ class Collected(NamedTuple):
     provenance: Provenance
     provided: Mapping[int, ToolRegistry]
     names: ToolNames
+    lists: AllowDenyLists
     consulted: frozenset[object]
 
 
