@@ -46,6 +46,11 @@ def test_a_case_of_growth(python, case, tmp_path):
     assert (process.stderr, len(process.stdout.split())) == ("", 3)
 
 
+def test_the_audit_benchmark_finds_every_call_in_the_log(capsys):
+    runpy.run_path(BENCHMARKS / "audit.py")["main"](2)
+    assert capsys.readouterr().out.count("µs a call") == 4
+
+
 def test_every_call_of_a_small_load_gets_its_own_result(load, capsys, monkeypatch):
     monkeypatch.syspath_prepend(load["LOADS"])
     load["main"](10_000, 1000)  # too few for its verdict on levelling off

@@ -200,6 +200,7 @@ def _connected(path: Path) -> contextlib.closing[sqlite3.Connection]:
 
 def _initialize(connection: sqlite3.Connection, path: Path) -> None:
     if not _has_table(connection, path):
+        connection.execute("PRAGMA page_size = 1024")  # each commit writes whole pages
         connection.execute("PRAGMA journal_mode = WAL")
         connection.executescript(_CREATE)
 

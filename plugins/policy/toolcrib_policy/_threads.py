@@ -1,45 +1,81 @@
-"""Running blocking work away from the event loop."""
+"""Running blocking work away from the event loop.
 
+Each policy has a pool of its own. With asyncio's default pool, a Redis that hangs, or tools that
+fill the pool, would hold up the audit of every call. The pools are not `ThreadPoolExecutor`s, which
+refuse work once the main thread has returned, and take twice as long to hand a job over.
+"""
+
+import atexit
 import contextlib
 import functools
 import os
+import queue
+import threading
+import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import asyncio
 
 T = TypeVar("T")
 
 _MAX_THREADS = 32  # for each pool; they start as they are needed
+_SECONDS_AT_EXIT = 10
 
 
 def in_thread(pool_name: str, work: Callable[[], T]) -> Awaitable[T]:
-    """Start the work now, and return its result to await. Cancelling does not stop the work.
-
-    Each policy has a pool of its own. With asyncio's default pool, a Redis that hangs, or tools
-    that fill the pool, would hold up the audit of every call.
-    """
+    """Start the work now, and return its result to await. Cancelling does not stop the work."""
     import asyncio  # which `toolcrib list` does not need
 
-    loop = asyncio.get_running_loop()
-    outcome: asyncio.Future[T] = loop.create_future()
+    future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+    _pool(pool_name, os.getpid()).submit(work, future)
+    return future
 
-    def settle(finished: Future[T]) -> None:
-        if outcome.cancelled():
-            return
-        if error := finished.exception():
-            outcome.set_exception(error)
-        else:
-            outcome.set_result(finished.result())
 
-    def report(finished: Future[T]) -> None:
+class _Pool:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]]
+        self._jobs = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads = 0
+        self._unfinished = 0
+
+    def submit(self, work: Callable[[], T], future: "asyncio.Future[T]") -> None:
+        with self._lock:
+            if self._threads <= self._unfinished and self._threads < _MAX_THREADS:
+                threading.Thread(target=self._serve, name=self._name, daemon=True).start()
+                self._threads += 1
+            self._unfinished += 1
+        self._jobs.put((work, future))
+
+    def finish(self, process_id: int) -> None:
+        """Let the work end, such as the audit entry of a call that Ctrl-C has interrupted."""
+        deadline = time.monotonic() + _SECONDS_AT_EXIT
+        while self._unfinished and process_id == os.getpid() and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    def _serve(self) -> None:
+        while True:
+            self._run(*self._jobs.get())
+
+    def _run(self, work: Callable[[], T], future: "asyncio.Future[T]") -> None:
+        try:
+            settle = functools.partial(future.set_result, work())
+        except BaseException as error:
+            # Only the type: the message may hold what was to be hidden.
+            failure = RuntimeError(f"{self._name} raised {type(error).__name__}")
+            settle = functools.partial(future.set_exception, failure)
+        with self._lock:
+            self._unfinished -= 1
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(settle, finished)
-
-    _pool(pool_name, os.getpid()).submit(work).add_done_callback(report)
-    return outcome
+            future.get_loop().call_soon_threadsafe(lambda: future.cancelled() or settle())
 
 
 @functools.cache
-def _pool(name: str, process_id: int) -> ThreadPoolExecutor:
+def _pool(name: str, process_id: int) -> _Pool:
     """The process is part of the key, because threads do not survive a fork."""
-    return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix=f"toolcrib-{name}")
+    pool = _Pool(f"toolcrib-{name}")
+    atexit.register(pool.finish, process_id)
+    return pool

@@ -376,6 +376,26 @@ def test_forked_workers_go_on_recording(python, logged):
     assert [entry["content"] for entry in logged()] == ["1", "2", "3"]
 
 
+@pytest.mark.skipif(sys.version_info[:2] == (3, 12), reason="may start no thread by then")
+def test_a_thread_that_outlives_the_main_one_is_recorded(python, logged):
+    process = python(
+        """
+        import threading
+        from toolcrib import Executor, discover
+
+        def late():
+            threading.main_thread().join()
+            print(executor.call_sync("calculator", {"expression": "1"}).content)
+
+        settings = {"policy": {"audit": "audit.db"}}
+        executor = Executor(discover(["policy", "calculator"], settings=settings))
+        threading.Thread(target=late).start()
+        """
+    )
+    assert process.stdout == "1\n", process.stderr
+    assert [entry["error"] for entry in logged()] == [None]
+
+
 @posix
 def test_ctrl_c_on_the_command_line_is_recorded(logged, until):
     Path("slow.py").write_text(
