@@ -1,7 +1,8 @@
 """Asking a `Decider` for permission. An exception counts as a denial."""
 
+from toolcrib._call_record import record_of
 from toolcrib._calls import ToolCall
-from toolcrib._context import ToolContext, record_decision
+from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
 from toolcrib._permissions import (
     BY_APPLICATION,
@@ -13,7 +14,6 @@ from toolcrib._permissions import (
     PermissionDecision,
     PermissionRequest,
     Permissions,
-    credited,
     explain_denial,
 )
 from toolcrib._runtime.deadlines import pause_deadlines
@@ -31,12 +31,15 @@ async def consult(decider: Decider, request: PermissionRequest) -> tuple[Answer,
             answer = Answer(await decider.decide(request))
         except ToolcribError as error:
             denial = Denial("", advice=str(error))
-    by = credited(request) or type(decider).__name__
+    record = record_of(request.context)
+    credit = record.credits.pop(request.permission, None)
+    # A decider may have overruled the one that it consulted.
+    by = credit.name if credit and credit.answer in (None, answer) else type(decider).__name__
     if answer is None:
         answer, by = Answer.DENY, "an error"
     elif answer is Answer.DEFER and request.approved:
         answer, by = Answer.ALLOW, BY_APPLICATION
-    record_decision(request.context, PermissionDecision(request.permission, answer, by))
+    record.decisions.append(PermissionDecision(request.permission, answer, by))
     if answer in GRANTING or answer is Answer.DEFER:
         return answer, None
     return answer, denial or explain_denial(decider, request, answer)

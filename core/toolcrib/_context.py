@@ -3,12 +3,10 @@
 import contextlib
 import contextvars
 import copy
-import functools
-import os
-import time
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
+from toolcrib._call_record import CallRecord, record_of
 from toolcrib._errors import ToolcribError
 
 if TYPE_CHECKING:
@@ -22,23 +20,34 @@ if TYPE_CHECKING:
 else:
     Deps = TypeVar("Deps")
 
+T = TypeVar("T")
+
 _ROLES = (None, "user", "assistant", "system")
 
 EventHandler = Callable[[Any], object]
 Handlers = EventHandler | Sequence[EventHandler] | None
+Redactor = Callable[[str], str]
 ProgressReporter = Callable[["ToolContext[Any]", float, float | None, str | None], None]
 
 
-class CallRecord:
-    """What all the copies of one call's context share."""
+class _Default(Generic[T]):
+    """An attribute that is computed unless it has been set.
 
-    def __init__(self) -> None:
-        self.decisions: list[PermissionDecision] = []
+    A subclass may have its own attribute of the same name. A property would keep it from setting
+    that, and a dataclass would take a class attribute for its field's default.
+    """
 
-    @functools.cached_property
-    def uid(self) -> str:
-        # It starts with the time, so that a database's index on it grows at one end.
-        return f"{time.time_ns():016x}{os.urandom(8).hex()}"
+    def __init__(self, compute: "Callable[[ToolContext], T]") -> None:
+        self._compute = compute
+
+    def __get__(self, context: "ToolContext | None", owner: type) -> T:
+        if context is None:
+            raise AttributeError("only a context has this attribute, not its class")
+        return self._compute(context)
+
+    if TYPE_CHECKING:
+
+        def __set__(self, context: "ToolContext", value: T) -> None: ...
 
 
 class ToolContext(Generic[Deps]):
@@ -64,18 +73,27 @@ class ToolContext(Generic[Deps]):
         executor: The executor that runs it, through which a tool can call other tools.
         timeout: The call's time limit, for a tool that passes the call on.
         max_output: The call's output limit, for a tool that cuts its own pages.
-        redactor: A function from text to text, or None. Middleware may set it to hide what a result
-            cannot: the text of progress reports, repair notes and logged tracebacks.
+        call_uid: Identifies this call among those of all processes, or is None outside a call. It
+            is the same in all the call's events and middleware. The provider's `call.id` is no
+            substitute, since it may be missing or repeated.
+        permission_decisions: How each permission that this call has requested was decided.
     """
 
-    caller: str | None = None
+    caller = _Default[str | None](lambda context: None)
+    call_uid = _Default(
+        lambda context: record.uid if (record := context._toolcrib_record) else None
+    )
+    permission_decisions: "_Default[Sequence[PermissionDecision]]" = _Default(
+        lambda context: tuple(record_of(context).decisions)
+    )
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
     timeout: float | None = None
     max_output: int | None = None
-    redactor: Callable[[str], str] | None = None
     _report_progress: ProgressReporter | None = None
+    # The prefix keeps these apart from a subclass's own names.
     _toolcrib_record: CallRecord | None = None
+    _toolcrib_redactors: tuple[Redactor, ...] = ()
 
     def __init__(
         self,
@@ -122,19 +140,21 @@ class ToolContext(Generic[Deps]):
     def permissions(self, permissions: "Decider | None") -> None:
         self._permissions = permissions
 
-    @property
-    def call_uid(self) -> str | None:
-        """Identifies this call among those of all processes. It is None outside a call.
+    def add_redactor(self, redactor: Redactor) -> None:
+        """Add a function from text to text, which hides what must not be shown.
 
-        It is the same in all the call's events and middleware. The provider's `call.id` is no
-        substitute, since it may be missing or repeated.
+        Middleware can redact a result itself. A redactor covers the rest: progress reports, repair
+        notes, logged tracebacks, and an error's text before it is cut to the output limit. Nested
+        calls inherit it. It may run on the event loop, so it must be quick.
         """
-        return None if self._toolcrib_record is None else self._toolcrib_record.uid
+        if redactor not in self._toolcrib_redactors:
+            self._toolcrib_redactors = (*self._toolcrib_redactors, redactor)
 
-    @property
-    def permission_decisions(self) -> "Sequence[PermissionDecision]":
-        """How each permission that this call has requested so far was decided, in order."""
-        return () if self._toolcrib_record is None else tuple(self._toolcrib_record.decisions)
+    def apply_redactors(self, text: str) -> str:
+        """Return the text as the redactors leave it, for a tool or listener that sends it on."""
+        for redactor in self._toolcrib_redactors:
+            text = redactor(text)
+        return text
 
     async def permits(self, permission: "Permission") -> bool:
         """Request a permission while the tool is running, and return whether it is granted.
@@ -148,8 +168,8 @@ class ToolContext(Generic[Deps]):
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Send a `ToolCallProgress` event to the handlers. This is safe from any thread."""
         if self._report_progress:
-            if self.redactor and message:
-                message = self.redactor(str(message))
+            if self._toolcrib_redactors and message:
+                message = self.apply_redactors(str(message))
             self._report_progress(self, done, total, message)
 
     def add_message(self, text: Any, role: str | None = None) -> None:
@@ -195,22 +215,20 @@ def context_for_call(
 
 
 def with_identity_of(enclosing: ToolContext | None, given: ToolContext) -> ToolContext:
-    """Return `given`, or a copy with the enclosing call's caller and redactor if it lacks them."""
-    if enclosing is None:
+    """Return `given`, or a copy that also has the enclosing call's caller and redactors."""
+    if enclosing is None or enclosing is given:
         return given
-    inherited = {
-        name: getattr(enclosing, name)
-        for name in ("caller", "redactor")
-        if getattr(given, name) is None and getattr(enclosing, name) is not None
-    }
-    if not inherited:
+    caller = getattr(enclosing, "caller", None)
+    lacks_caller = isinstance(caller, str) and getattr(given, "caller", None) is None
+    if not lacks_caller and not has_redactors(enclosing):
         return given
     context = copy.copy(given)
-    vars(context).update(inherited)
+    if lacks_caller:
+        vars(context)["caller"] = caller
+    for redactor in enclosing._toolcrib_redactors:
+        context.add_redactor(redactor)
     return context
 
 
-def record_decision(context: ToolContext, decision: "PermissionDecision") -> None:
-    """Add to `context.permission_decisions`. Outside a call this does nothing."""
-    if context._toolcrib_record is not None:
-        context._toolcrib_record.decisions.append(decision)
+def has_redactors(context: ToolContext) -> bool:
+    return bool(context._toolcrib_redactors)

@@ -40,8 +40,8 @@ def after_permission(
 ) -> Callable[P, Awaitable[ToolResult]]:
     """Mark middleware to run after permission has been granted, just around the tool.
 
-    It sees only permitted calls, so this is the place for a cache, a retry or a quota. It may call
-    `next` any number of times, but cannot change the call, since that is what was permitted.
+    It sees only permitted calls, so this is the place for a cache, a retry, a quota or an audit.
+    It may call `next` any number of times, but cannot change the call that was permitted.
 
         @after_permission
         async def retry_once(call, next):
@@ -56,8 +56,8 @@ def every_call(
 ) -> Callable[P, Awaitable[ToolResult]]:
     """Mark middleware to run outside all other middleware, and for invalid calls too.
 
-    It has the last word on each result, so this is the place for an audit or a redaction. It cannot
-    change the call. If the call is invalid, `call.tool` may be None, and `call.arguments` text.
+    It has the last word on each result, so this is the place for redaction. It cannot change the
+    call. If the call is invalid, `call.tool` may be None, and `call.arguments` text.
     """
     return _marked(middleware, Stage.EVERY_CALL)
 

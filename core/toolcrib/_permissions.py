@@ -6,11 +6,12 @@ import glob
 import json
 import logging
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import attrs
 
+from toolcrib._call_record import Credit, record_of
 from toolcrib._calls import ToolCall
 from toolcrib._errors import ToolcribError
 from toolcrib._grants import GrantKey, GrantStore
@@ -74,14 +75,10 @@ class PermissionRequest:
     context: "ToolContext" = attrs.field(repr=False, eq=False)
     conditional: bool = attrs.field(default=False, kw_only=True)
     approved: bool = attrs.field(default=False, kw_only=True)
-    # A list, so that the copies which a decider makes of the request share it.
-    _credited: list[str] = attrs.field(
-        factory=list, kw_only=True, alias="_credited", repr=False, eq=False
-    )
 
     def decided_by(self, name: str) -> None:
         """Name who answers this request, for an audit. Call it in `ask`, or in your own decider."""
-        self._credited.append(name)
+        record_of(self.context).credits[self.permission] = Credit(str(name))
 
     def __str__(self) -> str:
         """Return the question and a line for each argument, with invisible characters escaped."""
@@ -169,7 +166,7 @@ class Permissions:
         self._allow = globs_of(allow, denies=False)
         self._deny = globs_of(deny, denies=True)
         self.ask = ask
-        self._session: dict[tuple[str, GrantKey], Answer] = {}
+        self._session: dict[tuple[Hashable, GrantKey], Answer] = {}
         self._store = None if store is None else GrantStore(store)
         if self._store:
             files = [f"{self._store.path}{suffix}" for suffix in ("", ".lock", ".tmp")]
@@ -191,11 +188,14 @@ class Permissions:
         allowed, and so is a request that the application has approved. `ask` is called. Without
         `ask`, the request is denied. Rules and answers for the tool's aliases count as its own.
         """
+        credits = record_of(request.context).credits
         if settled := self._settle(request):
             answer, source = settled
-            request.decided_by(source)
+            credits[request.permission] = Credit(source, answer)
             return answer
         answer = await self._ask(request)
+        named = credits.get(request.permission, Credit("the ask function"))
+        credits[request.permission] = Credit(named.name, answer)
         if answer not in _FOR_ONE_CALL and not request.conditional:
             await self._remember(request, answer)
         return answer
@@ -248,7 +248,6 @@ class Permissions:
         from toolcrib._runtime.invoke import invoke
 
         assert self.ask is not None
-        request.decided_by("the ask function")  # unless that names someone
         # A thread that waits in `call_sync` is free to ask, and is the one that Ctrl-C reaches.
         mode = mode_of(self.ask, inline=waiting_thread() is not None)
         try:
@@ -285,11 +284,6 @@ def explain_denial(decider: Decider, request: PermissionRequest, answer: Answer)
                 "or pass --yes on the command line.",
             )
     return Denial(f"{permission} was refused.")
-
-
-def credited(request: PermissionRequest) -> str | None:
-    """Return the name that was last passed to `request.decided_by`."""
-    return str(request._credited[-1]) if request._credited else None
 
 
 def granting_names(request: PermissionRequest) -> list[str]:
@@ -329,9 +323,9 @@ def _question(request: PermissionRequest, name: str) -> GrantKey:
     return GrantKey(name, permission.operation, permission.target)
 
 
-def _session_key(request: PermissionRequest, question: GrantKey) -> tuple[str, GrantKey]:
-    # In a subclass of the context, `caller` may be any object.
-    return repr(getattr(request.context, "caller", None)), question
+def _session_key(request: PermissionRequest, question: GrantKey) -> tuple[Hashable, GrantKey]:
+    caller = getattr(request.context, "caller", None)  # in a subclass, it may be any object
+    return caller if isinstance(caller, Hashable) else repr(caller), question
 
 
 def _matches(rules: list[Glob], permission: Permission) -> bool:

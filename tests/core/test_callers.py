@@ -1,6 +1,7 @@
 """Who is calling, and who has approved."""
 
 import asyncio
+import dataclasses
 import logging
 
 import pytest
@@ -71,6 +72,39 @@ def test_a_subclass_keeps_a_caller_of_its_own():
     assert executor.call_sync("deploy", context=Context()).ok
 
 
+def test_a_subclass_may_use_any_of_the_newer_names_for_itself():
+    @dataclasses.dataclass
+    class Fields(ToolContext):
+        caller: str
+        tenant: str
+        call_uid: int
+        permission_decisions: str
+
+        def __post_init__(self):
+            super().__init__()
+
+    class Slots(ToolContext):
+        __slots__ = ("caller",)
+
+    def nested(context: ToolContext) -> str:
+        """Make a call."""
+        return context.executor.call_sync("deploy", context=ToolContext()).content
+
+    executor = Executor([nested, deploy], permissions=Permissions.allow_all())
+    for context in Fields("ann", "acme", 7, "own"), Slots():
+        assert executor.call_sync("nested", context=context).content == "deployed"
+
+
+def test_callers_that_are_objects_do_not_share_session_answers():
+    asked = []
+    permissions = Permissions(ask=lambda _: asked.append(1) or Answer.ALLOW_SESSION)
+    for _ in range(20):
+        context = ToolContext()
+        context.caller = object()
+        Executor([deploy], permissions=permissions).call_sync("deploy", context=context)
+    assert len(asked) == 20
+
+
 @pytest.mark.parametrize("answer", [Answer.ALLOW_SESSION, Answer.DENY_SESSION, Answer.ALLOW_ALWAYS])
 def test_session_answers_are_kept_for_each_caller(answer):
     asked = []
@@ -102,6 +136,12 @@ class Deferring:
         return Answer.DEFER
 
 
+class Overruling(Permissions):
+    async def decide(self, request):
+        await super().decide(request)
+        return Answer.ALLOW
+
+
 class Broken:
     async def decide(self, request):
         raise OSError
@@ -115,6 +155,7 @@ class Broken:
         (Permissions(deny=["*"]), ("deny", "a deny rule")),
         (Permissions(ask=lambda _: Answer.ALLOW), ("allow", "the ask function")),
         (Deferring(), ("defer", "Deferring")),
+        (Overruling(deny=["*"]), ("allow", "Overruling")),
         (Broken(), ("deny", "an error")),
     ],
 )

@@ -225,7 +225,7 @@ def test_the_redactor_of_a_context_covers_what_is_no_part_of_the_result(caplog):
 
     @every_call
     async def hide(call, next):
-        call.context.redactor = lambda text: text.replace("hunter2", "***")
+        call.context.add_redactor(lambda text: text.replace("hunter2", "***"))
         return await next(call)
 
     def listen(event):

@@ -128,3 +128,9 @@ def test_the_lists_choose_among_the_tools_of_a_loaded_file(cli, file, flags, exp
     )
     process = cli("list", "--json", "--load", f"{file}.py", *flags.split())
     assert [entry["name"] for entry in json.loads(process.stdout)] == expected.split()
+
+
+def test_an_empty_variable_does_not_make_a_path_the_working_folder(caplog):
+    Path("toolcrib.toml").write_text('allow = ["files"]\nplugins.files.roots = ["${SHARED}"]')
+    assert load(env={"SHARED": ""}).registry.names == []
+    assert "needs a path in ${SHARED}, which is empty" in caplog.text

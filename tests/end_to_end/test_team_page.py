@@ -34,7 +34,8 @@ def run(until):
         start = len(transcript.read_text())
         shell.stdin.write(f"{command}\necho END\n")
         shell.stdin.flush()
-        wanted = ".*".join(map(re.escape, expected.splitlines()))
+        pieces = re.split(r"\.\.\.|\n", expected)  # the page leaves out what varies
+        wanted = ".*".join(r"\s+".join(map(re.escape, piece.split())) for piece in pieces)
         try:
             until(lambda: "END\n" in transcript.read_text()[start:], 60)
             until(lambda: re.search(wanted, transcript.read_text()[start:], re.DOTALL), 30)

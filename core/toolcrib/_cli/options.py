@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 import click
 
 from toolcrib._cli.profiles import load_profile
-from toolcrib._cli.terminal import keep_secret, stdout_to_stderr
+from toolcrib._cli.terminal import keep_secret, secrets_of_command, stdout_to_stderr
 from toolcrib._config.config import Config, load_config
 from toolcrib._config.settings import load_settings
 from toolcrib._errors import ConfigError, NeedsSettingsError
@@ -174,6 +174,9 @@ def pass_profiles(command: Command) -> Command:
         @functools.cache
         def executor_for(profile: str | None, /) -> "Executor":
             config = own_config if profile is None else _config_of_profile(profile, all_flags)
+            # The command's own secrets, such as a server's tokens, are hidden by plugins too.
+            secrets = [*config.secrets, *secrets_of_command(click.get_current_context())]
+            config = dataclasses.replace(config, secrets=secrets)
             return executors.enter_context(_open_executor(_with_allow_list(config), allow_all=yes))
 
         with contextlib.ExitStack() as executors:

@@ -57,6 +57,7 @@ class ValueReader:
         self.files: list[str] = []
         self.unreadable: dict[str, str] = {}
         self.secrets: list[str] = []
+        self._empty_paths: list[str] = []
 
     @property
     def missing(self) -> list[str]:
@@ -66,7 +67,8 @@ class ValueReader:
             f"the file {path}, which cannot be read ({cause})"
             for path, cause in self.unreadable.items()
         ]
-        return variables + files
+        paths = [f"a path in {written}, which is empty" for written in self._empty_paths]
+        return variables + files + paths
 
     def read_table(self, table: Mapping[str, Any]) -> dict[str, Any]:
         """Return the table with its references filled in, and its relative paths resolved."""
@@ -125,6 +127,9 @@ class ValueReader:
         files_before = len(self.files)
         text = self.expand_variables(written)
         value = read_typed(text, schema, self._root) if schema else text
+        is_path = schema_for(value, schema, self._root).get("format") == "path"
+        if is_path and value == "" and ":-" not in written and not self.missing:
+            self._empty_paths.append(written)  # it would mean the working folder
         if len(self.files) > files_before and not isinstance(value, str):
             self.secrets += texts_in(value)  # a message may quote one item of a list or a table
         return value

@@ -6,8 +6,9 @@ import copy
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, Self, TypedDict, Unpack
 
+from toolcrib._call_record import CallRecord
 from toolcrib._calls import ToolCall, ToolResult
-from toolcrib._context import CallRecord, EventHandler, Handlers, ToolContext, with_identity_of
+from toolcrib._context import EventHandler, Handlers, ToolContext, with_identity_of
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch

@@ -23,8 +23,9 @@ import asyncio
 import functools
 from typing import Any
 
+from toolcrib._call_record import CallRecord
 from toolcrib._calls import ErrorKind, ToolCall, ToolResult
-from toolcrib._context import CallRecord, inherited_context
+from toolcrib._context import inherited_context
 from toolcrib._executor.authorization import obtain_permissions, permission_requests
 from toolcrib._executor.callers import CallingTool, calling_tool
 from toolcrib._executor.events import emitter_for

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from toolcrib._call_record import CallRecord
 from toolcrib._calls import ToolCall
-from toolcrib._context import CallRecord, ToolContext, context_for_call
+from toolcrib._context import ToolContext, context_for_call
 from toolcrib._executor.callers import CallingTool
 from toolcrib._executor.events import Emitter
 from toolcrib._permissions import Permission, PermissionRequest
@@ -77,9 +78,9 @@ class LazyContext:
         return self._context
 
     def redact(self, text: str) -> str:
-        """Apply the context's redactor, if it has one, without making the copy."""
+        """Apply the context's redactors, without making the copy."""
         context = self._context or self._request.context
-        return context.redactor(text) if context and context.redactor else text
+        return text if context is None else context.apply_redactors(text)
 
 
 class PreparedCall(NamedTuple):

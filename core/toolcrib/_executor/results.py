@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from toolcrib._calls import Attachment, ErrorKind, ToolCall, ToolResult
+from toolcrib._context import has_redactors
 from toolcrib._errors import ToolError
 from toolcrib._executor.records import PreparedCall
 from toolcrib._permissions import PermissionRequest
@@ -72,7 +73,7 @@ def render_result(prepared: PreparedCall, value: Any) -> ToolResult:
 
 def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
     """Describe a failure for the model, and log it if it was unexpected. Secrets are hidden."""
-    call, limit = prepared.call, prepared.max_output
+    call = prepared.call
     if isinstance(error, DeadlineError):
         error = Refusal(
             ErrorKind.TIMEOUT,
@@ -80,7 +81,7 @@ def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
             "It may still have its effects. Ask for less, or try another way.",
         )
     if isinstance(error, Refusal):
-        content = render(redacted(prepared, str(error)), limit)
+        content = _error_text(prepared, str(error))
         return ToolResult(content, error=error.kind, requests=error.requests, call=call)
     while isinstance(error, ContainedError):
         error = error.original
@@ -91,7 +92,7 @@ def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
         is_masked = prepared.request.executor.mask_errors
         cause = "an internal error" if is_masked else describe_exception(error)
         content = f"{call.name} failed with {cause}"
-    content = render(redacted(prepared, content), limit)
+    content = _error_text(prepared, content)
     return ToolResult(content, error=ErrorKind.FAILED, exception=error, call=call)
 
 
@@ -100,7 +101,7 @@ def with_repair_notes(result: ToolResult, prepared: PreparedCall) -> ToolResult:
     notes: dict[str, Any] = {}
     sent_name = prepared.request.call.name
     if prepared.repairs:
-        repairs = map(prepared.lazy_context.redact, prepared.repairs)
+        repairs = _redacted_notes(prepared)
         notes["repairs"] = [*repairs, *result.metadata.get("repairs", ())]
     if result.call.name != sent_name:  # some providers pair a result with its call by name
         notes["called_as"] = sent_name
@@ -113,15 +114,33 @@ def _secrets(prepared: PreparedCall) -> Sequence[str]:
 
 
 def redacted(prepared: PreparedCall, text: str) -> str:
-    """Hide the secrets of the tool's own plugin, and whatever the context's redactor hides."""
+    """Hide the secrets of the tool's own plugin, and whatever the context's redactors hide."""
     return prepared.lazy_context.redact(redact(text, _secrets(prepared)))
 
 
+def _error_text(prepared: PreparedCall, text: str) -> str:
+    """Middleware can redact what is kept, but would not find a match that has been cut in two."""
+    limit = prepared.max_output
+    will_be_cut = limit is not None and len(text) > limit
+    return render(
+        redacted(prepared, text) if will_be_cut else redact(text, _secrets(prepared)), limit
+    )
+
+
+def _redacted_notes(prepared: PreparedCall) -> Sequence[str]:
+    """The notes are redacted as one text, so that a slow redactor runs only once."""
+    text = "\n".join(prepared.repairs)
+    hidden = prepared.lazy_context.redact(text)
+    return prepared.repairs if hidden == text else hidden.split("\n")
+
+
 def _log_failure(prepared: PreparedCall, error: BaseException) -> None:
+    """Log the traceback as text if a logging handler could show something that must be hidden."""
     name = prepared.call.name
-    if _secrets(prepared) or prepared.context.redactor:
-        # A logging handler would format the exception with the secrets in it.
-        trace = redacted(prepared, "".join(traceback.format_exception(error)))
-        _log.error('Tool "%s" failed\n%s', name, trace)
-    else:
-        _log.error('Tool "%s" failed', name, exc_info=error)
+    if _secrets(prepared) or has_redactors(prepared.context):
+        trace = "".join(traceback.format_exception(error))
+        hidden = redacted(prepared, trace)
+        if _secrets(prepared) or hidden != trace:
+            _log.error('Tool "%s" failed\n%s', name, hidden)
+            return
+    _log.error('Tool "%s" failed', name, exc_info=error)

@@ -109,6 +109,7 @@ def _select(config: Config, lock: Lock | None, progress: Progress) -> list[Plugi
     for plugin in progress.available:
         position = -1 if plugin.is_script else config.lists.position(plugin.name)
         if position is None:
+            progress.policy.warn_if_forgotten(plugin)
             progress.leave_out(Status(plugin, "not allowed"))
         elif lock is not None and (reason := plugin_mismatch(lock, plugin)):
             hooks = locked_hooks(lock, plugin.name)

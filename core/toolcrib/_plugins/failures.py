@@ -88,6 +88,18 @@ class FailurePolicy(NamedTuple):
         _log.warning('The plugin "%s" is not imported: %s. %s', plugin.name, reason, ADVICE)
         return status
 
+    def warn_if_forgotten(self, plugin: Plugin) -> None:
+        """Warn of a plugin that is set up to guard calls, and is neither allowed nor denied."""
+        is_denied = any(each.matches_plugin(plugin.name) for each in self.config.lists.deny)
+        if self.on_failure != "warn" or is_denied or not self.config.plugins.get(plugin.name):
+            return
+        if "toolcrib_middleware" in declared_hooks(plugin):
+            _log.warning(
+                'The plugin "%s" has settings and middleware, but is not allowed, so calls run '
+                "without it. Add it to `require`, or to `deny` if that is meant.",
+                plugin.name,
+            )
+
     def _handle_missing_settings(
         self, plugin: Plugin, detail: str, hooks: Collection[str]
     ) -> Status:

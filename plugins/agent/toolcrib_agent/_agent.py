@@ -243,14 +243,15 @@ class Agent(Generic[Output]):
 def _context_for_run(given: ToolContext | None) -> ToolContext:
     """Return a run's own copy of its context.
 
-    Like a nested call, a run within a tool inherits that call's caller and redactor.
+    Like a nested call, a run within a tool inherits that call's caller and redactors.
     """
-    enclosing = ToolContext.current() or ToolContext()
-    context = copy.copy(given or enclosing)
-    for name in ("caller", "redactor"):
-        inherited = getattr(enclosing, name)
-        if inherited is not None and getattr(context, name) is None:
-            vars(context)[name] = inherited
+    enclosing = ToolContext.current()
+    context = copy.copy(given or enclosing or ToolContext())
+    if given is not None and enclosing is not None:
+        context.add_redactor(enclosing.apply_redactors)
+        caller = getattr(enclosing, "caller", None)  # a subclass may have made it a slot
+        if caller is not None and getattr(context, "caller", None) is None:
+            vars(context)["caller"] = caller
     return context
 
 

@@ -51,8 +51,8 @@ def _end(result: ToolResult, context: ToolContext, with_content: bool) -> None:
     attributes = {"toolcrib.outcome": str(result.error or "ok")}
     message = None
     if with_content:
-        # Middleware sets the redactor, so content is recorded at the end of the call.
-        redact = _content.redactor_of(context)
+        # Middleware adds the redactors, so content is recorded at the end of the call.
+        redact = context.apply_redactors
         attributes |= _content_attributes(result, redact)
         message = None if result.ok else redact(result.content)
     _spans.end(attributes, _error_type(result), message)

@@ -4,14 +4,9 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from toolcrib import ToolContext, to_jsonable
+from toolcrib import to_jsonable
 
 Redactor = Callable[[str], str]
-
-
-def redactor_of(context: ToolContext) -> Redactor:
-    """Return the context's redactor, or a function that changes nothing."""
-    return context.redactor or str
 
 
 def as_text(value: Any, redact: Redactor) -> str:

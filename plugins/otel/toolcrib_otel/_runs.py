@@ -87,7 +87,7 @@ def _end(attributes: dict[str, Any], event: TurnFailed | RunEnded, with_content:
     if error is None:
         _spans.end(attributes)
     else:
-        message = _content.redactor_of(event.context)(str(error)) if with_content else None
+        message = event.context.apply_redactors(str(error)) if with_content else None
         _spans.end(attributes, _spans.type_name(error), message)
 
 
@@ -109,6 +109,6 @@ def _tokens(usage: Usage) -> dict[str, int]:
 
 def _messages(role: str, content: Any, context: ToolContext, **more: str) -> str:
     """Return one message in the JSON form that the conventions define."""
-    text = _content.as_text(content, _content.redactor_of(context))
+    text = _content.as_text(content, context.apply_redactors)
     parts = [{"type": "text", "content": text[:_LONGEST_MESSAGE]}]
     return json.dumps([{"role": role, "parts": parts, **more}], ensure_ascii=False)

@@ -30,7 +30,6 @@ from toolcrib_policy._audit_log import WAIT_SECONDS, Entry, Outcome, open_log
 from toolcrib_policy._redaction import Redactor
 from toolcrib_policy._threads import in_thread
 
-Next = Callable[[ToolCall], Awaitable[ToolResult]]
 End = ToolCallCompleted | ToolCallFailed
 
 _MAX_CHARACTERS = 100_000  # of the arguments, the permissions and the content, each
@@ -46,22 +45,23 @@ class Audit:
     def __init__(self, path: Path, redactor: Redactor, host: PluginHost) -> None:
         path = (host.folder / path).resolve()
         try:
-            self._log = open_log(path)
+            self._file = open_log(path)
         except ToolcribError as error:
             raise host.settings_error(f"audit: {error}") from None
-        self._hide = redactor.hide_in_value
+        self._clean = redactor.clean_value
         self._own_files = {f"file:{path}{suffix}".casefold() for suffix in ("", "-wal", "-shm")}
 
     @after_permission  # so that the entry has the final arguments, and who approved them
-    async def record_start(self, call: ToolCall, next: Next) -> ToolResult:
+    async def record_start(
+        self, call: ToolCall, next: Callable[[ToolCall], Awaitable[ToolResult]]
+    ) -> ToolResult:
         targets = (each.permission.target.casefold() for each in call.context.permission_decisions)
         if not self._own_files.isdisjoint(targets):
             return ToolResult(
                 "Permission denied: no tool may use the audit log.", error=ErrorKind.DENIED
             )
-        if not await in_thread(
-            "audit", functools.partial(self._write_start, call, time.time(), _deadline())
-        ):
+        write = functools.partial(self._write_start, call, time.time(), _deadline())
+        if not await in_thread("audit", write):
             return ToolResult(_NOT_RECORDED, error=ErrorKind.FAILED)
         return await next(call)
 
@@ -74,7 +74,7 @@ class Audit:
 
     def _write_start(self, call: ToolCall, started: float, deadline: float) -> bool:
         try:
-            self._log.add(self._entry(call, started), deadline)
+            self._file.add(self._entry(call, started), deadline)
         except ToolcribError as error:
             _log.warning("%s A call to %s is refused.", error, call.name)
             return False
@@ -86,12 +86,14 @@ class Audit:
             permissions=self._permissions(event.context),
             error=None if result.ok else str(result.error),
             duration=event.duration,
-            content=render(self._hide(result.content), _MAX_CHARACTERS),
+            content=render(self._clean(result.content), _MAX_CHARACTERS),
         )
         try:
-            if not self._log.finish(uid, outcome, deadline):  # it never reached the tool
-                self._log.add(self._entry(event.call, started), deadline)
-                self._log.finish(uid, outcome, deadline)
+            if result.ok and self._file.finish(uid, outcome, deadline):
+                return
+            # The call may never have reached the tool, or not with these arguments.
+            self._file.add(self._entry(event.call, started), deadline)
+            self._file.finish(uid, outcome, deadline)
         except ToolcribError as error:
             ending = outcome.error or "ok"
             _log.warning(
@@ -109,17 +111,17 @@ class Audit:
             caller=None if caller is None else render(caller, _MAX_NAME_CHARACTERS),
             tool=self._name(call),
             plugin=call.tool.plugin if call.tool else None,
-            arguments=_as_json(self._hide(call.arguments)),
+            arguments=_as_json(self._clean(call.arguments)),
             permissions=self._permissions(call.context),
         )
 
     def _name(self, call: ToolCall) -> str:
         """The name of an unknown tool is whatever the model wrote."""
-        return render(call.name if call.tool else self._hide(call.name), _MAX_NAME_CHARACTERS)
+        return render(call.name if call.tool else self._clean(call.name), _MAX_NAME_CHARACTERS)
 
     def _permissions(self, context: ToolContext) -> str:
         records = [
-            {"permission": self._hide(str(each.permission)), "answer": each.answer, "by": each.by}
+            {"permission": self._clean(str(each.permission)), "answer": each.answer, "by": each.by}
             for each in context.permission_decisions
             if _is_notable(each)
         ]

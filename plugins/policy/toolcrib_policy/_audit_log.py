@@ -11,9 +11,9 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from toolcrib import ToolcribError
 
@@ -63,14 +63,20 @@ class Outcome(NamedTuple):
     content: str
 
 
-# If middleware runs one call with several sets of arguments, each gets a row.
+# If middleware runs one call with several sets of arguments, each gets a row. The last one gets
+# the outcome.
+_LAST_ROW = "id = (SELECT max(id) FROM calls WHERE uid = :uid)"
 _ADD = f"""
     INSERT INTO calls ({", ".join(Entry._fields)}) SELECT :{", :".join(Entry._fields)}
     WHERE NOT EXISTS (
-        SELECT 1 FROM calls WHERE uid = :uid AND tool = :tool AND arguments = :arguments
+        SELECT 1 FROM calls WHERE {_LAST_ROW} AND tool = :tool AND arguments = :arguments
     )
 """
-_FINISH = "UPDATE calls SET permissions = ?, error = ?, duration = ?, content = ? WHERE uid = ?"
+_FINISH = f"""
+    UPDATE calls
+    SET permissions = :permissions, error = :error, duration = :duration, content = :content
+    WHERE {_LAST_ROW}
+"""
 
 
 class AuditLog:
@@ -92,14 +98,17 @@ class AuditLog:
 
     def finish(self, uid: str, outcome: Outcome, deadline: float) -> bool:
         """Complete a call's entry. Return False if it has none."""
-        return self._write(_FINISH, (*outcome, uid), deadline) > 0
+        return self._write(_FINISH, {"uid": uid, **outcome._asdict()}, deadline) > 0
 
-    def disconnect(self) -> None:
-        """Close the connection. The next write opens another."""
-        with self._lock:
-            _close_all(self._connections)
+    def pause(self) -> None:
+        """Close the connection, and hold up all writes until `resume`."""
+        self._lock.acquire()
+        _close_all(self._connections)
 
-    def _write(self, statement: str, values: Any, deadline: float) -> int:
+    def resume(self) -> None:
+        self._lock.release()
+
+    def _write(self, statement: str, values: Mapping[str, object], deadline: float) -> int:
         """Run and commit a statement. Return how many rows it changed."""
         with _explaining(self.path, "written"):
             if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
@@ -130,6 +139,11 @@ def open_log(path: Path) -> AuditLog:
         ToolcribError: The file cannot be written, or is something else than an audit log.
     """
     with _explaining(path, "written"):
+        if Path(f"{path}-wal").exists() and not path.exists():
+            raise OSError(
+                f"it is gone, but {path.name}-wal is still there, and may hold its newest entries. "
+                "Stop all that uses the log, and move the -wal and -shm files to where it went"
+            )
         with contextlib.suppress(FileExistsError):
             path.touch(mode=0o600, exist_ok=False)  # it will hold every caller's arguments
         with _connected(path) as connection:
@@ -172,6 +186,7 @@ def prune(path: Path, before: float) -> int:
         for start in range(0, len(old), _PRUNED_AT_ONCE):
             _delete(connection, old[start : start + _PRUNED_AT_ONCE], before)
             time.sleep(0.01)  # gives the writers a turn
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the -wal file has copies
     return len(old)
 
 
@@ -250,13 +265,29 @@ def _identity_of(path: Path) -> tuple[int, int]:
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:
     while connections:
-        connections.pop().close()
+        with (
+            contextlib.closing(connections.pop()) as connection,
+            contextlib.suppress(sqlite3.Error),
+        ):
+            # If the file has been moved, closing alone would leave its newest entries behind.
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
-def _disconnect_all() -> None:
-    for log in list(_open_logs.values()):
-        log.disconnect()
+class _ForkGuard(threading.local):
+    """Keeps connections and locks from crossing a fork, which could corrupt or block a log."""
+
+    def pause(self) -> None:
+        self._paused = sorted(_open_logs.values(), key=id)  # one order, so no two forks deadlock
+        for log in self._paused:
+            log.pause()
+
+    def resume(self) -> None:
+        while self._paused:
+            self._paused.pop().resume()
 
 
-if hasattr(os, "register_at_fork"):  # a connection that crosses a fork can corrupt the file
-    os.register_at_fork(before=_disconnect_all)
+if hasattr(os, "register_at_fork"):
+    _guard = _ForkGuard()
+    os.register_at_fork(
+        before=_guard.pause, after_in_parent=_guard.resume, after_in_child=_guard.resume
+    )

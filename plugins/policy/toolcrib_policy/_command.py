@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import shutil
 import textwrap
 import time
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,12 @@ from toolcrib_policy._audit_log import Entry, prune, read_entries
 from toolcrib_policy._settings import Settings
 
 _ROWS_BY_DEFAULT = 50
-_CHARACTERS_SHOWN = 80
+_HEADER = ("TIME", "CALLER", "TOOL", "OUTCOME", "TOOK", "CALL")
+_VERDICTS = {"allow": "allowed", "deny": "denied"}
+_GAP = 2  # between columns
+_LEAST_ROOM = 12
+_NAME_CHARACTERS = 40
+_DETAIL_CHARACTERS = 160
 _SECONDS_PER_DAY = 24 * 60 * 60
 
 
@@ -83,10 +89,10 @@ def logs(
     if as_json:
         _print_json(newest(limit))
     elif limit:
-        _print_table(list(newest(limit)))
+        _print_table(list(newest(limit)), path)
     else:
         entries = list(newest(_ROWS_BY_DEFAULT + 1))
-        _print_table(entries[-_ROWS_BY_DEFAULT:])
+        _print_table(entries[-_ROWS_BY_DEFAULT:], path)
         if len(entries) > _ROWS_BY_DEFAULT:
             echo(f"These are the newest {_ROWS_BY_DEFAULT} calls. --limit shows more.", err=True)
 
@@ -117,23 +123,29 @@ def _as_record(entry: Entry) -> dict[str, Any]:
     return record
 
 
-def _print_table(entries: Sequence[Entry]) -> None:
+def _print_table(entries: Sequence[Entry], path: Path) -> None:
+    """Print a line for each call. On a terminal, the last column is cut to fit."""
     if not entries:
-        echo("No calls.", err=True)
+        echo(f"No calls in {path}.", err=True)
         return
-    print_table(["TIME", "CALLER", "TOOL", "OUTCOME", "TOOK", "CALL"], [*map(_as_row, entries)])
+    rows = [_as_row(entry) for entry in entries]
+    if terminal_width := shutil.get_terminal_size((0, 0)).columns:
+        *widths, _ = (max(map(len, column)) for column in zip(_HEADER, *rows, strict=True))
+        room = max(terminal_width - sum(width + _GAP for width in widths), _LEAST_ROOM)
+        rows = [[*cells, _shortened(details, room)] for *cells, details in rows]
+    print_table(_HEADER, rows)
 
 
 def _as_row(entry: Entry) -> list[str]:
     details = [_shortened(entry.arguments)]
+    if answers := _answers(json.loads(entry.permissions)):
+        details.insert(0, f"[{_shortened(answers)}]")
     if entry.content is not None:
         details.append(f"-> {_shortened(entry.content)}")
-    if answers := _answers(json.loads(entry.permissions)):
-        details.append(f"[{_shortened(answers)}]")
     return [
-        datetime.datetime.fromtimestamp(entry.time).isoformat(timespec="seconds"),
-        _shortened(entry.caller or "-"),
-        _shortened(entry.tool),
+        datetime.datetime.fromtimestamp(entry.time).strftime("%Y-%m-%d %H:%M:%S"),
+        _shortened(entry.caller or "-", _NAME_CHARACTERS),
+        _shortened(entry.tool, _NAME_CHARACTERS),
         entry.error or "ok",
         _duration(entry.duration),
         " ".join(details),
@@ -141,9 +153,14 @@ def _as_row(entry: Entry) -> list[str]:
 
 
 def _answers(permissions: Sequence[Any]) -> str:
-    """Return text such as "allow by ann". In a very long list, one item is a notice of the cut."""
-    records = (each for each in permissions if isinstance(each, dict))
-    return ", ".join(dict.fromkeys(f"{each['answer']} by {each['by']}" for each in records))
+    """Return text such as "write allowed by ann"."""
+    phrases = []
+    for each in permissions:
+        if isinstance(each, dict):  # in a very long list, one item is a notice of the cut
+            operation, kind = each["permission"].partition(":")[0], each["answer"].partition("_")[0]
+            verdict = f"{_VERDICTS[kind]} by {each['by']}" if kind in _VERDICTS else "deferred"
+            phrases.append(f"{operation} {verdict}")
+    return ", ".join(dict.fromkeys(phrases))
 
 
 def _duration(seconds: float | None) -> str:
@@ -152,10 +169,10 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
 
 
-def _shortened(text: str) -> str:
+def _shortened(text: str, limit: int = _DETAIL_CHARACTERS) -> str:
     """Return the start of the text on one line, with every invisible character as an escape."""
-    start = "".join(
+    shown = "".join(
         character if character.isprintable() else ascii(character)[1:-1]
-        for character in text[:_CHARACTERS_SHOWN]
+        for character in text[: limit + 1]
     )
-    return f"{start}..." if len(text) > _CHARACTERS_SHOWN else start
+    return shown if len(shown) <= limit else f"{shown[: limit - 3]}..."

@@ -28,15 +28,14 @@ def report_ineffective_globs(registry: ToolRegistry, settings: Settings, host: P
         for glob in globs:
             subject = f'"{glob}", in the setting {key} of {host.name},'
             tools = [tool for tool in registry if matches(glob, tool)]
-            if not tools and (meant := _meant_name(glob, registry)):
-                host.report(f'{subject} matches no tool. Did you mean "{meant}"?')
+            if not tools and (hint := _hint_for(glob, registry)):
+                host.report(f"{subject} matches no tool. {hint}")
             elif key == "retries" and tools and not any(map(is_safe_to_repeat, tools)):
                 host.report(f"{subject} matches no tool that is read-only or idempotent.")
 
 
-def _meant_name(glob: str, registry: ToolRegistry) -> str | None:
-    tool_part = glob.rpartition(":")[2]  # allow-lists take PLUGIN:TOOL, but these settings do not
-    if tool_part != glob:
-        return tool_part
+def _hint_for(glob: str, registry: ToolRegistry) -> str | None:
+    if ":" in glob or any(tool.plugin == glob for tool in registry):
+        return "Unlike an allow-list, this setting takes only the names of tools, not of plugins."
     close = difflib.get_close_matches(glob, registry.names, n=1, cutoff=_CLOSE_ENOUGH)
-    return close[0] if close else None
+    return f'Did you mean "{close[0]}"?' if close else None

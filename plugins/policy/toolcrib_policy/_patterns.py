@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import regex
 
@@ -10,6 +10,10 @@ from toolcrib import PluginHost
 
 _MASK = "***"
 _QUICK_SECONDS = 0.005
+_ESCAPE = regex.compile(r"\\(?:[bfnrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})")
+_SPLIT_AT_COMMA = regex.compile(r"(?<!\\)\{\d*$")
+
+Span = tuple[int, int]
 
 
 class Patterns:
@@ -18,19 +22,49 @@ class Patterns:
     def __init__(self, sources: Iterable[str], host: PluginHost) -> None:
         self._patterns = [_compile(source, host) for source in sources]
 
-    def hide(self, text: str, deadline: float) -> str:
-        """Replace each match with `***`. Matches that overlap share one mask.
+    def hider(self, seconds: float) -> Callable[[str], str]:
+        """Return a function that replaces each match in a text with `***`.
 
-        Raises:
-            TimeoutError: `time.monotonic()` has passed the deadline.
+        It raises `TimeoutError` once its slow searches have together taken `seconds`.
         """
-        spans = sorted(span for each in self._patterns for span in _find(each, text, deadline))
+        return _Hider(self._patterns, seconds).hide
+
+
+class _Hider:
+    def __init__(self, patterns: Sequence[regex.Pattern[str]], seconds: float) -> None:
+        self._patterns = patterns
+        self._seconds_left = seconds
+
+    def hide(self, text: str) -> str:
+        """Matches that overlap share one mask."""
+        spans = self._find(text)
+        if "\\" in text:  # in JSON text or a repr, the "n" of `\n4111` would hide a word's start
+            spans += self._find(_ESCAPE.sub(lambda escape: " " * len(escape[0]), text))
         parts, position = [], 0
-        for start, end in spans:
+        for start, end in sorted(spans):
             if start >= position:
                 parts += [text[position:start], _MASK]
             position = max(position, end)
         return "".join([*parts, text[position:]])
+
+    def _find(self, text: str) -> list[Span]:
+        """A slow search lets other threads run. A quick one does not, which would cost more."""
+        with contextlib.suppress(TimeoutError):
+            return self._search(text, _QUICK_SECONDS, concurrent=False)
+        started = time.thread_time()
+        spans = self._search(text, self._seconds_left, concurrent=True)
+        self._seconds_left -= time.thread_time() - started
+        if self._seconds_left <= 0:
+            raise TimeoutError
+        return spans
+
+    def _search(self, text: str, seconds: float, *, concurrent: bool) -> list[Span]:
+        return [
+            match.span()
+            for pattern in self._patterns
+            for match in pattern.finditer(text, timeout=seconds, concurrent=concurrent)
+            if match[0]
+        ]
 
 
 def _compile(source: str, host: PluginHost) -> regex.Pattern[str]:
@@ -39,25 +73,12 @@ def _compile(source: str, host: PluginHost) -> regex.Pattern[str]:
             f"redact: {source!r} has a backspace character, which is what \\b means between double "
             "quotes. Write the pattern between single quotes"
         )
+    if _SPLIT_AT_COMMA.search(source):
+        raise host.settings_error(
+            f"redact: '{source}' ends within braces. A list in a variable is split at its commas, "
+            "so write it as JSON"
+        )
     try:
         return regex.compile(source)
     except regex.error as error:
         raise host.settings_error(f"redact: '{source}' is no regular expression: {error}") from None
-
-
-def _find(pattern: regex.Pattern[str], text: str, deadline: float) -> Sequence[tuple[int, int]]:
-    """Return where the pattern matches. A slow search lets other threads run.
-
-    A quick one does not, since winning the GIL back would take longer than the search.
-    """
-
-    def search(seconds: float, *, concurrent: bool) -> list[tuple[int, int]]:
-        found = pattern.finditer(text, timeout=seconds, concurrent=concurrent)
-        return [match.span() for match in found if match[0]]
-
-    seconds_left = deadline - time.monotonic()
-    if seconds_left <= 0:
-        raise TimeoutError
-    with contextlib.suppress(TimeoutError):
-        return search(_QUICK_SECONDS, concurrent=False)
-    return search(seconds_left, concurrent=True)

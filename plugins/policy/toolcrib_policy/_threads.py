@@ -1,8 +1,8 @@
 """Running blocking work away from the event loop.
 
-Each policy has a pool of its own. With asyncio's default pool, a Redis that hangs, or tools that
-fill the pool, would hold up the audit of every call. The pools are not `ThreadPoolExecutor`s, which
-refuse work once the main thread has returned, and take twice as long to hand a job over.
+For most policies, `asyncio.to_thread` is enough. But its pool is shared, so a Redis that hangs, or
+tools that fill the pool, would hold up the audit of every call. Here each policy has its own. They
+are not `ThreadPoolExecutor`s, which refuse work once the main thread has returned, and are slower.
 """
 
 import atexit
@@ -70,7 +70,12 @@ class _Pool:
         with self._lock:
             self._unfinished -= 1
         with contextlib.suppress(RuntimeError):  # the loop has closed
-            future.get_loop().call_soon_threadsafe(lambda: future.cancelled() or settle())
+            future.get_loop().call_soon_threadsafe(_unless_cancelled, future, settle)
+
+
+def _unless_cancelled(future: "asyncio.Future[T]", settle: Callable[[], None]) -> None:
+    if not future.cancelled():
+        settle()
 
 
 @functools.cache

@@ -156,6 +156,20 @@ async def test_structured_content_is_bounded(url, mode):
     assert "The tool has run" in too_large.content[1].text
 
 
+async def test_the_audit_log_hides_tokens_though_mcp_is_not_allowed(serving, cli):
+    config = """
+        require = ["policy"]
+        plugins.policy.audit = "audit.db"
+        plugins.mcp.clients.ann = { token = "ann-secret-token", profile = "support" }
+        profiles.support.allow = []
+    """
+    with serving(command=COMMAND, config=config) as (url, folder):
+        async with official_client(url, bearer("ann")) as client:
+            await client.call_tool("repeat", {"text": "ann-secret-token support"})
+    [entry] = json.loads(cli("logs", "--json", "--config", folder / "toolcrib.toml").stdout)
+    assert (entry["caller"], entry["arguments"]) == ("ann", {"text": "*** support"})
+
+
 async def test_flags_apply_to_every_profile_and_an_unused_base_is_not_built(serving):
     config = """
         allow = ["no_such_plugin"]

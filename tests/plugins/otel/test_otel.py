@@ -210,7 +210,7 @@ CARD = "4111111111111111"
 
 @every_call
 async def set_redactor(call, next):
-    call.context.redactor = lambda text: re.sub(r"\b\d{16}\b", "***", text)
+    call.context.add_redactor(lambda text: re.sub(r"\b\d{16}\b", "***", text))
     return await next(call)
 
 

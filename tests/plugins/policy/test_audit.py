@@ -168,16 +168,18 @@ def test_nested_calls_and_handovers_have_entries_under_the_same_name(governed, l
     ]
 
 
-def test_each_set_of_arguments_that_middleware_runs_has_an_entry(governed, logged):
+def test_each_set_of_arguments_that_middleware_tries_has_an_entry(governed, logged):
     async def fan_out(call, next):
-        for value in 1, 2, 2:
+        for value in 1, 2, 2, 3:
             result = await next(call.replace(arguments={"value": value}))
         return result
 
-    governed([echo], AUDIT, middleware=[fan_out]).call_sync("echo", {"value": 0})
-    assert [(entry["arguments"], entry["error"]) for entry in logged()] == [
-        ({"value": 1}, None),
-        ({"value": 2}, None),
+    guarded = tool(echo, approval=lambda value: value == 3)
+    governed([guarded], AUDIT, middleware=[fan_out]).call_sync("echo", {"value": 0})
+    assert sorted((entry["arguments"]["value"], entry["error"]) for entry in logged()) == [
+        (1, "unfinished"),
+        (2, "unfinished"),
+        (3, "denied"),
     ]
 
 
@@ -250,6 +252,25 @@ def test_calls_do_not_run_once_the_log_is_gone(governed, is_replaced):
         shutil.copy("old.db", "audit.db")
     assert executor.call_sync("touch").error == "failed"
     assert not Path("ran").exists()
+
+
+@posix
+def test_a_log_that_is_moved_while_in_use_keeps_its_entries(python, logged):
+    program = """
+        import os
+        from toolcrib import Executor, discover
+
+        settings = {"policy": {"audit": "audit.db"}}
+        executor = Executor(discover(["policy", "calculator"], settings=settings))
+        executor.call_sync("calculator", {"expression": "1"})
+        os.rename("audit.db", "old.db")
+        """
+    assert python(program).returncode == 0
+    assert "audit.db-wal is still there" in python(program).stderr
+    for leftover in Path().glob("audit.db-*"):
+        leftover.unlink()
+    os.rename("old.db", "audit.db")
+    assert [entry["content"] for entry in logged()] == ["1"]
 
 
 def another_database():
@@ -374,6 +395,45 @@ def test_forked_workers_go_on_recording(python, logged):
     )
     assert process.stdout == "0 True\n", process.stderr
     assert [entry["content"] for entry in logged()] == ["1", "2", "3"]
+
+
+@posix
+def test_a_fork_amid_calls_leaves_the_child_able_to_record(python):
+    process = python(
+        """
+        import asyncio, os, threading, warnings
+        from toolcrib import Executor, discover
+
+        async def quick() -> None:
+            "Do nothing."
+
+        def call():
+            return asyncio.run(executor.call("quick")).ok
+
+        def call_for_ever():
+            while call():
+                pass
+
+        warnings.simplefilter("ignore")
+        executor = Executor([quick, discover(["policy"], settings={"policy": {"audit": "a.db"}})])
+        call()
+        for _ in range(4):
+            threading.Thread(target=call_for_ever, daemon=True).start()
+        for _ in range(20):
+            if os.fork() == 0:
+                os._exit(not call())
+            print(os.wait()[1], end="", flush=True)
+        os._exit(0)
+        """
+    )
+    assert process.stdout == "0" * 20, process.stderr
+
+
+def test_a_policy_that_is_set_up_but_not_allowed_is_reported(caplog):
+    discover(allow=["calculator"], deny=["policy"], settings={"policy": AUDIT})
+    assert not caplog.text
+    discover(allow=["calculator"], settings={"policy": AUDIT})
+    assert "calls run without it. Add it to `require`" in caplog.text
 
 
 @pytest.mark.skipif(sys.version_info[:2] == (3, 12), reason="may start no thread by then")

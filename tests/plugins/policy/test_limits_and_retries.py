@@ -89,7 +89,7 @@ def test_a_faulty_setting_stops_the_start(settings, cause):
     ("settings", "warning"),
     [
         ({"rate_limits": {"calculater": "1/day"}}, 'Did you mean "calculator"?'),
-        ({"rate_limits": {"calculator:*": "1/day"}}, 'Did you mean "*"?'),
+        ({"rate_limits": {"calculator:*": "1/day"}}, "not of plugins"),
         ({"retries": {"counter": 1}}, "no tool that is read-only or idempotent"),
         ({"rate_limits": {"web_search": "1/day"}, "retries": {"*": 1}}, ""),
     ],

@@ -52,10 +52,17 @@ def test_the_table_has_a_line_for_each_call_and_nothing_that_controls_a_terminal
     executor.call_sync(harmful, harmful)
     header, first, *others = cli("logs").stdout.splitlines()
     assert header.split() == ["TIME", "CALLER", "TOOL", "OUTCOME", "TOOK", "CALL"]
-    assert first.split()[1:4] == ["ann", "send", "ok"]
-    assert first.endswith('{"text": "hello"} -> hello [allow by an allow rule]')
+    assert first.split()[2:5] == ["ann", "send", "ok"]
+    assert first.endswith('[execute allowed by an allow rule] {"text": "hello"} -> hello')
     assert len(others) == 2
     assert all(line.isprintable() and r"\x1b[2J\r\nforged" in line for line in others)
+
+
+def test_on_a_narrow_terminal_each_call_still_has_one_line(executor, cli):
+    for name in "send", "get_text":
+        executor.call_sync(name, {"text": "x" * 500}, context=ToolContext(caller="ann"))
+    lines = cli("logs", COLUMNS="80").stdout.splitlines()
+    assert [len(line) for line in lines[1:]] == [80, 80]
 
 
 def test_the_table_says_when_it_leaves_older_calls_out(executor, cli, logged):
@@ -74,6 +81,7 @@ def test_pruning_deletes_only_what_is_old(executor, cli, logged):
         connection.execute("UPDATE calls SET time = time - 31 * 86400 WHERE content = 'old'")
     assert cli("logs", "--prune", "30", "--caller", "ann").returncode == 2
     assert cli("logs", "--prune", "30").stdout == "Deleted 2 entries.\n"
+    assert Path("audit.db-wal").stat().st_size == 0
     assert executor.call_sync("get_text", {"text": "later"}).ok
     assert [entry["content"] for entry in logged()] == ["new", "later"]
 

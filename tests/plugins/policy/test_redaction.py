@@ -76,8 +76,11 @@ def caused_by_a_card():
         ToolError(f"{CARD} was declined."),
         ValueError(CARD),
         caused_by_a_card(),
+        json.dumps({"note": f"card:\n{CARD}", "other": f"é\u2003{CARD}"}),
+        KeyError(f"card:\n{CARD}"),
+        float(CARD),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_match_is_hidden_wherever_it_is(governed, logged, caplog, value):
     result = governed(giving(value), CARDS).call_sync("give")
@@ -97,6 +100,29 @@ def test_structured_content_is_redacted_and_still_sent(governed):
 def test_a_pattern_that_spans_a_key_and_its_value_holds_for_the_value_too(governed):
     result = governed([account], {"redact": [r'(?<="card": ")[^"]*']}).call_sync("account")
     assert result.value == {"card": "***", "balance": 5}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "value", "expected"),
+    [
+        (r"\S+@\S+", {"user": "@ann", "n": 1}, {"user": "***", "n": 1}),
+        (r'"pin": \d+', [{"a": {"pin": 1234, "n": 1}}], [{"a": {"pin": "***", "n": 1}}]),
+        (r'"keys": \[.*?\]', {"keys": ["a"], "n": 1}, {"keys": "***", "n": 1}),
+        (r"^sk-\w+$", ["sk-abc", "task-abc"], ["***", "task-abc"]),
+        (r"\b\d{16}\b", {"third": 1 / 3, "card": CARD}, {"third": 1 / 3, "card": "***"}),
+        (r"\b\d{16}\b", 1 / 3, 1 / 3),
+    ],
+)
+def test_a_structure_keeps_its_shape_and_its_fractions(governed, pattern, value, expected):
+    result = governed(giving(value), {"redact": [pattern]}).call_sync("give")
+    assert result.value == json.loads(result.content) == expected
+
+
+def test_a_secret_that_is_a_word_of_json_hides_nothing(install):
+    install("flags", "@hookimpl\ndef toolcrib_tools(host): host.keep_secret('true')")
+    value = {"ok": True, "text": "true"}
+    result = Executor([discover(["flags", "policy"]), giving(value)]).call_sync("give")
+    assert json.loads(result.content) == value
 
 
 def test_a_result_with_nothing_to_hide_keeps_its_own_objects(governed):
@@ -226,7 +252,12 @@ async def test_a_result_that_takes_too_long_to_check_is_withheld_and_holds_up_no
 
 
 @pytest.mark.parametrize(
-    ("pattern", "cause"), [("(", "no regular expression"), ("\b\\d+", "single quotes")]
+    ("pattern", "cause"),
+    [
+        ("(", "no regular expression"),
+        ("\b\\d+", "single quotes"),
+        (r"\d{13", "split at its commas"),
+    ],
 )
 def test_a_faulty_pattern_stops_the_start(pattern, cause):
     with pytest.raises(ToolcribError, match=cause):

@@ -118,6 +118,8 @@ def _run_http(executor_for: ExecutorFor, host: str, port: int, *, ask_client: bo
         signals.install()
         url_host = f"[{host}]" if ":" in host else host
         echo(f"Serving {summary} at http://{url_host}:{listener.getsockname()[1]}/mcp", err=True)
+        if settings.clients and ask_client:
+            echo("Clients can approve what the rules leave open. --no-ask stops that.", err=True)
         run_sync(serve_http(app, listener, signals))
 
 

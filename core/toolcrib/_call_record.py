@@ -1,0 +1,38 @@
+"""What all the copies of one call's context share."""
+
+import functools
+import os
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from toolcrib._permissions import Answer, Permission, PermissionDecision
+
+
+class Credit(NamedTuple):
+    """Who or what has answered a request. With an `answer`, it is a credit for that one only."""
+
+    name: str
+    answer: "Answer | None" = None
+
+
+class CallRecord:
+    """A call's identity, and how its permission requests were decided.
+
+    Attributes:
+        credits: For each permission that is being decided, who has answered so far.
+    """
+
+    def __init__(self) -> None:
+        self.decisions: list[PermissionDecision] = []
+        self.credits: dict[Permission, Credit] = {}
+
+    @functools.cached_property
+    def uid(self) -> str:
+        # It starts with the time, so that a database's index on it grows at one end.
+        return f"{time.time_ns():016x}{os.urandom(8).hex()}"
+
+
+def record_of(context: object) -> CallRecord:
+    """Return the record of the context's call. Outside a call, return one that nobody reads."""
+    return getattr(context, "_toolcrib_record", None) or CallRecord()

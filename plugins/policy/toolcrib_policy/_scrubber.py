@@ -1,0 +1,147 @@
+"""Taking patterns and secrets out of text, JSON data and whole results."""
+
+import contextlib
+import functools
+import itertools
+import json
+import traceback
+from collections.abc import Callable, Collection
+from typing import Any
+
+import attrs
+
+from toolcrib import Attachment, ToolResult, redact, render
+
+_MASK = "***"
+
+_dumps = functools.partial(json.dumps, ensure_ascii=False)
+
+
+class Scrubber:
+    """Cleans the parts of one result or message.
+
+    Args:
+        hide_patterns: Masks the patterns in a text, if there are any. It may raise `TimeoutError`.
+    """
+
+    def __init__(
+        self, hide_patterns: Callable[[str], str] | None, secrets: Collection[str]
+    ) -> None:
+        self._hide_patterns = hide_patterns
+        self._secrets = secrets
+        self._cleaned: dict[str, str] = {}  # in a list of records, keys and many values repeat
+
+    def text(self, text: str) -> str:
+        if text not in self._cleaned:
+            clean = redact(text, self._secrets) if self._secrets else text
+            self._cleaned[text] = self._hide_patterns(clean) if self._hide_patterns else clean
+        return self._cleaned[text]
+
+    def data(self, data: Any) -> Any:
+        """Return JSON data with the same shape, and each key and value cleaned."""
+        if not isinstance(data, dict | list):
+            return self._each_part(data)
+        text = _dumps(data)
+        present = [secret for secret in self._secrets if redact(text, [secret]) != text]
+        if present or self._hide_patterns:
+            data = Scrubber(self._hide_patterns, present)._each_part(data)
+        # A pattern such as `"ssn": "\d+"` spans a key and its value.
+        return self._each_pair(data) if self._matches(_dumps(data)) else data
+
+    def result(self, result: ToolResult, max_output: int | None) -> ToolResult:
+        """The value stays the tool's own object, unless it or the text has something to hide."""
+        data = as_data(result.value)
+        value, content = self.data(data), self.text(result.content)
+        if value == data and content == result.content:
+            value = result.value
+        elif result.content == render(result.value, max_output):
+            # Render the clean value. The text may have a match that the output limit has cut in
+            # two, and cleaning it as text could break its JSON.
+            content = render(value, max_output)
+        return result.replace(
+            content=content,
+            value=value,
+            metadata={
+                self._object(key): self._object(item) for key, item in result.metadata.items()
+            },
+            attachments=tuple(map(self._attachment, result.attachments)),
+            exception=self._exception(result.exception),
+        )
+
+    def _each_part(self, data: Any) -> Any:
+        if isinstance(data, str):
+            return self.text(data)
+        if isinstance(data, list):
+            return [self._each_part(item) for item in data]
+        if isinstance(data, dict):
+            return dict(zip(self._keys(data), map(self._each_part, data.values()), strict=True))
+        if not _could_be_sensitive(data):
+            return data
+        digits = self.text(str(data))
+        return data if digits == str(data) else digits
+
+    def _keys(self, keys: Collection[str]) -> list[str]:
+        """Two keys that both become *** are numbered, so that neither value is lost."""
+        names: dict[str, None] = {}
+        numbers = itertools.count(2)
+        for key in keys:
+            name = clean = self.text(key)
+            while name in names:
+                name = f"{clean} ({next(numbers)})"
+            names[name] = None
+        return list(names)
+
+    def _each_pair(self, data: Any) -> Any:
+        """Mask each value that a pattern matches together with its key."""
+        if isinstance(data, list):
+            return [self._each_pair(item) for item in data]
+        if not isinstance(data, dict):
+            return data
+        return {
+            key: _MASK if self._matches_pair(key, item) else self._each_pair(item)
+            for key, item in data.items()
+        }
+
+    def _matches_pair(self, key: str, item: Any) -> bool:
+        if not isinstance(item, dict | list):
+            return _could_be_sensitive(item) and self._matches(_dumps({key: item}))
+        return self._matches(_dumps({key: item})) and not self._matches(_dumps(item))
+
+    def _matches(self, text: str) -> bool:
+        return self._hide_patterns is not None and self._hide_patterns(text) != text
+
+    def _object(self, value: Any) -> Any:
+        data = as_data(value)
+        clean = self.data(data)
+        return value if clean == data else clean
+
+    def _attachment(self, attachment: Attachment) -> Attachment:
+        """Clean the name, and the data if it is UTF-8 text. An image or a PDF cannot be checked."""
+        data = attachment.data
+        with contextlib.suppress(UnicodeDecodeError):
+            data = self.text(data.decode()).encode()
+        return attrs.evolve(
+            attachment, data=data, name=attachment.name and self.text(attachment.name)
+        )
+
+    def _exception(self, exception: BaseException | None) -> BaseException | None:
+        """Drop an exception if printing it, with its causes, would show something sensitive."""
+        printed = "" if exception is None else "".join(traceback.format_exception(exception))
+        return exception if self.text(printed) == printed else None
+
+
+def as_data(value: Any) -> Any:
+    """Return the value as the model would see it with no output limit, but as JSON data."""
+    if isinstance(value, str):
+        return value
+    text = render(value, None)
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def _could_be_sensitive(scalar: Any) -> bool:
+    """A fraction is left alone, since its digits would often look like a card's number."""
+    if isinstance(scalar, float):
+        return scalar.is_integer()
+    return scalar is not None and not isinstance(scalar, bool)
