@@ -26,7 +26,8 @@ from toolcrib import (
     after_permission,
     render,
 )
-from toolcrib_policy._audit_log import WAIT_SECONDS, Entry, Outcome, open_log
+from toolcrib_policy._audit_file import WAIT_SECONDS, Entry
+from toolcrib_policy._audit_writer import Outcome, open_log
 from toolcrib_policy._redaction import Redactor
 from toolcrib_policy._threads import in_thread
 

@@ -13,7 +13,8 @@ import click
 
 from toolcrib import ToolcribError
 from toolcrib.cli import echo, print_table, read_settings
-from toolcrib_policy._audit_log import Entry, prune, read_entries
+from toolcrib_policy._audit_file import Entry
+from toolcrib_policy._audit_queries import prune, read_entries
 from toolcrib_policy._settings import Settings
 
 _ROWS_BY_DEFAULT = 50
