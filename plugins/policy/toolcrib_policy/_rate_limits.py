@@ -7,6 +7,7 @@ import logging
 import math
 import threading
 import time
+import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -46,7 +47,10 @@ class RateLimits:
         self._limits = [
             _Limit(glob, rate) for glob, text in rates.items() for rate in _parse(glob, text, host)
         ]
-        self._limiter = MovingWindowRateLimiter(_open_storage(store, host))
+        storage = _open_storage(store, host)
+        if isinstance(storage, RedisStorage):
+            weakref.finalize(self, storage.storage.close)  # middleware has no hook for closing
+        self._limiter = MovingWindowRateLimiter(storage)
         # Redis counts atomically, but the storage in memory can miscount when threads overlap.
         self._lock = threading.Lock() if store is None else contextlib.nullcontext()
 
