@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     )
     from toolcrib._executor.executor import Executor
     from toolcrib._installation import install_command
-    from toolcrib._middleware import Middleware, after_permission, every_call
+    from toolcrib._middleware import Middleware, after_permission, every_call, on_overflow
     from toolcrib._permissions import (
         Answer,
         Decider,
@@ -83,6 +83,7 @@ __all__ = [
     "install_command",
     "lazy",
     "load",
+    "on_overflow",
     "redact",
     "render",
     "run_sync",
@@ -104,7 +105,7 @@ _EXPORTS = {
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
     "_executor.executor": ["Executor"],
     "_installation": ["install_command"],
-    "_middleware": ["Middleware", "after_permission", "every_call"],
+    "_middleware": ["Middleware", "after_permission", "every_call", "on_overflow"],
     "_permissions": [
         "Answer",
         "Decider",

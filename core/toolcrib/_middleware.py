@@ -1,6 +1,6 @@
-"""The three places in the call pipeline at which middleware can run.
+"""The places in the call pipeline at which middleware can run.
 
-every_call( middleware( permission, after_permission( the tool ) ) )
+every_call( middleware( permission, after_permission( the tool ) ) ), then on_overflow
 """
 
 import enum
@@ -22,6 +22,7 @@ class Stage(enum.StrEnum):
     EVERY_CALL = "every_call"
     BEFORE_PERMISSION = "before_permission"
     AFTER_PERMISSION = "after_permission"
+    ON_OVERFLOW = "on_overflow"
 
 
 class Stages(NamedTuple):
@@ -30,6 +31,7 @@ class Stages(NamedTuple):
     every_call: tuple[Middleware, ...] = ()
     before_permission: tuple[Middleware, ...] = ()
     after_permission: tuple[Middleware, ...] = ()
+    on_overflow: tuple[Middleware, ...] = ()
 
 
 _NO_MIDDLEWARE = Stages()
@@ -60,6 +62,26 @@ def every_call(
     call. If the call is invalid, `call.tool` may be None, and `call.arguments` text.
     """
     return _marked(middleware, Stage.EVERY_CALL)
+
+
+def on_overflow(handler: Callable[[ToolCall, ToolResult], Awaitable[ToolResult]]) -> Middleware:
+    """Make middleware from a function that shortens results which are over the output limit.
+
+    The handler is called last, and only for such results, with their whole text. It returns the
+    result with a text within `call.context.max_output`. If it does not, or it raises, the result is
+    cut as usual. Where there is a handler, all other middleware receives the whole text too.
+
+        @on_overflow
+        async def keep_the_end(call, result):
+            return result.replace(content="..." + result.content[3 - call.context.max_output :])
+    """
+    if isinstance(handler, type) or not callable(handler):
+        raise ToolcribError(f"on_overflow takes `async (call, result)`; got {handler!r}.")
+
+    async def shorten(call: ToolCall, next: Next) -> ToolResult:
+        return await handler(call, await next(call))
+
+    return _marked(shorten, Stage.ON_OVERFLOW)
 
 
 def by_stage(*sources: Iterable[Middleware]) -> Stages:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from toolcrib._calls import STALE_VALUE, ToolCall, ToolResult
 from toolcrib._context import with_identity_of
 from toolcrib._errors import ToolcribError
+from toolcrib._executor.overflow import with_whole_text
 from toolcrib._executor.results import error_result, render_result
 from toolcrib._executor.tracker import CallTracker
 from toolcrib._middleware import Middleware, Next, Stage
@@ -35,6 +36,7 @@ async def through_layers(
             raise TypeError(f"middleware returned {type(result).__name__}, not a ToolResult")
         if received and result is received[-1]:
             return result  # it is rendered already
+        result = await with_whole_text(result, tracker.current)
         if any(_keeps_stale_value(result, inner) for inner in received):
             result = result.replace(metadata={**(result.metadata or {}), STALE_VALUE: True})
         return render_result(tracker.current, result)

@@ -1,7 +1,7 @@
 """The call pipeline, from a model's `ToolCall` to its `ToolResult`.
 
     run_call:   prepare -> starting event -> every_call( middleware( attempt ) -> handover )
-                -> end event
+                -> on_overflow -> end event
     _attempt:   load a lazy tool -> structure -> authorize -> after_permission( execute and render )
 
 - `prepare` finds the tool, and parses, validates and repairs the arguments. It returns a frozen
@@ -30,6 +30,7 @@ from toolcrib._executor.authorization import obtain_permissions, permission_requ
 from toolcrib._executor.callers import CallingTool, calling_tool
 from toolcrib._executor.events import emitter_for
 from toolcrib._executor.layers import require_unchanged, through_layers
+from toolcrib._executor.overflow import cut_to_limit, with_whole_text
 from toolcrib._executor.prepare import (
     deep_copy,
     prepare,
@@ -66,6 +67,8 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
         tracker.start(prepared)
         await tracker.wait_for_handlers()
         result = await _through_every_call_middleware(prepared, tracker)
+        if request.cuts_last:
+            result = await cut_to_limit(result, tracker)
     except asyncio.CancelledError:
         interrupt_call(tracker)
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
@@ -246,7 +249,7 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
             ErrorKind.DENIED,
             "Permission denied: a step of this call needs a decision, and cannot wait for one.",
         )
-    return result
+    return await with_whole_text(result, prepared)
 
 
 def _as_calling_tool(prepared: PreparedCall) -> CallingTool | None:
@@ -278,7 +281,10 @@ async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult
         calling_tool=_as_calling_tool(first),
         handovers=request.handovers + 1,
     )
-    result = await run_call(CallTracker(second))
+    second_tracker = CallTracker(second)
+    result = await run_call(second_tracker)
+    # The result is the second tool's, and so is the output limit.
+    tracker.current = first._replace(max_output=second_tracker.current.max_output)
     requests = tuple(result.requests)
     if requests and request.decision:  # resuming repeats the first call, which needs its approval
         requests = (*first_requests, *requests)

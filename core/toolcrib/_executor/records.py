@@ -21,6 +21,8 @@ Decision = bool | Sequence[PermissionRequest]
 # turns to ask, so that an answer for the whole session settles the others.
 QuestionLocks = Mapping[tuple[str, Permission], asyncio.Lock]
 
+MAX_WHOLE_CHARACTERS = 32_000_000  # the longest text that an `on_overflow` handler receives
+
 
 class IncomingCall(NamedTuple):
     """A call as it arrived.
@@ -33,6 +35,7 @@ class IncomingCall(NamedTuple):
         question_locks: Shared by the calls of one batch.
         calling_tool: The tool with a prefix that makes the call, if there is one.
         handovers: How many tools have handed over to reach this call.
+        cuts_last: There is an `on_overflow` handler, so middleware receives the result uncut.
     """
 
     executor: "Executor"
@@ -44,6 +47,7 @@ class IncomingCall(NamedTuple):
     question_locks: QuestionLocks | None = None
     calling_tool: CallingTool | None = None
     handovers: int = 0
+    cuts_last: bool = False
 
 
 class LazyContext:
@@ -121,6 +125,13 @@ class PreparedCall(NamedTuple):
     @property
     def context(self) -> ToolContext:
         return self.lazy_context.get()
+
+    @property
+    def text_limit(self) -> int | None:
+        """How long a result's text may be on its way through middleware."""
+        if self.request.cuts_last and self.max_output is not None:
+            return max(self.max_output, MAX_WHOLE_CHARACTERS)
+        return self.max_output
 
     @property
     def seconds_left(self) -> float | None:

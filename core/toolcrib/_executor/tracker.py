@@ -27,9 +27,9 @@ class CallTracker:
     current: PreparedCall
 
     def __init__(self, request: IncomingCall) -> None:
-        self.request = request
         executor = request.executor
         self.middleware = by_stage(middleware_of(executor.registry), executor.middleware)
+        self.request = request._replace(cuts_last=True) if self.middleware.on_overflow else request
         self._emitter = request.emitter
         self._started_at = 0.0
         self.initial: PreparedCall | None = None

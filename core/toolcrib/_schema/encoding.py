@@ -242,6 +242,20 @@ def _cut_middle(value: dict[Any, Any] | list[Any], keep: int) -> dict[Any, Any] 
     return dict([*head, (notice, None), *tail])
 
 
+def render_whole(value: Any, max_characters: int) -> str | None:
+    """Return what `render(value, None)` does, or None if that is over about `max_characters`."""
+    try:
+        plain = _AbridgingEncoder(max_characters, sys.maxsize, {}).encode(value, 0)
+    except _TooLargeError:
+        return None
+    return render(plain if isinstance(plain, str) else dumps(plain), None)
+
+
+def may_be_cut(text: object) -> bool:
+    """Return whether this could be a text that `render` has cut. This is quick."""
+    return isinstance(text, str) and ("cut ...]" in text or "too large to show]" in text)
+
+
 def _describe_bytes(data: bytes | bytearray) -> str:
     """Return the data as text if it is UTF-8 text, and otherwise say how large it is."""
     if b"\0" not in data:

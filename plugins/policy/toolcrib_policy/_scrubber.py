@@ -50,13 +50,16 @@ class Scrubber:
 
     def result(self, result: ToolResult, max_output: int | None) -> ToolResult:
         """The value stays the tool's own object, unless it or the text has something to hide."""
-        data = as_data(result.value)
+        whole_text = render(result.value, None)
+        data = result.value if isinstance(result.value, str) else _parsed(whole_text)
         value, content = self.data(data), self.text(result.content)
+        # If the text shows the value, the clean value is rendered anew. Cleaning the text could
+        # break its JSON, and would miss a match that the output limit has cut in two.
         if value == data and content == result.content:
             value = result.value
+        elif result.content == whole_text:
+            content = render(value, None)
         elif result.content == render(result.value, max_output):
-            # Render the clean value. The text may have a match that the output limit has cut in
-            # two, and cleaning it as text could break its JSON.
             content = render(value, max_output)
         return result.replace(
             content=content,
@@ -132,9 +135,10 @@ class Scrubber:
 
 def as_data(value: Any) -> Any:
     """Return the value as the model would see it with no output limit, but as JSON data."""
-    if isinstance(value, str):
-        return value
-    text = render(value, None)
+    return value if isinstance(value, str) else _parsed(render(value, None))
+
+
+def _parsed(text: str) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text)
     return text
