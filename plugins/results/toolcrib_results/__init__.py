@@ -1,0 +1,43 @@
+"""Keeps results that were cut, so that a model can page through, search and query them.
+
+The executor passes a result that is too long to `shorten`, which saves its text in the `Store` and
+writes the notice. The model reads on with `read_result`, the tool of a `Reader`.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+from annotated_types import Gt
+
+from toolcrib import Middleware, Tool, hookimpl, tool
+from toolcrib_results._reader import Reader
+from toolcrib_results._shortening import shorten
+from toolcrib_results._store import Store
+
+__all__ = ["Settings"]
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """The table `[plugins.results]`."""
+
+    max_bytes: Annotated[int, Gt(0), "How much text is kept, for all callers"] = 200_000_000
+    ttl: Annotated[float, Gt(0), "For how many seconds a result is kept"] = 3600
+    path: Annotated[Path | None, "A SQLite file that processes share; unset, memory"] = None
+
+
+@hookimpl
+def toolcrib_settings() -> type[Settings]:
+    return Settings
+
+
+@hookimpl
+def toolcrib_tools(settings: Settings) -> list[Tool]:
+    reader = Reader(Store(settings.path, settings.max_bytes, settings.ttl))
+    return [tool(reader.read_result, read_only=True)]
+
+
+@hookimpl
+def toolcrib_middleware() -> list[Middleware]:
+    return [shorten]

@@ -1,0 +1,84 @@
+"""Parts of a text, by offset or by search. Each fits in the room that it is given."""
+
+import itertools
+import json
+import re
+
+from toolcrib import ToolError, ToolResult
+
+_PAGE_FOOTER_LENGTH = 80
+_SEARCH_HEADING_LENGTH = 120
+_MAX_MATCHES = 10
+_MAX_SEARCH_LENGTH = 1000
+_CHARACTERS_BEFORE = 80
+_CHARACTERS_AFTER = 140
+
+
+def read_page(text: str, offset: int, room: int) -> ToolResult:
+    """Return the characters from `offset` on, with the value `{text, next_offset}`."""
+    _check_offset(text, offset)
+    end = min(offset + max(room - _PAGE_FOOTER_LENGTH, 1), len(text))
+    page = text[offset:end]
+    next_offset = end if end < len(text) else None
+    advice = "This is the end." if next_offset is None else f"Next: offset={next_offset}"
+    return ToolResult(
+        f"{page}\n\n[Characters {offset} to {end} of {len(text)}. {advice}]",
+        value={"text": page, "next_offset": next_offset},
+    )
+
+
+def search_text(text: str, wanted: str, offset: int, room: int) -> ToolResult:
+    """Return the matches from `offset` on, with the value `{matches, total, next_offset}`."""
+    _check_offset(text, offset)
+    if len(wanted) > _MAX_SEARCH_LENGTH:
+        raise ToolError(f"search is over {_MAX_SEARCH_LENGTH:,} characters. Send a part of it.")
+    pattern = _pattern(wanted, text)
+    found = pattern.finditer(text, offset)
+    first = list(itertools.islice(found, _MAX_MATCHES + 1))
+    total = len(first) + sum(1 for _ in found)
+
+    matches: list[dict[str, object]] = []
+    lines = []
+    room = max(room - _SEARCH_HEADING_LENGTH, 0)
+    before, after = min(_CHARACTERS_BEFORE, room // 4), min(_CHARACTERS_AFTER, room // 4)
+    for match in first[:_MAX_MATCHES]:
+        passage = text[max(match.start() - before, 0) : match.end() + after]
+        line = f"At offset {match.start()}: {passage}"
+        room -= len(line) + 2
+        if room < 0 and matches:
+            break
+        matches.append({"offset": match.start(), "text": passage})
+        lines.append(line)
+
+    next_offset = first[len(matches)].start() if total > len(matches) else None
+    heading = _search_heading(total, len(matches), offset, next_offset, pattern)
+    return ToolResult(
+        "\n\n".join([heading, *lines]),
+        value={"matches": matches, "total": total, "next_offset": next_offset},
+    )
+
+
+def _pattern(wanted: str, text: str) -> re.Pattern[str]:
+    """Match the text as it is or as JSON escapes it. Ignore case only if nothing else matches."""
+    spellings = [wanted, json.dumps(wanted, ensure_ascii=False)[1:-1], json.dumps(wanted)[1:-1]]
+    expression = "|".join(map(re.escape, dict.fromkeys(spellings)))
+    is_exact = any(spelling in text for spelling in spellings)
+    return re.compile(expression, 0 if is_exact else re.IGNORECASE)
+
+
+def _search_heading(
+    total: int, shown: int, offset: int, next_offset: int | None, pattern: re.Pattern[str]
+) -> str:
+    heading = f"{total or 'No'} {'match' if total == 1 else 'matches'}"
+    if offset:
+        heading += f" from offset {offset}"
+    if pattern.flags & re.IGNORECASE:
+        heading += ", ignoring case"
+    if next_offset is not None:
+        heading += f". These are the first {shown}; for more, search with offset={next_offset}"
+    return f"{heading}."
+
+
+def _check_offset(text: str, offset: int) -> None:
+    if offset > len(text):
+        raise ToolError(f"offset {offset} is past the end. There are {len(text)} characters.")

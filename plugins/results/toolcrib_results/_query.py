@@ -1,0 +1,65 @@
+"""JMESPath queries. They run in another process, since a short one can take any time and memory."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+import toolcrib
+from toolcrib import ToolError
+from toolcrib_results._json import find_document
+from toolcrib_results._shape import describe_shape
+
+_SECONDS = 20
+_MAX_MEMORY = 2 * 2**30
+_MAX_QUERY_LENGTH = 2000
+_MIN_GROWTH_LIMIT = 1_000_000  # characters; an answer may be this long, or twice the result
+_SHAPE_LENGTH = 600
+_LITERALS = "Put numbers, true and false in backticks, and text in single quotes: [?id == `7`]."
+
+
+class Projection(NamedTuple):
+    """What a query has selected. If that is nothing, `hint` says what may be wrong."""
+
+    value: Any
+    text: str
+    hint: str
+
+
+async def run_query(query: str, text: str) -> Projection:
+    """Apply a query to the JSON in a result's text. A mistake in it raises a `ToolError`."""
+    if len(query) > _MAX_QUERY_LENGTH:
+        raise ToolError(f"query is over {_MAX_QUERY_LENGTH:,} characters.")
+    try:
+        return await toolcrib.run_in_process(
+            _project, query, text, timeout=_SECONDS, max_memory=_MAX_MEMORY
+        )
+    except (TimeoutError, MemoryError):
+        raise ToolError("The query takes too much time or memory. Send a simpler one.") from None
+
+
+def _project(query: str, text: str) -> Projection:
+    import jmespath  # only the other process needs it
+
+    document = find_document(text)
+    if document is None:
+        raise ToolError("This result is not JSON, so it cannot be queried. Use search or offset.")
+    shape = f"The JSON is shaped {describe_shape(document.data, _SHAPE_LENGTH)}."
+    try:
+        value = jmespath.search(query, document.data)
+        selected = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except jmespath.exceptions.JMESPathTypeError as error:  # its message quotes all of the value
+        wanted = " or ".join(error.expected_types)
+        cause = f"{error.function_name}() takes {wanted}, but got {error.actual_type}"
+        raise ToolError(f"The query failed: {cause}. {shape}") from None
+    except jmespath.exceptions.ParseError as error:
+        raise ToolError(f"The query is not valid JMESPath. {error}\n{_LITERALS}") from None
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise ToolError(f"The query failed: {error!s:.200}. {shape}") from None
+    if len(selected) > max(2 * len(text), _MIN_GROWTH_LIMIT):
+        raise ToolError("The query's answer is much larger than the result itself. Select less.")
+
+    hint = ""
+    if value in (None, [], ""):
+        has_comparison = re.search("[=<>]", query)
+        hint = f"\n\n[Nothing was selected. {shape}{f' {_LITERALS}' if has_comparison else ''}]"
+    return Projection(value, selected, hint)

@@ -1,0 +1,67 @@
+"""The tool `read_result`."""
+
+from typing import Annotated
+
+from annotated_types import Ge
+
+from toolcrib import ToolContext, ToolError, ToolResult
+from toolcrib_results._passages import read_page, search_text
+from toolcrib_results._query import run_query
+from toolcrib_results._store import Store, StoreError
+
+IS_PAGE = "toolcrib.result_page"  # a key of the metadata: this came from `read_result`
+
+_DEFAULT_LIMIT = 20_000  # for an executor that has no output limit of its own
+
+
+class Reader:
+    """Gives a model the parts of a kept result that it asks for."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    async def read_result(
+        self,
+        id: Annotated[str, "The id in the notice of the result that was cut"],
+        offset: Annotated[int, Ge(0), "The character at which to start reading or searching"] = 0,
+        search: Annotated[str | None, "Literal text to find; not a regular expression"] = None,
+        query: Annotated[
+            str | None, "JMESPath, for JSON: items[?id == `7`] or [?name == 'Ann'].email"
+        ] = None,
+        *,
+        context: ToolContext,
+    ) -> ToolResult:
+        """Read more of a tool's result that was cut, without running that tool again. Give an
+        offset for a page of it, search to find text in it, or query to select from its JSON."""
+        import asyncio  # which `toolcrib list` does not need
+
+        # A tenth is left free for what middleware may add, since a page must not be cut again.
+        room = (context.max_output or _DEFAULT_LIMIT) * 9 // 10
+        text = await asyncio.to_thread(self._load, id, context.caller)
+        projection = await run_query(query, text) if query else None
+        if projection is not None:
+            text = projection.text
+
+        if search:
+            result = await asyncio.to_thread(search_text, text, search, offset, room)
+        elif projection is None:
+            result = read_page(text, offset, room)
+        elif offset == 0 and len(text) <= room:
+            result = ToolResult(text + projection.hint, value=projection.value)
+        else:
+            result = read_page(text, offset, room).replace(value=projection.value)
+        # With a call, a value of None stays None, and is not taken for a result that is only text.
+        return result.replace(metadata={IS_PAGE: True}, call=context.call)
+
+    def _load(self, result_id: str, caller: str | None) -> str:
+        try:
+            text = self.store.get(result_id.strip(), caller)
+        except StoreError as error:
+            raise RuntimeError(error) from None  # not a ToolError, so that mask_errors applies
+        if text is None:
+            raise ToolError(
+                f'There is no result with the id "{result_id[:40]}": it has expired, or the id is '
+                f"wrong. Results are kept for up to {self.store.ttl:g} seconds. If it is safe to "
+                "repeat the first call, do that."
+            )
+        return text
