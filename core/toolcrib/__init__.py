@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from toolcrib._executor.executor import Executor
     from toolcrib._installation import install_command
     from toolcrib._middleware import Middleware, after_permission, every_call
+    from toolcrib._pdf.reading import PdfText, read_pdf
     from toolcrib._permissions import (
         Answer,
         Decider,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from toolcrib._redaction import redact
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
+    from toolcrib._runtime.processes import run_in_process
     from toolcrib._schema.aliases import Alias
     from toolcrib._schema.encoding import render, to_jsonable
     from toolcrib._tools.base import Tool
@@ -54,6 +56,7 @@ __all__ = [
     "Middleware",
     "NeedsSettingsError",
     "ParameterType",
+    "PdfText",
     "Permission",
     "PermissionDecision",
     "PermissionRequest",
@@ -83,8 +86,10 @@ __all__ = [
     "install_command",
     "lazy",
     "load",
+    "read_pdf",
     "redact",
     "render",
+    "run_in_process",
     "run_sync",
     "to_jsonable",
     "tool",
@@ -105,6 +110,7 @@ _EXPORTS = {
     "_executor.executor": ["Executor"],
     "_installation": ["install_command"],
     "_middleware": ["Middleware", "after_permission", "every_call"],
+    "_pdf.reading": ["PdfText", "read_pdf"],
     "_permissions": [
         "Answer",
         "Decider",
@@ -119,6 +125,7 @@ _EXPORTS = {
     "_redaction": ["redact"],
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
+    "_runtime.processes": ["run_in_process"],
     "_schema.aliases": ["Alias"],
     "_schema.encoding": ["render", "to_jsonable"],
     "_tools.base": ["Tool"],
