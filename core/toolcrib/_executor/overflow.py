@@ -34,7 +34,7 @@ async def with_whole_text(result: ToolResult, prepared: PreparedCall) -> ToolRes
         return result
     job = Job(prepared.call.name, functools.partial(_whole_text, result, limit), Mode.THREAD)
     try:
-        text = await invoke(job, prepared.seconds_left)
+        text: str | None = await invoke(job, prepared.seconds_left)
     except DeadlineError:
         return result
     except Exception as error:  # the value may have changed while it was being read
@@ -59,7 +59,7 @@ async def cut_to_limit(result: ToolResult, tracker: CallTracker) -> ToolResult:
     async def whole(_: object) -> ToolResult:
         return result
 
-    for handler in tracker.middleware.on_overflow:
+    for handler in reversed(tracker.middleware.on_overflow):  # the innermost sees a result first
         try:
             shortened = await handler(prepared.context.call, whole)
             if not isinstance(shortened, ToolResult):

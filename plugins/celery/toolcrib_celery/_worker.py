@@ -22,8 +22,10 @@ from toolcrib import (
     ToolCallProgress,
     ToolContext,
     ToolResult,
+    on_overflow,
     run_sync,
 )
+from toolcrib_celery._long_results import LongResults
 from toolcrib_celery._messages import VERSION, Request, failure, result_as_text
 from toolcrib_celery._settings import Settings, describe_error
 from toolcrib_celery._store import Notice, Store
@@ -104,7 +106,9 @@ class Worker:
         if tool is None:
             message = f"Permission denied: {request.name} is not among the worker's allowed tools."
             return failure(message, ErrorKind.DENIED)
+        long_results = LongResults()
         executor = self._executor.replace(
+            middleware=[*self._executor.middleware, on_overflow(long_results.cut)],
             timeout=None if seconds == math.inf else seconds,
             max_output=request.max_output,
             mask_errors=self._executor.mask_errors or request.mask_errors,
@@ -118,7 +122,7 @@ class Worker:
         job.unwanted.add_done_callback(lambda _: task.get_loop().call_soon_threadsafe(task.cancel))
         [result] = await task
         progress.send()
-        return result
+        return long_results.for_the_caller(result)
 
 
 class _Progress:

@@ -4,7 +4,6 @@ import json
 import re
 from typing import Any, NamedTuple
 
-import toolcrib
 from toolcrib import ToolError
 from toolcrib_results._json import find_document
 from toolcrib_results._shape import describe_shape
@@ -27,13 +26,13 @@ class Projection(NamedTuple):
 
 async def run_query(query: str, text: str) -> Projection:
     """Apply a query to the JSON in a result's text. A mistake in it raises a `ToolError`."""
+    from toolcrib import run_in_process  # imports asyncio, which `toolcrib list` does not need
+
     if len(query) > _MAX_QUERY_LENGTH:
         raise ToolError(f"query is over {_MAX_QUERY_LENGTH:,} characters.")
     try:
-        return await toolcrib.run_in_process(
-            _project, query, text, timeout=_SECONDS, max_memory=_MAX_MEMORY
-        )
-    except (TimeoutError, MemoryError):
+        return await run_in_process(_project, query, text, timeout=_SECONDS, max_memory=_MAX_MEMORY)
+    except (TimeoutError, MemoryError, ChildProcessError):
         raise ToolError("The query takes too much time or memory. Send a simpler one.") from None
 
 

@@ -30,7 +30,7 @@ def describe_shape(data: Any, max_length: int) -> str:
 
 def example_query(data: Any) -> str:
     """Return a JMESPath query that selects a small part of the data."""
-    path = []
+    path: list[str] = []
     while isinstance(data, dict) and 0 < len(data) <= _MAX_KEYS and len(path) < _MAX_DEPTH:
         key = max(data, key=lambda name: _size(data[name]))
         path.append(_identifier(key))

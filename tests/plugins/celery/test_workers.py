@@ -242,3 +242,17 @@ async def test_requests_are_compatible_with_the_first_release(cluster, until):
     cluster.redis.lpush("toolcrib", json.dumps(message))
     cluster.start_workers()
     assert (await task).value == {"caller": None}
+
+
+def test_the_caller_keeps_a_long_result_though_the_worker_has_the_plugin_too(cluster):
+    [worker] = cluster.start_workers(1, "--allow", "results")
+    tools = cluster.tools()
+    keeping, plain = Executor([tools, discover(allow=["results"])]), Executor(tools)
+    local = Executor(runpy.run_path(worker.args[5])["report"])
+    for as_text in (False, True):
+        arguments = {"count": 20_000, "as_text": as_text}
+        result_id = keeping.call_sync("report", arguments).metadata["toolcrib.result_id"]
+        found = keeping.call_sync("read_result", {"id": result_id, "query": "[10000]"})
+        assert found.value == 10_000
+        expected = local.call_sync("report", arguments).content
+        assert plain.call_sync("report", arguments).content == expected

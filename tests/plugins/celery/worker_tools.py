@@ -81,3 +81,10 @@ def whoami(context: ToolContext, nested: bool = False) -> Any:
     if nested:
         return context.executor.call_sync("whoami", context=ToolContext("other deps")).value
     return {"caller": context.caller}
+
+
+@tool
+def report(count: int, as_text: bool = False):
+    """List numbers."""
+    numbers = list(range(count))
+    return ToolResult(f"Numbers:\n{numbers}", value={"count": count}) if as_text else numbers
