@@ -32,6 +32,7 @@ USES = {
     "celery": ([], ["call", "echo", "--load", "echo.py"], "The broker cannot be reached"),
     "otel": ([], ["call", "echo", "--load", "echo.py"], "heard"),
     "policy": ([], ["logs"], "There is no audit log"),
+    "results": ([], ["call", "read_result", "id=x"], "it has expired"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 

@@ -52,15 +52,17 @@ class Scrubber:
         """The value stays the tool's own object, unless it or the text has something to hide."""
         whole_text = render(result.value, None)
         data = result.value if isinstance(result.value, str) else _parsed(whole_text)
-        value, content = self.data(data), self.text(result.content)
+        clean = self.data(data)
         # If the text shows the value, the clean value is rendered anew. Cleaning the text could
         # break its JSON, and would miss a match that the output limit has cut in two.
-        if value == data and content == result.content:
-            value = result.value
-        elif result.content == whole_text:
-            content = render(value, None)
-        elif result.content == render(result.value, max_output):
-            content = render(value, max_output)
+        if result.content == whole_text:
+            content = whole_text if clean == data else render(clean, None)
+        else:
+            content = self.text(result.content)
+            has_changed = clean != data or content != result.content
+            if has_changed and result.content == render(result.value, max_output):
+                content = render(clean, max_output)
+        value = result.value if clean == data and content == result.content else clean
         return result.replace(
             content=content,
             value=value,
