@@ -1,5 +1,6 @@
 """What every back end has in common."""
 
+import base64
 import html
 import re
 import urllib.parse
@@ -14,87 +15,117 @@ from toolcrib_websearch._settings import Settings
 if TYPE_CHECKING:
     from toolcrib_websearch._session import Session
 
-_LONGEST_SNIPPET = 800
+BAD_KEY = "refused the API key: it is a bad key, or none. Tell the user to check api_key."
+
 _HIGHLIGHT = re.compile(r"</?(?:b|strong|em|i|mark|span)(?: [^<>]*)?>")
 
 
 @attrs.frozen
 class SearchResult:
+    """A page that a search found."""
+
     title: str
     url: str
     snippet: str
 
 
 class Query(NamedTuple):
+    """What to search for. `language` is in lower case, such as en or pt-br."""
+
     text: str
-    wanted: int
-    language: str  # in lower case, such as en or pt-br
+    max_results: int
+    language: str
 
 
 class Page(NamedTuple):
+    """One page of results.
+
+    Attributes:
+        note: Why results may be missing, in words that follow the back end's name.
+    """
+
     results: list[SearchResult]
     has_more: bool
-
-
-class SearchError(Exception):
-    """The text follows the back end's name, and ends with what to try next."""
-
-
-class RateLimitError(SearchError):
-    def __init__(self, seconds: float | None = None) -> None:
-        when = f"in {seconds:.0f} seconds" if seconds and seconds >= 1 else "in a minute"
-        super().__init__(f"is rate limited. Search again {when}, or find the answer another way.")
-        self.seconds = seconds
+    note: str = ""
 
 
 class Backend:
+    """A search service.
+
+    Attributes:
+        name: What messages to the model call it.
+        description: The start of the tool's description.
+        default_url: Its base URL unless the setting `url` has one, with {} for the language.
+        path: Where its API is, below the base URL.
+    """
+
     name: str
-    scope = "Search the web for current information."
-    home: str | None = None  # its base URL, with {} for the language
+    description = "Search the web for current information."
+    default_url: str | None = None
     path = ""
 
     def __init__(self, settings: Settings) -> None:
-        self._url, self.key = settings.url, (settings.api_key or "").strip()
-        if not self._url and not self.home:
-            raise self.lacking("url")
+        self.settings = settings
+        self.key = (settings.api_key or "").strip()
+        if not settings.url and not self.default_url:
+            raise self.missing_setting("url")
 
-    def lacking(self, setting: str) -> NeedsSettingsError:
+    def missing_setting(self, setting: str) -> NeedsSettingsError:
         return NeedsSettingsError(
             f'needs the setting "{setting}" for {self.name} '
             f"(in [plugins.websearch], or as TOOLCRIB_WEBSEARCH_{setting.upper()})"
         )
 
-    def base(self, language: str) -> str:
-        base = self._url or str(self.home).format(language.partition("-")[0])
-        return base.rstrip("/").removesuffix(self.path)
+    def url(self, language: str) -> str:
+        """Return the URL of the search API. The setting `url` may include `path` or not."""
+        base = self.settings.url or str(self.default_url).format(language.partition("-")[0])
+        return base.rstrip("/").removesuffix(self.path) + self.path
 
     def origin(self, language: str) -> str:
-        url = urllib.parse.urlsplit(self.base(language))
+        """Return the scheme, host and port that requests go to."""
+        url = urllib.parse.urlsplit(self.url(language))
         return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}"
 
     def hide_secrets(self, text: str) -> str:
-        """Return the text without the API key or the URL's password. Call it before shortening."""
-        password = urllib.parse.urlsplit(self._url or "").password or ""
-        text = redact(text, [self.key, urllib.parse.unquote(password)])
+        """Return the text without the API key or the URL's password."""
+        secrets = [self.key]
+        url = urllib.parse.urlsplit(self.settings.url or "")
+        if url.password:
+            login = urllib.parse.unquote(f"{url.username}:{url.password}")
+            secrets.append(urllib.parse.unquote(url.password))
+            secrets.append(base64.b64encode(login.encode()).decode())  # as the header has it
+        text = redact(text, secrets)
         return text.replace(self.key, "***") if self.key else text  # redact() skips a short key
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
-        """The page of that number, from 0."""
+        """Fetch a page of results. The first has the number 0.
+
+        Raises:
+            SearchError: The service refused, or could not be reached.
+        """
         raise NotImplementedError
 
 
-def results_of(
-    hits: Iterable[Any], url: str, snippet: str, *, is_html: bool = False
+def parse_hits(
+    hits: Iterable[Any], url_key: str, snippet_key: str, *, is_html: bool = False
 ) -> list[SearchResult]:
-    """Each field as one line, so that no page can pose as a further result."""
+    """Return the hits that have a URL.
 
-    def line(value: object) -> str:
+    Each field is put on one line, so that a page's text cannot pose as a further result.
+    """
+
+    def one_line(value: object) -> str:
         text = value if isinstance(value, str) else ""
-        text = " ".join((html.unescape(_HIGHLIGHT.sub("", text)) if is_html else text).split())
-        return text if len(text) <= _LONGEST_SNIPPET else f"{text[:_LONGEST_SNIPPET]}..."
+        if is_html:
+            text = html.unescape(_HIGHLIGHT.sub("", text))
+        return " ".join(text.split())
 
     return [
-        SearchResult(line(hit.get("title")), "%20".join(hit[url].split()), line(hit.get(snippet)))
+        SearchResult(
+            title=one_line(hit.get("title")),
+            url="%20".join(hit[url_key].split()),
+            snippet=one_line(hit.get(snippet_key)),
+        )
         for hit in hits
-        if isinstance(hit, dict) and isinstance(hit.get(url), str) and hit[url]
+        if isinstance(hit, dict) and isinstance(hit.get(url_key), str) and hit[url_key]
     ]

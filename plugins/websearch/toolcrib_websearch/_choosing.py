@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING
 import attrs
 
 from toolcrib import PluginHost, ToolcribError, ToolError
-from toolcrib_websearch._backend import Backend, Page, Query, SearchError, SearchResult, results_of
+from toolcrib_websearch._backend import Backend, Page, Query, SearchResult, parse_hits
+from toolcrib_websearch._brave import Brave
 from toolcrib_websearch._duckduckgo import DuckDuckGo
+from toolcrib_websearch._errors import SearchError
 from toolcrib_websearch._extension import BackendFactory, SearchBackend
-from toolcrib_websearch._services import Brave, Searxng, Tavily, Wikipedia
+from toolcrib_websearch._searxng import Searxng
 from toolcrib_websearch._settings import Settings
+from toolcrib_websearch._tavily import Tavily
+from toolcrib_websearch._wikipedia import Wikipedia
 
 if TYPE_CHECKING:
     from toolcrib_websearch._session import Session
@@ -27,6 +31,7 @@ _BUILT_IN: Mapping[str, Callable[[Settings], Backend]] = {
 
 
 def built_in_backend(settings: Settings) -> Backend:
+    """Return the built-in back end that the settings choose."""
     name = settings.backend or ("searxng" if settings.url else "wikipedia")
     if name not in _BUILT_IN:
         raise ToolcribError(
@@ -76,22 +81,22 @@ class AddedBackend(Backend):
     def __init__(self, service: SearchBackend, settings: Settings) -> None:
         _check(service)
         self.name = service.name
-        self.scope = service.description
-        self.home = service.url
+        self.description = service.description
+        self.default_url = service.url
         self._service = service
         super().__init__(settings)
 
-    def base(self, language: str) -> str:
+    def url(self, language: str) -> str:
         return self._service.url
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
         try:
-            found = list(await self._service.search(query.text, query.wanted, query.language))
+            found = list(await self._service.search(query.text, query.max_results, query.language))
         except ToolError as error:
             raise SearchError(f"failed: {error}") from None
         if not all(isinstance(each, SearchResult) for each in found):
             raise ToolcribError(f"The back end {self.name} must return SearchResult objects.")
-        return Page(results_of(map(attrs.asdict, found), "url", "snippet"), has_more=False)
+        return Page(parse_hits(map(attrs.asdict, found), "url", "snippet"), has_more=False)
 
 
 def _check(service: SearchBackend) -> None:

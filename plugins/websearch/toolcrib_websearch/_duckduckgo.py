@@ -4,14 +4,8 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from toolcrib import NeedsSettingsError, install_command
-from toolcrib_websearch._backend import (
-    Backend,
-    Page,
-    Query,
-    RateLimitError,
-    SearchError,
-    results_of,
-)
+from toolcrib_websearch._backend import Backend, Page, Query, parse_hits
+from toolcrib_websearch._errors import RetryableError, SearchError
 from toolcrib_websearch._settings import Settings
 
 if TYPE_CHECKING:
@@ -25,25 +19,31 @@ _COUNTRIES = {
 
 
 class DuckDuckGo(Backend):
-    name, home = "DuckDuckGo", "https://html.duckduckgo.com"
+    name = "DuckDuckGo"
+    default_url = "https://html.duckduckgo.com"
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        if settings.url or importlib.util.find_spec("ddgs") is None:
+        if settings.url:
+            raise NeedsSettingsError("needs no url for DuckDuckGo")
+        if importlib.util.find_spec("ddgs") is None:
             command = install_command("websearch[duckduckgo]")
-            need = "no url" if settings.url else f"the package ddgs (run: {command})"
-            raise NeedsSettingsError(f"needs {need} for DuckDuckGo")
+            raise NeedsSettingsError(f"needs the package ddgs (run: {command}) for DuckDuckGo")
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
         import asyncio  # listing the tools does not need it
 
         language, _, region = query.language.partition("-")
-        region = f"{_COUNTRIES.get(region or language, region or language)}-{language}"
-        hits = await asyncio.to_thread(_scrape, query.text, region, number)
-        # To ddgs, being blocked looks like finding nothing. A word that is sure to be found tells.
-        if not hits and not number and not await asyncio.to_thread(_scrape, "weather", "us-en", 0):
-            raise RateLimitError
-        return Page(results_of(hits, "href", "body"), has_more=True)
+        country = _COUNTRIES.get(region or language, region or language)
+        hits = await asyncio.to_thread(_scrape, query.text, f"{country}-{language}", number)
+        if not hits and number == 0 and await asyncio.to_thread(_is_blocked):
+            raise RetryableError(problem="is rate limited, or blocks this machine")
+        return Page(parse_hits(hits, "href", "body"), has_more=True)
+
+
+def _is_blocked() -> bool:
+    """To ddgs a block looks like an empty result, so search for a word that is always found."""
+    return not _scrape("weather", "us-en", 0)
 
 
 def _scrape(text: str, region: str, number: int) -> list[Any]:
@@ -56,4 +56,4 @@ def _scrape(text: str, region: str, number: int) -> list[Any]:
     except DDGSException as error:
         if str(error).startswith("No results"):
             return []
-        raise SearchError(f"cannot be reached ({error!s:.200}). Try again later.") from None
+        raise SearchError(f"cannot be reached ({error}). Try later, or tell the user.") from None

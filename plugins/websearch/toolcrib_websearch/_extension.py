@@ -22,7 +22,7 @@ class SearchBackend(abc.ABC):
 
     name: str
     url: str
-    description: str = Backend.scope
+    description: str = Backend.description
 
     @abc.abstractmethod
     async def search(self, query: str, max_results: int, language: str) -> Iterable[SearchResult]:

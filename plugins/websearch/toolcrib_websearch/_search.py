@@ -1,58 +1,77 @@
-"""Paging until there are enough results, and backing off within a bound."""
+"""Paging until there are enough results, with a bounded number of retries."""
 
 import asyncio
+from typing import NamedTuple
 
-from toolcrib_websearch._backend import (
-    Backend,
-    Page,
-    Query,
-    RateLimitError,
-    SearchError,
-    SearchResult,
-)
+from toolcrib import ToolError
+from toolcrib_websearch._backend import Backend, Page, Query, SearchResult
+from toolcrib_websearch._errors import RetryableError, SearchError
 from toolcrib_websearch._session import Session
-from toolcrib_websearch._settings import Settings
 
-_MOST_PAGES = 10
-_PAUSES = (0.5, 1.0)  # before each retry, unless the server names one
-_LONGEST_PAUSE = 3
+_MAX_PAGES = 10
+_PAUSES = (0.5, 1.0)  # seconds before each retry, unless the service names a pause
+_MAX_PAUSE = 3
 
 
-async def search(
-    backend: Backend, settings: Settings, query: Query
-) -> tuple[list[SearchResult], str]:
-    """What was found, and the failure that ended the search early, if one did."""
-    found: dict[str, SearchResult] = {}
-    problem = ""
+class Findings(NamedTuple):
+    """The results of a search, and a sentence on why some may be missing, if there is a reason."""
+
+    results: list[SearchResult]
+    note: str
+
+
+async def search(backend: Backend, query: Query) -> Findings:
+    """Search. If a later page fails, keep the results so far, with the failure as their note.
+
+    Raises:
+        ToolError: The search failed before it had found anything.
+    """
+    settings = backend.settings
+    by_url: dict[str, SearchResult] = {}
+    has_failed = True
     try:
         async with (
             Session(backend.origin(query.language), settings.contact) as session,
             asyncio.timeout(settings.timeout),
         ):
-            for number in range(_MOST_PAGES):
-                page, before = await _with_retries(backend, session, query, number), len(found)
-                for result in page.results:
-                    found.setdefault(result.url, result)
-                if not page.has_more or len(found) == before or len(found) >= query.wanted:
-                    break
+            note = await _read_pages(backend, session, query, by_url)
+        has_failed = False
     except SearchError as error:
-        problem = str(error)
+        note = str(error)
     except TimeoutError:
-        problem = f"did not answer within {settings.timeout:g} seconds. Try again later."
-    problem = backend.hide_secrets(problem)
-    return list(found.values())[: query.wanted], problem and f"{backend.name} {problem}"
+        note = f"did not answer within {settings.timeout:g} seconds. Try again later."
+
+    if note:
+        note = f"{backend.name} {backend.hide_secrets(note)}"
+    if has_failed and not by_url:
+        raise ToolError(note)
+    return Findings(list(by_url.values())[: query.max_results], note)
 
 
-async def _with_retries(backend: Backend, session: Session, query: Query, number: int) -> Page:
+async def _read_pages(
+    backend: Backend, session: Session, query: Query, by_url: dict[str, SearchResult]
+) -> str:
+    """Add each page's results to `by_url`, and return the reason why some may be missing."""
+    for number in range(_MAX_PAGES):
+        page = await _page_with_retries(backend, session, query, number)
+        count_before = len(by_url)
+        for result in page.results:
+            by_url.setdefault(result.url, result)
+        if not page.has_more or len(by_url) == count_before or len(by_url) >= query.max_results:
+            return page.note
+    return f"was asked for only {_MAX_PAGES} pages. Search with other words for more."
+
+
+async def _page_with_retries(backend: Backend, session: Session, query: Query, number: int) -> Page:
     pauses = list(_PAUSES)
     while True:
         try:
             return await backend.page(session, query, number)
-        except RateLimitError as limit:
-            if not pauses or (limit.seconds or 0) > _LONGEST_PAUSE:
+        except RetryableError as refusal:
+            if not pauses or (refusal.seconds or 0) > _MAX_PAUSE:
                 raise
             pause = pauses.pop(0)
-            await asyncio.sleep(pause if limit.seconds is None else limit.seconds)
+            await asyncio.sleep(pause if refusal.seconds is None else refusal.seconds)
         except (KeyError, TypeError, AttributeError) as error:
             message = "answered in a form that is not known. Tell the user to check its settings."
             raise SearchError(message) from error

@@ -1,114 +1,121 @@
 """The HTTP requests of one search."""
 
-import contextlib
-import email.utils
 import functools
 import ipaddress
 import json
-import math
+import os
 import ssl
-import time
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import httpx
+import certifi
+import httpx2
 
-from toolcrib_websearch._backend import RateLimitError, SearchError
+from toolcrib_websearch._errors import SearchError
+from toolcrib_websearch._reply import Reply
 
-_LARGEST_REPLY = 10_000_000
-
-
-class Reply(NamedTuple):
-    status: int
-    body: Any  # None if it is not JSON
-
-    def find(self, *keys: str) -> Any:
-        value = self.body
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
-
-    def success(self, hide_secrets: Callable[[str], str]) -> Any:
-        """Return the body, or raise SearchError if it reports a failure."""
-        refusal = self.find("error") or self.find("detail")
-        if self.status == 200 and isinstance(self.body, dict) and not refusal:
-            return self.body
-        said = (
-            f": {hide_secrets(json.dumps(refusal)):.400}" if refusal else " and no search results"
-        )
-        advice = "Try again later." if self.status >= 500 else "Try another query or language."
-        advice = advice if refusal or self.status >= 500 else "Tell the user to check its settings."
-        raise SearchError(f"answered with HTTP {self.status}{said}. {advice}")
+_MAX_REPLY_BYTES = 10_000_000
 
 
 class Session:
-    """It follows no redirect, since a key's header would go along."""
+    """Sends requests to one service. It follows no redirect, which would carry the API key along.
+
+    Args:
+        origin: The service's scheme, host and port.
+        contact: A URL or an email address for the User-Agent header.
+    """
 
     def __init__(self, origin: str, contact: str | None) -> None:
-        agent = "toolcrib-websearch/0.1" + (f" ({contact.strip()})" if contact else "")
-        self._client = httpx.AsyncClient(
-            headers={"User-Agent": agent, "Accept": "application/json"},
-            timeout=None,  # the search as a whole has a limit
-            verify=_certificates(),
-            trust_env=not _is_local(httpx.URL(origin).host),
-        )
+        self._origin = origin
+        self._contact = (contact or "").strip()
+        self._client: httpx2.AsyncClient | None = None  # some back ends use their own
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._client.aclose()
+        if self._client is not None:
+            await self._client.aclose()
 
     async def send(self, method: str, url: str, **options: Any) -> Reply:
-        data, body = bytearray(), None
+        """Return the reply, whatever its status. `options` are those of an httpx2 request.
+
+        Raises:
+            SearchError: No whole reply arrived.
+        """
         try:
-            target = httpx.URL(url)
-            if target.userinfo:  # httpx logs each URL
+            target = httpx2.URL(url)
+            if target.userinfo:  # each URL is logged, so the password must not be part of it
                 options["auth"] = target.username, target.password
-            plain = target.copy_with(userinfo=b"")
-            async with self._client.stream(method, plain, **options) as response:
-                if len(response.headers.get_list("content-encoding", split_commas=True)) > 1:
-                    raise SearchError("packed its reply twice. Tell the user to check its url.")
-                async for chunk in response.aiter_bytes():
-                    data += chunk
-                    if len(data) > _LARGEST_REPLY:
-                        raise SearchError("sent over 10 MB. Tell the user to check its settings.")
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause = str(error) or type(error).__name__
+                target = target.copy_with(userinfo=b"")
+            self._client = self._client or self._new_client()
+            async with self._client.stream(method, target, **options) as response:
+                return await _read(response)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise SearchError(_describe(error)) from None
+
+    def _new_client(self) -> httpx2.AsyncClient:
+        agent = "toolcrib-websearch/0.1" + (f" ({self._contact})" if self._contact else "")
+        use_proxy = not _is_this_machine(httpx2.URL(self._origin).host)
+        try:
+            return httpx2.AsyncClient(
+                headers={"User-Agent": agent, "Accept": "application/json"},
+                timeout=None,  # the search as a whole has a limit
+                verify=_ssl_context(),
+                trust_env=use_proxy,
+            )
+        except OSError as error:
             raise SearchError(
-                f"cannot be reached ({cause}). Try later, or tell the user."
+                f"cannot be used: SSL_CERT_FILE cannot be read ({error}). Tell the user."
             ) from None
-        with contextlib.suppress(ValueError, RecursionError):
-            body = json.loads(data)
-        reply = Reply(response.status_code, body)
-        delay = _delay(response.headers, reply)
-        # 202 is how DuckDuckGo and its proxies serve a challenge page.
-        if reply.status in (202, 429) or (reply.status == 503 and delay is not None):
-            raise RateLimitError(delay)
-        return reply
+        except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+            raise SearchError(
+                "cannot be used: HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like "
+                "http://HOST:PORT. A socks5:// proxy needs httpx2[socks]. Tell the user."
+            ) from None
 
 
-def _delay(headers: httpx.Headers, reply: Reply) -> float | None:
-    """The seconds that the server asks for, in any of the ways in which it may ask."""
-    text = headers.get("retry-after") or reply.find("error", "retry_after_seconds")
-    left, resets = (headers.get_list(f"x-ratelimit-{k}", True) for k in ("remaining", "reset"))
-    used_up = [reset for count, reset in zip(left, resets, strict=False) if count == "0"]
-    text = str(text or (used_up[-1] if used_up else ""))
-    with contextlib.suppress(ValueError):
-        return max(0, seconds) if math.isfinite(seconds := float(text)) else None
-    with contextlib.suppress(ValueError, OverflowError):
-        return max(0, email.utils.parsedate_to_datetime(text).timestamp() - time.time())
-    return None
+async def _read(response: httpx2.Response) -> Reply:
+    if len(response.headers.get_list("content-encoding", split_commas=True)) > 1:
+        raise SearchError("compressed its reply twice. Tell the user to check its url.")
+    data = bytearray()
+    async for chunk in response.aiter_bytes():
+        data += chunk
+        if len(data) > _MAX_REPLY_BYTES:
+            raise SearchError("sent over 10 MB. Tell the user to check its settings.")
+    try:
+        body = json.loads(data)
+    except (ValueError, RecursionError):
+        body = None
+    text = data.decode("utf-8-sig", "replace")
+    return Reply(response.status_code, dict(response.headers), text, body)
+
+
+def _describe(error: Exception) -> str:
+    """Say why a request got no reply, and whether waiting may help."""
+    cause = str(error) or type(error).__name__
+    if isinstance(error, httpx2.ProxyError):
+        return f"cannot be reached: the proxy refused ({cause}). Tell the user."
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return (
+            f"has a certificate that is not trusted ({cause}). Tell the user: a company's "
+            "authority must be in the system's trust store, or in SSL_CERT_FILE."
+        )
+    return f"cannot be reached ({cause}). Try later, or tell the user."
 
 
 @functools.cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+def _ssl_context() -> ssl.SSLContext:
+    """Trust what SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's store and certifi."""
+    context = httpx2.create_ssl_context()
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        context.load_verify_locations(certifi.where())  # some containers have no store
+    return context
 
 
-def _is_local(host: str) -> bool:
-    """httpx would send even these through HTTP_PROXY."""
+def _is_this_machine(host: str) -> bool:
+    """Return whether the host is this machine, which a proxy could not reach."""
     try:
-        return ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost"
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified

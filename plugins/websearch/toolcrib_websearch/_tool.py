@@ -7,8 +7,8 @@ from typing import Annotated
 import attrs
 from annotated_types import Ge, Le, Len
 
-from toolcrib import Permission, Tool, ToolError, ToolResult
-from toolcrib_websearch._backend import Query
+from toolcrib import Permission, Tool, ToolResult
+from toolcrib_websearch._backend import Query, SearchResult
 from toolcrib_websearch._choosing import AddedBackend, built_in_backend
 from toolcrib_websearch._extension import SearchBackend
 from toolcrib_websearch._settings import Settings
@@ -40,12 +40,14 @@ class WebSearch(Tool):
     def __init__(
         self, settings: Settings | None = None, *, backend: SearchBackend | None = None
     ) -> None:
-        self._settings = settings or Settings()
+        settings = settings or Settings()
         if backend is None:
-            self._backend = built_in_backend(self._settings)
+            self._backend = built_in_backend(settings)
         else:
-            self._backend = AddedBackend(backend, self._settings)
-        self.description = f"{self._backend.scope} It gives each result's title, URL and a snippet."
+            self._backend = AddedBackend(backend, settings)
+        self.description = (
+            f"{self._backend.description} It gives each result's title, URL and a snippet."
+        )
 
     def permissions(self, args: Args) -> Iterator[Permission]:
         yield Permission("read", f"http:{self._backend.origin(_query(args).language)}")
@@ -53,13 +55,17 @@ class WebSearch(Tool):
     async def execute(self, args: Args) -> ToolResult:
         from toolcrib_websearch._search import search
 
-        results, problem = await search(self._backend, self._settings, _query(args))
-        if problem and not results:
-            raise ToolError(problem)
-        blocks = [f"Title: {r.title}\nURL: {r.url}\nSnippet: {r.snippet}" for r in results]
-        blocks += [f"[There may be more, but {problem}]"] if problem else []
-        nothing = f"No results from {self._backend.name}. Try fewer or other words."
-        return ToolResult("\n\n".join(blocks) or nothing, value=results)
+        results, note = await search(self._backend, _query(args))
+        blocks = [_block(result) for result in results]
+        if not results:
+            blocks.append(f"No results from {self._backend.name}. Try fewer or other words.")
+        if note:
+            blocks.append(f"[There may be more, but {note}]" if results else f"[{note}]")
+        return ToolResult("\n\n".join(blocks), value=results)  # the executor applies its limit
+
+
+def _block(result: SearchResult) -> str:
+    return f"Title: {result.title}\nURL: {result.url}\nSnippet: {result.snippet}"
 
 
 def _query(args: WebSearch.Args) -> Query:
