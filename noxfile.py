@@ -61,9 +61,7 @@ def lowest(session: nox.Session) -> None:
     projects = [f"--editable={path.parent}" for path in Path().glob("plugins/*/pyproject.toml")]
     session.install("--resolution=lowest-direct", "--editable=.", *projects, "--group=dev")
     # Packages that only the tests need would keep these above our own bounds.
-    session.install(
-        "--no-deps", "click==8.2.0", "starlette==0.48", "httpx2==2.10", "httpcore2==2.10"
-    )
+    session.install("--no-deps", "click==8.2.0", "starlette==0.48")
     session.run("pytest", *PARALLEL, *session.posargs)
 
 

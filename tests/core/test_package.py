@@ -3,7 +3,7 @@ def test_a_program_pays_only_for_what_it_uses(python):
         import sys
 
         def report():
-            heavy = "asyncio attrs cattrs click httpx jsonschema_rs pluggy pydantic xllamacpp"
+            heavy = "asyncio attrs cattrs click httpx2 jsonschema_rs pluggy pydantic xllamacpp"
             print(*(name for name in heavy.split() if name in sys.modules))
 
         from toolcrib import ToolRegistry, tool
@@ -40,5 +40,5 @@ def test_listing_every_plugin_imports_no_client(python):
     )
     assert {"read_file", "http_request", "web_search", "database_query"} < {*process.stdout.split()}
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
-    heavy = "asyncio celery httpcore httpx numpy opentelemetry psycopg redis sqlite3 Stemmer"
+    heavy = "asyncio celery httpcore httpx httpx2 numpy opentelemetry psycopg redis sqlite3 Stemmer"
     assert imported & {"click", *heavy.split()} == {"click"}

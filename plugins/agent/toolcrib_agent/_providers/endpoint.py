@@ -3,21 +3,37 @@
 import functools
 import ipaddress
 import json
+import os
 import ssl
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import Any
 
-import httpx
+import certifi
+import httpx2
 
 from toolcrib import ToolcribError, redact
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._providers.failures import Failure, complaint_in
 
 _CONNECT_SECONDS = 5
-_MOST_MEGABYTES = 256
+_MAX_REPLY_MEGABYTES = 256
+_MAX_REFUSAL_BYTES = 2**20
+_MAX_MESSAGE_LENGTH = 500
 
 
 class Endpoint:
+    """A model's server.
+
+    Args:
+        base_url: What each request's path is appended to. It may have a password and a query.
+        headers: Sent with each request.
+        secrets: Texts to hide in errors, besides those in the URL.
+        timeout: Seconds for which the server may be silent. None is no limit.
+
+    Raises:
+        ToolcribError: The URL or a header cannot be used.
+    """
+
     def __init__(
         self,
         base_url: str,
@@ -25,51 +41,41 @@ class Endpoint:
         secrets: Iterable[str],
         timeout: float | None,
     ) -> None:
-        try:
-            self._base = base = httpx.URL(base_url)
-        except httpx.InvalidURL:
-            base = httpx.URL()
-        if base.scheme not in ("http", "https") or not base.host or (base.port or 0) > 65535:
-            raise ToolcribError("The base URL must look like http://localhost:8080/v1.")
-        if not all(text.isascii() and text.isprintable() for text in (*headers, *headers.values())):
-            raise ToolcribError("The API key or a header holds a character that cannot be sent.")
-        self.host = base.host
-        self._headers = httpx.Headers({"Content-Type": "application/json"})
-        for name, value in headers.items():
-            self._headers[name] = value.strip()
-        self._secrets = [*secrets, base.password, *base.params.values()]
-        self._timeout = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
+        self._base = _parse_base_url(base_url)
+        self.host = self._base.host
+        self._headers = _request_headers(headers)
+        self._secrets = [*secrets, self._base.password, *self._base.params.values()]
+        self._timeout = httpx2.Timeout(timeout, connect=_CONNECT_SECONDS)
 
     async def post(self, path: str, body: dict[str, Any]) -> AsyncGenerator[bytes, None]:
-        """The reply's bytes as they arrive. `path` may have a query."""
-        path, _, query = path.partition("?")
-        base = self._base  # httpx logs the URL, so the password goes apart
-        url = base.copy_with(userinfo=b"", path=base.path.rstrip("/") + path).copy_merge_params(
-            query
-        )
-        content, size, response = json.dumps(body, separators=(",", ":")), 0, None
-        # A client lives for one request, so that a model needs no closing and works on any loop.
-        client = httpx.AsyncClient(
-            auth=(base.username, base.password) if base.userinfo else None,
-            timeout=self._timeout,
-            verify=_certificates(),
-            trust_env=not _is_local(self.host),
-        )
+        """Yield the reply's bytes as they arrive. `path` may have a query.
+
+        Raises:
+            Failure: The server refused the request, or no whole reply arrived.
+        """
+        url = self._url_of(path)
+        content = json.dumps(body, separators=(",", ":"))
+        response = None
+        size = 0
         try:
             async with (
-                client,
+                self._new_client() as client,
                 client.stream("POST", url, content=content, headers=self._headers) as response,
             ):
                 if not response.is_success:
                     raise await _refusal(response)
                 async for chunk in response.aiter_bytes():
-                    if (size := size + len(chunk)) > _MOST_MEGABYTES * 2**20:
-                        raise Failure(f"sent more than {_MOST_MEGABYTES} MB")
+                    size += len(chunk)
+                    if size > _MAX_REPLY_MEGABYTES * 2**20:
+                        raise Failure(f"sent more than {_MAX_REPLY_MEGABYTES} MB")
                     yield chunk
-        except httpx.ReadTimeout:
+        except httpx2.ReadTimeout:
             problem = f"was silent for {self._timeout.read:g} seconds"
             raise Failure(problem, is_broken=True) from None
-        except httpx.HTTPError as error:
+        except httpx2.ProxyError as error:
+            problem = f"cannot be reached: the proxy refused ({error})"
+            raise Failure(problem, is_broken=True) from None
+        except httpx2.HTTPError as error:
             problem = "broke off its reply" if response else "cannot be reached"
             cause = str(error) or type(error).__name__
             raise Failure(f"{problem} ({cause})", is_broken=True) from None
@@ -78,36 +84,83 @@ class Endpoint:
         """Return the failure as an error of one line, with no secret in it."""
         problem = redact(str(failure), self._secrets)
         shown = self._base.copy_with(userinfo=b"", query=None)  # either may hold a secret
-        line = " ".join(problem.split())[:500]
+        line = " ".join(problem.split())[:_MAX_MESSAGE_LENGTH]
         return ModelError(f"The model at {shown} {line}", failure.status)
 
+    def _url_of(self, path: str) -> httpx2.URL:
+        """Return the request's URL. It is logged, so it has no user name or password."""
+        path, _, query = path.partition("?")
+        url = self._base.copy_with(userinfo=b"", path=self._base.path.rstrip("/") + path)
+        return url.copy_merge_params(query)
 
-async def _refusal(response: httpx.Response) -> Failure:
+    def _new_client(self) -> httpx2.AsyncClient:
+        """Return a client for one request, so that a model needs no closing and fits any loop."""
+        base = self._base
+        try:
+            return httpx2.AsyncClient(
+                auth=(base.username, base.password) if base.userinfo else None,
+                timeout=self._timeout,
+                verify=_ssl_context(),
+                trust_env=not _is_this_machine(self.host),
+            )
+        except OSError as error:
+            raise Failure(f"cannot be used: SSL_CERT_FILE cannot be read ({error})") from None
+        except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+            raise Failure(
+                "cannot be used: HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like "
+                "http://HOST:PORT. A socks5:// proxy needs httpx2[socks]."
+            ) from None
+
+
+def _parse_base_url(text: str) -> httpx2.URL:
+    try:
+        url = httpx2.URL(text)
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise ToolcribError("The base URL must look like http://localhost:8080/v1.")
+    return url
+
+
+def _request_headers(extra: Mapping[str, str]) -> httpx2.Headers:
+    if not all(text.isascii() and text.isprintable() for text in (*extra, *extra.values())):
+        raise ToolcribError("The API key or a header holds a character that cannot be sent.")
+    headers = httpx2.Headers({"Content-Type": "application/json"})
+    for name, value in extra.items():
+        headers[name] = value.strip()
+    return headers
+
+
+async def _refusal(response: httpx2.Response) -> Failure:
+    """Return the failure that a reply with an error status describes."""
     body = b""
     async for chunk in response.aiter_bytes():
-        if len(body := body + chunk) > 2**20:
+        body += chunk
+        if len(body) > _MAX_REFUSAL_BYTES:
             break
     cause = body.decode("utf-8-sig", "replace").strip() or response.reason_phrase
     try:
         cause = complaint_in(json.loads(cause)) or cause
     except (ValueError, RecursionError):
-        cause = "a redirect, which is not followed" if response.is_redirect else cause
+        if response.is_redirect:
+            cause = "a redirect, which is not followed"
     status = response.status_code
     return Failure(f"answered {status}: {cause}", status, response.headers)
 
 
 @functools.cache
-def _certificates() -> ssl.SSLContext:
-    try:
-        return httpx.create_ssl_context()
-    except OSError as error:
-        raise Failure(f"cannot be used: SSL_CERT_FILE cannot be read ({error})") from None
+def _ssl_context() -> ssl.SSLContext:
+    """Trust what SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's store and certifi."""
+    context = httpx2.create_ssl_context()
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        context.load_verify_locations(certifi.where())  # some containers have no store
+    return context
 
 
-def _is_local(host: str) -> bool:
-    """httpx would send even these through HTTP_PROXY."""
+def _is_this_machine(host: str) -> bool:
+    """Return whether the host is this machine, which a proxy could not reach."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
-        return host == "localhost"
+        return host.rpartition(".")[2] == "localhost"
     return address.is_loopback or address.is_unspecified

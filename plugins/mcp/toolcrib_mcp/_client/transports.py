@@ -1,6 +1,7 @@
 """The two ways to a server. Unlike the SDK's own, each can say why it has failed."""
 
 import contextlib
+import ipaddress
 import json
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -143,12 +144,7 @@ class Http:
 
     @contextlib.asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        client = httpx2.AsyncClient(
-            headers={name: value.strip() for name, value in self._server.headers.items()},
-            timeout=httpx2.Timeout(None, connect=self._server.startup_timeout),  # calls have theirs
-            limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [self._note]},
-        )
+        client = self._new_client()
         transport = streamable_http_client(
             self._server.url or "",
             http_client=client,
@@ -162,6 +158,36 @@ class Http:
             with anyio.CancelScope(shield=True):
                 await client.aclose()
 
+    def _new_client(self) -> httpx2.AsyncClient:
+        server = self._server
+        headers = httpx2.Headers({name: value.strip() for name, value in server.headers.items()})
+        use_proxy = not _is_this_machine(httpx2.URL(server.url or "").host)
+        try:
+            return httpx2.AsyncClient(
+                headers=headers,
+                timeout=httpx2.Timeout(None, connect=server.startup_timeout),  # calls have theirs
+                limits=httpx2.Limits(max_connections=None),
+                event_hooks={"response": [self._note]},
+                verify=httpx2.create_ssl_context(),  # reads SSL_CERT_FILE, whatever trust_env is
+                trust_env=use_proxy,
+            )
+        except OSError as error:
+            raise OSError(f"SSL_CERT_FILE cannot be read ({error})") from None
+        except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+            raise httpx2.ProxyError(
+                "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like http://HOST:PORT. "
+                "A socks5:// proxy needs httpx2[socks]."
+            ) from None
+
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self.status = response.status_code
+
+
+def _is_this_machine(host: str) -> bool:
+    """Return whether the host is this machine, which a proxy could not reach."""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
