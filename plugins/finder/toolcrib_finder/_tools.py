@@ -24,7 +24,8 @@ from toolcrib_finder._index import MODEL, ToolIndex, check_extra
 
 _MOST_INDEXES = 8
 _NOTHING = "No tool matches. Try other words for what you want to do."
-_NO_ROOM = "Search for this tool's name to see its parameters."
+_NO_ROOM = "Search for this tool's name to see its whole description and its parameters."
+_SHORT_DESCRIPTION = 200
 
 
 def findable(
@@ -163,9 +164,16 @@ def _fitted(found: list[dict[str, Any]], limit: int | None) -> str:
     entries = [*found]
     for place in reversed(range(1, len(entries))):
         if limit and len(_as_text(entries)) > limit:
-            name, about = entries[place]["name"], entries[place]["description"][:200]
-            entries[place] = {"name": name, "description": about, "note": _NO_ROOM}
+            entries[place] = _shortened(entries[place])
     return _as_text(entries)
+
+
+def _shortened(entry: dict[str, Any]) -> dict[str, Any]:
+    """Return the tool's name, the start of its description, and how to get the rest."""
+    description = entry["description"]
+    if len(description) > _SHORT_DESCRIPTION:
+        description = f"{description[:_SHORT_DESCRIPTION]}..."
+    return {"name": entry["name"], "description": description, "note": _NO_ROOM}
 
 
 def _as_text(entries: list[dict[str, Any]]) -> str:

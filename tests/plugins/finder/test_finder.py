@@ -146,6 +146,18 @@ def test_no_schema_is_cut_in_half():
     assert last.keys() == {"name", "description", "note"}
 
 
+def test_a_shortened_entry_says_how_to_get_the_rest():
+    description = "Predict the tide. " * 30 + "Never use it for navigation."
+    tools = [tool(lambda: None, name=name, description=description) for name in ("one", "two")]
+    executor = Executor(findable(tools), max_output=600)
+    _, short = json.loads(executor.call_sync("find_tools", {"query": "tide"}).content)
+    assert short["description"].endswith("...")
+    assert "whole description" in short["note"]
+
+    whole, *_ = json.loads(executor.call_sync("find_tools", {"query": short["name"]}).content)
+    assert whole["description"] == description
+
+
 def test_what_is_always_offered_is_found_too_and_slips_are_explained():
     settings = {"finder": {"enabled": True, "always": ["files:read_file", "list_*"]}}
     executor = Executor(
