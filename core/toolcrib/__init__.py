@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl, hookspec
     from toolcrib._plugins.host import PluginHost
+    from toolcrib._proxies import proxy_for
     from toolcrib._redaction import redact
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
@@ -87,6 +88,7 @@ __all__ = [
     "lazy",
     "load",
     "on_overflow",
+    "proxy_for",
     "read_pdf",
     "redact",
     "render",
@@ -123,6 +125,7 @@ _EXPORTS = {
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl", "hookspec"],
     "_plugins.host": ["PluginHost"],
+    "_proxies": ["proxy_for"],
     "_redaction": ["redact"],
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],

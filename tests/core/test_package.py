@@ -3,7 +3,7 @@ def test_a_program_pays_only_for_what_it_uses(python):
         import sys
 
         def report():
-            heavy = "asyncio attrs cattrs click httpx2 jsonschema_rs pluggy pydantic xllamacpp"
+            heavy = "asyncio attrs cattrs click httpx jsonschema_rs pluggy pydantic xllamacpp"
             print(*(name for name in heavy.split() if name in sys.modules))
 
         from toolcrib import ToolRegistry, tool

@@ -140,6 +140,7 @@ def outcomes(python):
 
         paths = ssl.DefaultVerifyPaths("system.pem", None, "", "system.pem", "", "")
         ssl.get_default_verify_paths = lambda: paths
+        ssl.SSLContext.set_default_verify_paths = lambda it: it.load_verify_locations("system.pem")
         certifi.where = lambda: "certifi.pem"
         runpy.run_path(sys.argv.pop(1), run_name="__main__")
     """

@@ -34,8 +34,10 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_tools(settings: Settings) -> list[Tool]:
-    reader = Reader(Store(settings.path, settings.max_bytes, settings.ttl))
-    return [tool(reader.read_result, read_only=True)]
+    store = Store(settings.path, settings.max_bytes, settings.ttl)
+    if settings.path is not None:
+        store.check()
+    return [tool(Reader(store).read_result, read_only=True)]
 
 
 @hookimpl

@@ -2,28 +2,21 @@
 
 import contextlib
 import secrets
-import sqlite3
 import string
 import threading
 import time
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from toolcrib import ToolcribError
 
-_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"tcrs")
-_ID_LENGTH = 12  # 56 bits. They are letters, so that no pattern for numbers redacts an id.
-_LOCK_SECONDS = 10
+if TYPE_CHECKING:
+    import sqlite3
 
-# `text` comes last, so that SQLite need not read past it to add the sizes up.
-_CREATE_TABLE = """
-    CREATE TABLE results (
-        id TEXT PRIMARY KEY, caller TEXT, expires REAL NOT NULL, size INTEGER NOT NULL,
-        text BLOB NOT NULL
-    )
-"""
+_ID_LENGTH = 12  # 56 bits. They are letters, so that no pattern for numbers redacts an id.
+
 _OLDEST_OF_THE_LARGEST_HOLDER = """
     SELECT id, size FROM results
     ORDER BY SUM(size) OVER (PARTITION BY caller) + (caller IS :caller) * :new_size DESC, rowid
@@ -38,7 +31,7 @@ class StoreError(ToolcribError):
 class Store:
     """Texts by id, each visible only to its caller. The methods block, and suit any thread.
 
-    The constructor and the methods raise `StoreError`.
+    They raise `StoreError` if they fail.
     """
 
     def __init__(self, path: Path | None, max_bytes: int, ttl: float) -> None:
@@ -46,9 +39,11 @@ class Store:
         self._max_bytes = max_bytes
         self.ttl = ttl
         self._lock = threading.Lock()
-        self._memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, self._memory.close)
-        with self._transaction():  # a wrong path is reported at start-up
+        self._memory: sqlite3.Connection | None = None
+
+    def check(self) -> None:
+        """Create the file, or find out that it cannot be used."""
+        with self._transaction():
             pass
 
     def add(self, text: str, caller: str | None) -> str:
@@ -82,41 +77,26 @@ class Store:
         return None if row is None else bytes(row[0]).decode()
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """Lock the database, create its table if it is empty, and delete what has expired."""
+    def _transaction(self) -> Iterator["sqlite3.Connection"]:
+        """Lock the database, and delete what has expired."""
+        from toolcrib_results import _database  # imports sqlite3, which listing tools does not need
+
         try:
-            with self._lock, self._connection() as database, database:
-                database.execute("PRAGMA secure_delete = ON")
-                database.execute("BEGIN IMMEDIATE")
-                _prepare_table(database)
-                database.execute("DELETE FROM results WHERE expires <= ?", [time.time()])
-                yield database
-        except (sqlite3.Error, OSError) as error:
+            with self._lock, contextlib.ExitStack() as stack:
+                if self._path is not None:
+                    # It is opened anew each time, so that a fork, or deleting it, does no harm.
+                    database = _database.open_file(self._path)
+                    stack.callback(database.close)
+                elif self._memory is None:
+                    database = self._memory = _database.open_in_memory()
+                    weakref.finalize(self, database.close)
+                else:
+                    database = self._memory
+                with database:
+                    _database.begin(database)
+                    database.execute("DELETE FROM results WHERE expires <= ?", [time.time()])
+                    yield database
+        except (_database.Error, OSError) as error:
             cause = getattr(error, "strerror", None) or error
             place = self._path or "memory"
             raise StoreError(f"Results cannot be kept in {place}: {cause}.") from None
-
-    def _connection(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
-        """A file is opened anew each time, so that forking, or deleting it, does no harm."""
-        if self._path is None:
-            return contextlib.nullcontext(self._memory)
-        file = self._path / "results.db" if self._path.is_dir() else self._path
-        file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with contextlib.suppress(FileExistsError):
-            file.touch(mode=0o600, exist_ok=False)
-        return contextlib.closing(sqlite3.connect(file, _LOCK_SECONDS, isolation_level=None))
-
-
-def _prepare_table(database: sqlite3.Connection) -> None:
-    """Create the table in an empty database, and refuse one that is not in this format."""
-    [application] = database.execute("PRAGMA application_id").fetchone()
-    [version] = database.execute("PRAGMA user_version").fetchone()
-    if application == _APPLICATION_ID:
-        if version != _VERSION:
-            raise sqlite3.DatabaseError(f"its format is version {version}; upgrade this plugin")
-    elif application or database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        raise sqlite3.DatabaseError("it is another program's database")
-    else:
-        database.execute(_CREATE_TABLE)
-        database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        database.execute(f"PRAGMA user_version = {_VERSION}")

@@ -1,15 +1,16 @@
 """The HTTP requests of one search."""
 
 import functools
-import ipaddress
 import json
 import os
 import ssl
 from typing import Any, Self
 
 import certifi
-import httpx2
+import httpx
+import truststore
 
+from toolcrib import proxy_for
 from toolcrib_websearch._errors import SearchError
 from toolcrib_websearch._reply import Reply
 
@@ -27,7 +28,7 @@ class Session:
     def __init__(self, origin: str, contact: str | None) -> None:
         self._origin = origin
         self._contact = (contact or "").strip()
-        self._client: httpx2.AsyncClient | None = None  # some back ends use their own
+        self._client: httpx.AsyncClient | None = None  # some back ends use their own
 
     async def __aenter__(self) -> Self:
         return self
@@ -37,44 +38,44 @@ class Session:
             await self._client.aclose()
 
     async def send(self, method: str, url: str, **options: Any) -> Reply:
-        """Return the reply, whatever its status. `options` are those of an httpx2 request.
+        """Return the reply, whatever its status. `options` are those of an httpx request.
 
         Raises:
             SearchError: No whole reply arrived.
         """
         try:
-            target = httpx2.URL(url)
+            target = httpx.URL(url)
             if target.userinfo:  # each URL is logged, so the password must not be part of it
                 options["auth"] = target.username, target.password
                 target = target.copy_with(userinfo=b"")
             self._client = self._client or self._new_client()
             async with self._client.stream(method, target, **options) as response:
                 return await _read(response)
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise SearchError(_describe(error)) from None
 
-    def _new_client(self) -> httpx2.AsyncClient:
+    def _new_client(self) -> httpx.AsyncClient:
         agent = "toolcrib-websearch/0.1" + (f" ({self._contact})" if self._contact else "")
-        use_proxy = not _is_this_machine(httpx2.URL(self._origin).host)
         try:
-            return httpx2.AsyncClient(
+            return httpx.AsyncClient(
                 headers={"User-Agent": agent, "Accept": "application/json"},
                 timeout=None,  # the search as a whole has a limit
                 verify=_ssl_context(),
-                trust_env=use_proxy,
+                proxy=proxy_for(self._origin),
+                trust_env=False,
             )
         except OSError as error:
             raise SearchError(
                 f"cannot be used: SSL_CERT_FILE cannot be read ({error}). Tell the user."
             ) from None
-        except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+        except (ValueError, ImportError, httpx.InvalidURL):  # the text may quote a password
             raise SearchError(
                 "cannot be used: HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like "
-                "http://HOST:PORT. A socks5:// proxy needs httpx2[socks]. Tell the user."
+                "http://HOST:PORT. A socks5:// proxy needs the package socksio. Tell the user."
             ) from None
 
 
-async def _read(response: httpx2.Response) -> Reply:
+async def _read(response: httpx.Response) -> Reply:
     if len(response.headers.get_list("content-encoding", split_commas=True)) > 1:
         raise SearchError("compressed its reply twice. Tell the user to check its url.")
     data = bytearray()
@@ -93,7 +94,7 @@ async def _read(response: httpx2.Response) -> Reply:
 def _describe(error: Exception) -> str:
     """Say why a request got no reply, and whether waiting may help."""
     cause = str(error) or type(error).__name__
-    if isinstance(error, httpx2.ProxyError):
+    if isinstance(error, httpx.ProxyError):
         return f"cannot be reached: the proxy refused ({cause}). Tell the user."
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return (
@@ -106,16 +107,8 @@ def _describe(error: Exception) -> str:
 @functools.cache
 def _ssl_context() -> ssl.SSLContext:
     """Trust what SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's store and certifi."""
-    context = httpx2.create_ssl_context()
-    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
-        context.load_verify_locations(certifi.where())  # some containers have no store
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())  # some containers have no store
     return context
-
-
-def _is_this_machine(host: str) -> bool:
-    """Return whether the host is this machine, which a proxy could not reach."""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-import httpx2
+import httpx
 import pytest
 
 from model_servers import Server, Turn, framed, stream
@@ -40,9 +40,9 @@ def arriving(monkeypatch):
             yield chunk
 
     async def handle(transport, request):
-        return httpx2.Response(200, content=body())
+        return httpx.Response(200, content=body())
 
-    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", handle)
+    monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", handle)
     return chunks
 
 

@@ -1,7 +1,6 @@
 """Posting JSON to a model's server, with each failure as one clear line."""
 
 import functools
-import ipaddress
 import json
 import os
 import ssl
@@ -9,9 +8,10 @@ from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import Any
 
 import certifi
-import httpx2
+import httpx
+import truststore
 
-from toolcrib import ToolcribError, redact
+from toolcrib import ToolcribError, proxy_for, redact
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._providers.failures import Failure, complaint_in
 
@@ -45,7 +45,7 @@ class Endpoint:
         self.host = self._base.host
         self._headers = _request_headers(headers)
         self._secrets = [*secrets, self._base.password, *self._base.params.values()]
-        self._timeout = httpx2.Timeout(timeout, connect=_CONNECT_SECONDS)
+        self._timeout = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
 
     async def post(self, path: str, body: dict[str, Any]) -> AsyncGenerator[bytes, None]:
         """Yield the reply's bytes as they arrive. `path` may have a query.
@@ -69,13 +69,13 @@ class Endpoint:
                     if size > _MAX_REPLY_MEGABYTES * 2**20:
                         raise Failure(f"sent more than {_MAX_REPLY_MEGABYTES} MB")
                     yield chunk
-        except httpx2.ReadTimeout:
+        except httpx.ReadTimeout:
             problem = f"was silent for {self._timeout.read:g} seconds"
             raise Failure(problem, is_broken=True) from None
-        except httpx2.ProxyError as error:
+        except httpx.ProxyError as error:
             problem = f"cannot be reached: the proxy refused ({error})"
             raise Failure(problem, is_broken=True) from None
-        except httpx2.HTTPError as error:
+        except httpx.HTTPError as error:
             problem = "broke off its reply" if response else "cannot be reached"
             cause = str(error) or type(error).__name__
             raise Failure(f"{problem} ({cause})", is_broken=True) from None
@@ -87,51 +87,52 @@ class Endpoint:
         line = " ".join(problem.split())[:_MAX_MESSAGE_LENGTH]
         return ModelError(f"The model at {shown} {line}", failure.status)
 
-    def _url_of(self, path: str) -> httpx2.URL:
+    def _url_of(self, path: str) -> httpx.URL:
         """Return the request's URL. It is logged, so it has no user name or password."""
         path, _, query = path.partition("?")
         url = self._base.copy_with(userinfo=b"", path=self._base.path.rstrip("/") + path)
         return url.copy_merge_params(query)
 
-    def _new_client(self) -> httpx2.AsyncClient:
+    def _new_client(self) -> httpx.AsyncClient:
         """Return a client for one request, so that a model needs no closing and fits any loop."""
         base = self._base
         try:
-            return httpx2.AsyncClient(
+            return httpx.AsyncClient(
                 auth=(base.username, base.password) if base.userinfo else None,
                 timeout=self._timeout,
                 verify=_ssl_context(),
-                trust_env=not _is_this_machine(self.host),
+                proxy=proxy_for(str(base)),
+                trust_env=False,
             )
         except OSError as error:
             raise Failure(f"cannot be used: SSL_CERT_FILE cannot be read ({error})") from None
-        except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+        except (ValueError, ImportError, httpx.InvalidURL):  # the text may quote a password
             raise Failure(
                 "cannot be used: HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like "
-                "http://HOST:PORT. A socks5:// proxy needs httpx2[socks]."
+                "http://HOST:PORT. A socks5:// proxy needs the package socksio."
             ) from None
 
 
-def _parse_base_url(text: str) -> httpx2.URL:
+def _parse_base_url(text: str) -> httpx.URL:
     try:
-        url = httpx2.URL(text)
-    except httpx2.InvalidURL:
-        url = httpx2.URL()
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
         raise ToolcribError("The base URL must look like http://localhost:8080/v1.")
     return url
 
 
-def _request_headers(extra: Mapping[str, str]) -> httpx2.Headers:
+def _request_headers(extra: Mapping[str, str]) -> httpx.Headers:
     if not all(text.isascii() and text.isprintable() for text in (*extra, *extra.values())):
         raise ToolcribError("The API key or a header holds a character that cannot be sent.")
-    headers = httpx2.Headers({"Content-Type": "application/json"})
+    headers = httpx.Headers({"Content-Type": "application/json"})
     for name, value in extra.items():
         headers[name] = value.strip()
     return headers
 
 
-async def _refusal(response: httpx2.Response) -> Failure:
+async def _refusal(response: httpx.Response) -> Failure:
     """Return the failure that a reply with an error status describes."""
     body = b""
     async for chunk in response.aiter_bytes():
@@ -151,16 +152,8 @@ async def _refusal(response: httpx2.Response) -> Failure:
 @functools.cache
 def _ssl_context() -> ssl.SSLContext:
     """Trust what SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's store and certifi."""
-    context = httpx2.create_ssl_context()
-    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
-        context.load_verify_locations(certifi.where())  # some containers have no store
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())  # some containers have no store
     return context
-
-
-def _is_this_machine(host: str) -> bool:
-    """Return whether the host is this machine, which a proxy could not reach."""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -1,7 +1,6 @@
 """The two ways to a server. Unlike the SDK's own, each can say why it has failed."""
 
 import contextlib
-import ipaddress
 import json
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -15,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
+from toolcrib import proxy_for
 from toolcrib_mcp._client.loop import THREAD_NAME
 from toolcrib_mcp._client.process import running
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES, Server, without_secrets
@@ -161,7 +161,6 @@ class Http:
     def _new_client(self) -> httpx2.AsyncClient:
         server = self._server
         headers = httpx2.Headers({name: value.strip() for name, value in server.headers.items()})
-        use_proxy = not _is_this_machine(httpx2.URL(server.url or "").host)
         try:
             return httpx2.AsyncClient(
                 headers=headers,
@@ -169,25 +168,17 @@ class Http:
                 limits=httpx2.Limits(max_connections=None),
                 event_hooks={"response": [self._note]},
                 verify=httpx2.create_ssl_context(),  # reads SSL_CERT_FILE, whatever trust_env is
-                trust_env=use_proxy,
+                proxy=proxy_for(server.url or ""),
+                trust_env=False,
             )
         except OSError as error:
             raise OSError(f"SSL_CERT_FILE cannot be read ({error})") from None
         except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
             raise httpx2.ProxyError(
                 "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like http://HOST:PORT. "
-                "A socks5:// proxy needs httpx2[socks]."
+                "A socks5:// proxy needs the package socksio."
             ) from None
 
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self.status = response.status_code
-
-
-def _is_this_machine(host: str) -> bool:
-    """Return whether the host is this machine, which a proxy could not reach."""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host.rpartition(".")[2] == "localhost"
-    return address.is_loopback or address.is_unspecified
