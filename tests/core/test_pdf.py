@@ -21,6 +21,11 @@ def test_text_comes_by_page_with_markers():
     )
 
 
+def test_what_was_typed_into_a_form_is_read():
+    field = b"<< /Subtype /Widget /FT /Tx /T (town) /V (Oban) /Rect [60 1970 200 1990] /F 4 >>"
+    assert read(make_pdf("Town:", annotation=field)).pages[1].split() == ["Town:", "Oban"]
+
+
 def test_a_long_pdf_is_read_whole_or_in_part():
     data = make_pdf(*(f"text {number:04}" for number in range(1, 1001)))
     assert read(data).pages == {number: f"text {number:04}" for number in range(1, 1001)}

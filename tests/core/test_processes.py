@@ -98,12 +98,12 @@ def test_a_stuck_call_holds_up_no_other_and_is_killed_when_cancelled(jobs, tmp_p
 
 def test_many_calls_share_a_bounded_number_of_processes():
     async def main():
-        calls = [run_in_process(abs, -number, timeout=100) for number in range(60)]
-        return await asyncio.gather(*calls)
+        return await asyncio.gather(*(run_in_process(os.getpid, timeout=100) for _ in range(60)))
 
-    before = set(psutil.Process().children())
-    assert asyncio.run(main()) == list(range(60))
-    assert len(set(psutil.Process().children()) - before) <= 4
+    pids = set(asyncio.run(main()))
+    assert 1 < len(pids) <= 32
+    while sum(map(psutil.pid_exists, pids)) > 4:  # only a few stay
+        time.sleep(0.05)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -2,12 +2,14 @@
 
 import zlib
 
+_FORM = b"/AcroForm << /Fields [] /DA (/F 10 Tf) /DR << /Font << /F 3 0 R >> >> >>"
+
 
 def make_pdf(*pages: str | bytes, trailer: bytes = b"", annotation: bytes = b"") -> bytes:
     """Return a PDF. A page is its text, or its drawing commands as bytes."""
     kids = b" ".join(b"%d 0 R" % (4 + 2 * index) for index in range(len(pages)))
     objects = [
-        b"<< /Type /Catalog /Pages 2 0 R >>",
+        b"<< /Type /Catalog /Pages 2 0 R %s >>" % (_FORM if annotation else b""),
         b"<< /Type /Pages /Kids [%s] /Count %d >>" % (kids, len(pages)),
         b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
     ]

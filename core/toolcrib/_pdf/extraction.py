@@ -13,6 +13,7 @@ _HYPHEN_AT_LINE_END = "\x02"  # PDFium puts this in place of the hyphen and the 
 def extract_pages(data: bytes, numbers: range, max_characters: int) -> tuple[dict[int, str], int]:
     """Return the text of these pages until there are `max_characters`, and the PDF's page count."""
     with contextlib.closing(_open(data)) as document:
+        document.init_forms()
         pages = {}
         for number in numbers:
             if number > len(document) or max_characters <= 0:
@@ -42,6 +43,9 @@ def _text_of_page(document: Any, number: int) -> str:
     import pypdfium2
 
     try:
+        if document.formenv:  # the values of a form's fields become text only when it is flattened
+            with contextlib.closing(document[number - 1]) as page:
+                pypdfium2.raw.FPDFPage_Flatten(page, pypdfium2.raw.FLAT_NORMALDISPLAY)
         with contextlib.closing(document[number - 1]) as page:
             text: str = page.get_textpage().get_text_bounded(errors="replace")
     except pypdfium2.PdfiumError:

@@ -22,8 +22,9 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 MAX_PROCESSES = 32
-_MAX_IDLE_PROCESSES = 4
+_LASTING_PROCESSES = 4
 _IDLE_SECONDS = 60
+_SURPLUS_IDLE_SECONDS = 1  # for the others: long enough to bridge the gaps of a busy period
 
 
 async def run_in_process(
@@ -175,23 +176,20 @@ class _Pool:
         return worker
 
     def put_back(self, worker: _Worker) -> None:
-        """Keep a worker for a while, unless enough are idle."""
+        """Keep a worker until it is taken again, or has been idle for too long."""
         taken = threading.Event()
         with self._lock:
-            has_room = len(self._idle) < _MAX_IDLE_PROCESSES
-            if has_room:
-                self._idle[worker] = taken
-        if has_room:
-            workers.submit(lambda: self._discard_unless_taken(worker, taken))
-        else:
-            self.discard(worker)
+            self._idle[worker] = taken
+            is_surplus = len(self._idle) > _LASTING_PROCESSES
+        seconds = _SURPLUS_IDLE_SECONDS if is_surplus else _IDLE_SECONDS
+        workers.submit(lambda: self._discard_unless_taken(worker, taken, seconds))
 
     def discard(self, worker: _Worker) -> None:
         worker.close()
         self.workers.discard(worker)
 
-    def _discard_unless_taken(self, worker: _Worker, taken: threading.Event) -> None:
-        taken.wait(_IDLE_SECONDS)
+    def _discard_unless_taken(self, worker: _Worker, taken: threading.Event, seconds: int) -> None:
+        taken.wait(seconds)
         with self._lock:
             if taken.is_set():
                 return
