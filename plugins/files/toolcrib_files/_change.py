@@ -1,73 +1,117 @@
 """Writing a whole file, and editing a part of one."""
 
+import array
+import bisect
 import os
 import re
+from collections.abc import Iterable, Iterator
 
 from toolcrib import ToolError
 from toolcrib_files import _disk
 from toolcrib_files._content import opened, plain_line_ends
 from toolcrib_files._encoding import Encoding, encoding_of
 from toolcrib_files._guards import check_pyproject, is_pyproject
+from toolcrib_files._names import spelled_out
 from toolcrib_files._roots import Place
 from toolcrib_files._settings import Settings
 
 _LARGEST_EDITED = 100_000_000
+_MAX_REPLACEMENTS = 1_000_000
 _LINE_END = re.compile(r"\r?\n")
 
 
 def write(place: Place, text: str) -> None:
+    """Create or replace a file, as UTF-8."""
     if place.label.endswith(("/", os.sep)):
         raise ToolError(f"{place.label} names a folder. Name a file: its folders are made with it.")
+    if place.corrected_name:
+        # An edit's old text shows that it means this file. A write could mean a new one.
+        raise ToolError(
+            f"Nothing was written, because {spelled_out(place.corrected_name)} exists, and its "
+            "name only looks the same. To change that file, edit it or give its name exactly. "
+            "For a new file, choose another name."
+        )
     data = _encoded(text, "utf-8", place)
     with _disk.changing(place, create=True):
         _save(place, data)
 
 
-def edit(place: Place, settings: Settings, old: str, new: str) -> int:
-    """Replace the one match of `old`, and give the number of its line."""
+def edit(
+    place: Place, settings: Settings, old: str, new: str, *, replace_all: bool
+) -> tuple[int, int]:
+    """Replace `old`, and return the number of replacements and the line of the first."""
     with _disk.changing(place, create=False):
-        with opened(place, settings) as content:
-            if content.size > _LARGEST_EDITED:
-                raise ToolError(f"{place.label} is over 100 MB, too large to edit. Tell the user.")
-            data = content.file.read()
-        encoding = content.encoding and encoding_of(data, settings.encoding)
-        if encoding is None:
-            raise ToolError(f"{place.label} is a binary file. Only text can be edited.")
-        text = _decoded(data, encoding, place)
-        plain, sought = plain_line_ends(encoding.shown(text)), plain_line_ends(old)
-        at = _only_match(plain, sought, place)
-        start, end = (_before_crlf_was_folded(text, index) for index in (at, at + len(sought)))
-        end -= old.endswith("\r") and text.endswith("\r\n", 0, end)
-
-        found = _LINE_END.search(text, start) or _LINE_END.search(text)
-        new = re.sub(r"(?<!\r)\n", found[0] if found else "\r" if "\r" in text else "\n", new)
-        head, tail = (
-            part.encode(encoding.name, encoding.errors) for part in (text[:start], text[end:])
-        )
-        _save(place, encoding.mark + head + _encoded(new, encoding.name, place) + tail)
-        return plain.count("\n", 0, at) + 1
+        text, encoding = _load(place, settings)
+        plain = plain_line_ends(encoding.shown(text))
+        starts = _find_matches(plain, plain_line_ends(old), place, replace_all)
+        if replace_all and len(starts) * len(new) > _LARGEST_EDITED:
+            raise ToolError(f"{place.label} would grow beyond 100 MB, so nothing was changed.")
+        _encoded(new, encoding.name, place)  # raises if the encoding lacks one of its characters
+        edited = "".join(_edited_parts(text, _spans(text, starts, old), new))
+        _save(place, encoding.mark + edited.encode(encoding.name, encoding.errors))
+        return len(starts), plain.count("\n", 0, starts[0]) + 1
 
 
-def _only_match(text: str, old: str, place: Place) -> int:
-    if (first := text.find(old)) < 0:
+def _load(place: Place, settings: Settings) -> tuple[str, Encoding]:
+    with opened(place, settings) as content:
+        if content.size > _LARGEST_EDITED:
+            raise ToolError(f"{place.label} is over 100 MB, too large to edit. Tell the user.")
+        data = content.file.read()
+    encoding = content.encoding and encoding_of(data, settings.encoding)
+    if encoding is None:
+        raise ToolError(f"{place.label} is a binary file. Only text can be edited.")
+    return _decoded(data, encoding, place), encoding
+
+
+def _find_matches(text: str, old: str, place: Place, replace_all: bool) -> list[int]:
+    """Return where the matches start. There must be exactly one, unless all are replaced."""
+    first = text.find(old)
+    if first < 0:
         raise ToolError(
             f"old was not found in {place.label}, so nothing was changed. "
             "Read the file, and copy the text exactly, with its spaces and indentation."
         )
-    if (second := text.find(old, first + 1)) >= 0:
-        lines = " and ".join(str(text.count("\n", 0, at) + 1) for at in (first, second))
+    if replace_all:
+        if text.count(old) > _MAX_REPLACEMENTS:
+            raise ToolError(f"old is in {place.label} over a million times. Nothing was changed.")
+        return [match.start() for match in re.finditer(re.escape(old), text)]
+    second = text.find(old, first + 1)
+    if second >= 0:
+        lines = " and ".join(str(text.count("\n", 0, start) + 1) for start in (first, second))
         raise ToolError(
             f"old is ambiguous: it is in {place.label} {max(2, text.count(old))} times, first at "
-            f"lines {lines}. Nothing was changed. Add text around it, so that it matches once."
+            f"lines {lines}. Nothing was changed. Add text around it, so that it matches once, "
+            "or set replace_all."
         )
-    return first
+    return [first]
 
 
-def _before_crlf_was_folded(text: str, index: int) -> int:
-    counted = 0
-    while folded := text.count("\r\n", counted, index + 1):
-        counted, index = index, index + folded
-    return index
+def _spans(text: str, starts: list[int], old: str) -> Iterator[tuple[int, int]]:
+    """Yield the matches' spans in `text`. `starts` count each CRLF as one character."""
+    crlfs = array.array("q", (m.start() - n for n, m in enumerate(re.finditer("\r\n", text))))
+    length = len(plain_line_ends(old))
+    for start in starts:
+        end = start + length + bisect.bisect_left(crlfs, start + length)
+        if old.endswith("\r") and text.endswith("\r\n", 0, end):
+            end -= 1  # the match has only the first half of this line end
+        yield start + bisect.bisect_left(crlfs, start), end
+
+
+def _edited_parts(text: str, spans: Iterable[tuple[int, int]], new: str) -> Iterator[str]:
+    """Yield the text with `new` in each span, using the line end of the line that it goes into."""
+    line_end = _LINE_END.search(text)
+    default = "\r" if "\r" in text else "\n"  # for a last line that has no end
+    if line_end:
+        default = line_end[0]
+    new_lines = re.split(r"(?<!\r)\n", new)
+    position = 0
+    for start, end in spans:
+        if line_end and line_end.start() < start:
+            line_end = _LINE_END.search(text, start)
+        yield text[position:start]
+        yield (line_end[0] if line_end else default).join(new_lines)
+        position = end
+    yield text[position:]
 
 
 def _decoded(data: bytes, encoding: Encoding, place: Place) -> str:

@@ -28,10 +28,16 @@ _SIGNATURES = {
 
 
 class Content(NamedTuple):
+    """An open file, and what it holds."""
+
     file: BinaryIO
     size: int
     media_type: str | None  # if it is binary, and of a known kind
     encoding: Encoding | None  # if it is text
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.media_type == "application/pdf"
 
     def blocks(self) -> Iterator[str]:
         """Yield the text with `\\n` line ends. Invalid bytes stay escaped: see `Encoding.shown`."""
@@ -46,10 +52,10 @@ class Content(NamedTuple):
 
 @contextlib.contextmanager
 def opened(place: Place, settings: Settings) -> Iterator[Content]:
-    """A file that may be read, wound back to its start."""
+    """Open a file at its start. Raise ToolError if it cannot be read, or may hold secrets."""
     with _disk.reading(place) as file:
         head = file.read(BLOCK)
-        media_type = next((t for s, t in _SIGNATURES.items() if re.match(s, head, re.DOTALL)), None)
+        media_type = _media_type_of(head)
         is_whole = len(head) < BLOCK
         encoding = None if media_type else encoding_of(head, settings.encoding, is_whole=is_whole)
         if not settings.read_secrets:
@@ -59,5 +65,13 @@ def opened(place: Place, settings: Settings) -> Iterator[Content]:
         yield Content(file, size, media_type, encoding)
 
 
+def _media_type_of(head: bytes) -> str | None:
+    for signature, media_type in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            return media_type
+    return None
+
+
 def plain_line_ends(text: str) -> str:
+    """Return the text with each CRLF and CR as a line feed."""
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -30,6 +30,8 @@ _ADVICE = {
 
 
 class Entry(NamedTuple):
+    """An entry of a folder. A link to a folder is not itself a folder."""
+
     name: str
     is_folder: bool
     is_link: bool
@@ -37,6 +39,7 @@ class Entry(NamedTuple):
 
 @contextlib.contextmanager
 def reading(place: Place) -> Iterator[BinaryIO]:
+    """Open a regular file. Any failure is a ToolError."""
     with _explained(place), _beside(place) as (folder, name):
         # Once before, since opening a device has effects; once after, since it may have changed.
         _check_regular(place, os.lstat(name, dir_fd=folder))
@@ -46,6 +49,7 @@ def reading(place: Place) -> Iterator[BinaryIO]:
 
 
 def entries(place: Place) -> list[Entry]:
+    """Return a folder's entries, sorted by name."""
     with (
         _explained(place),
         _inside(place.root, place.path) as folder,
@@ -59,7 +63,7 @@ def entries(place: Place) -> list[Entry]:
 
 @contextlib.contextmanager
 def changing(place: Place, *, create: bool) -> Iterator[None]:
-    """Lock the file's folder, or of two edits at once, in any processes, one would be lost."""
+    """Lock the file's folder against all processes, so that no concurrent edit is lost."""
     if sys.platform == "win32":
         with _one_at_a_time:
             yield
@@ -82,7 +86,7 @@ def changing(place: Place, *, create: bool) -> Iterator[None]:
 
 
 def replace(place: Place, data: bytes) -> None:
-    """Write beside the file, and rename: a reader or a crash finds the old bytes or the new."""
+    """Replace a file atomically, by writing a temporary file beside it and renaming that."""
     with _explained(place), _beside(place) as (folder, name):
         try:
             _check_regular(place, old := os.lstat(name, dir_fd=folder))
@@ -114,7 +118,7 @@ def replace(place: Place, data: bytes) -> None:
 
 @contextlib.contextmanager
 def _beside(place: Place, *, create: bool = False) -> Iterator[tuple[int | None, str]]:
-    """The file's folder as a `dir_fd`, and the name to use with that."""
+    """Open the file's folder, and yield it as a `dir_fd` with the name to use in it."""
     if place.path == place.root:
         raise _is_a_folder(place)
     with _inside(place.root, place.path.parent, create=create) as folder:

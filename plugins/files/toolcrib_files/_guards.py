@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolcrib import ToolError
+from toolcrib_files._names import appearance
 from toolcrib_files._roots import Place, Roots
 
 _NEVER_WRITTEN = (".git", "toolcrib.toml", "toolcrib.lock")
@@ -25,7 +26,7 @@ _PUBLIC_PEM = re.compile(r"-----BEGIN [A-Z ]{0,20}(CERTIFICATE|PUBLIC KEY)")
 
 
 def check_not_secret(place: Place, head: str) -> None:
-    """`head` is the start of the file's text."""
+    """Raise ToolError if a file's name, or `head`, the start of its text, suggests a secret."""
     names = {_plain(place.path.name), _plain(Path(place.label).name)}
     if (
         any(_SECRET_NAME.fullmatch(name) and not name.endswith(_SAMPLE_ENDINGS) for name in names)
@@ -39,6 +40,7 @@ def check_not_secret(place: Place, head: str) -> None:
 
 
 def check_writable(place: Place, roots: Roots) -> None:
+    """Raise ToolError for a place in .git, or one that configures toolcrib."""
     names = map(_plain, (*place.path.parts, Path(place.label).name))
     folded = Path(str(place.path).casefold())
     if any(name in _NEVER_WRITTEN for name in names) or any(
@@ -48,11 +50,12 @@ def check_writable(place: Place, roots: Roots) -> None:
 
 
 def is_pyproject(place: Place) -> bool:
+    """Return whether the file, or the link that leads to it, is a pyproject.toml."""
     return "pyproject.toml" in (_plain(place.path.name), _plain(Path(place.label).name))
 
 
 def check_pyproject(place: Place, text: str) -> None:
-    """One with a [tool.toolcrib] table is a configuration, be it before the write or after."""
+    """Raise ToolError if this text of a pyproject.toml has a [tool.toolcrib] table."""
     import tomllib
 
     is_ours = "tool.toolcrib" in text
@@ -63,7 +66,7 @@ def check_pyproject(place: Place, text: str) -> None:
 
 
 def _own_files(roots: Roots) -> Iterator[Path]:
-    """Any of these may be a link to a file with an ordinary name."""
+    """Yield the protected paths. Any of them may be a link to a file with an ordinary name."""
     for folder in (*roots.folders, Path()):
         yield from (folder / name for name in _NEVER_WRITTEN)
     homes = os.environ.get("XDG_CONFIG_HOME"), os.environ.get("APPDATA"), "~/.config"
@@ -75,8 +78,8 @@ def _own_files(roots: Roots) -> Iterator[Path]:
 
 
 def _plain(name: str) -> str:
-    """Some file systems ignore case, final dots and spaces, and the name of a stream."""
-    return name.casefold().partition(":")[0].rstrip(". ")
+    """Drop what some file systems ignore: invisible characters, case, a stream and final dots."""
+    return appearance(name).casefold().partition(":")[0].rstrip(". ")
 
 
 def _protected(place: Place) -> ToolError:

@@ -1,49 +1,54 @@
-"""Matching a regular expression, as a program of its own.
+"""Matching a regular expression. This runs in a child process.
 
 A pattern that backtracks holds the GIL, and nothing within its process can stop it.
 """
 
-import faulthandler
-import marshal
+import itertools
 import re
-import sys
+from collections.abc import Iterator
 
-_MOST_HITS = 1000
-_LONGEST_EXCERPT = 240
+EXCERPT_LENGTH = 240
 
-
-def _excerpt(line: str, at: int) -> str:
-    start = max(0, min(at - _LONGEST_EXCERPT // 3, len(line) - _LONGEST_EXCERPT))
-    end = start + _LONGEST_EXCERPT
-    return "..." * (start > 0) + line[start:end] + "..." * (end < len(line))
+Hit = tuple[int, int]  # the index of a line, and where in that line the excerpt starts
 
 
-def _answer(value: str | list[tuple[int, str]]) -> None:
-    marshal.dump(value, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
-
-
-def _request() -> str:
-    """The watchdog is written in C and needs no GIL. It also ends a search whose parent died."""
-    faulthandler.cancel_dump_traceback_later()
-    text, seconds = marshal.load(sys.stdin.buffer)
-    faulthandler.dump_traceback_later(min(seconds, 1e6), exit=True)
-    return str(text)
-
-
-def _serve() -> None:
-    """Answer a pattern with its fault, if any; then each text with its hits and their lines."""
+def pattern_error(pattern: str) -> str | None:
+    """Return what is wrong with a pattern, or None if it is valid."""
     try:
-        search = re.compile(_request()).search
+        re.compile(pattern)
     except (re.error, RecursionError, OverflowError, ValueError) as error:
-        _answer(str(error))
+        return str(error)
+    return None
+
+
+def find_hits(pattern: str, texts: list[str], max_hits: int) -> list[list[Hit]]:
+    """Return the first `max_hits` hits of each text."""
+    compiled = re.compile(pattern)
+    return [list(itertools.islice(_hits_in(text, compiled), max_hits)) for text in texts]
+
+
+def split_lines(text: str) -> list[str]:
+    """Split at line feeds only. `str.splitlines` would also split at form feeds and others."""
+    return text.removesuffix("\n").split("\n")
+
+
+def _hits_in(text: str, pattern: re.Pattern[str]) -> Iterator[Hit]:
+    lines = split_lines(text)
+    for index in itertools.compress(itertools.count(), map(pattern.search, lines)):
+        for start in _excerpt_starts(lines[index], pattern):
+            yield index, start
+
+
+def _excerpt_starts(line: str, pattern: re.Pattern[str]) -> Iterator[int]:
+    """Yield the starts of as many excerpts as it takes to show every match in a line."""
+    last_start = len(line) - EXCERPT_LENGTH
+    if last_start <= 0:
+        yield 0
         return
-    _answer("")
-    while True:
-        lines = _request().removesuffix("\n").split("\n")
-        found = [(index, match) for index, match in enumerate(map(search, lines)) if match]
-        _answer([(index, _excerpt(m.string, m.start())) for index, m in found[:_MOST_HITS]])
-
-
-if __name__ == "__main__":
-    _serve()
+    shown_until = 0
+    for match in pattern.finditer(line):
+        if shown_until and (match.end() <= shown_until or not match[0]):
+            continue
+        start = max(0, min(match.start() - EXCERPT_LENGTH // 3, last_start))
+        yield start
+        shown_until = start + EXCERPT_LENGTH

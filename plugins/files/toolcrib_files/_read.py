@@ -1,57 +1,156 @@
-"""One page of a file."""
+"""Reading as much of a file as fits in one result, with a notice that says how to read on."""
 
+import itertools
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import toolcrib
 from toolcrib import Attachment, ToolError, ToolResult
 from toolcrib_files._content import Content, opened
+from toolcrib_files._guards import check_not_secret
 from toolcrib_files._roots import Place
 from toolcrib_files._settings import Settings
 
 _LARGEST_IMAGE = 5_000_000
-_LARGEST_COUNTED = 20_000_000  # in a larger file, counting the lines would cost more than the page
+_LARGEST_PDF = 200_000_000
+_LARGEST_COUNTED = 20_000_000  # in a larger file, counting the lines would cost more than reading
+_LONGEST_WORD = 200
+_UP_TO_LAST_WORD = re.compile(r".*[\s,;]", re.DOTALL)
 
 
-def read(
-    place: Place, settings: Settings, first: int, limit: int | None, room: int, advice: str
-) -> ToolResult:
-    """Lines from `first` in `room` characters. `advice` says how to read on at line `{}`."""
+class Window(NamedTuple):
+    """The part of a file to read. In a PDF, pages take the place of lines.
+
+    Attributes:
+        first: The line to start at, from 1.
+        column: The character of that line to start at, from 1.
+        limit: The most lines to read.
+        room: The most characters to read.
+    """
+
+    first: int
+    column: int
+    limit: int | None
+    room: int
+
+
+def read(place: Place, settings: Settings, window: Window) -> ToolResult:
+    """Return a part of a text file or a PDF, attach an image, or describe another file."""
     with opened(place, settings) as content:
-        if content.encoding is None:
-            return _described(place, content)
-        blocks = content.blocks()
-        text = _skip(blocks, first - 1, place)
-        while len(text) <= room and (block := next(blocks, None)) is not None:
-            text += block
-        page = text if len(text) <= room else text[: text.rfind("\n", 0, room) + 1 or room]
-        if limit and page.count("\n") >= limit:
-            page = page[: len(page) - len(page.split("\n", limit)[-1])]
-        shown = content.encoding.shown(page) or "[The file is empty.]"
-        if page != text:
-            last = first + page.count("\n", 0, -1)
-            whole = f"a file of {content.size:,} bytes"
-            if content.size <= _LARGEST_COUNTED:
-                whole = str(first + "".join((text, *blocks)).count("\n", 0, -1))
-            cut = "" if page.endswith("\n") else f"Line {last} is cut short here. "
-            advice = "To see more of it, search it." if whole == str(last) else advice
-            shown += f"\n[{cut}Lines {first}-{last} of {whole}. {advice.format(last + 1)}]"
-        return ToolResult(shown, metadata={"encoding": content.encoding.name})
+        if content.encoding:
+            text = content.encoding.shown(_read_text(place, content, window))
+            return ToolResult(text, metadata={"encoding": content.encoding.name})
+        if not content.is_pdf:
+            return _describe(place, content)
+        if content.size > _LARGEST_PDF:
+            raise ToolError(f"{place.label} is over 200 MB, too large to read. Tell the user.")
+        data = content.file.read(_LARGEST_PDF)
+    return _read_pdf(place, settings, data, window)
 
 
-def _skip(blocks: Iterator[str], lines: int, place: Place) -> str:
-    """The rest of the block in which the line after that many starts."""
-    passed, ending = 0, "\n"
+def _read_text(place: Place, content: Content, window: Window) -> str:
+    blocks = content.blocks()
+    text = _skip_lines(blocks, window.first - 1, place)
+    text = _skip_columns(itertools.chain([text], blocks), window)
+    while len(text) <= window.room and (block := next(blocks, None)) is not None:
+        text += block
+    part = _start_that_fits(text, window.room)
+    if window.limit and part.count("\n") >= window.limit:
+        rest = part.split("\n", window.limit)[-1]
+        part = part[: len(part) - len(rest)]
+    if part == text:
+        return text or "[The file is empty.]"
+
+    last = window.first + part.count("\n", 0, -1)
+    if content.size <= _LARGEST_COUNTED:
+        total = str(window.first + "".join((text, *blocks)).count("\n", 0, -1))
+    else:
+        total = f"a file of {content.size:,} bytes"
+    lines = f"Lines {window.first}-{last} of {total}."
+    if part.endswith("\n"):
+        return f"{part}\n[{lines} Read on with offset={last + 1}.]"
+    return (
+        f"{part}\n[Line {last} is cut short here. {lines} "
+        f"Read on with offset={last}, column={window.column + len(part)}.]"
+    )
+
+
+def _start_that_fits(text: str, room: int) -> str:
+    """Return the whole lines that fit. If not even one does, return its start, in whole words."""
+    if len(text) <= room:
+        return text
+    if end := text.rfind("\n", 0, room) + 1:
+        return text[:end]
+    # A redactor would not recognize a secret that is split between two results.
+    words = _UP_TO_LAST_WORD.match(text, max(0, room - _LONGEST_WORD), room)
+    return text[: words.end() if words else room]
+
+
+def _skip_lines(blocks: Iterator[str], count: int, place: Place) -> str:
+    """Skip lines, and return the rest of the block in which the next one starts."""
+    passed = 0
+    ends_a_line = True
     for block in filter(None, blocks):
-        count = block.count("\n")
-        if passed + count >= lines and (rest := block.split("\n", lines - passed)[-1]):
+        line_ends = block.count("\n")
+        if passed + line_ends >= count and (rest := block.split("\n", count - passed)[-1]):
             return rest
-        passed, ending = passed + count, block[-1]
-    if lines:
-        total = passed + (ending != "\n")
+        passed += line_ends
+        ends_a_line = block.endswith("\n")
+    if count:
+        total = passed if ends_a_line else passed + 1
         raise ToolError(f"{place.label} ends at line {total}. Use a smaller offset.")
     return ""
 
 
-def _described(place: Place, content: Content) -> ToolResult:
+def _skip_columns(blocks: Iterator[str], window: Window) -> str:
+    """Skip the start of a line, and return the rest of the block that holds the window's column."""
+    passed = 0
+    for block in blocks:
+        to_skip = window.column - 1 - passed
+        if (line_end := block.find("\n", 0, to_skip)) >= 0:
+            passed += line_end
+            break
+        if to_skip < len(block) or window.column == 1:
+            return block[to_skip:]
+        passed += len(block)
+    raise ToolError(f"Line {window.first} ends at column {passed}. Use a smaller column.")
+
+
+def _read_pdf(place: Place, settings: Settings, data: bytes, window: Window) -> ToolResult:
+    pdf = toolcrib.run_sync(
+        toolcrib.read_pdf(data, first_page=window.first, max_characters=window.column + window.room)
+    )
+    if not settings.read_secrets:
+        check_not_secret(place, "\n".join(pdf.pages.values()))
+    pages = list(pdf.pages.items())[: window.limit]
+    if window.column > (length := len(pdf.pages[window.first])):
+        raise ToolError(f"Page {window.first} ends at column {length}. Use a smaller column.")
+
+    parts: list[str] = []
+    room = window.room
+    start = window.column - 1
+    rest = None  # the arguments that read on
+    for number, text in pages:
+        marker = f"[Page {number} of {pdf.page_count}]\n"
+        room -= len(marker)
+        part = _start_that_fits(text[start:], max(room, 1))
+        is_whole = start + len(part) == len(text)
+        if parts and not is_whole:
+            break
+        parts.append(marker + part)
+        if not is_whole:
+            rest = f"offset={number}, column={window.column + len(part)}"
+            break
+        rest = f"offset={number + 1}" if number < pdf.page_count else None
+        room -= len(part) + len("\n\n")
+        start = 0
+    if rest:
+        parts.append(f"[There is more. Read on with {rest}.]")
+    return ToolResult("\n\n".join(parts), metadata={"pages": pdf.page_count})
+
+
+def _describe(place: Place, content: Content) -> ToolResult:
     kind = content.media_type or "application/octet-stream"
     facts = f"({kind}, {content.size:,} bytes)"
     if not kind.startswith("image/"):

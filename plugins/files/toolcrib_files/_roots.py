@@ -1,4 +1,4 @@
-"""From a model's path to a place inside the roots."""
+"""Resolving a model's path to a place inside the roots."""
 
 import os
 import re
@@ -8,53 +8,143 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolcrib import NeedsSettingsError, Permission, ToolError
+from toolcrib_files._names import appearance, as_text
 
 _LONGEST_PATH = 4096
+_MAX_CORRECTIONS = 40  # links can lead from one misspelled name to another without end
 # Under the C locale Python takes file names for ASCII, though they are UTF-8 as everywhere else.
 _NAMES_ARE_ASCII = sys.getfilesystemencoding() == "ascii"
+# \\server\share and //server/share, and the device paths \\?\, \\.\ and \??\.
+_UNC_PATH = re.compile(r"[\\/]{2}|[\\/]\?\?[\\/]")
 
 
 class Place(NamedTuple):
+    """A file or folder inside a root. It need not exist.
+
+    Attributes:
+        root: The root that it is in.
+        path: Its real path, which has no link and no `..`.
+        label: What the model calls it.
+        corrected_name: Its name on the disk, if that differs invisibly from the label's last part.
+        lookalikes: The names that a part of the label could mean, if there are several.
+    """
+
     root: Path
-    path: Path  # inside the root, with no link and no `..` in it
-    label: str  # what the model calls it
+    path: Path
+    label: str
+    corrected_name: str | None = None
+    lookalikes: tuple[str, ...] = ()
 
     def child(self, name: str) -> "Place":
-        shown = os.fsencode(name).decode(errors="replace") if not name.isascii() else name
-        label = shown if self.label == "." else f"{self.label.rstrip('/')}/{shown}"
-        return Place(self.root, self.path / name, label)
+        """Return the place of an entry in this folder."""
+        prefix = "" if self.label == "." else f"{self.label.rstrip('/')}/"
+        return Place(self.root, self.path / name, prefix + as_text(name))
 
     def needs(self, operation: str) -> Permission:
+        """Return the permission to read or write this place."""
         return Permission(operation, f"file:{self.path}")
 
 
 class Roots:
+    """The folders that the tools may touch. Relative paths start at the first."""
+
     def __init__(self, folders: Sequence[Path] | None) -> None:
         if isinstance(folders, str | os.PathLike):
             folders = [folders]
-        self.folders = [Path(os.path.realpath(f)) for f in folders or ()] or [_default(folders)]
+        self.folders = [Path(os.path.realpath(f)) for f in folders or [_default_root(folders)]]
 
     def find(self, label: str) -> Place:
+        """Return the place that a model's path means.
+
+        A part that does not exist stands for the one entry whose name looks the same.
+
+        Raises:
+            ToolError: The path is malformed, or leads outside the roots.
+        """
+        path = self._as_path(label)
+        corrected_name = None
+        for _ in range(_MAX_CORRECTIONS):
+            place = self.resolve(path, label or ".") or self._in_lookalike_root(path, label)
+            if place is None:
+                raise ToolError(
+                    f"{label} is outside the folders that you may use, or is a link that leaves "
+                    f"them. {self._advice()}"
+                )
+            missing = _first_missing_part(place)
+            names = _lookalikes_of(missing) if missing else ()
+            if missing is None or len(names) != 1:
+                return place._replace(corrected_name=corrected_name, lookalikes=names)
+            if missing == place.path:
+                corrected_name = names[0]
+            # The corrected part may be a link, so the path is resolved and checked again.
+            path = missing.with_name(names[0]) / place.path.relative_to(missing)
+        raise ToolError(f"{label} is a link that cannot be followed. Use the file's own path.")
+
+    def resolve(self, path: Path, label: str) -> Place | None:
+        """Follow a path's links, and return its place, or None if that is outside the roots."""
+        # After a loop of links, realpath resolves no further, so once may not be enough.
+        real = Path(os.path.realpath(os.path.realpath(path)))
+        for root in self.folders:
+            if real.is_relative_to(root):
+                return Place(root, real, label)
+        return None
+
+    def _as_path(self, label: str) -> Path:
+        """Return a label as an absolute path, without touching the file system."""
         if len(label) > _LONGEST_PATH or re.search("[\0\ud800-\udfff]", label):
             raise ToolError(
                 f"A path is Unicode with no NUL, of up to {_LONGEST_PATH:,} characters."
             )
         text = os.fsdecode(label.encode()) if _NAMES_ARE_ASCII else label
-        text = os.path.expanduser(text) if text.partition("/")[0] == "~" else text
-        if place := self.resolve(self.folders[0] / text, label or "."):
-            return place
-        raise ToolError(
-            f"{label} is outside the folders that you may use, or is a link that leaves them. "
-            f"Stay within: {', '.join(map(str, self.folders))}."
-        )
+        if text.partition("/")[0] == "~":
+            text = os.path.expanduser(text)
+        if not _UNC_PATH.match(text):
+            return self.folders[0] / text
+        # To resolve such a path, Windows would connect to the server and send the user's login.
+        path = Path(os.path.normpath(text if os.name == "nt" else re.sub("^/+", "/", text)))
+        if not any(path.is_relative_to(root) for root in self.folders):
+            raise ToolError(
+                f"{label} is a network (UNC) or device path, outside the folders that you may use. "
+                f"{self._advice()}"
+            )
+        return path
 
-    def resolve(self, path: Path, label: str) -> Place | None:
-        # After a loop of links, realpath resolves no further: so once may not be enough.
-        real = Path(os.path.realpath(os.path.realpath(path)))
-        return next((Place(r, real, label) for r in self.folders if real.is_relative_to(r)), None)
+    def _in_lookalike_root(self, path: Path, label: str) -> Place | None:
+        """Return the place of a path that does not exist because it misspells its root."""
+        looks = [appearance(as_text(part)) for part in path.parts]
+        candidates = {
+            root.joinpath(*path.parts[len(root.parts) :])
+            for root in self.folders
+            if looks[: len(root.parts)] == [appearance(as_text(part)) for part in root.parts]
+            and not os.path.lexists(Path(*path.parts[: len(root.parts)]))
+        }
+        return self.resolve(candidates.pop(), label) if len(candidates) == 1 else None
+
+    def _advice(self) -> str:
+        return f"Stay within: {', '.join(map(str, self.folders))}."
 
 
-def _default(given: Sequence[Path] | None) -> Path:
+def _first_missing_part(place: Place) -> Path | None:
+    """Return the path up to its first part below the root that does not exist."""
+    missing = None
+    path = place.path
+    while path != place.root and not os.path.lexists(path):
+        missing = path
+        path = path.parent
+    return missing
+
+
+def _lookalikes_of(path: Path) -> tuple[str, ...]:
+    """Return the other names in a path's folder that look the same as its own."""
+    try:
+        names = os.listdir(path.parent)
+    except OSError:
+        return ()
+    wanted = appearance(as_text(path.name))
+    return tuple(sorted(n for n in names if n != path.name and appearance(as_text(n)) == wanted))
+
+
+def _default_root(given: Sequence[Path] | None) -> Path:
     folder = Path(os.path.realpath(os.curdir))
     if given is not None:
         reason = "it is empty"

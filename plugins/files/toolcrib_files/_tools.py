@@ -1,21 +1,28 @@
-"""The tools as a model sees them, and what each call needs."""
+"""The tools as a model sees them, and the permissions that each call needs."""
 
 import os
 import weakref
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from annotated_types import Ge, MaxLen, MinLen
+from annotated_types import Ge, Le, MaxLen, MinLen
 
 from toolcrib import Permission, Tool, ToolContext, ToolError, ToolResult, ToolSet, tool
 from toolcrib_files import _change, _read
 from toolcrib_files._guards import check_writable
+from toolcrib_files._names import spelled_out
 from toolcrib_files._roots import Place, Roots
 from toolcrib_files._settings import Settings
 
+if TYPE_CHECKING:
+    from toolcrib_files._query import Query
+
 _ROOM_FOR_A_NOTICE = 200
-_LARGEST_PAGE = 10_000_000
+_LARGEST_RESULT = 10_000_000
 
 FilePath = Annotated[str, "The file's path"]
+Column = Annotated[int, Ge(1), "The character of that line or page to start at"]
+ResultOffset = Annotated[int, Ge(0), Le(10**9), "How many lines of the result to skip"]
+OperationOffset = Annotated[int, Ge(0), Le(10**9), "Where to go on, as a cut result tells you"]
 Context = ToolContext | None
 
 _places_of_calls = weakref.WeakKeyDictionary[ToolContext, dict[tuple[Roots, str], Place]]()
@@ -29,40 +36,48 @@ class Files(ToolSet):
         self._roots = Roots(self._settings.roots)
 
     def tools(self) -> list[Tool]:
+        """Return the tools that the settings choose."""
         is_read_only = self._settings.read_only
         if self._settings.single_tool:
-            chosen: list[Tool] = [self._look if is_read_only else self._operate]
+            chosen: list[Tool] = [self._read_only_operation if is_read_only else self._operation]
         else:
             chosen = [self.read_file, self.write_file, self.edit_file]
             chosen += [self.list_files, self.search_files]
         if others := ", ".join(map(str, self._roots.folders[1:])):
             note = f" Paths in these folders work too: {others}."
-            chosen = [t.replace(description=t.description + note) for t in chosen]
-        return [t for t in chosen if t.read_only or not is_read_only]
+            chosen = [each.replace(description=each.description + note) for each in chosen]
+        return [each for each in chosen if each.read_only or not is_read_only]
 
-    def _to_read(self, path: str, context: Context) -> list[Permission]:
-        return [self._place(path, context).needs("read")]
+    def _to_read(self, path: str, tool_context: Context) -> list[Permission]:
+        return [self._find(path, tool_context).needs("read")]
 
     def _to_write(self, path: str, context: Context) -> list[Permission]:
-        return [self._writable(path, context).needs("write")]
+        place = self._find(path, context)
+        self._check_writable(place)
+        return [place.needs("write")]
 
     def _to_edit(self, path: str, context: Context) -> list[Permission]:
         return self._to_read(path, context) + self._to_write(path, context)
 
     def _to_operate(self, operation: str, path: str, context: Context) -> list[Permission]:
-        return (self._to_write if operation == "write" else self._to_read)(path, context)
+        if operation == "write":
+            return self._to_write(path, context)
+        return self._to_read(path, context)
 
     @tool(read_only=True, permissions=_to_read)
     def read_file(
         self,
         path: FilePath,
-        offset: Annotated[int, Ge(0), "The line to start at; the first is 1"] = 1,
-        limit: Annotated[int | None, Ge(1), "How many lines; by default as many as fit"] = None,
+        offset: Annotated[int, Ge(0), "The line to start at, or a PDF's page; the first is 1"] = 1,
+        limit: Annotated[
+            int | None, Ge(1), "How many lines or pages; by default as many as fit"
+        ] = None,
         context: Context = None,
+        column: Column = 1,
     ) -> ToolResult:
-        """Read a text file, or look at an image. A long file comes a page at a time."""
-        place, advice = self._place(path, context), "Read on with offset={}."
-        return _read.read(place, self._settings, max(offset, 1), limit, _room(context), advice)
+        """Read a text file or a PDF, or look at an image. A long file comes a part at a time."""
+        window = _read.Window(max(offset, 1), column, limit, _room(context))
+        return _read.read(self._place(path, context), self._settings, window)
 
     @tool(sequential=True, permissions=_to_write)
     def write_file(
@@ -72,20 +87,26 @@ class Files(ToolSet):
 
         To change a part of a file, edit it instead.
         """
-        _change.write(self._writable(path, context), content)
+        _change.write(self._writable_place(path, context), content)
         return f"Successfully wrote to {path}"
 
     @tool(sequential=True, permissions=_to_edit)
     def edit_file(
         self,
         path: FilePath,
-        old: Annotated[str, MinLen(1), "The exact text to replace; it must occur just once"],
+        old: Annotated[
+            str, MinLen(1), "The exact text to replace; without replace_all it must occur just once"
+        ],
         new: Annotated[str, "The text to put in its place"],
         context: Context = None,
+        replace_all: Annotated[bool, "Replace every occurrence"] = False,
     ) -> str:
         """Replace one piece of text in a file, and keep the rest. Read the file first."""
-        line = _change.edit(self._writable(path, context), self._settings, old, new)
-        return f"Edited {path} at line {line}."
+        place = self._writable_place(path, context)
+        count, line = _change.edit(place, self._settings, old, new, replace_all=replace_all)
+        if count == 1:
+            return f"Edited {path} at line {line}."
+        return f"Edited {path} in {count} places, the first at line {line}."
 
     @tool(read_only=True, permissions=_to_read)
     async def list_files(
@@ -93,72 +114,115 @@ class Files(ToolSet):
         path: Annotated[str, "The folder"] = ".",
         pattern: Annotated[str, MaxLen(1000), "A glob: *.md here, **/*.md at any depth"] = "*",
         context: Context = None,
+        offset: ResultOffset = 0,
     ) -> str:
-        """List a folder, or find files by name. The names of folders end in a slash."""
-        from toolcrib_files._find import Finder
+        """List a folder, or find files by name. The names of folders end in a slash.
 
-        finder = Finder(self._roots, self._settings, context or ToolContext(), _room(context))
-        return await finder.list(self._place(path, context), pattern or "*")
+        With **, files that .gitignore excludes come last.
+        """
+        from toolcrib_files._list import list_entries  # imports asyncio and pathspec
+
+        start = self._place(path, context)
+        return await list_entries(self._query(context, offset), self._roots, start, pattern or "*")
 
     @tool(read_only=True, permissions=_to_read)
     async def search_files(
         self,
         pattern: Annotated[str, MinLen(1), "A regular expression; (?i) first ignores case"],
         path: Annotated[str, "A file, or a folder to search at any depth"] = ".",
-        context: Context = None,
+        context: Annotated[int, Ge(0), Le(1000), "Lines to show before and after each match"] = 0,
+        glob: Annotated[
+            str | None, MaxLen(1000), "Only these files: *.py at any depth, or src/**/*.{js,ts}"
+        ] = None,
+        offset: ResultOffset = 0,
+        tool_context: Context = None,
     ) -> str:
         """Find text in files, as path:line: text. Use it to learn which file to read.
 
-        It skips binary files, secrets, and folders such as .git, .venv and node_modules.
+        It skips binary files, secrets, and folders such as .git, .venv and node_modules. Files
+        that .gitignore excludes come last.
         """
-        from toolcrib_files._find import Finder
+        from toolcrib_files._search import Search, search_files  # imports asyncio and pathspec
 
-        finder = Finder(self._roots, self._settings, context or ToolContext(), _room(context))
-        return await finder.search(self._place(path, context), pattern)
+        if not isinstance(context, int):  # a program may pass its ToolContext, as to the others
+            tool_context = context or tool_context
+            context = 0
+        search = Search(pattern, self._place(path, tool_context), glob, context)
+        query = self._query(tool_context, offset)
+        return await search_files(query, self._roots, self._settings, search)
 
     @tool(name="file_operation", sequential=True, permissions=_to_operate)
-    def _operate(
+    def _operation(
         self,
         operation: Annotated[Literal["read", "write", "list"], "The operation to perform"],
         path: Annotated[str, "The file or folder"],
         content: Annotated[str | None, "The whole text, for write"] = None,
         context: Context = None,
+        offset: OperationOffset = 0,
+        column: Column = 1,
     ) -> object:
         """Read a file, write a whole text file, or list a folder."""
         if operation != "write":
-            return self._look(operation, path, context)
-        if content is None and os.path.lexists(self._writable(path, context).path):
+            return self._read_only_operation(operation, path, context, offset, column)
+        if offset > 1 or column > 1:
+            raise ToolError("A write replaces the whole file, so it takes no offset or column.")
+        if content is None and os.path.lexists(self._writable_place(path, context).path):
             raise ToolError(f'{path} exists. Give content, or "" to empty it.')
         return self.write_file(path, content or "", context)
 
     @tool(name="file_operation", read_only=True, permissions=_to_read)
-    def _look(
+    def _read_only_operation(
         self,
         operation: Annotated[Literal["read", "list"], "The operation to perform"],
         path: Annotated[str, "The file or folder"],
         context: Context = None,
+        offset: OperationOffset = 0,
+        column: Column = 1,
     ) -> object:
         """Read a file, or list a folder."""
         if operation == "list":
-            return self.list_files(path, context=context)  # the executor awaits it
-        place, advice = self._place(path, context), "The rest cannot be shown."
-        return _read.read(place, self._settings, 1, None, _room(context), advice)
+            return self.list_files(path, context=context, offset=offset)  # the executor awaits it
+        return self.read_file(path, offset, context=context, column=column)
 
-    def _place(self, path: str, context: Context) -> Place:
-        """Found once for a call: a link that changes while a person is asked changes nothing."""
+    def _find(self, path: str, context: Context) -> Place:
+        """Resolve a path once for each call, so that the place that was permitted is the one used.
+
+        Otherwise a link could change while a person is being asked.
+        """
         places = _places_of_calls.setdefault(context, {}) if context and context.call else {}
-        if (key := (self._roots, path)) not in places:
+        key = (self._roots, path)
+        if key not in places:
             places[key] = self._roots.find(path)
         return places[key]
 
-    def _writable(self, path: str, context: Context) -> Place:
+    def _place(self, path: str, context: Context) -> Place:
+        """Return the place to work on. Its error shows names, so it comes after the permission."""
+        place = self._find(path, context)
+        if place.lookalikes:
+            raise ToolError(
+                f"{path} is ambiguous. These names differ only in characters that look the same: "
+                f"{', '.join(map(spelled_out, place.lookalikes))}. Give one of them exactly."
+            )
+        return place
+
+    def _writable_place(self, path: str, context: Context) -> Place:
+        place = self._place(path, context)
+        self._check_writable(place)
+        return place
+
+    def _check_writable(self, place: Place) -> None:
         if self._settings.read_only:
             raise ToolError("These folders are read-only. Tell the user what to change.")
-        check_writable(place := self._place(path, context), self._roots)
-        return place
+        check_writable(place, self._roots)
+
+    def _query(self, context: Context, offset: int) -> "Query":
+        from toolcrib_files._query import Query
+
+        timeout = self._settings.search_timeout
+        return Query(context or ToolContext(), timeout, offset, _room(context))
 
 
 def _room(context: Context) -> int:
-    """A page must fit the output limit, or the executor would cut its middle out."""
-    limit = (context and context.max_output) or _LARGEST_PAGE
+    """Return how much text fits the output limit. The executor would cut the middle out of more."""
+    limit = (context and context.max_output) or _LARGEST_RESULT
     return max(limit - _ROOM_FOR_A_NOTICE, limit // 2, 1)

@@ -1,66 +1,83 @@
-"""The entries below a folder that match a glob."""
+"""Walking the entries below a folder that match a glob."""
 
-import contextlib
-import fnmatch
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
 
 from toolcrib import ToolError
 from toolcrib_files import _disk
+from toolcrib_files._globs import Glob, match_entry
+from toolcrib_files._ignore import IgnoreRules
 from toolcrib_files._roots import Place, Roots
 
-# `**` does not enter these. A path or a pattern that names one does.
-_BULK = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "__pycache__", "node_modules"})
-_MOST_ALTERNATIVES = 64
 
-Glob = tuple[str, ...]  # what is left of a pattern, as one glob for each level
+class Found(NamedTuple):
+    """An entry that matches."""
+
+    place: Place
+    is_folder: bool
+    is_ignored: bool  # whether it comes after every entry that Git does not ignore
+
+
+class _Visit(NamedTuple):
+    """An entry that matches, or may hold entries that do."""
+
+    place: Place
+    entry: _disk.Entry
+    is_match: bool
+    globs_inside: set[Glob]
+    rules: IgnoreRules | None  # None if the order does not depend on them
 
 
 def walk(
-    roots: Roots, start: Place, pattern: str, check_time: Callable[[], object]
-) -> Iterator[tuple[Place, bool]]:
-    """Each match in order, and whether it is a folder.
+    roots: Roots, start: Place, globs: set[Glob], check_time: Callable[[], object]
+) -> Generator[Found, None, None]:
+    """Yield the matches in the order of their names. With `**`, those that Git ignores come last.
 
     A link is left out if it leaves the roots, and is never entered.
+
+    Args:
+        check_time: Called for each entry. It raises to end the walk.
     """
-    stack = [(start, iter(_disk.entries(start)), _skipping_levels(_parse(pattern)))]
+    is_recursive = any("**" in glob for glob in globs)
+    rules = IgnoreRules.above(start) if is_recursive else None
+    ignored: list[_Visit] = []
+    # The bottom of the stack is reached once all else is done, and by then `ignored` is complete.
+    stack = [iter(ignored), _visits(start, _disk.entries(start), globs, rules, check_time)]
     while stack:
         check_time()
-        folder, entries, globs = stack[-1]
-        if (entry := next(entries, None)) is None:
+        visit = next(stack[-1], None)
+        if visit is None:
             stack.pop()
             continue
-        matching = {glob for glob in globs if glob and fnmatch.fnmatchcase(entry.name, glob[0])}
-        place = folder.child(entry.name)
-        if () in _skipping_levels({glob[1:] for glob in matching}):
-            if not entry.is_link:
-                yield place, entry.is_folder
-            elif target := roots.resolve(place.path, place.label):
-                yield target, target.path.is_dir()
-        below = {glob[1:] for glob in matching if glob[0] != "**" and glob[1:]}
-        below |= {glob for glob in matching if glob[0] == "**" and entry.name not in _BULK}
-        if below and entry.is_folder and not entry.is_link:
-            with contextlib.suppress(ToolError):  # it is not ours to read, or has just gone
-                stack.append((place, iter(_disk.entries(place)), _skipping_levels(below)))
-
-
-def _skipping_levels(globs: set[Glob]) -> set[Glob]:
-    """`**` may also stand for no folder at all."""
-    return globs | {glob[1:] for glob in globs if glob[:1] == ("**",) and glob[1:]}
-
-
-def _parse(pattern: str) -> set[Glob]:
-    globs, waiting = set[Glob](), [pattern]
-    for _ in range(2 * _MOST_ALTERNATIVES):
-        if not waiting:
-            return globs
-        text = waiting.pop()
-        if braces := re.search(r"\{([^{},]*,[^{}]*)\}", text):
-            before, after = text[: braces.start()], text[braces.end() :]
-            waiting += [before + choice + after for choice in braces[1].split(",")]
+        place, entry = visit.place, visit.entry
+        if visit.rules and visit.rules.excludes(place.path, entry.is_folder):
+            ignored.append(visit._replace(rules=None))
             continue
-        levels = [p for p in re.sub(r"(?<![^/])(\*\*/)+(?=\*\*(/|$))", "", text).split("/") if p]
-        if text.startswith("/") or ".." in levels:
-            raise ToolError("A pattern cannot start with / or hold `..`. Put the folder in path.")
-        globs.add(tuple(level for level in levels if level != ".") or ("*",))
-    raise ToolError(f"The pattern has over {_MOST_ALTERNATIVES} alternatives. Use fewer.")
+        is_ignored = is_recursive and visit.rules is None
+        if visit.is_match and not entry.is_link:
+            yield Found(place, entry.is_folder, is_ignored)
+        elif visit.is_match and (target := roots.resolve(place.path, place.label)):
+            yield Found(target, target.path.is_dir(), is_ignored)
+        if visit.globs_inside:
+            try:
+                entries = _disk.entries(place)
+            except ToolError:  # it may not be read, or has just gone
+                continue
+            stack.append(_visits(place, entries, visit.globs_inside, visit.rules, check_time))
+
+
+def _visits(
+    folder: Place,
+    entries: list[_disk.Entry],
+    globs: set[Glob],
+    outer_rules: IgnoreRules | None,
+    check_time: Callable[[], object],
+) -> Iterator[_Visit]:
+    rules = outer_rules and outer_rules.inside(folder, {entry.name for entry in entries})
+    for entry in entries:
+        check_time()
+        is_match, globs_inside = match_entry(globs, entry.name)
+        if entry.is_link or not entry.is_folder:
+            globs_inside = set()
+        if is_match or globs_inside:
+            yield _Visit(folder.child(entry.name), entry, is_match, globs_inside, rules)

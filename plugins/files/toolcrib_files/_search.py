@@ -1,0 +1,117 @@
+"""Searching files: a thread reads them in chunks, and a child process matches the pattern."""
+
+import contextlib
+import os
+from collections.abc import AsyncGenerator, Generator
+from typing import NamedTuple
+
+from toolcrib import ToolError, run_in_process
+from toolcrib_files._content import BLOCK, opened
+from toolcrib_files._excerpts import Chunk, FileReport, split_into_chunks
+from toolcrib_files._globs import parse_file_filter
+from toolcrib_files._matcher import Hit, find_hits, pattern_error
+from toolcrib_files._query import MAX_LINES, Lines, Query, in_batches
+from toolcrib_files._roots import Place, Roots
+from toolcrib_files._settings import Settings
+from toolcrib_files._walk import walk
+
+_CHUNKS_IN_A_BATCH = 64
+_IF_LATE = "Use a narrower path or glob, or a simpler pattern with no repeat inside a repeat."
+
+
+class Search(NamedTuple):
+    """What a model searches for, and where."""
+
+    pattern: str
+    start: Place
+    glob: str | None
+    context_lines: int
+
+
+async def search_files(query: Query, roots: Roots, settings: Settings, search: Search) -> str:
+    """Return one page of a search's result."""
+    # This also starts a child process, if none is idle, before the search's time begins.
+    if error := await run_in_process(pattern_error, search.pattern):
+        raise ToolError(
+            f"The pattern is not a valid regular expression: {error}. "
+            "To find a character such as ( or [ itself, put a backslash before it."
+        )
+    among = f", among the files that match {search.glob}" if search.glob else ""
+    if_empty = (
+        f"No matches in {search.start.label}{among}. Try a shorter pattern, or (?i) to ignore case."
+    )
+    chunks = _chunks_to_search(query, roots, settings, search)
+    try:
+        return await query.page(_lines(query, search, chunks), if_empty, _IF_LATE)
+    except MemoryError:
+        raise ToolError("The pattern needs too much memory. Use a simpler one.") from None
+
+
+async def _lines(query: Query, search: Search, chunks: Generator[Chunk, None, None]) -> Lines:
+    report = None
+    is_allowed = None  # whether the current file may be shown; asked at its first hit
+    has_output = False
+    async with contextlib.aclosing(_matched(query, search.pattern, chunks)) as matched:
+        async for chunk, hits in matched:
+            if report is None or chunk.starts_file:
+                report = FileReport(chunk.place.label, search.context_lines, has_output)
+                is_allowed = None
+            if hits and is_allowed is None:
+                is_allowed = await query.may_read(chunk.place)
+            if is_allowed is not False:
+                for line in report.lines(chunk, hits):
+                    has_output = True
+                    yield line
+
+
+async def _matched(
+    query: Query, pattern: str, chunks: Generator[Chunk, None, None]
+) -> AsyncGenerator[tuple[Chunk, list[Hit]], None]:
+    """Yield each chunk with its hits."""
+
+    async def match(batch: list[Chunk], timeout: float) -> list[list[Hit]]:
+        texts = [chunk.text for chunk in batch]
+        max_hits = query.offset + MAX_LINES + 1
+        return await run_in_process(find_hits, pattern, texts, max_hits, timeout=timeout)
+
+    async with contextlib.aclosing(in_batches(chunks, _is_full)) as batches:
+        async for batch in batches:
+            # A batch gets half of the time. If the pattern is stuck on one file, the other half
+            # goes to one chunk at a time, so that the hits before that file are not lost.
+            hits_of_chunks = None
+            if len(batch) > 1:
+                with contextlib.suppress(TimeoutError):
+                    hits_of_chunks = await match(batch, query.time_left() / 2)
+            for index, chunk in enumerate(batch):
+                query.is_among_ignored = chunk.is_ignored
+                if hits_of_chunks is None:
+                    [hits] = await match([chunk], query.time_left())
+                else:
+                    hits = hits_of_chunks[index]
+                yield chunk, hits
+
+
+def _is_full(batch: list[Chunk]) -> bool:
+    return len(batch) == _CHUNKS_IN_A_BATCH or sum(len(chunk.text) for chunk in batch) >= BLOCK
+
+
+def _chunks_to_search(
+    query: Query, roots: Roots, settings: Settings, search: Search
+) -> Generator[Chunk, None, None]:
+    if not os.path.isdir(search.start.path):
+        yield from _chunks_of_file(search.start, settings)
+        return
+    globs = parse_file_filter(search.glob or "**")
+    for place, is_folder, is_ignored in walk(roots, search.start, globs, query.time_left):
+        if not is_folder:
+            with contextlib.suppress(ToolError):  # binary, secret, a pipe, or not readable
+                for chunk in _chunks_of_file(place, settings):
+                    yield chunk._replace(is_ignored=is_ignored)
+
+
+def _chunks_of_file(place: Place, settings: Settings) -> Generator[Chunk, None, None]:
+    with opened(place, settings) as content:
+        if content.encoding is None:
+            advice = " Read a PDF page by page." if content.is_pdf else ""
+            raise ToolError(f"{place.label} is a binary file. Only text can be searched.{advice}")
+        yield from split_into_chunks(place, map(content.encoding.shown, content.blocks()))
