@@ -1,18 +1,18 @@
 """Converting Python values to JSON: exactly for arguments, and within a limit for results."""
 
-import collections
 import contextlib
-import dataclasses
-import enum
 import itertools
-import json
 import math
 import sys
-from collections.abc import Mapping, Set, ValuesView
+from collections.abc import Iterable
 from typing import Any
 
-from toolcrib._schema.scalars import choice_value, scalar_for
-from toolcrib._text import clip
+from toolcrib._schema.arrays import simplifier_for
+from toolcrib._schema.arrays.lazy import LazyList
+from toolcrib._schema.plain_json import LONGEST_INTEGER_BITS, write_plain
+from toolcrib._schema.plain_json import dumps as dumps
+from toolcrib._schema.simplifying import describe_bytes, describe_object, simplify
+from toolcrib._text import clip, describe_exception
 
 MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 100
@@ -20,10 +20,6 @@ TOO_LARGE = f"they are over the limit of {MAX_BYTES // 2**20} MB"
 TOO_DEEP = f"they are nested more than {MAX_DEPTH} levels deep"
 
 _CHARACTERS_PER_ITEM = 16  # When abridging, this much text counts the same as one list item.
-_LARGEST_SORTED_SET = 10_000
-_LONGEST_INTEGER_BITS = 14_000  # Python refuses to print an integer of over 4,300 digits.
-
-dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False).encode
 
 # Maps the id of a value to the value and its simplified form. Holding the value keeps its id
 # from being reused.
@@ -38,9 +34,13 @@ def to_jsonable(value: Any) -> Any:
     """Return a copy of a value that consists only of dicts, lists, text, numbers, bools and None.
 
     Dataclasses, attrs classes, NamedTuples, pydantic models and mappings become dicts with string
-    keys. Tuples, sets, deques and NumPy arrays become lists. Dates, times, durations, UUIDs, paths
-    and decimals become text, and bytes become base64. An Enum member becomes its value, or its
-    name if the value is not a JSON scalar.
+    keys. Tuples, sets and deques become lists. Dates, times, durations, UUIDs, paths and decimals
+    become text, and bytes become base64. An Enum member becomes its value, or its name if the
+    value is not a JSON scalar.
+
+    The values of pandas, polars, Arrow and NumPy take the form in which a model receives them. A
+    data frame becomes `{"columns": [...], "rows": [[...], ...]}`, and an array becomes a list. In
+    them, NaN and other missing values become None, and infinity becomes "inf" or "-inf".
 
     Args:
         value: The value to convert. It is not changed.
@@ -49,7 +49,7 @@ def to_jsonable(value: Any) -> Any:
         A value that `json.dumps` accepts.
 
     Raises:
-        ValueError: Some part has no JSON form (this includes NaN and infinity), or the result
+        ValueError: Some part has no JSON form (such as a plain float that is NaN), or the result
             would be larger than about 10 MB or nested more than 100 levels deep.
 
     Example:
@@ -71,9 +71,11 @@ def render(value: Any, limit: int | None) -> str:
     if type(value) is int and value.bit_length() < 64:  # A common result, and never too long.
         return str(value)
     if isinstance(value, bytes | bytearray):
-        text = _describe_bytes(value)
+        text = describe_bytes(value)
     elif type(value) is str:
         text = value
+    elif limit is None:
+        text = write_plain(value) or _abridge(value, sys.maxsize)
     else:
         text = _abridge(value, limit or sys.maxsize)
     # Escape lone surrogates, which could be neither printed nor sent.
@@ -92,45 +94,10 @@ def _abridge(value: Any, limit: int) -> str:
                 return text
         max_items = min(max_items, limit // 2) * 2 // 3
 
-    simple = _simplify(value)
-    if isinstance(simple, dict | list):
+    simple = simplify(value)
+    if isinstance(simple, dict | list | LazyList):
         return dumps(f"[a {type(value).__name__} that is too large to show]")
-    return _describe_object(value) if simple is NotImplemented else str(simple)
-
-
-def _simplify(value: Any) -> Any:
-    """Convert the outermost level of a value to a JSON type, or return NotImplemented."""
-    cls = type(value)
-    if isinstance(value, enum.Enum):
-        return choice_value(value)
-    if scalar := scalar_for(cls):
-        return scalar.write(value)
-    if isinstance(value, str):
-        return str.__str__(value)  # a plain str, whatever the subclass's own __str__ returns
-    if isinstance(value, int):
-        return int(value)
-    if isinstance(value, float):
-        return float(value)
-    if hasattr(cls, "__pydantic_serializer__"):
-        return cls.__pydantic_serializer__.to_python(value, mode="json", by_alias=True)
-    if hasattr(cls, "__dataclass_fields__"):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(cls, "__attrs_attrs__"):
-        return {field.alias: getattr(value, field.name) for field in cls.__attrs_attrs__}
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return value._asdict()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Set):
-        if len(value) <= _LARGEST_SORTED_SET:
-            with contextlib.suppress(TypeError):  # The items may have no order.
-                return sorted(value)
-        return list(value)
-    if isinstance(value, list | tuple | collections.deque | ValuesView):
-        return list(value)
-    if hasattr(cls, "tolist"):  # NumPy's arrays and scalars
-        return value.tolist()
-    return NotImplemented
+    return describe_object(value) if simple is NotImplemented else str(simple)
 
 
 class _Encoder:
@@ -142,9 +109,10 @@ class _Encoder:
 
     def __init__(self, max_characters: int) -> None:
         self._characters_left = max_characters
+        self._is_in_array = False  # whether the current value is part of an array or a data frame
 
     def encode(self, value: Any, depth: int) -> Any:
-        cls = type(value)
+        cls: Any = type(value)
         self._characters_left -= 2  # the quotes, the brackets or the separator
         if cls is str:
             value = self._text(value)
@@ -155,20 +123,47 @@ class _Encoder:
         if cls is str or cls is bool or value is None:
             return value
         if cls is int:
-            return value if value.bit_length() < _LONGEST_INTEGER_BITS else self._unsupported(value)
+            return value if value.bit_length() < LONGEST_INTEGER_BITS else self._unsupported(value)
         if cls is float:
-            return value if math.isfinite(value) else self._unsupported(value)
-        if cls is dict or cls is list:
+            return value if math.isfinite(value) else self._not_finite(value)
+        if cls is dict or cls is list or cls is LazyList:
             return self._container(value, depth + 1)
+        if simplifier_for(cls):
+            return self._array(value, depth)
+        return self._object(value, depth)
+
+    def _object(self, value: Any, depth: int) -> Any:
         simple = self._simplify(value)
         if simple is NotImplemented:
             return self._unsupported(value)
         return self.encode(simple, depth)
 
-    def _container(self, value: dict[Any, Any] | list[Any], depth: int) -> Any:
+    def _array(self, value: Any, depth: int) -> Any:
+        was_in_array = self._is_in_array
+        self._is_in_array = True
+        try:
+            return self._object(value, depth)
+        except _TooLargeError:
+            raise
+        except Exception as error:  # The library reads the data, and may raise anything.
+            return self._unreadable(value, error)
+        finally:
+            self._is_in_array = was_in_array
+
+    def _not_finite(self, value: float) -> Any:
+        if not self._is_in_array:
+            return self._unsupported(value)
+        return None if math.isnan(value) else str(value)
+
+    def _container(self, value: Any, depth: int) -> Any:
+        if type(value) is LazyList and 2 * value.cells > self._characters_left:
+            raise _TooLargeError(TOO_LARGE)  # without reading any of it
+        return self._items(value, depth)
+
+    def _items(self, value: Iterable[Any], depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise ValueError(TOO_DEEP)
-        if isinstance(value, list):
+        if not isinstance(value, dict):
             return [self.encode(item, depth) for item in value]
         return {self._key(key, depth): self.encode(item, depth) for key, item in value.items()}
 
@@ -180,12 +175,17 @@ class _Encoder:
         return value
 
     def _simplify(self, value: Any) -> Any:
-        return _simplify(value)
+        return simplify(value)
 
     def _unsupported(self, value: Any) -> Any:
         if isinstance(value, float):
             raise ValueError(f"{value!r} cannot be written as JSON")
         raise ValueError(f"a value of type {type(value).__name__} cannot be written as JSON")
+
+    def _unreadable(self, value: Any, error: Exception) -> Any:
+        if isinstance(error, ValueError):
+            raise error
+        raise ValueError(_cannot_be_read(value, error)) from error
 
 
 class _AbridgingEncoder(_Encoder):
@@ -205,14 +205,15 @@ class _AbridgingEncoder(_Encoder):
         if depth >= MAX_DEPTH:
             return self.encode("[too deep]", depth)
         self._ancestors.add(id(value))
-        plain = super().encode(value, depth)
-        self._ancestors.remove(id(value))
-        return plain
+        try:
+            return super().encode(value, depth)
+        finally:
+            self._ancestors.remove(id(value))
 
-    def _container(self, value: dict[Any, Any] | list[Any], depth: int) -> Any:
+    def _container(self, value: Any, depth: int) -> Any:
         if len(value) > self._max_items + 1:  # The notice itself takes the place of one item.
             value = _cut_middle(value, self._max_items)
-        return super()._container(value, depth)
+        return self._items(value, depth)
 
     def _text(self, value: str) -> str:
         return clip(value, max(100, self._max_items * _CHARACTERS_PER_ITEM))
@@ -220,42 +221,33 @@ class _AbridgingEncoder(_Encoder):
     def _simplify(self, value: Any) -> Any:
         if id(value) not in self._simplified:
             try:
-                simple = _describe_bytes(value) if isinstance(value, bytes) else _simplify(value)
+                simple = describe_bytes(value) if isinstance(value, bytes) else simplify(value)
             except Exception:
                 simple = NotImplemented
             self._simplified[id(value)] = (value, simple)
         return self._simplified[id(value)][1]
 
     def _unsupported(self, value: Any) -> Any:
-        return self.encode(_describe_object(value), 0)
+        return self.encode(describe_object(value), 0)
+
+    def _unreadable(self, value: Any, error: Exception) -> Any:
+        return self.encode(f"[{_cannot_be_read(value, error)}]", 0)
 
 
-def _cut_middle(value: dict[Any, Any] | list[Any], keep: int) -> dict[Any, Any] | list[Any]:
+def _cannot_be_read(value: Any, error: Exception) -> str:
+    return f"a {type(value).__name__} that cannot be read: {describe_exception(error)}"
+
+
+def _cut_middle(value: dict[Any, Any] | list[Any] | LazyList, keep: int) -> Iterable[Any]:
     """Return the first and last items, `keep` in all, with a notice in place of the others."""
     tail_length = keep // 2
     head_length = keep - tail_length
     notice = f"[... {len(value) - keep:,} items cut ...]"
+    if isinstance(value, LazyList):
+        last_items = value.between(len(value) - tail_length, len(value))
+        return itertools.chain(value.between(0, head_length), [notice], last_items)
     if isinstance(value, list):
         return [*value[:head_length], notice, *value[len(value) - tail_length :]]
     head = itertools.islice(value.items(), head_length)
     tail = reversed(list(itertools.islice(reversed(value.items()), tail_length)))
     return dict([*head, (notice, None), *tail])
-
-
-def _describe_bytes(data: bytes | bytearray) -> str:
-    """Return the data as text if it is UTF-8 text, and otherwise say how large it is."""
-    if b"\0" not in data:
-        with contextlib.suppress(UnicodeDecodeError):
-            return data.decode()
-    return f"[{len(data):,} bytes of binary data]"
-
-
-def _describe_object(value: Any) -> str:
-    """Return the value's own text if its class defines one, and otherwise name its class."""
-    cls: Any = type(value)
-    if cls is int:
-        return f"[an integer of about {round(value.bit_length() * math.log10(2)):,} digits]"
-    with contextlib.suppress(Exception):
-        if cls.__str__ is not object.__str__ or cls.__repr__ is not object.__repr__:
-            return str.__str__(str(value))
-    return f"<{cls.__name__} object>"
