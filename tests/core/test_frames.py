@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pydantic
 import pytest
 
 from toolcrib import Executor, render, to_jsonable, tool
@@ -183,6 +184,15 @@ def test_only_the_rows_that_are_shown_are_read():
         assert "items cut ...]" in render(value, 500)
         with pytest.raises(ValueError, match="over the limit"):
             to_jsonable(value)
+
+
+def test_a_frame_in_a_pydantic_model():
+    class Report(pydantic.BaseModel, arbitrary_types_allowed=True):
+        day: dt.date
+        parts: list[pd.DataFrame]
+
+    report = Report(day="2030-01-31", parts=[SALES[["sold"]]])
+    check(report, {"day": "2030-01-31", "parts": [table(["sold"], [3], [4], [5])]})
 
 
 def test_a_lazy_frame_is_not_run():

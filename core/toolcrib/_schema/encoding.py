@@ -107,8 +107,9 @@ class _Encoder:
     takes no longer than one that just fits.
     """
 
-    def __init__(self, max_characters: int) -> None:
+    def __init__(self, max_characters: int, max_items: int = sys.maxsize) -> None:
         self._characters_left = max_characters
+        self._max_items = max_items
         self._is_in_array = False  # whether the current value is part of an array or a data frame
 
     def encode(self, value: Any, depth: int) -> Any:
@@ -156,16 +157,19 @@ class _Encoder:
         return None if math.isnan(value) else str(value)
 
     def _container(self, value: Any, depth: int) -> Any:
-        if type(value) is LazyList and 2 * value.cells > self._characters_left:
-            raise _TooLargeError(TOO_LARGE)  # without reading any of it
-        return self._items(value, depth)
-
-    def _items(self, value: Iterable[Any], depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise ValueError(TOO_DEEP)
+        if type(value) is LazyList:
+            self._check_room(value)
         if not isinstance(value, dict):
             return [self.encode(item, depth) for item in value]
         return {self._key(key, depth): self.encode(item, depth) for key, item in value.items()}
+
+    def _check_room(self, array: LazyList) -> None:
+        """Give up on an array that cannot fit, before any of it is read."""
+        cells = min(len(array), self._max_items) * min(array.width, self._max_items)
+        if 2 * cells > self._characters_left:
+            raise _TooLargeError(TOO_LARGE)
 
     def _key(self, key: Any, depth: int) -> str:
         plain = self.encode(key, depth)
@@ -192,8 +196,7 @@ class _AbridgingEncoder(_Encoder):
     """Keeps at most `max_items` items of each container, and describes what has no JSON form."""
 
     def __init__(self, max_characters: int, max_items: int, simplified: _SimplifiedValues) -> None:
-        super().__init__(max_characters)
-        self._max_items = max_items
+        super().__init__(max_characters, max_items)
         self._simplified = simplified  # All attempts at one value share this cache.
         self._ancestors: set[int] = set()  # the ids of the values that contain the current one
 
@@ -211,9 +214,11 @@ class _AbridgingEncoder(_Encoder):
             self._ancestors.remove(id(value))
 
     def _container(self, value: Any, depth: int) -> Any:
+        if type(value) is LazyList:
+            self._check_room(value)
         if len(value) > self._max_items + 1:  # The notice itself takes the place of one item.
             value = _cut_middle(value, self._max_items)
-        return self._items(value, depth)
+        return super()._container(value, depth)
 
     def _text(self, value: str) -> str:
         return clip(value, max(100, self._max_items * _CHARACTERS_PER_ITEM))

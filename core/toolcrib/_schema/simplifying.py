@@ -35,7 +35,7 @@ def simplify(value: Any) -> Any:
     if isinstance(value, float):
         return float(value)
     if hasattr(cls, "__pydantic_serializer__"):
-        return cls.__pydantic_serializer__.to_python(value, mode="json", by_alias=True)
+        return _simplify_model(value)
     if hasattr(cls, "__dataclass_fields__"):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if hasattr(cls, "__attrs_attrs__"):
@@ -54,6 +54,30 @@ def simplify(value: Any) -> Any:
     if hasattr(cls, "tolist"):  # other arrays, such as `array.array` and PyTorch's tensors
         return value.tolist()
     return NotImplemented
+
+
+def _simplify_model(model: Any) -> Any:
+    """Serialize a pydantic model. Its arrays and frames, which pydantic refuses, are kept."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> str:
+        cls: Any = type(value)
+        if not simplifier_for(cls):
+            raise ValueError(f"a value of type {cls.__name__} cannot be written as JSON")
+        placeholder = f"\0array {id(value)}"
+        arrays[placeholder] = value
+        return placeholder
+
+    def put_back(data: Any) -> Any:
+        if isinstance(data, dict):
+            return {put_back(key): put_back(item) for key, item in data.items()}
+        if isinstance(data, list):
+            return [put_back(item) for item in data]
+        return arrays.get(data, data)
+
+    serializer = type(model).__pydantic_serializer__
+    data = serializer.to_python(model, mode="json", by_alias=True, fallback=set_aside)
+    return put_back(data) if arrays else data
 
 
 def describe_bytes(data: bytes | bytearray) -> str:

@@ -1,5 +1,6 @@
 """NumPy's arrays and scalars."""
 
+import math
 import sys
 from typing import Any
 
@@ -22,7 +23,7 @@ def simplify(value: Any) -> Any:
         return table(list(names), len(value), lambda at: sliced(value[names[at]], to_list))
     if value.ndim == 0:
         return to_list(value.reshape(1))[0]
-    return LazyList(len(value), sliced(value, to_list), cells=value.size)
+    return LazyList(len(value), sliced(value, to_list), width=math.prod(value.shape[1:]))
 
 
 def to_list(array: Any) -> list[Any]:

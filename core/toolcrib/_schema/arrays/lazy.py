@@ -16,13 +16,13 @@ class LazyList:
     """A list that is read in batches.
 
     Attributes:
-        cells: How many values it holds, counting those of nested rows.
+        width: How many values each item holds, if the items are rows.
     """
 
-    def __init__(self, length: int, read: Reader, cells: int | None = None) -> None:
+    def __init__(self, length: int, read: Reader, width: int = 1) -> None:
         self._length = length
         self._read = read
-        self.cells = length if cells is None else cells
+        self.width = width
 
     def __len__(self) -> int:
         return self._length
@@ -68,4 +68,4 @@ def table(names: list[Any] | LazyList, height: int, column: Callable[[int], Read
         columns = [column(position)(start, stop) for position in range(width)]
         return [list(row) for row in zip(*columns, strict=True)]
 
-    return {"columns": names, "rows": LazyList(height, read_rows, cells=height * width)}
+    return {"columns": names, "rows": LazyList(height, read_rows, width)}
