@@ -1,22 +1,39 @@
-"""What both engines have in common: capped rows, and work that can be stopped."""
+"""What both engines have in common: queries, limits on their rows, and work that can be stopped."""
 
 import asyncio
 import concurrent.futures
-import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from toolcrib import ToolError
+
 T = TypeVar("T")
 
-_MOST_CHARACTERS = 10_000_000
+MAX_ROW_BYTES = 60_000_000
+_MAX_RESULT_CHARACTERS = 10_000_000  # No further row is read once this is passed.
 _SECONDS_TO_STOP = 1.5
-_FIRST_WORD = re.compile(r"(?:\s|--[^\n]*|/\*.*?\*/|;)*+(\w*)", re.DOTALL)
 
 OWN_TRANSACTION = "Each call is a transaction of its own. Send just the statement."
+ROW_TOO_LARGE = (
+    f"A row is too big: the limit is {MAX_ROW_BYTES // 10**6} MB. Nothing was changed. "
+    "Select fewer columns, or parts of the large values with length() and substr()."
+)
+CHECK_NAMES = "Send one statement, and check its names against the database's description."
+CHECK_VALUES = "Nothing was changed. Look at the rows that are there, and use other values."
+
+
+class Query(NamedTuple):
+    """A statement, and which of its rows to read."""
+
+    sql: str
+    offset: int
+    max_rows: int
 
 
 class Outcome(NamedTuple):
+    """What a statement gave. Programs find these fields in the result's `value`."""
+
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
     truncated: bool = False
@@ -24,35 +41,54 @@ class Outcome(NamedTuple):
 
 
 class Session(Protocol):
-    """One connection, for one call. `query` and `describe` raise TimeoutError once stopped."""
+    """The use of a database by one call. Its methods raise TimeoutError at the time limit."""
 
-    def query(self, sql: str, max_rows: int) -> Outcome: ...
+    async def query(self, query: Query) -> Outcome:
+        """Run one statement as one transaction."""
 
-    def describe(self) -> str: ...
-
-    def stop(self, ended: threading.Event) -> None:
-        """From another thread, make the work end."""
-
-
-def verb(sql: str) -> str:
-    """The first word. It picks a way to run the statement, and never what is allowed."""
-    return match[1].upper() if (match := _FIRST_WORD.match(sql)) else ""
+    async def describe(self) -> str:
+        """Return the tables, views and keys, as SQL."""
 
 
-def take(rows: Iterable[Sequence[Any]], most: int) -> tuple[list[list[Any]], bool]:
-    """The first rows, and whether there are others."""
-    taken, room = list[list[Any]](), _MOST_CHARACTERS
+class ReadOnlyError(ToolError):
+    """A session that may only read has refused a statement."""
+
+
+def first_rows(rows: Iterable[Sequence[Any]], max_rows: int) -> tuple[list[list[Any]], bool]:
+    """Return the rows that are within the limits, and whether there are more.
+
+    Raises:
+        ToolError: One row alone is too large.
+    """
+    taken: list[list[Any]] = []
+    room = _MAX_RESULT_CHARACTERS
     for row in rows:
-        if len(taken) == most or room < 0:
+        if len(taken) == max_rows or room < 0:
             return taken, True
+        size = sum(map(_size, row))
+        if size > MAX_ROW_BYTES:
+            raise ToolError(ROW_TOO_LARGE)
         taken.append(list(row))
-        room -= sum(len(v if isinstance(v, str | bytes) else str(v)) for v in row)
+        room -= size
     return taken, False
 
 
-async def within(seconds: float, session: Session, work: Callable[[], T]) -> T:
-    """Do the work in a thread. At the limit, or if the call is cancelled, it is stopped."""
-    future, ended = concurrent.futures.Future[T](), threading.Event()
+def _size(value: Any) -> int:
+    return len(value if isinstance(value, str | bytes) else str(value))
+
+
+async def run_stoppable(
+    work: Callable[[], T], stop: Callable[[threading.Event], None], seconds: float
+) -> T:
+    """Do the work in a thread, and stop it at the time limit or when the call is cancelled.
+
+    Args:
+        work: Raises TimeoutError once it has been stopped.
+        stop: Is called in another thread, with an event that is set when the work has ended.
+        seconds: The time limit.
+    """
+    future = concurrent.futures.Future[T]()
+    ended = threading.Event()
 
     def run() -> None:
         try:
@@ -64,12 +100,13 @@ async def within(seconds: float, session: Session, work: Callable[[], T]) -> T:
     future.set_running_or_notify_cancel()
     threading.Thread(target=run, daemon=True).start()
     outcome = asyncio.wrap_future(future)
+    # Retrieve the exception, so that asyncio does not log it if nobody is waiting any more.
     outcome.add_done_callback(lambda _: outcome.cancelled() or outcome.exception())
     try:
         await asyncio.wait([outcome], timeout=seconds)
     finally:
         if not outcome.done():
-            # No daemon, so that Ctrl-C does not leave a query running on the server.
-            threading.Thread(target=session.stop, args=[ended], daemon=False).start()
+            # Not a daemon, so that Ctrl-C does not leave a query running on the server.
+            threading.Thread(target=stop, args=[ended], daemon=False).start()
     # A write may have been committed just in time, and then the model must know.
     return await asyncio.wait_for(outcome, _SECONDS_TO_STOP)

@@ -1,18 +1,48 @@
-"""SQLite."""
+"""Running statements on SQLite.
+
+SQLite can limit the size of one value, but not that of a row, and its limit on memory is for the
+whole process. So a query first runs in this process, with a limit for each value that is low enough
+to bound them all. If a value needs more, the query runs again in a child process, whose memory is
+limited.
+"""
 
 import contextlib
+import functools
+import itertools
+import os
 import sqlite3
+import sys
 import threading
+import time
+import urllib.parse
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from toolcrib import ToolError
-from toolcrib_database._engine import OWN_TRANSACTION, Outcome, take, verb
+from toolcrib import ToolError, run_in_process
+from toolcrib_database._engine import (
+    CHECK_NAMES,
+    CHECK_VALUES,
+    MAX_ROW_BYTES,
+    OWN_TRANSACTION,
+    ROW_TOO_LARGE,
+    Outcome,
+    Query,
+    ReadOnlyError,
+    first_rows,
+    run_stoppable,
+)
+from toolcrib_database._sql_text import first_word, from_first_word
+from toolcrib_database._sqlite_names import check_quoted_names
 
-_LARGEST_VALUE = 50_000_000
-_STEPS_BETWEEN_LOOKS = 1000
+_MAX_VALUE_BYTES = 50_000_000
+_MAX_CHILD_MEMORY = 300_000_000  # SQLite and Python each hold a few copies of a value.
+_STEPS_BETWEEN_STOP_CHECKS = 1000
+
+_TRANSACTION_WORDS = ("BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE")
+_CHANGING_WORDS = ("INSERT", "REPLACE", "UPDATE", "DELETE", "WITH")
+_READING_WORDS = ("SELECT", "VALUES")
 # Other pragmas with a value could lift a limit, or change the whole process.
-_ASKING_PRAGMAS = frozenset({
+_READING_PRAGMAS = frozenset({
     "foreign_key_check", "foreign_key_list", "index_info", "index_list", "index_xinfo",
     "integrity_check", "quick_check", "table_info", "table_list", "table_xinfo",
 })  # fmt: skip
@@ -22,90 +52,193 @@ ORDER BY tbl_name, type != 'table', name
 """
 
 
+class _NeedsChildProcessError(Exception):
+    """A query that only reads may have values too large for this process."""
+
+
 class Sqlite:
+    """A `Session` on a SQLite file."""
+
     def __init__(self, path: Path, seconds: float, *, writable: bool) -> None:
-        self._path, self._seconds, self._writable = path, seconds, writable
-        self._is_stopped = self._has_written = False
+        self._path = path
+        self._seconds = seconds
+        self._writable = writable
+        self._is_stopped = False
+        self._changes_rows = False
         self._connection: sqlite3.Connection | None = None
 
-    def query(self, sql: str, max_rows: int) -> Outcome:
-        if (word := verb(sql)) in ("BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE"):
-            raise ToolError(OWN_TRANSACTION)
-        with self._connected(drops=word == "DROP") as connection:
-            if self._writable and word != "VACUUM":
-                connection.execute("BEGIN")  # or INSERT OR FAIL would keep its first rows
-            with contextlib.closing(connection.execute(sql)) as cursor:
-                rows, truncated = take(cursor, max_rows)
-                columns = [column[0] for column in cursor.description or ()]
-                for _ in cursor if self._has_written else ():
-                    pass  # RETURNING is counted only after its last row
-            changed = None
-            if self._has_written and word in ("INSERT", "REPLACE", "UPDATE", "DELETE", "WITH"):
-                [(changed,)] = connection.execute("SELECT changes()")
-            connection.commit()
-        return Outcome(columns, rows, truncated, changed)
+    async def query(self, query: Query) -> Outcome:
+        deadline = time.monotonic() + self._seconds
+        with contextlib.suppress(_NeedsChildProcessError):
+            work = functools.partial(self.execute, query)
+            return await run_stoppable(work, self._stop, self._seconds)
+        seconds = deadline - time.monotonic()
+        if seconds <= 0:
+            raise TimeoutError
+        try:
+            return await run_in_process(
+                _read_in_child,
+                self._path,
+                query,
+                seconds,
+                timeout=seconds,
+                max_memory=_MAX_CHILD_MEMORY,
+            )
+        except MemoryError:
+            raise ToolError(ROW_TOO_LARGE) from None
 
-    def describe(self) -> str:
-        with self._connected() as connection:
+    async def describe(self) -> str:
+        return await run_stoppable(self._read_schema, self._stop, self._seconds)
+
+    def execute(self, query: Query, *, is_in_child: bool = False) -> Outcome:
+        """Run a statement in the current thread."""
+        word = first_word(query.sql)
+        if word in _TRANSACTION_WORDS:
+            raise ToolError(OWN_TRANSACTION)
+        # With foreign keys on, dropping a table to rebuild it would empty those that refer to it.
+        with self._connect(foreign_keys=word != "DROP") as connection:
+            if self._writable and word != "VACUUM":
+                connection.execute("BEGIN")  # Otherwise INSERT OR FAIL would keep its first rows.
+            check_quoted_names(connection, query.sql)
+            if is_in_child or word not in (*_READING_WORDS, *_CHANGING_WORDS):
+                outcome = self._fetch(connection, query)
+            else:
+                outcome = self._fetch_within_memory(connection, query, word)
+            if self._changes_rows and word in _CHANGING_WORDS:
+                [(changed,)] = connection.execute("SELECT changes()")
+                outcome = outcome._replace(changed=changed)
+            connection.commit()
+        return outcome
+
+    def _fetch_within_memory(
+        self, connection: sqlite3.Connection, query: Query, word: str
+    ) -> Outcome:
+        """Lower the limit for one value, so that all of a row's values fit the limit for a row."""
+        program = connection.execute(f"EXPLAIN {from_first_word(query.sql)}").fetchall()
+        # printf() gives NULL for a text over the limit, and no error.
+        uses_printf = any(str(step[5]).startswith(("printf(", "format(")) for step in program)
+
+        if self._changes_rows and word not in _READING_WORDS:
+            # A change stays in this process: killing a child could leave it half done.
+            returned = [p2 for _, opcode, _, p2, *_ in program if opcode == "ResultRow"]
+            if returned and not uses_printf:
+                _share_row_limit(connection, max(returned))
+            return self._fetch(connection, query)
+
+        if uses_printf:
+            raise _NeedsChildProcessError
+        _share_row_limit(connection, len(program))  # Each instruction may hold a value.
+        try:
+            return self._fetch(connection, query)
+        except sqlite3.DataError:  # SQLITE_TOOBIG
+            raise _NeedsChildProcessError from None
+
+    def _fetch(self, connection: sqlite3.Connection, query: Query) -> Outcome:
+        with contextlib.closing(connection.execute(query.sql)) as cursor:
+            wanted = itertools.islice(cursor, query.offset, None)
+            rows, truncated = first_rows(wanted, query.max_rows)
+            columns = [column[0] for column in cursor.description or ()]
+            if self._changes_rows:
+                for _ in cursor:  # With RETURNING, changes are counted only after the last row.
+                    pass
+        return Outcome(columns, rows, truncated)
+
+    def _read_schema(self) -> str:
+        with self._connect() as connection:
             return "\n".join(f"{sql};" for (sql,) in connection.execute(_SCHEMA))
 
-    def stop(self, ended: threading.Event) -> None:
+    def _stop(self, ended: threading.Event) -> None:
         self._is_stopped = True
         if self._connection:
-            with contextlib.suppress(sqlite3.Error):  # it has been closed
+            with contextlib.suppress(sqlite3.Error):  # It may have been closed.
                 self._connection.interrupt()
 
     @contextlib.contextmanager
-    def _connected(self, *, drops: bool = False) -> Iterator[sqlite3.Connection]:
-        if not self._path.is_file() and (self._path.exists() or not self._writable):
+    def _connect(self, *, foreign_keys: bool = True) -> Iterator[sqlite3.Connection]:
+        """Open the file, and turn SQLite's errors into messages for the model."""
+        may_create = self._writable and not self._path.exists()
+        if not self._path.is_file() and not may_create:
             raise ToolError(f"There is no database file {self._path.name}. Tell the user.")
-        uri = f"{self._path.as_uri()}?mode={'rwc' if self._writable else 'ro'}"
+        uri = f"{file_uri(self._path)}?mode={'rwc' if self._writable else 'ro'}"
         try:
             connection = sqlite3.connect(uri, timeout=self._seconds, isolation_level=None, uri=True)
             with contextlib.closing(connection):
                 self._connection = connection
                 connection.text_factory = lambda data: data.decode(errors="replace")
-                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _LARGEST_VALUE)
+                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
                 connection.execute(f"PRAGMA query_only = {not self._writable}")
-                # With them, dropping a table to rebuild it would empty those that refer to it.
-                connection.execute(f"PRAGMA foreign_keys = {not drops}")
-                connection.set_progress_handler(lambda: self._is_stopped, _STEPS_BETWEEN_LOOKS)
+                connection.execute(f"PRAGMA foreign_keys = {foreign_keys}")
+                connection.set_progress_handler(
+                    lambda: self._is_stopped, _STEPS_BETWEEN_STOP_CHECKS
+                )
                 connection.set_authorizer(self._authorize)
                 yield connection
         except (sqlite3.Error, ValueError) as error:
             if self._is_stopped:
                 raise TimeoutError from None
-            raise ToolError(f"SQLite: {str(error).rstrip('.')}. {_advice(error)}") from None
+            raise _tool_error(error) from None
 
     def _authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
-        """ATTACH and VACUUM INTO reach other files, even from a read-only connection."""
-        is_refused = self._is_stopped
-        if action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE):
-            # Opening a virtual table passes for a change of the schema.
-            self._has_written |= first != "sqlite_master"
-        elif action == sqlite3.SQLITE_ATTACH:
-            is_refused |= first != "" or not self._writable  # a plain VACUUM attaches ""
-        elif action == sqlite3.SQLITE_PRAGMA and second is not None:
+        """SQLite calls this for each action of a statement, while it compiles it."""
+        is_change = action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+        # Opening a virtual table is reported as a change of sqlite_master.
+        if is_change and first != "sqlite_master":
+            self._changes_rows = True
+        if self._is_stopped or not self._is_allowed(action, first, second):
+            return sqlite3.SQLITE_DENY
+        return sqlite3.SQLITE_OK
+
+    def _is_allowed(self, action: int, first: str | None, second: str | None) -> bool:
+        if action == sqlite3.SQLITE_ATTACH:
+            # ATTACH and VACUUM INTO reach other files, even from a read-only connection.
+            return self._writable and first == ""  # A plain VACUUM attaches "".
+        if action == sqlite3.SQLITE_PRAGMA and second is not None:
             name = str(first).lower()
-            is_refused |= name not in _ASKING_PRAGMAS and (name, self._writable) != (
-                "user_version",
-                True,
-            )
-        elif action == sqlite3.SQLITE_FUNCTION:
-            is_refused |= str(second).lower() == "fts3_tokenizer"  # it takes a memory address
-        return sqlite3.SQLITE_DENY if is_refused else sqlite3.SQLITE_OK
+            return name in _READING_PRAGMAS or (self._writable and name == "user_version")
+        if action == sqlite3.SQLITE_FUNCTION:
+            return str(second).lower() != "fts3_tokenizer"  # It takes a memory address.
+        return True
 
 
-def _advice(error: Exception) -> str:
-    name = getattr(error, "sqlite_errorname", "")
-    if name.startswith("SQLITE_READONLY"):
-        return "This database is read-only: use SELECT, or tell the user what to change."
-    if name == "SQLITE_AUTH" or "not authorized" in str(error):
-        return "Other files cannot be attached, and pragmas cannot be set. Use a plain query."
-    if name.startswith("SQLITE_CONSTRAINT"):
-        return "Nothing was changed. Look at the rows that are there, and use other values."
-    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-        return "Another program is writing to it. Try again."
-    if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN")):
-        return "Tell the user."
-    return "Send one statement, and check its names against the database's description."
+def file_uri(path: PurePath) -> str:
+    """Return an absolute path's URI. `as_uri` makes a UNC server the host, which SQLite refuses."""
+    text = path.as_posix()
+    rooted = text if text.startswith("/") else f"/{text}"  # A drive letter gets a slash.
+    return "file://" + urllib.parse.quote(os.fsencode(rooted), safe="/:")
+
+
+def _read_in_child(path: Path, query: Query, seconds: float) -> Outcome:
+    if sys.platform != "linux":  # There, `run_in_process` limits the memory itself.
+        with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+            connection.execute(f"PRAGMA hard_heap_limit = {_MAX_CHILD_MEMORY}")
+    return Sqlite(path, seconds, writable=False).execute(query, is_in_child=True)
+
+
+def _share_row_limit(connection: sqlite3.Connection, values: int) -> None:
+    limit = min(MAX_ROW_BYTES // values, _MAX_VALUE_BYTES)
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
+
+
+def _tool_error(error: Exception) -> ToolError:
+    cause = f"SQLite: {str(error).rstrip('.')}."
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith("SQLITE_READONLY"):
+        return ReadOnlyError(
+            f"{cause} This database is read-only: use SELECT, or tell the user what to change."
+        )
+    if code == "SQLITE_AUTH" or "not authorized" in str(error):
+        advice = "Other files cannot be attached, and pragmas cannot be set. Use a plain query."
+    elif code == "SQLITE_TOOBIG":
+        advice = (
+            f"A value may have {_MAX_VALUE_BYTES // 10**6} MB, and less with RETURNING. "
+            "Nothing was changed. Use smaller values, or return fewer columns."
+        )
+    elif code.startswith("SQLITE_CONSTRAINT"):
+        advice = CHECK_VALUES
+    elif code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        advice = "Another program is writing to it. Try again."
+    elif code.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN")):
+        advice = "Tell the user."
+    else:
+        advice = CHECK_NAMES
+    return ToolError(f"{cause} {advice}")

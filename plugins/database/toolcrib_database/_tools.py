@@ -1,8 +1,9 @@
-"""The tools as a model sees them, and what each call needs."""
+"""The tools as a model sees them, and the permissions that each call needs.
 
-import functools
+The other modules are imported at the first call, so that listing the tools loads no driver.
+"""
+
 import importlib.util
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from toolcrib import (
     Permission,
     Tool,
     ToolContext,
+    ToolError,
     ToolResult,
     ToolSet,
     install_command,
@@ -21,18 +23,18 @@ from toolcrib import (
 from toolcrib_database._settings import Settings, is_url
 
 if TYPE_CHECKING:
-    from toolcrib_database._engine import Outcome, Session
+    from toolcrib_database._engine import Session
 
 _DEFAULT_SECONDS = 30
-_ROOM_FOR_A_NOTICE = 200
-_LONGEST_CELL = 2000  # among several rows
+_MAX_OFFSET = 1_000_000_000
 
 
 class Databases(ToolSet):
     """`database_query` and `describe_database`, for the databases of its settings."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._seconds = settings, min(_DEFAULT_SECONDS, settings.max_timeout)
+        self._settings = settings
+        self._default_seconds = min(_DEFAULT_SECONDS, settings.max_timeout)
         self._sources = {
             name: source if is_url(source) else Path(source).absolute()
             for name, source in settings.databases.items()
@@ -50,18 +52,34 @@ class Databases(ToolSet):
             f"{'writable' if name in writable else 'read-only'})"
             for name, source in self._sources.items()
         )
-        database = {"type": "string", "enum": [*self._sources], "description": "Which database"}
-        query = {"type": "string", "minLength": 1, "description": "One SQL statement"}
-        timeout = {"type": "integer", "minimum": 1, "maximum": self._settings.max_timeout}
-        timeout |= {"default": self._seconds, "description": "Seconds until the query is stopped"}
+        database = {"type": "string", "enum": list(self._sources), "description": "Which database"}
+        query_parameters = {
+            "query": {"type": "string", "minLength": 1, "description": "One SQL statement"},
+            "database": database,
+            "timeout": {
+                "type": "integer",
+                "minimum": 1,
+                "maximum": self._settings.max_timeout,
+                "default": self._default_seconds,
+                "description": "Seconds until the query is stopped",
+            },
+            "offset": {
+                "type": "integer",
+                "minimum": 0,
+                "maximum": _MAX_OFFSET,
+                "default": 0,
+                "description": "Rows to skip, to continue a truncated SELECT. Use ORDER BY with it",
+            },
+            "limit": {"type": "integer", "minimum": 1, "description": "The most rows to show"},
+        }
         return [
             tool(
                 self._query,
                 name="database_query",
                 description="Run one SQL statement, and get its rows. Describe the database first "
                 f"to learn its tables. Databases: {listed}.",
-                schema=_closed({"query": query, "database": database, "timeout": timeout}),
-                permissions=self._to_query,
+                schema=_object_schema(query_parameters, required=["query", "database"]),
+                permissions=self._query_permissions,
                 read_only=not writable,
                 sequential=bool(writable),
             ),
@@ -69,44 +87,63 @@ class Databases(ToolSet):
                 self._describe,
                 name="describe_database",
                 description="List a database's tables, columns and keys. Use it before a query.",
-                schema=_closed({"database": database}),
-                permissions=self._to_describe,
+                schema=_object_schema({"database": database}, required=["database"]),
+                permissions=self._describe_permissions,
                 read_only=True,
             ),
         ]
 
-    def _to_query(self, arguments: dict[str, Any]) -> Iterator[Permission]:
-        yield from self._to_describe(arguments)
+    def _query_permissions(self, arguments: dict[str, Any]) -> Iterator[Permission]:
+        yield from self._describe_permissions(arguments)
         if arguments["database"] in self._settings.writable:
             yield Permission("write", f"database:{arguments['database']}")
 
-    def _to_describe(self, arguments: dict[str, Any]) -> Iterator[Permission]:
+    def _describe_permissions(self, arguments: dict[str, Any]) -> Iterator[Permission]:
         yield Permission("read", f"database:{arguments['database']}")
 
     async def _query(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        from toolcrib_database._engine import within
+        from toolcrib_database._engine import Query, ReadOnlyError
+        from toolcrib_database._rendering import render_outcome
+        from toolcrib_database._sql_text import without_fence
 
-        name, seconds = arguments["database"], arguments.get("timeout", self._seconds)
-        session = self._session(name, seconds, writable=name in self._settings.writable)
-        work = functools.partial(session.query, arguments["query"], self._settings.max_rows)
+        name = arguments["database"]
+        seconds = arguments.get("timeout", self._default_seconds)
+        max_rows = self._settings.max_rows
+        query = Query(
+            sql=without_fence(arguments["query"]),
+            offset=int(arguments.get("offset", 0)),
+            max_rows=min(int(arguments.get("limit", max_rows)), max_rows),
+        )
+        if not query.sql.strip():
+            raise ToolError("The query is empty. Send one SQL statement.")
+
+        # Asking for further rows must never make a change a second time.
+        is_writable = name in self._settings.writable
+        session = self._session(name, seconds, writable=is_writable and query.offset == 0)
         try:
-            outcome = await within(seconds, session, work)
+            outcome = await session.query(query)
         except TimeoutError:
-            return _stopped(seconds, "Narrow it with WHERE or LIMIT, or give a longer timeout.")
-        return ToolResult(_as_text(outcome, context.max_output), value=outcome._asdict())
+            return _timed_out(seconds, "Narrow it with WHERE or LIMIT, or give a longer timeout.")
+        except ReadOnlyError as error:
+            if is_writable and query.offset:
+                raise ToolError(
+                    f"{error} It is read-only because the call has an offset."
+                ) from None
+            raise ToolError(str(error)) from None
+        text = render_outcome(outcome, query.offset, context.max_output)
+        return ToolResult(text, value=outcome._asdict())
 
     async def _describe(self, arguments: dict[str, Any]) -> ToolResult:
-        from toolcrib_database._engine import within
-
-        session = self._session(arguments["database"], self._seconds, writable=False)
+        name = arguments["database"]
         try:
-            text = await within(self._seconds, session, session.describe)
+            text = await self._session(name, self._default_seconds, writable=False).describe()
         except TimeoutError:
-            return _stopped(self._seconds, "Try again later.")
-        return ToolResult(text or f"{arguments['database']} has no tables.")
+            return _timed_out(self._default_seconds, "Try again later.")
+        return ToolResult(text or f"{name} has no tables.")
 
     def _session(self, name: str, seconds: float, *, writable: bool) -> "Session":
-        if isinstance(source := self._sources[name], Path):
+        source = self._sources[name]
+        if isinstance(source, Path):
             from toolcrib_database._sqlite import Sqlite
 
             return Sqlite(source, seconds, writable=writable)
@@ -115,8 +152,7 @@ class Databases(ToolSet):
         return Postgres(source, seconds, writable=writable)
 
 
-def _closed(properties: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    required = [name for name, schema in properties.items() if "default" not in schema]
+def _object_schema(properties: dict[str, Any], required: list[str]) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,
@@ -125,42 +161,6 @@ def _closed(properties: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _stopped(seconds: float, advice: str) -> ToolResult:
+def _timed_out(seconds: float, advice: str) -> ToolResult:
     message = f"The query was stopped at its time limit of {seconds:g} seconds. {advice}"
     return ToolResult(message, error=ErrorKind.TIMEOUT)
-
-
-def _as_text(outcome: "Outcome", limit: int | None) -> str:
-    """The columns and each row as a line of JSON, with as many whole rows as fit the limit."""
-    if not outcome.columns:
-        return "Done." if outcome.changed is None else f"Done: {_rows(outcome.changed)} changed."
-    lines = [json.dumps(outcome.columns, ensure_ascii=False)]
-    room = (limit or float("inf")) - _ROOM_FOR_A_NOTICE - len(lines[0])
-    longest = _LONGEST_CELL if limit and len(outcome.rows) > 1 else None
-    for row in outcome.rows:
-        line = json.dumps([_cell(v, longest) for v in row], ensure_ascii=False, default=str)
-        if (room := room - len(line) - 1) < 0 and len(lines) > 1:
-            break
-        lines.append(line)
-    count = _rows(len(lines) - 1)
-    is_cut = outcome.truncated or len(lines) <= len(outcome.rows)
-    cut = f"Truncated: only the first {count}."
-    if outcome.changed is not None:  # it must not be run again for the rest
-        count = f"Done: {_rows(outcome.changed)} changed." + f" {cut}" * is_cut
-    elif is_cut:
-        count = f"{cut} For more, use WHERE, or LIMIT and OFFSET."
-    return "\n".join([*lines, f"({count})"])
-
-
-def _cell(value: Any, longest: int | None) -> Any:
-    if isinstance(value, list):
-        return [_cell(item, longest) for item in value]
-    if isinstance(value, bytes):
-        return f"x'{value.hex()}'" if len(value) <= 32 else f"[{len(value):,} bytes of binary data]"
-    if longest and isinstance(value, str) and len(value) > longest:
-        return f"{value[:longest]}[... {len(value) - longest:,} characters cut]"
-    return value
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"

@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import tempfile
+import time
 
 import psycopg
 import pytest
@@ -46,6 +47,43 @@ def postgres():
         run("pg_ctl", "-m", "immediate", "-w", "stop")
 
 
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    """The URL of a PgBouncer in transaction mode, with two server connections for a database."""
+    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    assert program, "PgBouncer is not installed"
+    user = "nobody" if os.geteuid() == 0 else None
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        with open(f"{folder}/pgbouncer.ini", "w") as file:
+            file.write(
+                f"[databases]\n* = host=127.0.0.1 port={postgres.rpartition(':')[2]} user=admin\n"
+                f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+                "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+            )
+        if user:
+            shutil.chown(folder, user)
+        with subprocess.Popen([program, "-q", "pgbouncer.ini"], user=user, cwd=folder) as process:
+            try:
+                while True:
+                    assert process.poll() is None, "PgBouncer did not start"
+                    with (
+                        contextlib.suppress(OSError),
+                        socket.create_connection(("127.0.0.1", port)),
+                    ):
+                        break
+                    time.sleep(0.02)
+                yield f"postgresql://admin@127.0.0.1:{port}"
+            finally:
+                process.kill()
+
+
+@pytest.fixture
+def pooled_shop(pgbouncer, postgres_shop):
+    return f"{pgbouncer}/{postgres_shop.rpartition('/')[2]}"
+
+
 @pytest.fixture
 def sqlite_shop(tmp_path):
     path = tmp_path / "odd ?#% name.db"
@@ -61,7 +99,10 @@ def postgres_shop(postgres):
         connection.execute(f"CREATE DATABASE {name}")
     with psycopg.connect(f"{postgres}/{name}") as connection:
         connection.execute(SHOP)
-    return f"{postgres}/{name}"
+    yield f"{postgres}/{name}"
+    # Its files are much quicker to delete now than after the system has written them to disk.
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.services)])
