@@ -159,3 +159,11 @@ async def test_a_handed_over_result_has_the_second_tools_limit(has_handler, hand
 def test_a_handler_must_be_a_function():
     with pytest.raises(ToolcribError, match="on_overflow takes"):
         on_overflow("keep")
+
+
+@pytest.mark.parametrize("value", [NUMBERS, tuple(NUMBERS), TEXT])
+def test_render_can_refuse_to_cut(value):
+    assert render(value, len(TEXT), cut=False) == TEXT
+    for limit in (len(TEXT) - 1, 10):
+        with pytest.raises(ValueError, match="the value is over"):
+            render(value, limit, cut=False)

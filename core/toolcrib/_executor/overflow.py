@@ -15,7 +15,7 @@ from toolcrib._executor.tracker import CallTracker
 from toolcrib._runtime.failures import CALLBACK_FAILURES, must_propagate
 from toolcrib._runtime.invoke import DeadlineError, invoke
 from toolcrib._runtime.jobs import Job, Mode
-from toolcrib._schema.encoding import may_be_cut, render, render_whole
+from toolcrib._schema.encoding import may_be_cut, render
 from toolcrib._text import clip, describe_exception
 
 _log = logging.getLogger("toolcrib")
@@ -46,7 +46,10 @@ async def with_whole_text(result: ToolResult, prepared: PreparedCall) -> ToolRes
 def _whole_text(result: ToolResult, limit: int) -> str | None:
     if result.content != render(result.value, limit):
         return None
-    return render_whole(result.value, MAX_WHOLE_CHARACTERS)
+    try:
+        return render(result.value, MAX_WHOLE_CHARACTERS, cut=False)
+    except ValueError:
+        return None
 
 
 async def cut_to_limit(result: ToolResult, tracker: CallTracker) -> ToolResult:

@@ -1,6 +1,7 @@
 """Sending all of a long result, so that the caller can keep it. The worker itself keeps nothing."""
 
 import asyncio
+import contextlib
 
 from toolcrib import ToolCall, ToolResult, render
 
@@ -23,8 +24,9 @@ class LongResults:
         return result.replace(content=self._whole_by_cut_text.get(result.content, result.content))
 
     def _cut_text(self, result: ToolResult, limit: int | None) -> str:
-        if result.content == render(result.value, None):  # the caller can write the value out anew
-            return render(result.value, limit)
+        with contextlib.suppress(ValueError):
+            if result.content == render(result.value, len(result.content), cut=False):
+                return render(result.value, limit)  # the caller can write the value out anew
         text = render(result.content, limit)
         if len(result.content) <= _MAX_TEXT_LENGTH:
             self._whole_by_cut_text[text] = result.content

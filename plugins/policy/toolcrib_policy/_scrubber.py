@@ -13,6 +13,8 @@ import attrs
 from toolcrib import Attachment, ToolResult, redact, render
 
 _MASK = "***"
+_MAX_CHARACTERS = 32_000_000  # the most that the executor ever passes on as a whole text
+_VALUE_WITHHELD = "[withheld, because it is too large to be checked for sensitive data]"
 
 _dumps = functools.partial(json.dumps, ensure_ascii=False)
 
@@ -50,7 +52,23 @@ class Scrubber:
 
     def result(self, result: ToolResult, max_output: int | None) -> ToolResult:
         """The value stays the tool's own object, unless it or the text has something to hide."""
-        whole_text = render(result.value, None)
+        content, value = self._content_and_value(result, max_output)
+        return result.replace(
+            content=content,
+            value=value,
+            metadata={
+                self._object(key): self._object(item) for key, item in result.metadata.items()
+            },
+            attachments=tuple(map(self._attachment, result.attachments)),
+            exception=self._exception(result.exception),
+        )
+
+    def _content_and_value(self, result: ToolResult, max_output: int | None) -> tuple[str, Any]:
+        try:
+            whole_text = render(result.value, _MAX_CHARACTERS, cut=False)
+        except ValueError:
+            shown = _parsed(result.content)
+            return self.text(render(self.data(shown), None)), _VALUE_WITHHELD
         data = result.value if isinstance(result.value, str) else _parsed(whole_text)
         clean = self.data(data)
         # If the text shows the value, the clean value is rendered anew. Cleaning the text could
@@ -62,16 +80,7 @@ class Scrubber:
             has_changed = clean != data or content != result.content
             if has_changed and result.content == render(result.value, max_output):
                 content = render(clean, max_output)
-        value = result.value if clean == data and content == result.content else clean
-        return result.replace(
-            content=content,
-            value=value,
-            metadata={
-                self._object(key): self._object(item) for key, item in result.metadata.items()
-            },
-            attachments=tuple(map(self._attachment, result.attachments)),
-            exception=self._exception(result.exception),
-        )
+        return content, result.value if clean == data and content == result.content else clean
 
     def _each_part(self, data: Any) -> Any:
         if isinstance(data, str):
@@ -79,6 +88,8 @@ class Scrubber:
         if isinstance(data, list):
             return [self._each_part(item) for item in data]
         if isinstance(data, dict):
+            if self._hide_patterns and _is_table(data):
+                data = data | {"rows": self._each_cell(data["columns"], data["rows"])}
             return dict(zip(self._keys(data), map(self._each_part, data.values()), strict=True))
         if not _could_be_sensitive(data):
             return data
@@ -106,6 +117,18 @@ class Scrubber:
             key: _MASK if self._matches_pair(key, item) else self._each_pair(item)
             for key, item in data.items()
         }
+
+    def _each_cell(self, columns: list[Any], rows: list[Any]) -> list[Any]:
+        """Mask each cell of a table that a pattern matches together with its column's name."""
+        copied = [list(row) if isinstance(row, list) else row for row in rows]
+        rows = [row for row in copied if isinstance(row, list) and len(row) == len(columns)]
+        for position, name in enumerate(map(str, columns)):
+            if self._matches(_dumps([{name: row[position]} for row in rows])):
+                for row in rows:
+                    cell = row[position]
+                    if self._matches_pair(name, cell) and not self._matches(_dumps(cell)):
+                        row[position] = _MASK
+        return copied
 
     def _matches_pair(self, key: str, item: Any) -> bool:
         if not isinstance(item, dict | list):
@@ -144,6 +167,11 @@ def _parsed(text: str) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text)
     return text
+
+
+def _is_table(data: dict[str, Any]) -> bool:
+    """Return whether the data has the form of a data frame."""
+    return isinstance(data.get("columns"), list) and isinstance(data.get("rows"), list)
 
 
 def _could_be_sensitive(scalar: Any) -> bool:
