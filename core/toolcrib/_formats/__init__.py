@@ -21,6 +21,7 @@ from toolcrib._formats.names import (
     meant_name,
     safe_names,
     tool_names,
+    without_template_tokens,
 )
 from toolcrib._formats.strict import StrictBudget
 from toolcrib._registry import ToolRegistry, alias_targets
@@ -125,8 +126,11 @@ class FormatTranslator:
         """Return the name under which a tool is offered, given its real name or an alias.
 
         A name that no tool has gets a spelling that the provider accepts. A history may contain
-        such a name, if the model made a mistake.
+        such a name, if the model made a mistake. Template tokens are removed from it, so that the
+        model does not learn them as a part of the name.
         """
+        if name not in self._registry:
+            name = without_template_tokens(name)
         tool = self._registry.get(name)
         if tool is not None and (tool.name == name or name not in self._names().own):
             return self._exported_name(tool.name)

@@ -9,7 +9,7 @@ from toolcrib._schema.encoding import dumps
 from toolcrib._schema.loose_json import parse_loosely
 
 # Keys are restored on the caller's thread, outside any deadline. Text that is longer than this is
-# read only if it is strict JSON, because the lenient parser is much slower.
+# read only if it is JSON, because the lenient parser is much slower.
 _LONGEST_LOOSE_TEXT = 100_000
 # An escape such as \u005f can spell a key, so a search of the text would not find that key.
 _ESCAPED_ASCII = re.compile(r"\\(?:u00|x|U000000)[2-7]")
@@ -107,7 +107,7 @@ class _KeyTranslator:
             return text
         try:
             if len(text) > _LONGEST_LOOSE_TEXT:
-                sent = parse_json(text)
+                sent = parse_json(text, strict=False)
             else:
                 sent, _ = parse_loosely(text, {})
             translated = self.translate(sent, position)

@@ -13,6 +13,23 @@ from toolcrib._text import match_ignoring_style
 
 # The namespaces in which providers show tools to their models.
 _NAMESPACE = re.compile(r"^\s*(?:functions?|tools?|default_api)[.:]")
+# The parts of chat templates that a server's parser may leave in a name.
+_TEMPLATE_TOKEN = re.compile(
+    r"""
+    <\|(?:channel|constrain|start)\|> \s* (?:commentary|analysis|final|json|assistant)?
+      (?:\s*(?:json|code)\b)?                                  # gpt-oss
+    | (?:\bassistant\s+)? \bto=
+    | \bfunction<\uff5ctool.sep\uff5c>                         # DeepSeek
+    | <[|\uff5c][\w\u2581]+[|\uff5c]?> | <\w+\|>               # special tokens
+    | \[CALL_ID\]\w+ | \[(?:TOOL_CALLS|ARGS)\]                 # Mistral
+    | </?(?:\w+:)?\w*(?:tool_?calls?|function_calls?|tool_sep|arg_key|arg_value|think)>?
+    | </(?:function|parameter|invoke)>? | <?\bfunction= | >    # Qwen
+    | \bcall:                                                  # Gemma
+    | :\d+\b                                                   # Kimi numbers its calls
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_LONGEST_NAME_WITH_TOKENS = 300
 _HASH_SUFFIX_LENGTH = len("_0123abcd")
 
 
@@ -112,9 +129,9 @@ def meant_name(
 ) -> str | None:
     """Return the one of `names` that a model meant by `name`, or None if that is not certain.
 
-    The model may have used a tool's replacement name, added a namespace, or changed the style
-    (`getWeather` for `get_weather`). It may have done the same to one of the `aliases`, which map
-    former names to real ones.
+    The model may have used a tool's replacement name, added a namespace or tokens of its chat
+    template, or changed the style (`getWeather` for `get_weather`). It may have done the same to
+    one of the `aliases`, which map former names to real ones.
     """
     aliases = aliases or {}
     replacements = tool_names(tuple(names), PORTABLE)
@@ -122,7 +139,10 @@ def meant_name(
     for replacement, alias in alias_names(names, aliases, PORTABLE).own.items():
         former_spellings[replacement] = aliases[alias]
 
-    for candidate in dict.fromkeys([name, _NAMESPACE.sub("", name)]):
+    bare = without_template_tokens(name)
+    for candidate in dict.fromkeys(
+        [name, _NAMESPACE.sub("", name), bare, _NAMESPACE.sub("", bare)]
+    ):
         if candidate in names:
             return candidate
         meant = (
@@ -134,6 +154,17 @@ def meant_name(
         if meant is not None:
             return meant
     return None
+
+
+def without_template_tokens(name: str) -> str:
+    """Return `get_tide` for a name such as `get_tide<|channel|>commentary`.
+
+    A name with any other text is unchanged. That text may be arguments, which must not get lost.
+    """
+    if len(name) > _LONGEST_NAME_WITH_TOKENS:
+        return name
+    words = _TEMPLATE_TOKEN.sub(" ", name).split()
+    return words[0] if len(words) == 1 else name
 
 
 def _match_former_style(

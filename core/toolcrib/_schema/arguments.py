@@ -12,6 +12,8 @@ from toolcrib._schema.wording import ArgumentsError
 
 _MAX_ENCODINGS = 3  # JSON text may itself be a JSON string that holds the arguments
 _ENCODED_OBJECT = re.compile(r"\s*([{`\"]|null\s*$)")
+# Some gateways stream `{}` before the real arguments, and a client joins the two.
+_PLACEHOLDER = re.compile(r"(?:\s*+\{\s*+\}(?=\s*+\{)){1,10}")
 _HOPELESS = (CutOffError, OverLimitError, UnicodeError)  # no repair can help with these
 
 
@@ -70,6 +72,9 @@ def _unwrap(arguments: Any, literals: FloatLiterals) -> Repaired:
     """Read arguments that are empty, in a code fence, written as Python, or encoded repeatedly."""
     value = arguments.decode() if isinstance(arguments, bytes) else arguments
     notes = []
+    if isinstance(value, str) and (placeholder := _PLACEHOLDER.match(value)):
+        value = value[placeholder.end() :]
+        notes.append("dropped an empty object before the arguments")
     for depth in range(_MAX_ENCODINGS):
         if not isinstance(value, str) or not value.strip():
             break

@@ -39,6 +39,10 @@ class CutOffError(ArgumentsError):
         )
 
 
+class ControlCharacterError(ArgumentsError):
+    """A string has a raw line break, tab or other control character, which JSON wants escaped."""
+
+
 def parse_arguments(arguments: Any) -> Any:
     """Return JSON text, bytes or a mapping as fresh JSON values. Raises ValueError."""
     if isinstance(arguments, bytes):
@@ -60,16 +64,18 @@ def check_size(text: str | bytes) -> None:
         raise OverLimitError(TOO_LARGE)
 
 
-def parse_json(text: str, literals: FloatLiterals | None = None) -> Any:
-    """Parse strict JSON within the limits, and record its floats in `literals` if that is given.
+def parse_json(text: str, literals: FloatLiterals | None = None, *, strict: bool = True) -> Any:
+    """Parse JSON within the limits, and record its floats in `literals` if that is given.
+
+    With `strict=False`, strings may have raw line breaks, tabs and other control characters.
 
     Raises:
         ValueError: With a message that a model can act on.
     """
     check_size(text)
-    is_usual = literals is None and len(text) <= _LONG_TEXT
+    is_usual = strict and literals is None and len(text) <= _LONG_TEXT
     try:
-        value = (_DECODER if is_usual else _decoder_for(text, literals)).decode(text)
+        value = (_DECODER if is_usual else _decoder_for(text, literals, strict)).decode(text)
     except RecursionError:
         raise OverLimitError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
@@ -77,7 +83,8 @@ def parse_json(text: str, literals: FloatLiterals | None = None) -> Any:
             raise CutOffError from None
         near = text[max(0, error.pos - 20) : error.pos + 20]
         where = f"{error.msg.removesuffix(' at')} at character {error.pos}, near {near!r}"
-        raise ArgumentsError(f"they are not valid JSON ({where})") from None
+        kind = ControlCharacterError if "control character" in error.msg else ArgumentsError
+        raise kind(f"they are not valid JSON ({where})") from None
     if text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(value):
         raise OverLimitError(TOO_DEEP)
     return value
@@ -93,7 +100,7 @@ def _parse_float(digits: str) -> float:
 _DECODER = json.JSONDecoder(parse_float=_parse_float, parse_constant=_parse_float)
 
 
-def _decoder_for(text: str, literals: FloatLiterals | None) -> json.JSONDecoder:
+def _decoder_for(text: str, literals: FloatLiterals | None, strict: bool) -> json.JSONDecoder:
     """Return a decoder that has checkpoints. The C parser holds the GIL between its hooks."""
 
     def parse_float(digits: str) -> float:
@@ -116,6 +123,7 @@ def _decoder_for(text: str, literals: FloatLiterals | None) -> json.JSONDecoder:
         parse_int=parse_int,
         parse_constant=_parse_float,
         object_hook=finish_object,
+        strict=strict,
     )
     if text.count("[") > _MANY_ARRAYS:  # there is no hook for arrays, so use the Python parser
         decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]

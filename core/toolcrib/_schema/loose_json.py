@@ -8,6 +8,7 @@ from typing import Any
 
 from toolcrib._schema.budget import checkpoint
 from toolcrib._schema.decoding import (
+    ControlCharacterError,
     CutOffError,
     FloatLiterals,
     OverLimitError,
@@ -27,6 +28,7 @@ _TOKEN = re.compile(
 # Its group matches an escape that Python never writes. Python would read \a, \b, \f and \v, but
 # in a model's text they are more likely \alpha or C:\bin.
 _ESCAPE = re.compile(r"""\\(?:[\\'"nrtxuU]|(.))""", re.DOTALL)
+_ESCAPED_FOR_PYTHON = str.maketrans({"\n": r"\n", "\r": r"\r", "\0": r"\x00"})
 _JSON_SPELLING = {"True": "true", "False": "false", "None": "null", "(": "[", ")": "]"}
 _OPENING_BRACKET = {")": "(", "]": "[", "}": "{"}
 _TUPLE = "(,"  # an open parenthesis that has had a comma; `(1)` is not a list
@@ -45,14 +47,25 @@ def parse_loosely(text: str, literals: FloatLiterals) -> tuple[Any, list[str]]:
         text = _inside_fence(text[fence.end() :], fence[1])
         notes.append("took off a code fence")
     try:
-        return parse_json(text, literals), notes
+        return _parse_keeping_line_breaks(text, literals, notes)
     except (CutOffError, OverLimitError):
         raise
     except ValueError:
         rewritten = _python_to_json(text)
         if rewritten is None:
             raise
-    return parse_json(rewritten, literals), [*notes, "read Python literals or trailing commas"]
+    notes.append("read Python literals or trailing commas")
+    return _parse_keeping_line_breaks(rewritten, literals, notes)
+
+
+def _parse_keeping_line_breaks(
+    text: str, literals: FloatLiterals, notes: list[str]
+) -> tuple[Any, list[str]]:
+    try:
+        return parse_json(text, literals), notes
+    except ControlCharacterError:
+        value = parse_json(text, literals, strict=False)
+        return value, [*notes, "kept raw line breaks or tabs inside strings"]
 
 
 def _inside_fence(rest: str, backticks: str) -> str:
@@ -100,9 +113,9 @@ def _json_string(token: str) -> str:
     if "\\" not in token and token.isprintable():
         return token if token[0] == '"' else json.dumps(token[1:-1], ensure_ascii=False)
     with contextlib.suppress(ValueError):
-        json.loads(token)
+        json.loads(token, strict=False)
         return token
     if not any(match[1] for match in _ESCAPE.finditer(token)):
         with contextlib.suppress(ValueError, SyntaxError):
-            return json.dumps(ast.literal_eval(token))
+            return json.dumps(ast.literal_eval(token.translate(_ESCAPED_FOR_PYTHON)))
     return token
