@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from toolcrib._formats.names import PORTABLE, Alphabet, safe_names
+from toolcrib._formats.patterns import remove_unsupported_patterns, rewrite_patterns
 from toolcrib._formats.references import inline_references, merge_schemas
 from toolcrib._formats.restating import add_note, restate
 from toolcrib._schema import Schema, map_subschemas, types_of
@@ -108,7 +109,10 @@ def adapt(schema: Schema, rules: Rules) -> AdaptedSchema | None:
 
 
 def _to_json(schema: Schema) -> str:
-    return dumps(schema).encode(errors="replace").decode()  # A lone surrogate cannot be sent.
+    text = dumps(schema)
+    if '"pattern' in text:
+        text = dumps(rewrite_patterns(schema))
+    return text.encode(errors="replace").decode()  # A lone surrogate cannot be sent.
 
 
 def _adapt_subschema(given: Any, rules: Rules, state: AdapterState, *, is_root: bool) -> Any:
@@ -121,6 +125,7 @@ def _adapt_subschema(given: Any, rules: Rules, state: AdapterState, *, is_root: 
         for keyword, value in list(schema.items()):
             if not rules.supports(keyword, value):
                 removed[keyword] = schema.pop(keyword)
+    removed |= remove_unsupported_patterns(schema)
 
     schema = map_subschemas(
         schema, lambda subschema, _: _adapt_subschema(subschema, rules, state, is_root=False)

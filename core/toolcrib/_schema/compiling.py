@@ -4,6 +4,7 @@ Plain jsonschema-rs is used wherever it is certain to be quick, which covers ord
 values are checked in a worker thread, by the validator in `interruptible.py`.
 """
 
+import copy
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from toolcrib._schema import Schema
 from toolcrib._schema.budget import checkpoint, is_in_worker_thread, require_worker_thread
 from toolcrib._schema.interruptible import InterruptibleValidator
 from toolcrib._schema.native import NativeValidator, subschemas_of
+from toolcrib._schema.pattern_syntax import portable_pattern
 from toolcrib._schema.patterns import SlowPatternError, is_cheap, match_natively
 
 # The size up to which `uniqueItems` and cheap patterns take a few milliseconds at worst.
@@ -28,10 +30,13 @@ class CompiledSchema:
     """
 
     def __init__(self, schema: Schema) -> None:
+        subschemas = list(subschemas_of(schema))
+        if any(_has_pattern(each) and not _is_portable(each["pattern"]) for each in subschemas):
+            schema = _with_portable_patterns(schema)
+            subschemas = list(subschemas_of(schema))
         self._schema = schema
         self._native = NativeValidator(schema)
         self._interruptible: InterruptibleValidator | None = None
-        subschemas = list(subschemas_of(schema))
         self._key_patterns = {p for each in subschemas for p in _key_patterns(each)}
         text_patterns = {each["pattern"] for each in subschemas if _has_pattern(each)}
         self._patterns = text_patterns | self._key_patterns
@@ -89,6 +94,18 @@ class CompiledSchema:
 
 def _has_pattern(schema: Schema) -> bool:
     return isinstance(schema.get("pattern"), str)
+
+
+def _is_portable(pattern: str) -> bool:
+    return portable_pattern(pattern) == pattern
+
+
+def _with_portable_patterns(schema: Schema) -> Schema:
+    """Return a copy whose patterns mean the same to each of the engines that may match them."""
+    rewritten = copy.deepcopy(schema)
+    for subschema in filter(_has_pattern, subschemas_of(rewritten)):
+        subschema["pattern"] = portable_pattern(subschema["pattern"])
+    return rewritten
 
 
 def _key_patterns(schema: Schema) -> list[str]:

@@ -8,6 +8,7 @@ from toolcrib._errors import ToolcribError
 from toolcrib._schema import LISTED_SUBSCHEMAS, NAMED_SUBSCHEMAS, Schema, types_of
 from toolcrib._schema.decoding import parse_json
 from toolcrib._schema.encoding import render
+from toolcrib._schema.pattern_syntax import portable_pattern, with_portable_keys
 from toolcrib._schema.wording import KIND_WORDS
 
 # The JSON Schema type for each word that is used for one in practice.
@@ -33,14 +34,6 @@ _VALUE_TYPES: dict[str, type] = {
     **dict.fromkeys(("dependentRequired", "dependencies", *NAMED_SUBSCHEMAS), dict),
     "uniqueItems": bool,
 }
-
-# Splits out the parts of a pattern that Python or JavaScript may accept while the validator does
-# not. Valid escapes and counts are matched too, so that their braces are left alone.
-_PATTERN_TOKEN = re.compile(
-    r"(?P<class_before_hyphen>\\[wds])-(?!\])|\\[pPu]\{[^}]*\}|\\.|\[\^\]"
-    r"|\{\d+(,\d*)?\}|\{,\d+\}|[{}]"
-)
-_PATTERN_REPLACEMENTS = {r"\Z": "$", r"\A": "^", "[^]": r"[\s\S]", "{": r"\{", "}": r"\}"}
 
 
 def schema_error(pointer: str, expected: str, got: Any) -> ToolcribError:
@@ -72,9 +65,9 @@ def fix_values(schema: Schema, pointer: str) -> None:
         elif keyword == "pattern":
             schema[keyword] = _fix_pattern(value, location)
         elif keyword == "patternProperties":
-            schema[keyword] = {
-                _fix_pattern(pattern, location): subschema for pattern, subschema in value.items()
-            }
+            for pattern in value:
+                _fix_pattern(pattern, location)
+            schema[keyword] = with_portable_keys(value)
         elif keyword in ("dependencies", "dependentRequired"):
             for dependency in value.values():
                 is_subschema = keyword == "dependencies" and not isinstance(dependency, list)
@@ -122,16 +115,10 @@ def _fix_pattern(pattern: str, location: str) -> str:
 
     if is_pattern(pattern):
         return pattern
-    fixed = _PATTERN_TOKEN.sub(_fix_pattern_token, pattern)
+    fixed = portable_pattern(pattern)
     if not is_pattern(fixed):
         raise schema_error(location, "a regular expression", pattern)
     return fixed
-
-
-def _fix_pattern_token(token: re.Match[str]) -> str:
-    if character_class := token["class_before_hyphen"]:  # as in `[\w-.]`
-        return character_class + r"\-"
-    return _PATTERN_REPLACEMENTS.get(token[0], token[0].replace("{,", "{0,"))
 
 
 def upgrade_keywords(schema: Schema) -> None:
