@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from toolcrib._calls import STALE_VALUE, Attachment
+from toolcrib._errors import ToolcribError
 from toolcrib._formats.adapting import Rules, as_object_schema
 from toolcrib._formats.common import (
     ExportedResult,
@@ -17,13 +19,15 @@ from toolcrib._formats.common import (
     to_base64,
 )
 from toolcrib._formats.names import Alphabet
-from toolcrib._schema import Schema
+from toolcrib._schema import Schema, follow, unquote
+from toolcrib._schema.dialects import standard_form
 from toolcrib._schema.encoding import dumps, render, to_jsonable
 from toolcrib._tools.base import Tool
 from toolcrib._tools.descriptor import ToolDescriptor, matches_output_schema
 
 RULES = Rules(supports_any_schema=True, tool_alphabet=Alphabet("a-zA-Z0-9_.-", "a-zA-Z0-9_.-", 128))
 
+_LOCAL_REFERENCE = re.compile(r'"\$ref": ?"(#/[^"\\]*)"')
 _OUTPUT_MISMATCH = "The tool has run, but this result does not match its output schema."
 _ONLY_TEXT = "The tool has run and succeeded, but its result is available only as the text above."
 
@@ -51,7 +55,7 @@ def _write_tool(exported: ExportedTool) -> dict[str, Any]:
     if meta := _meta(exported.tool.descriptor):
         entry["_meta"] = meta
     if output_schema := _output_schema(exported.tool):
-        entry["outputSchema"] = to_jsonable(output_schema)  # a deep copy
+        entry["outputSchema"] = _with_working_references(output_schema)
     return entry
 
 
@@ -85,6 +89,15 @@ def _output_schema(tool: Tool) -> Schema | None:
     """
     schema = tool.descriptor.output_schema
     return schema if schema and schema.get("type") == "object" else None
+
+
+def _with_working_references(schema: Schema) -> Any:
+    """Return a deep copy. It is normalised only if a client could not resolve a `$ref` in it."""
+    references = _LOCAL_REFERENCE.findall(dumps(schema))
+    if any(follow(schema, unquote(reference)) is None for reference in references):
+        with contextlib.suppress(ToolcribError):
+            return standard_form(schema)
+    return to_jsonable(schema)
 
 
 def read_calls(reply: Any) -> Iterator[SentCall]:

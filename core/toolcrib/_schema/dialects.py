@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from toolcrib._schema import Schema, follow, map_subschemas, unquote
 from toolcrib._schema.encoding import to_jsonable
 from toolcrib._schema.keywords import TYPE_NAMES, fix_values, schema_error, upgrade_keywords
+from toolcrib._schema.misplaced import Definitions
 
 # These keywords do not affect validation, so one whose value has another type is just dropped.
 _ANNOTATION_TYPES: dict[str, type] = {
@@ -54,9 +55,10 @@ class _Normaliser:
         root: Schema = self._normalise_subschema(given, "#")
         if self._scopes and not self._has_anchors:
             self._merge_scopes(root)
-        if not self._scopes:  # References within nested scopes are left to the validator.
+        if self._references and not self._scopes:  # Nested scopes are left to the validator.
+            definitions = Definitions.of(root)
             for reference in self._references:  # Linking may add more of them.
-                self._link(reference, root)
+                self._link(reference, root, definitions)
         if self._references:
             _check_reference_graph(self._applied_in_place)
         if self._needs_validator:
@@ -130,7 +132,7 @@ class _Normaliser:
         enclosing = [scope for scope in self._scopes if f"{pointer}/".startswith(f"{scope}/")]
         return max(enclosing, key=len, default="#")
 
-    def _link(self, reference: _Reference, root: Schema) -> None:
+    def _link(self, reference: _Reference, root: Schema, definitions: Definitions) -> None:
         """Check a `$ref`, rewrite it as a JSON pointer, and make sure its target is normalised."""
         uri = reference.subschema["$ref"]
         location = f"{reference.pointer}/$ref"
@@ -142,6 +144,8 @@ class _Normaliser:
             return
 
         pointer = self._identifiers.get(f"#{fragment}") or unquote(f"#{fragment}")
+        if follow(root, pointer) is None:
+            pointer = definitions.relocate(pointer, location)
         if follow(root, pointer) is None:  # `upgrade_keywords` may have moved the target.
             pointer = re.sub(r"/items(?=/\d)", "/prefixItems", pointer)
             pointer = pointer.replace("/additionalItems", "/items")
