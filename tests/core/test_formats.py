@@ -74,14 +74,14 @@ async def test_ids_that_are_missing_or_repeated(format, given):
 @pytest.mark.parametrize("format", providers.FORMATS)
 async def test_images_go_in_the_provider_s_form(format):
     def draw():
-        files = [Attachment(b"dot", "image/png"), Attachment(b"pdf", "application/pdf", "a b.pdf")]
+        files = [Attachment(b"dot", "image/png"), Attachment(b"zip", "application/zip", "a b.zip")]
         return ToolResult("", attachments=files)
 
     messages = await Executor([draw]).respond(providers.reply(format, [("draw", {})] * 2), format)
     assert len(providers.results(format, messages)) == 2
     text = json.dumps(messages)
     assert text.count(base64.b64encode(b"dot").decode()) == 2
-    assert "cGRm" in text if format == "mcp" else "a b.pdf (application/pdf), 3 bytes" in text
+    assert "emlw" in text if format == "mcp" else "a b.zip (application/zip), 3 bytes" in text
     assert format != "openai-chat" or [m["role"] for m in messages] == ["tool", "tool", "user"]
 
 

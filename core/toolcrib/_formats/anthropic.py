@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
+from toolcrib._calls import Attachment
 from toolcrib._formats.adapting import Rules
 from toolcrib._formats.common import (
+    IMAGES_AND_PDF,
+    PDF,
     ExportedResult,
     ExportedTool,
     SentCall,
     as_list,
     check_reply,
     get_field,
+    pdf_file_name,
     to_base64,
 )
 from toolcrib._formats.names import Alphabet
@@ -94,14 +98,17 @@ def _write_result(exported: ExportedResult) -> dict[str, Any]:
 
 
 def _write_content(exported: ExportedResult) -> str | list[dict[str, Any]]:
-    text = exported.text(has_error_flag=True)
-    images = exported.images()
-    if not images:
+    text = exported.text(IMAGES_AND_PDF, has_error_flag=True)
+    blocks = [_write_attachment(each) for each in exported.attachments(IMAGES_AND_PDF)]
+    if not blocks:
         return text
-    blocks: list[dict[str, Any]] = []
-    if text.strip():  # The API refuses a blank text block.
-        blocks.append({"type": "text", "text": text})
-    for image in images:
-        source = {"type": "base64", "media_type": image.media_type, "data": to_base64(image)}
-        blocks.append({"type": "image", "source": source})
-    return blocks
+    if not text.strip():  # The API refuses a blank text block.
+        return blocks
+    return [{"type": "text", "text": text}, *blocks]
+
+
+def _write_attachment(attachment: Attachment) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": attachment.media_type, "data": to_base64(attachment)}
+    if attachment.media_type == PDF:
+        return {"type": "document", "source": source, "title": pdf_file_name(attachment)}
+    return {"type": "image", "source": source}

@@ -12,8 +12,12 @@ from toolcrib._schema import Schema
 from toolcrib._tools.base import Tool
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+PDF = "application/pdf"
+IMAGES_AND_PDF = (*IMAGE_TYPES, PDF)
 
 _GENERATED_ID_PREFIX = "toolcrib_"
+# Providers refuse a request that is too large, and then every later one with the same history.
+_MAX_PDF_BYTES = 20_000_000
 
 
 class ExportedTool(NamedTuple):
@@ -55,17 +59,15 @@ class ExportedResult(NamedTuple):
             return None
         return self.id
 
-    def images(self, image_types: Collection[str] = IMAGE_TYPES) -> list[Attachment]:
+    def attachments(self, media_types: Collection[str]) -> list[Attachment]:
         """Return the attachments that the provider can show to the model."""
-        return [item for item in self.result.attachments if item.media_type in image_types]
+        return [item for item in self.result.attachments if _can_show(item, media_types)]
 
-    def text(
-        self, image_types: Collection[str] = IMAGE_TYPES, *, has_error_flag: bool = False
-    ) -> str:
+    def text(self, media_types: Collection[str], *, has_error_flag: bool = False) -> str:
         """Return the content, with a line for each attachment that the provider cannot show.
 
         Args:
-            image_types: The media types that the provider can show.
+            media_types: The media types that the provider can show.
             has_error_flag: Whether the format can mark a result as an error. If it cannot, the
                 text of an error starts with "Error:".
         """
@@ -73,7 +75,7 @@ class ExportedResult(NamedTuple):
         content = result.content if result.ok or has_error_flag else f"Error: {result.content}"
         lines = [content] if content.strip() else []
         for attachment in result.attachments:
-            if attachment.media_type not in image_types:
+            if not _can_show(attachment, media_types):
                 size = len(attachment.data)
                 lines.append(f"[{label(attachment)}, {size:,} bytes, cannot be shown]")
         if lines:
@@ -88,8 +90,23 @@ def new_id() -> str:
 
 def label(attachment: Attachment) -> str:
     """Return an attachment's name and media type, as text that can be sent."""
-    name = (attachment.name or "attachment").encode(errors="replace").decode()
-    return f"{name} ({attachment.media_type})"
+    return f"{_sendable_name(attachment)} ({attachment.media_type})"
+
+
+def pdf_file_name(attachment: Attachment) -> str:
+    """Return a name that ends in `.pdf`, for providers that tell a file's type by its name."""
+    name = _sendable_name(attachment)
+    return name if name.lower().endswith(".pdf") else f"{name}.pdf"
+
+
+def _sendable_name(attachment: Attachment) -> str:
+    return (attachment.name or "attachment").encode(errors="replace").decode()
+
+
+def _can_show(attachment: Attachment, media_types: Collection[str]) -> bool:
+    if attachment.media_type == PDF and not 0 < len(attachment.data) <= _MAX_PDF_BYTES:
+        return False
+    return attachment.media_type in media_types
 
 
 def to_base64(attachment: Attachment) -> str:

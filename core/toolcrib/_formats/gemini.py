@@ -6,6 +6,7 @@ from typing import Any
 from toolcrib._errors import ToolcribError
 from toolcrib._formats.adapting import AdapterState, Rules
 from toolcrib._formats.common import (
+    PDF,
     ExportedResult,
     ExportedTool,
     SentCall,
@@ -24,7 +25,7 @@ _KEYWORDS = frozenset({
     "type", "description", "properties", "required", "additionalProperties", "items",
     "prefixItems", "minItems", "maxItems", "minimum", "maximum", "anyOf",
 })  # fmt: skip
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/webp")
+_MEDIA_TYPES = ("image/png", "image/jpeg", "image/webp", PDF)
 # The fields of a response, a candidate and its content. A blocked reply may have only one of them.
 _REPLY_FIELDS = (
     "candidates", "promptFeedback", "prompt_feedback",
@@ -98,13 +99,13 @@ def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
 
 def _write_result(exported: ExportedResult) -> dict[str, Any]:
     key = "output" if exported.result.ok else "error"
-    text = exported.text(_IMAGE_TYPES, has_error_flag=True)
+    text = exported.text(_MEDIA_TYPES, has_error_flag=True)
     response: dict[str, Any] = {"name": exported.name, "response": {key: text}}
     if exported.provider_id:
         response["id"] = exported.provider_id
-    if images := exported.images(_IMAGE_TYPES):
+    if attachments := exported.attachments(_MEDIA_TYPES):
         response["parts"] = [
-            {"inlineData": {"mimeType": image.media_type, "data": to_base64(image)}}
-            for image in images
+            {"inlineData": {"mimeType": attachment.media_type, "data": to_base64(attachment)}}
+            for attachment in attachments
         ]
     return response

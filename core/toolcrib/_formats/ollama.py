@@ -5,6 +5,7 @@ from typing import Any
 
 from toolcrib._formats.adapting import AdapterState, Rules
 from toolcrib._formats.common import (
+    IMAGE_TYPES,
     ExportedResult,
     ExportedTool,
     SentCall,
@@ -99,10 +100,10 @@ def _write_result(exported: ExportedResult) -> dict[str, Any]:
     message: dict[str, Any] = {
         "role": "tool",
         "tool_name": exported.name,
-        "content": exported.text(),
+        "content": exported.text(IMAGE_TYPES),
     }
     if exported.provider_id:
         message["tool_call_id"] = exported.provider_id
-    if images := exported.images():
+    if images := exported.attachments(IMAGE_TYPES):
         message["images"] = [to_base64(image) for image in images]
     return message

@@ -4,8 +4,11 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from toolcrib._calls import Attachment
 from toolcrib._formats.adapting import AdapterState, NotStrictError, Rules
 from toolcrib._formats.common import (
+    IMAGES_AND_PDF,
+    PDF,
     ExportedResult,
     ExportedTool,
     SentCall,
@@ -15,6 +18,7 @@ from toolcrib._formats.common import (
     get_field,
     is_blank,
     label,
+    pdf_file_name,
 )
 from toolcrib._formats.restating import add_note, restate
 from toolcrib._formats.strict import (
@@ -149,16 +153,23 @@ def read_calls(reply: Any) -> Iterator[SentCall]:
 
 
 def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
-    """Return one tool message for each result. They hold only text, so images follow after them."""
+    """Return one tool message for each result. They hold only text, so files follow after them."""
     messages: list[dict[str, Any]] = []
-    image_parts: list[dict[str, Any]] = []
+    parts: list[dict[str, Any]] = []
     for exported in results:
-        lines = [exported.text()]
-        for image in exported.images():
-            lines.append(f"[{label(image)} follows]")
-            image_parts.append({"type": "text", "text": f"{label(image)} from {exported.name}:"})
-            image_parts.append({"type": "image_url", "image_url": {"url": data_url(image)}})
+        lines = [exported.text(IMAGES_AND_PDF)]
+        for attachment in exported.attachments(IMAGES_AND_PDF):
+            lines.append(f"[{label(attachment)} follows]")
+            parts.append({"type": "text", "text": f"{label(attachment)} from {exported.name}:"})
+            parts.append(_write_attachment(attachment))
         messages.append({"role": "tool", "tool_call_id": exported.id, "content": "\n".join(lines)})
-    if image_parts:
-        messages.append({"role": "user", "content": image_parts})
+    if parts:
+        messages.append({"role": "user", "content": parts})
     return messages
+
+
+def _write_attachment(attachment: Attachment) -> dict[str, Any]:
+    url = data_url(attachment)
+    if attachment.media_type == PDF:
+        return {"type": "file", "file": {"filename": pdf_file_name(attachment), "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}

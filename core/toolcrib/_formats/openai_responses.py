@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from toolcrib._calls import Attachment
 from toolcrib._formats import openai_chat
 from toolcrib._formats.common import (
+    IMAGES_AND_PDF,
+    PDF,
     ExportedResult,
     ExportedTool,
     SentCall,
@@ -13,6 +16,7 @@ from toolcrib._formats.common import (
     data_url,
     get_field,
     is_blank,
+    pdf_file_name,
 )
 
 RULES = openai_chat.RULES
@@ -65,7 +69,13 @@ def write_results(results: list[ExportedResult]) -> list[dict[str, Any]]:
 
 
 def _write_output(exported: ExportedResult) -> str | list[dict[str, Any]]:
-    images = [{"type": "input_image", "image_url": data_url(image)} for image in exported.images()]
-    if not images:
-        return exported.text()
-    return [{"type": "input_text", "text": exported.text()}, *images]
+    text = exported.text(IMAGES_AND_PDF)
+    parts = [_write_attachment(each) for each in exported.attachments(IMAGES_AND_PDF)]
+    return [{"type": "input_text", "text": text}, *parts] if parts else text
+
+
+def _write_attachment(attachment: Attachment) -> dict[str, Any]:
+    url = data_url(attachment)
+    if attachment.media_type == PDF:
+        return {"type": "input_file", "filename": pdf_file_name(attachment), "file_data": url}
+    return {"type": "input_image", "image_url": url}

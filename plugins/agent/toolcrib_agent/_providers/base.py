@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 
 import attrs
 
-from toolcrib import ToolcribError
+from toolcrib import Attachment, ToolcribError
+from toolcrib_agent._errors import ModelError
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
-from toolcrib_agent._providers import framing
+from toolcrib_agent._providers import documents, framing
 from toolcrib_agent._providers.failures import Failure, Retries
 from toolcrib_agent._providers.reading import (
     Stream,
@@ -44,6 +45,7 @@ class HttpModel(abc.ABC):
     _URL_VARIABLE: ClassVar[str]
     _KEY_VARIABLES: ClassVar[Sequence[str]]
     _NEEDS_KEY: ClassVar[bool] = True
+    _SENDS_PDFS: ClassVar[bool] = True
     _RETRIES: ClassVar[Retries] = Retries()
     _STREAM: ClassVar[type[Stream]]
 
@@ -108,7 +110,31 @@ class HttpModel(abc.ABC):
         return f"<model {self.provider}:{self.name}>"
 
     async def reply(self, request: ModelRequest) -> Message:
-        retries, garbled, told = 0, 0, list[str]()
+        """Return the assistant's next message. A failure raises `ModelError`.
+
+        If the server refuses a request with PDFs, it is asked again without them. Those that made
+        the difference are left out for the rest of the run.
+        """
+        key = f"PDFs refused by {self.name} in {self._origin}"
+        refused: set[Attachment] = request._replayed.get(key, set())
+        while True:
+            messages = documents.without_pdfs(request.messages, refused)
+            try:
+                reply = await self._reply_with_retries(attrs.evolve(request, messages=messages))
+            except ModelError as error:
+                suspects = documents.suspect_pdfs(messages) if self._SENDS_PDFS else set()
+                if error.status not in documents.REFUSAL_STATUSES or not suspects:
+                    raise
+                _log.warning("%s; asking again without %d PDF(s).", error, len(suspects))
+                refused = refused | suspects
+            else:
+                request._replayed[key] = refused
+                return reply
+
+    async def _reply_with_retries(self, request: ModelRequest) -> Message:
+        retries = 0
+        garbled = 0
+        told: list[str] = []  # the text that the reader has received
         while True:
             try:
                 return await self._attempt(request, told)

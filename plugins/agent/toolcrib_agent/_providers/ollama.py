@@ -46,6 +46,7 @@ class Ollama(HttpModel):
     _KEY_VARIABLES, _NEEDS_KEY = ("OLLAMA_API_KEY",), False
     _RETRIES = Retries(most=0)
     _STREAM = _Stream
+    _SENDS_PDFS = False
 
     def __init__(
         self,
