@@ -6,14 +6,18 @@ from typing import Any
 from toolcrib_agent._messages import Ending, Message
 from toolcrib_agent._model import CHOICES, ModelRequest
 from toolcrib_agent._providers.failures import Failure, complaint_in
+from toolcrib_agent._providers.fragments import join_arguments
 from toolcrib_agent._providers.openai_chat import OpenAIModel
-from toolcrib_agent._providers.reading import counted
+from toolcrib_agent._providers.reading import checked_text, counted
 from toolcrib_agent._providers.replay import Call, Json, Reply
 
 
 class _Stream:
+    """Collects the events of one reply."""
+
     def __init__(self) -> None:
         self._items: list[Json] = []
+        self._fragments: dict[str, list[str]] = {}  # of each call's arguments, by the item's id
         self._response: Json = {}
         self.is_whole = False
 
@@ -21,17 +25,39 @@ class _Stream:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 return event.get("delta") or ""
+            case "response.function_call_arguments.delta" if event.get("item_id"):
+                fragments = self._fragments.setdefault(event["item_id"], [])
+                fragments.append(checked_text(event.get("delta") or ""))
             case "response.output_item.done":  # the `added` copy may be partial
-                self._items.append(event["item"])
+                if not self._is_repeated(event["item"]):
+                    self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
-                self._response, self.is_whole = dict(event["response"]), True
+                self._response = dict(event["response"])
+                self.is_whole = True
         return ""
 
     def response(self) -> Json:
         if not self.is_whole:
             raise Failure("broke off its reply", is_broken=True)
         listed = self._response.get("output") or []  # it also has an item that was cut off
-        return self._response | {"output": max(self._items, listed, key=len)}
+        items = max(self._items, listed, key=len)
+        return self._response | {"output": [self._with_arguments(item) for item in items]}
+
+    def _is_repeated(self, item: Json) -> bool:
+        return _is_call(item) and bool(item.get("call_id")) and item in self._items
+
+    def _with_arguments(self, item: Json) -> Json:
+        """Use a call's own fragments if a gateway has left its arguments empty or misjoined."""
+        if not isinstance(item, dict) or not _is_call(item):
+            return item
+        sent = item.get("arguments") or ""
+        if not isinstance(sent, str):
+            return item
+        pieces = self._fragments.get(str(item.get("id")), [])
+        if not pieces or sent.strip() not in ("", "{}", "".join(pieces).strip()):
+            pieces = [sent]
+        is_cut_off = self._response.get("status") == "incomplete"
+        return item | {"arguments": join_arguments(pieces, is_cut_off=is_cut_off)}
 
 
 class OpenAIResponses(OpenAIModel):

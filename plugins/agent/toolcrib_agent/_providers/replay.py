@@ -14,12 +14,15 @@ from toolcrib import ToolCall, to_jsonable
 from toolcrib_agent._history import OUR_IDS
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
+from toolcrib_agent._providers.fragments import join_arguments
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
 _PORTABLE_ID = re.compile("[a-zA-Z0-9_-]{1,40}")
 _PORTABLE_NAME = re.compile("[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_CONTROL_ESCAPES = {code: json.dumps(chr(code)).strip('"') for code in range(ord(" "))}
 
 
 class Call(NamedTuple):
@@ -145,13 +148,17 @@ def _wire_id(call_id: str, format: str, *, is_theirs: bool) -> str:
 
 
 def _object_text(arguments: Any) -> str:
-    """As sent, or without a fence or a second encoding. Where there is no object, an empty one."""
+    """Return arguments as the strict JSON text of an object, or as `{}` if they are not one.
+
+    Text stays as it was sent, apart from a fence, a second encoding, a gateway's repetitions and
+    raw line breaks in its strings.
+    """
     with contextlib.suppress(ValueError, RecursionError):
         if not isinstance(text := arguments, str):
             text = json.dumps(to_jsonable(arguments), ensure_ascii=False)
-        text = text.strip().removeprefix("```json").strip("`\n")
-        while isinstance(value := json.loads(text), str):
+        text = join_arguments([text.strip().removeprefix("```json").strip("`\n")])
+        while isinstance(value := json.loads(text, strict=False), str):
             text = value
         if isinstance(to_jsonable(value), dict):  # this refuses NaN, and what is too deep
-            return str(text)
+            return _JSON_STRING.sub(lambda string: string[0].translate(_CONTROL_ESCAPES), text)
     return "{}"

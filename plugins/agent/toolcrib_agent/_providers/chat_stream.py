@@ -1,0 +1,122 @@
+"""Putting a Chat Completions stream together, as OpenAI and the many compatible servers send it."""
+
+import json
+from typing import Any
+
+import attrs
+
+from toolcrib_agent._providers.fragments import Fragment, split_calls
+from toolcrib_agent._providers.replay import Json
+
+_SENT_ONCE = ("role", "id", "type", "name")  # Some servers repeat these in every chunk.
+_NORMAL_FINISH_REASONS = (None, "stop", "eos", "tool_calls", "function_call")
+
+
+@attrs.define
+class _StreamedCall:
+    """What has arrived under one index and id."""
+
+    index: Any
+    record: Json = attrs.Factory(dict)  # all but the arguments
+    fragments: list[Fragment] = attrs.Factory(list)
+
+    @property
+    def name(self) -> Any:
+        return self.record.get("function", {}).get("name")
+
+    def finish(self, *, is_cut_off: bool) -> list[Json]:
+        """Return its entries for `tool_calls`. Several calls may have come under one index."""
+        has_id = bool(self.record.get("id"))
+        return [
+            self.record | {"function": self.record["function"] | {"arguments": arguments}}
+            for arguments in split_calls(self.fragments, has_id=has_id, is_cut_off=is_cut_off)
+        ]
+
+
+class ChatStream:
+    """Collects the chunks of one reply."""
+
+    def __init__(self) -> None:
+        self._message: Json = {"role": "assistant", "content": None}
+        self._calls: list[_StreamedCall] = []
+        self._finish_reason: Any = None
+        self._usage: Any = None
+        self.is_whole = False
+
+    def feed(self, event: Json) -> str:
+        """Take a chunk, and return the answer's text in it."""
+        self._usage = event.get("usage") or self._usage
+        choice: Json = next((c for c in event.get("choices") or () if not c.get("index")), {})
+        self._finish_reason = choice.get("finish_reason") or self._finish_reason
+        self.is_whole = bool(self._finish_reason)
+        delta = dict(choice.get("delta") or {})
+        for entry in delta.pop("tool_calls", None) or ():
+            self._add_to_call(entry)
+        _extend(self._message, delta)
+        return text_of(delta)
+
+    def response(self) -> Json:
+        """Return the response that would have come without a stream."""
+        is_cut_off = self._finish_reason not in _NORMAL_FINISH_REASONS
+        calls = [entry for call in self._calls for entry in call.finish(is_cut_off=is_cut_off)]
+        if is_cut_off and calls and calls[-1]["function"]["arguments"].strip() == "{}":
+            calls[-1]["function"]["arguments"] = ""  # It may be a placeholder for what never came.
+        message = self._message | ({"tool_calls": calls} if calls else {})
+        choice = {"message": message, "finish_reason": self._finish_reason or "unknown"}
+        return {"choices": [choice], "usage": self._usage}
+
+    def _add_to_call(self, entry: Json) -> None:
+        index = entry.pop("index", None)
+        function = dict(entry.get("function") or {})
+        arguments = function.pop("arguments", None)
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+        fragment = Fragment(arguments, has_name=bool(function.get("name")))
+
+        call = self._continued_call(index, entry.get("id"), fragment)
+        if call is None or (fragment.has_name and call.name not in (None, "", function["name"])):
+            call = _StreamedCall(index)
+            self._calls.append(call)
+        _extend(call.record, entry | {"function": function})
+        call.fragments.append(fragment)
+
+    def _continued_call(self, index: Any, call_id: Any, fragment: Fragment) -> _StreamedCall | None:
+        """Return the call that a fragment belongs to, or None if it starts one.
+
+        A new id or index starts a call. Some servers send no index, or one for all calls.
+        """
+        for call in reversed(self._calls):
+            known_id = call.record.get("id")
+            if index in (None, call.index) and (not call_id or known_id in (None, "", call_id)):
+                return call
+        if fragment.has_name or not fragment.text:
+            return None
+        # Arguments with no name cannot start a call. The server changes the id or the index.
+        for call in reversed(self._calls):
+            if index in (None, call.index) or (call_id and call_id == call.record.get("id")):
+                return call
+        return None
+
+
+def text_of(message: Json) -> str:
+    """Return the text of a message or a delta, whose content may be a list of parts."""
+    parts = _as_parts(message.get("content") or message.get("refusal") or "")
+    return "".join(part.get("text", "") for part in parts)
+
+
+def _extend(whole: Json, delta: Json) -> None:
+    """Add a delta in place. Unknown keys are kept, as servers carry reasoning state in them."""
+    for key, value in delta.items():
+        known = whole.get(key)
+        if isinstance(known, dict) and isinstance(value, dict):
+            _extend(known, value)
+        elif key == "content" and known and value and type(known) is not type(value):
+            whole[key] = _as_parts(known) + _as_parts(value)
+        elif isinstance(known, str | list) and type(value) is type(known) and key not in _SENT_ONCE:
+            whole[key] += value
+        elif value is not None and not known:
+            whole[key] = value
+
+
+def _as_parts(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else [*content]
