@@ -43,12 +43,13 @@ class AnswerForm:
     async def read(self, text: str) -> list[Any]:
         """An answer that was written out rather than called with, if that is all of the text."""
         text = text.strip().removeprefix("```json").strip("`\n")
-        arguments: Any = text
-        if not self._is_record:
-            try:
-                arguments = {"answer": json.loads(text)}
-            except (ValueError, RecursionError):
-                arguments = {"answer": text}
+        try:
+            value = json.loads(text, strict=False)  # Models write raw line breaks in strings.
+        except (ValueError, RecursionError):
+            value = text
+        if self._is_record and not isinstance(value, dict):
+            return []
+        arguments = value if self._is_record else {"answer": value}
         return await self.value_of(arguments, repair=False)
 
     async def value_of(self, arguments: Any, *, repair: bool) -> list[Any]:

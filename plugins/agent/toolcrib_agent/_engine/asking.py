@@ -6,11 +6,13 @@ from typing import Any
 import attrs
 
 from toolcrib import ErrorKind, ToolcribError
-from toolcrib_agent._engine import answers, leaks
+from toolcrib_agent._engine import answers
 from toolcrib_agent._engine.session import Halt, Session
 from toolcrib_agent._errors import ModelError, StrategyError
 from toolcrib_agent._events import TurnCompleted, TurnFailed, TurnStarting
 from toolcrib_agent._history import unfinished
+from toolcrib_agent._leaks.gate import TextGate
+from toolcrib_agent._leaks.recovery import with_recovered_calls
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import CHOICES, ModelRequest
 from toolcrib_agent._run import Place
@@ -84,7 +86,7 @@ async def _reply(session: Session, tool_choice: str) -> Message:
             outlet.put_nowait(text)
             await session.keep_pace()
 
-        gate = leaks.TextGate(tell, holds_calls=may_leak)
+        gate = TextGate(tell, holds_calls=may_leak, tool_names=scope.executor.registry.names)
     request = ModelRequest(
         session.policy.system_prompt,
         history.messages,
@@ -97,7 +99,7 @@ async def _reply(session: Session, tool_choice: str) -> Message:
     if not isinstance(reply, Message) or reply.role != "assistant":
         raise ModelError(f"{type(scope.model).__name__}.reply gave no assistant's Message.")
     if may_leak:
-        reply = leaks.recovered(reply, history.messages, scope.executor)
+        reply = await with_recovered_calls(reply, history.messages, scope.executor)
     reply, session.turns, session.place = history.hear(reply), session.turns + 1, None
     session.chat.spend(reply.usage)
     if reply.stop == "length":

@@ -1,0 +1,109 @@
+"""Keeping calls out of the text that a streamed run shows."""
+
+import enum
+import re
+from collections.abc import Awaitable, Callable, Collection
+
+from toolcrib_agent._leaks import parsing, syntaxes
+from toolcrib_agent._leaks.cursor import Cursor
+from toolcrib_agent._messages import Message
+
+_OPENING_BRACKETS = ("<", "[", "{", "]")
+_LONGEST_OPENING = 150  # of one call
+_MAX_UNDECIDED = 1000  # with all of the white space and markers before that
+_LONGEST_THINKING_END = 30
+
+
+class _State(enum.Enum):
+    UNDECIDED = enum.auto()  # The text so far may be the start of a call.
+    HOLDING = enum.auto()  # It is the start of a call.
+    THINKING = enum.auto()  # It may be thinking, after which calls can still come.
+    OPEN = enum.auto()  # No calls can come any more.
+
+
+class TextGate:
+    """Passes a reply's text on as it arrives, and holds back what may turn out to be calls.
+
+    Args:
+        show: Receives the text.
+        holds_calls: Whether calls are recovered from this reply's text.
+        tool_names: The tools on offer. In some syntaxes a message starts with the tool's name.
+    """
+
+    def __init__(
+        self,
+        show: Callable[[str], Awaitable[None]],
+        *,
+        holds_calls: bool,
+        tool_names: Collection[str],
+    ) -> None:
+        self._show = show
+        self._tool_names = tool_names
+        self._state = _State.UNDECIDED if holds_calls else _State.OPEN
+        self._held: list[str] = []
+        self._shown: list[str] = []
+        self._thinking_end: re.Pattern[str] | None = None  # None until the thinking has started
+        self._recent = ""  # the last characters shown, as a token may be split among pieces
+
+    async def take(self, text: str) -> None:
+        """Receive the next piece of the reply."""
+        if self._state is _State.OPEN:
+            await self._pass_on(text)
+        elif self._state is _State.THINKING:
+            await self._pass_on_thinking(text)
+        else:
+            self._held.append(text)
+            if self._state is _State.UNDECIDED:
+                await self._decide()
+
+    async def finish(self, reply: Message) -> None:
+        """Show the rest of the reply's text. That is all of it if the model does not stream."""
+        shown = "".join(self._shown)
+        if reply.content.startswith(shown):
+            await self._pass_on(reply.content[len(shown) :])
+        elif not reply.calls:
+            await self._pass_on("".join(self._held))
+
+    async def _decide(self) -> None:
+        text = "".join(self._held)
+        cursor = Cursor(text, parsing.end_of_empty_thinking(text))
+        start = cursor.position
+        if parsing.starts_with_call(cursor):
+            self._state = _State.HOLDING
+            return
+        follows_marker = bool(text[start : cursor.position].strip())
+        rest = text[cursor.position :]
+        is_short = len(rest) < _LONGEST_OPENING and len(text) < _MAX_UNDECIDED
+        if is_short and (follows_marker or self._may_become_opening(rest)):
+            return
+        self._held.clear()
+        if self._thinking_end is None:
+            self._thinking_end = parsing.thinking_end_token(text)
+            self._state = _State.THINKING
+        else:
+            self._state = _State.OPEN
+        await self.take(text)
+
+    def _may_become_opening(self, text: str) -> bool:
+        if not text or text.startswith(_OPENING_BRACKETS):
+            return True
+        words = [*syntaxes.OPENING_WORDS, *(f"{name}<" for name in self._tool_names)]
+        return any(word.startswith(text) or text.startswith(word) for word in words)
+
+    async def _pass_on_thinking(self, text: str) -> None:
+        assert self._thinking_end is not None
+        window = self._recent + text
+        # The first character of a full window is only there as the context of the second.
+        end = self._thinking_end.search(window, int(len(self._recent) == _LONGEST_THINKING_END))
+        if end is None:
+            self._recent = window[-_LONGEST_THINKING_END:]
+            await self._pass_on(text)
+            return
+        await self._pass_on(window[len(self._recent) : end.end()])
+        self._state = _State.UNDECIDED
+        await self.take(window[end.end() :])
+
+    async def _pass_on(self, text: str) -> None:
+        if text:
+            self._shown.append(text)
+            await self._show(text)
