@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     )
     from toolcrib._executor.executor import Executor
     from toolcrib._installation import install_command
-    from toolcrib._middleware import Middleware, after_permission, every_call
+    from toolcrib._middleware import Middleware, after_permission, every_call, on_overflow
+    from toolcrib._pdf.reading import PdfText, read_pdf
     from toolcrib._permissions import (
         Answer,
         Decider,
@@ -31,9 +32,11 @@ if TYPE_CHECKING:
     from toolcrib._plugins.api import discover, load
     from toolcrib._plugins.hooks import hookimpl, hookspec
     from toolcrib._plugins.host import PluginHost
+    from toolcrib._proxies import proxy_for
     from toolcrib._redaction import redact
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
+    from toolcrib._runtime.processes import run_in_process
     from toolcrib._schema.aliases import Alias
     from toolcrib._schema.encoding import render, to_jsonable
     from toolcrib._tools.base import Tool
@@ -54,6 +57,7 @@ __all__ = [
     "Middleware",
     "NeedsSettingsError",
     "ParameterType",
+    "PdfText",
     "Permission",
     "PermissionDecision",
     "PermissionRequest",
@@ -83,8 +87,12 @@ __all__ = [
     "install_command",
     "lazy",
     "load",
+    "on_overflow",
+    "proxy_for",
+    "read_pdf",
     "redact",
     "render",
+    "run_in_process",
     "run_sync",
     "to_jsonable",
     "tool",
@@ -104,7 +112,8 @@ _EXPORTS = {
     "_events": ["ToolCallCompleted", "ToolCallFailed", "ToolCallProgress", "ToolCallStarting"],
     "_executor.executor": ["Executor"],
     "_installation": ["install_command"],
-    "_middleware": ["Middleware", "after_permission", "every_call"],
+    "_middleware": ["Middleware", "after_permission", "every_call", "on_overflow"],
+    "_pdf.reading": ["PdfText", "read_pdf"],
     "_permissions": [
         "Answer",
         "Decider",
@@ -116,9 +125,11 @@ _EXPORTS = {
     "_plugins.api": ["discover", "load"],
     "_plugins.hooks": ["hookimpl", "hookspec"],
     "_plugins.host": ["PluginHost"],
+    "_proxies": ["proxy_for"],
     "_redaction": ["redact"],
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
+    "_runtime.processes": ["run_in_process"],
     "_schema.aliases": ["Alias"],
     "_schema.encoding": ["render", "to_jsonable"],
     "_tools.base": ["Tool"],

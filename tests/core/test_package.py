@@ -40,5 +40,5 @@ def test_listing_every_plugin_imports_no_client(python):
     )
     assert {"read_file", "http_request", "web_search", "database_query"} < {*process.stdout.split()}
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
-    heavy = "asyncio celery httpcore httpx numpy opentelemetry psycopg redis sqlite3 Stemmer"
+    heavy = "asyncio celery httpcore httpx httpx2 numpy opentelemetry psycopg redis sqlite3 Stemmer"
     assert imported & {"click", *heavy.split()} == {"click"}

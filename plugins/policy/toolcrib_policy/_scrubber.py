@@ -50,14 +50,19 @@ class Scrubber:
 
     def result(self, result: ToolResult, max_output: int | None) -> ToolResult:
         """The value stays the tool's own object, unless it or the text has something to hide."""
-        data = as_data(result.value)
-        value, content = self.data(data), self.text(result.content)
-        if value == data and content == result.content:
-            value = result.value
-        elif result.content == render(result.value, max_output):
-            # Render the clean value. The text may have a match that the output limit has cut in
-            # two, and cleaning it as text could break its JSON.
-            content = render(value, max_output)
+        whole_text = render(result.value, None)
+        data = result.value if isinstance(result.value, str) else _parsed(whole_text)
+        clean = self.data(data)
+        # If the text shows the value, the clean value is rendered anew. Cleaning the text could
+        # break its JSON, and would miss a match that the output limit has cut in two.
+        if result.content == whole_text:
+            content = whole_text if clean == data else render(clean, None)
+        else:
+            content = self.text(result.content)
+            has_changed = clean != data or content != result.content
+            if has_changed and result.content == render(result.value, max_output):
+                content = render(clean, max_output)
+        value = result.value if clean == data and content == result.content else clean
         return result.replace(
             content=content,
             value=value,
@@ -132,9 +137,10 @@ class Scrubber:
 
 def as_data(value: Any) -> Any:
     """Return the value as the model would see it with no output limit, but as JSON data."""
-    if isinstance(value, str):
-        return value
-    text = render(value, None)
+    return value if isinstance(value, str) else _parsed(render(value, None))
+
+
+def _parsed(text: str) -> Any:
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text)
     return text

@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
+from toolcrib import proxy_for
 from toolcrib_mcp._client.loop import THREAD_NAME
 from toolcrib_mcp._client.process import running
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES, Server, without_secrets
@@ -143,12 +144,7 @@ class Http:
 
     @contextlib.asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        client = httpx2.AsyncClient(
-            headers={name: value.strip() for name, value in self._server.headers.items()},
-            timeout=httpx2.Timeout(None, connect=self._server.startup_timeout),  # calls have theirs
-            limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [self._note]},
-        )
+        client = self._new_client()
         transport = streamable_http_client(
             self._server.url or "",
             http_client=client,
@@ -161,6 +157,27 @@ class Http:
         finally:
             with anyio.CancelScope(shield=True):
                 await client.aclose()
+
+    def _new_client(self) -> httpx2.AsyncClient:
+        server = self._server
+        headers = httpx2.Headers({name: value.strip() for name, value in server.headers.items()})
+        try:
+            return httpx2.AsyncClient(
+                headers=headers,
+                timeout=httpx2.Timeout(None, connect=server.startup_timeout),  # calls have theirs
+                limits=httpx2.Limits(max_connections=None),
+                event_hooks={"response": [self._note]},
+                verify=httpx2.create_ssl_context(),  # reads SSL_CERT_FILE, whatever trust_env is
+                proxy=proxy_for(server.url or ""),
+                trust_env=False,
+            )
+        except OSError as error:
+            raise OSError(f"SSL_CERT_FILE cannot be read ({error})") from None
+        except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+            raise httpx2.ProxyError(
+                "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like http://HOST:PORT. "
+                "A socks5:// proxy needs the package socksio."
+            ) from None
 
     async def _note(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":

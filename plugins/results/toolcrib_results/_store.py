@@ -1,0 +1,102 @@
+"""The texts that are kept, in a SQLite database in memory or in a file."""
+
+import contextlib
+import secrets
+import string
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toolcrib import ToolcribError
+
+if TYPE_CHECKING:
+    import sqlite3
+
+_ID_LENGTH = 12  # 56 bits. They are letters, so that no pattern for numbers redacts an id.
+
+_OLDEST_OF_THE_LARGEST_HOLDER = """
+    SELECT id, size FROM results
+    ORDER BY SUM(size) OVER (PARTITION BY caller) + (caller IS :caller) * :new_size DESC, rowid
+    LIMIT 1
+"""
+
+
+class StoreError(ToolcribError):
+    """The database cannot be read or written, or a text is too large for it."""
+
+
+class Store:
+    """Texts by id, each visible only to its caller. The methods block, and suit any thread.
+
+    They raise `StoreError` if they fail.
+    """
+
+    def __init__(self, path: Path | None, max_bytes: int, ttl: float) -> None:
+        self._path = path
+        self._max_bytes = max_bytes
+        self.ttl = ttl
+        self._lock = threading.Lock()
+        self._memory: sqlite3.Connection | None = None
+
+    def check(self) -> None:
+        """Create the file, or find out that it cannot be used."""
+        with self._transaction():
+            pass
+
+    def add(self, text: str, caller: str | None) -> str:
+        """Keep a text, and return its id.
+
+        To make room, the caller who holds the most loses their oldest result. So one caller's many
+        results do not push out another's few.
+        """
+        data = text.encode()
+        if len(data) > self._max_bytes:
+            raise StoreError(
+                f"A result of {len(data):,} bytes cannot be kept: max_bytes is {self._max_bytes:,}."
+            )
+        new_id = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_ID_LENGTH))
+        with self._transaction() as database:
+            [used] = database.execute("SELECT TOTAL(size) FROM results").fetchone()
+            newcomer = {"caller": caller, "new_size": len(data)}
+            while used + len(data) > self._max_bytes:
+                old_id, size = database.execute(_OLDEST_OF_THE_LARGEST_HOLDER, newcomer).fetchone()
+                database.execute("DELETE FROM results WHERE id = ?", [old_id])
+                used -= size
+            row = new_id, caller, time.time() + self.ttl, len(data), data
+            database.execute("INSERT INTO results VALUES (?, ?, ?, ?, ?)", row)
+        return new_id
+
+    def get(self, result_id: str, caller: str | None) -> str | None:
+        """Return a text, or None if it has expired, never existed or is another caller's."""
+        with self._transaction() as database:
+            query = "SELECT text FROM results WHERE id = ? AND caller IS ?"
+            row = database.execute(query, [result_id, caller]).fetchone()
+        return None if row is None else bytes(row[0]).decode()
+
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator["sqlite3.Connection"]:
+        """Lock the database, and delete what has expired."""
+        from toolcrib_results import _database  # imports sqlite3, which listing tools does not need
+
+        try:
+            with self._lock, contextlib.ExitStack() as stack:
+                if self._path is not None:
+                    # It is opened anew each time, so that a fork, or deleting it, does no harm.
+                    database = _database.open_file(self._path)
+                    stack.callback(database.close)
+                elif self._memory is None:
+                    database = self._memory = _database.open_in_memory()
+                    weakref.finalize(self, database.close)
+                else:
+                    database = self._memory
+                with database:
+                    _database.begin(database)
+                    database.execute("DELETE FROM results WHERE expires <= ?", [time.time()])
+                    yield database
+        except (_database.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
+            place = self._path or "memory"
+            raise StoreError(f"Results cannot be kept in {place}: {cause}.") from None
