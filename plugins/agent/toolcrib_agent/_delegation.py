@@ -42,7 +42,7 @@ def agent_tool(agent: "Agent", input_type: Any, about: str, max_depth: int, **op
         shareable = shareable_output(run)
         if shareable is run.output:
             return run.output
-        text = render(shareable, context.max_output)
+        text = render(shareable, None if isinstance(shareable, str) else context.max_output)
         return ToolResult(text, value=run.output, metadata={STALE_VALUE: True})
 
     delegate.__annotations__["input"] = Annotated[input_type, about] if about else input_type
