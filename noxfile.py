@@ -9,7 +9,7 @@ nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "types", "tests", "install"]
 
 PARALLEL = "--numprocesses=auto", "--maxprocesses=4"
-BENCHMARKS = "audit", "compare", "growth", "load", "turns", "search", "team", "workers"
+BENCHMARKS = "audit", "compare", "growth", "load", "pages", "turns", "search", "team", "workers"
 
 
 def sync(session: nox.Session, *options: str) -> None:

@@ -13,20 +13,23 @@ _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 # Clouds keep services at these, and not every Python release counts them as private.
 _INTERNAL = ipaddress.ip_network("192.0.0.0/24"), ipaddress.ip_network("168.63.129.16/32")
+_LOCAL_DOMAINS = {"localhost", "localdomain", "local", "internal", "arpa"}
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 class HostPattern(NamedTuple):
+    """A glob for a host, and one for its port."""
+
     host: str
     port: str
 
     @classmethod
     def parse(cls, text: str) -> "HostPattern":
         text = text.strip().lower()
-        if not (
-            match := _PATTERN.fullmatch(f"[{text}]" if address_of(text) and ":" in text else text)
-        ):
+        is_bare_ipv6 = ":" in text and address_of(text) is not None
+        match = _PATTERN.fullmatch(f"[{text}]" if is_bare_ipv6 else text)
+        if not match:
             shown = text.rpartition("@")[2]
             raise ValueError(f'"{shown}" must be HOST or HOST:PORT, with no scheme and no path')
         host = (match["six"] or match["host"]).rstrip(".")
@@ -36,6 +39,7 @@ class HostPattern(NamedTuple):
 
     @property
     def is_specific(self) -> bool:
+        """Whether the pattern names something, unlike `*`."""
         return any(map(str.isalnum, self.host))
 
     def matches(self, host: str, port: int) -> bool:
@@ -45,11 +49,14 @@ class HostPattern(NamedTuple):
 
 
 class Policy:
+    """The `hosts` setting, and the guard against private addresses."""
+
     def __init__(self, hosts: Sequence[str] | None) -> None:
         self._hosts = hosts
         self._patterns = [HostPattern.parse(text) for text in (["*"] if hosts is None else hosts)]
 
     def check_host(self, host: str, port: int) -> None:
+        """Raise a ToolError unless `hosts` allows this host and port."""
         if not any(pattern.matches(host, port) for pattern in self._patterns):
             raise ToolError(
                 f"{_joined(host, port)} is not allowed. Use one of these hosts, or ask the user "
@@ -57,13 +64,31 @@ class Policy:
             )
 
     def reachable(self, host: str, port: int, addresses: list[str]) -> list[str]:
-        """Those of a host's addresses that may be connected to, at least one."""
+        """Return the addresses that may be connected to. Raise a ToolError if there are none."""
         if allowed := [a for a in addresses if self._admits(host, port, ipaddress.ip_address(a))]:
             return allowed
         raise ToolError(
             f"{host} is a loopback, private or link-local address, so it is refused. Use a public "
             f'URL, or ask the user to add "{_joined(host, port)}" to the setting hosts.'
         )
+
+    def check_for_proxy(
+        self, host: str, port: int, addresses: list[str], *, trust_proxy: bool
+    ) -> None:
+        """Raise unless a host may be handed to a proxy, given the addresses that it has here."""
+        for address in addresses:  # the proxy may pick any of them
+            self.reachable(host, port, [address])
+        if addresses or any(p.is_specific and p.matches(host, port) for p in self._patterns):
+            return
+        if not (trust_proxy and _is_public_name(host)):
+            alternative = (
+                "" if trust_proxy else ", or to set trust_proxy if the proxy refuses those"
+            )
+            raise ToolError(
+                f"The host {host} was not found here, so it may be a private address behind the "
+                "proxy. Check the URL's spelling, or ask the user to add "
+                f'"{_joined(host, port)}" to the setting hosts{alternative}.'
+            )
 
     def _admits(self, host: str, port: int, address: Address) -> bool:
         inner = _unwrapped(address)
@@ -83,6 +108,18 @@ def address_of(host: str) -> Address | None:
         return ipaddress.ip_address(host)
     except ValueError:
         return None
+
+
+def is_loopback(host: str) -> bool:
+    """Return whether a host is this machine by its spelling, without resolving it."""
+    address = address_of(host)
+    return address.is_loopback if address else host == "localhost"
+
+
+def _is_public_name(host: str) -> bool:
+    """Return False for a local name, and for a spelling of an address such as 0x7f.1."""
+    domain, _, top_level = host.rpartition(".")
+    return bool(domain) and top_level[:1].isalpha() and top_level not in _LOCAL_DOMAINS
 
 
 def _unwrapped(address: Address) -> Address:

@@ -1,30 +1,46 @@
-"""Connections, each made to an address that has just been checked.
+"""Connection pools, with the check of addresses between resolving and connecting.
 
-This is httpcore, the layer below httpx, since only there can the check stand between resolving
-and connecting while the pool and the certificate still go by the host's name.
+This uses httpcore, the layer below httpx, because only there can a connection go to a checked
+address while the pool and the certificate still go by the host's name.
 """
 
 import asyncio
 import contextlib
 import functools
+import os
 import socket
 import ssl
 from collections.abc import AsyncGenerator, Iterable
 
+import certifi
 import httpcore
 import httpx
+import truststore
 
 from toolcrib import ToolError
 from toolcrib_http._hosts import Policy
+from toolcrib_http._proxy import Proxy
 
 _SECONDS_FOR_AN_ADDRESS = 3  # when there is another to try
 
 Pool = httpcore.AsyncConnectionPool
 
 
+async def resolve(host: str, port: int) -> list[str]:
+    """Return a host's addresses, or an empty list if it is not found."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except OSError:
+        return []
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
 class _GuardedNetwork(httpcore.AsyncNetworkBackend):
+    """Connects only to addresses that the policy admits."""
+
     def __init__(self, policy: Policy) -> None:
-        self._policy, self._network = policy, httpcore.AnyIOBackend()
+        self._policy = policy
+        self._network = httpcore.AnyIOBackend()
 
     async def connect_tcp(
         self,
@@ -34,13 +50,9 @@ class _GuardedNetwork(httpcore.AsyncNetworkBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.AsyncNetworkStream:
-        try:
-            found = await asyncio.get_running_loop().getaddrinfo(
-                host, port, type=socket.SOCK_STREAM
-            )
-        except OSError:
-            raise ToolError(f"The host {host} was not found. Check the URL's spelling.") from None
-        addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        addresses = await resolve(host, port)
+        if not addresses:
+            raise ToolError(f"The host {host} was not found. Check the URL's spelling.")
         *first, last = self._policy.reachable(host, port, addresses)
         for address in first:
             with contextlib.suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
@@ -49,27 +61,35 @@ class _GuardedNetwork(httpcore.AsyncNetworkBackend):
 
 
 class Pools:
-    """A pool for each event loop, since a connection belongs to the loop that opened it."""
+    """A pool for each event loop, because a connection belongs to the loop that opened it.
 
-    def __init__(self, policy: Policy) -> None:
-        self._network = _GuardedNetwork(policy)
+    With a proxy, every connection goes to the proxy, and the caller must check the destination.
+    """
+
+    def __init__(self, policy: Policy, proxy: Proxy | None = None) -> None:
+        self._network = httpcore.AnyIOBackend() if proxy else _GuardedNetwork(policy)
+        self._proxy = proxy
         self._open: dict[asyncio.AbstractEventLoop, tuple[Pool, AsyncGenerator[None, None]]] = {}
 
     async def get(self) -> Pool:
+        """Return the running loop's pool."""
         loop = asyncio.get_running_loop()
         if loop not in self._open:
             pool = Pool(
                 ssl_context=_certificates(),
+                proxy=_httpcore_proxy(self._proxy) if self._proxy else None,
                 network_backend=self._network,
                 max_connections=None,
                 max_keepalive_connections=64,
                 keepalive_expiry=30,
             )
-            self._open[loop] = pool, self._lifetime(loop, pool)
-            await anext(self._open[loop][1])
+            lifetime = self._lifetime(loop, pool)
+            self._open[loop] = pool, lifetime
+            await anext(lifetime)
         return self._open[loop][0]
 
     async def close(self) -> None:
+        """Close the pools of all loops."""
         for loop, (_, lifetime) in list(self._open.items()):
             if loop is asyncio.get_running_loop():
                 await lifetime.aclose()
@@ -79,7 +99,7 @@ class Pools:
     async def _lifetime(
         self, loop: asyncio.AbstractEventLoop, pool: Pool
     ) -> AsyncGenerator[None, None]:
-        """A loop that shuts down closes its generators, and with this one its pool."""
+        """Close the pool with its loop. A loop that shuts down closes its generators."""
         try:
             yield
         finally:
@@ -91,6 +111,19 @@ async def _close(lifetime: AsyncGenerator[None, None]) -> None:
     await lifetime.aclose()
 
 
+def _httpcore_proxy(proxy: Proxy) -> httpcore.Proxy:
+    return httpcore.Proxy(
+        httpcore.URL(scheme=proxy.scheme, host=proxy.host, port=proxy.port, target="/"),
+        headers={"Proxy-Authorization": f"Basic {proxy.token}"} if proxy.token else None,
+        ssl_context=_certificates() if proxy.scheme == "https" else None,
+    )
+
+
 @functools.cache
 def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    """Trust what the environment names, or else the system's store and certifi's authorities."""
+    if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
+        return httpx.create_ssl_context()
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(certifi.where())  # a small container may have no store
+    return context

@@ -25,7 +25,9 @@ class Request(NamedTuple):
 
     @classmethod
     def of(cls, method: str, url: str, headers: dict[str, str], body: Any) -> "Request":
-        method, target = method.upper(), _checked(url.strip())
+        """Build a request from a model's arguments. A login in the URL becomes a header."""
+        method = method.upper()
+        target = _checked(url.strip())
         if target.userinfo:
             pair = base64.b64encode(f"{target.username}:{target.password}".encode()).decode()
             headers = {"authorization": f"Basic {pair}"} | headers
@@ -34,12 +36,13 @@ class Request(NamedTuple):
         else:
             text = _as_text(body, headers.get("content-type", ""))
             kind = "application/json" if _is_json(text) else "text/plain; charset=utf-8"
-            headers, data = {"content-type": kind} | headers, text.encode(errors="replace")
+            headers = {"content-type": kind} | headers
+            data = text.encode(errors="replace")
         return cls(method, target.copy_with(userinfo=b"", fragment=None), headers, data)
 
     @property
     def host(self) -> str:
-        """In one spelling, so that no other one slips past a rule."""
+        """The host in its normal form, so that another spelling cannot evade a rule."""
         host = self.url.raw_host.decode().lower().rstrip(".")
         return str(address_of(host) or host)
 
@@ -59,6 +62,7 @@ class Request(NamedTuple):
         return Permission(operation, f"http:{self.origin}")
 
     def redirected(self, status: int, location: str) -> "Request":
+        """Return the request that a browser would send next."""
         moved = self._replace(
             url=_checked(location, self.url).copy_with(userinfo=b"", fragment=None)
         )

@@ -1,133 +1,153 @@
-"""A response as text for a model."""
+"""A response as it arrived, and unpacking and decoding its body."""
 
+import codecs
 import email.message
 import re
 import zlib
-from collections.abc import Callable
+from typing import Literal
 
 import attrs
 import httpx
 import webencodings
 
-from toolcrib import ToolResult
-from toolcrib_http._html import readable
-from toolcrib_http._request import Request
-
 _REDIRECTS = (301, 302, 303, 307, 308)
-_WORTH_SHOWING = ("location", "link", "retry-after", "allow", "content-range", "www-authenticate")
-_MOST_LAYERS = 4
-# As in a browser, other words mean no coding: servers put charsets there.
+_MAX_CODINGS = 4
+_MAX_GZIP_MEMBERS = 1000
+# As in a browser, any other word in Content-Encoding is ignored. Servers put charsets there.
 _CODINGS = {"gzip", "x-gzip", "deflate"}
-_OTHER_CODINGS = {"br", "zstd", "compress", "x-compress"}
-_BINARY = re.compile(r"(image|audio|video|font)/(?!svg)|application/(pdf|zip|gzip)")
-_DECLARED = re.compile(
+_UNSUPPORTED_CODINGS = {"br", "zstd", "compress", "x-compress"}
+_BINARY_TYPE = re.compile(r"(image|audio|video|font)/(?!svg)|application/(zip|gzip)")
+_DECLARED_CHARSET = re.compile(
     rb"""<(?:meta[^<>]*charset|\?xml[^<>]*encoding)\s*=\s*["']?([\w.:-]+)""", re.I
 )
 
 
 @attrs.define
 class Response:
+    """A response whose body may still be arriving.
+
+    Attributes:
+        limit: How many bytes of the body are read, before and after unpacking.
+        cut: Why the body did not arrive whole, or an empty string.
+    """
+
     status: int
     headers: httpx.Headers
     limit: int
     raw: bytearray = attrs.Factory(bytearray)
-    cut: str = ""  # why the body is not whole
+    cut: str = ""
 
     @property
     def location(self) -> str | None:
         """Where a redirect leads."""
         return self.headers.get("location") if self.status in _REDIRECTS else None
 
-
-def present(
-    response: Response, request: Request, was_moved: bool, hide: Callable[[str], str]
-) -> ToolResult:
-    headers = {name: hide(v) for name, v in response.headers.items() if name != "set-cookie"}
-    url = hide(str(request.url))
-    body = hide(_body(response, request, hide))
-    lines = [f"Status: {response.status}"]
-    if was_moved:
-        lines.append(f"URL: {url}")
-    shown = [name for name in headers if request.method == "HEAD" or name in _WORTH_SHOWING]
-    lines += [f"{name.title()}: {headers[name]}" for name in shown]
-    if response.cut:
-        lines.append(f"Truncated: {response.cut}. For more, try a Range header or a narrower URL.")
-    head = hide("\n".join(lines))
-    facts = {"status": response.status, "url": url, "truncated": bool(response.cut)}
-    return ToolResult(
-        f"{head}\n\n{body}" if body else head,
-        value=facts | {"headers": headers, "body": body},
-        metadata=facts,
-    )
+    @property
+    def over_limit(self) -> str:
+        """The reason that is given when the limit cuts the body."""
+        return f"the body is over the limit of {self.limit:,} bytes"
 
 
-def _body(response: Response, request: Request, hide: Callable[[str], str]) -> str:
-    if not response.raw:
-        return ""
-    try:
-        data = _decompressed(response)
-    except (zlib.error, ValueError):
-        coding = hide(response.headers["content-encoding"])
-        return f"[A body that cannot be unpacked as {coding:.80}.]"
+@attrs.frozen
+class Body:
+    """An unpacked body.
+
+    Attributes:
+        data: The bytes that were read.
+        text: The decoded text, if the kind is `text` or `html`.
+        cut: Why this is not the whole body, or an empty string.
+    """
+
+    kind: Literal["text", "html", "pdf", "binary"]
+    media_type: str
+    data: bytes
+    text: str
+    cut: str
+
+
+def read_body(response: Response) -> Body:
+    """Unpack a body, and find its kind and its charset as a browser does.
+
+    Raises:
+        ValueError: The body cannot be unpacked.
+    """
+    data, cut = _decompress(response) if response.raw else (b"", response.cut)
     header = email.message.Message()
     header["content-type"] = response.headers.get("content-type", "application/octet-stream")
-    kind, charset = header.get_content_type(), header.get_content_charset("")
-    binary = f"[Binary content: {kind}, {'over ' if response.cut else ''}{len(data):,} bytes.]"
-    if _BINARY.match(kind):
-        return binary
-    is_unstated = "content-type" not in response.headers
-    is_html = kind in ("text/html", "application/xhtml+xml") or (
-        is_unstated and re.match(rb"\s*<(!doctype html|html)", data[:1024], re.IGNORECASE)
-    )
-    declared = _DECLARED.search(data[:4096]) if is_html or kind.endswith("xml") else None
-    # What declares itself in ASCII cannot be UTF-16, whatever it says.
-    inner = declared[1].decode().lower().replace("utf-16", "utf-8") if declared else ""
-    label = webencodings.lookup(charset) or webencodings.lookup(inner) or _default_encoding(data)
+    media_type = header.get_content_type()
+    charset = header.get_content_charset("")
+    if not data:
+        return Body("text", media_type, data, "", cut)
+    if media_type == "application/pdf" or re.match(rb"%PDF-\d", data):
+        return Body("pdf", media_type, data, "", cut)
+    if _BINARY_TYPE.match(media_type):
+        return Body("binary", media_type, data, "", cut)
+
+    if "content-type" in response.headers:
+        is_html = media_type in ("text/html", "application/xhtml+xml")
+    else:
+        is_html = bool(re.match(rb"\s*<(!doctype html|html)", data[:1024], re.IGNORECASE))
+    declared = _declared_charset(data) if is_html or media_type.endswith("xml") else ""
+    label = webencodings.lookup(charset) or webencodings.lookup(declared)
+    label = label or _default_encoding(data, is_cut=bool(cut))
     text, encoding = webencodings.decode(data, label)  # a byte order mark overrides the label
     is_utf16 = encoding.name.startswith("utf-16") or charset.startswith("utf-16")
     if not is_utf16 and re.search(rb"[\0-\6]", data[:1024]):
-        return binary
-    text = hide(text)
+        return Body("binary", media_type, data, "", cut)
+    if cut and encoding.name == "utf-8":  # leave a character that was cut in two for the next part
+        data = data[: codecs.utf_8_decode(data, "replace", False)[1]]
+        text, _ = webencodings.decode(data, encoding)
     # Some APIs send JSON as text/html, and markup in its strings is not the page's.
-    if not is_html or re.match(r'\s*(\[\s*)?[{\[]\s*"', text):
-        return text
-    return readable(text, str(request.url), response.limit) or "[A page with no text.]"
+    is_json = re.match(r'\s*(\[\s*)?[{\[]\s*"', text)
+    return Body("html" if is_html and not is_json else "text", media_type, data, text, cut)
 
 
-def _default_encoding(data: bytes) -> str:
+def _declared_charset(data: bytes) -> str:
+    match = _DECLARED_CHARSET.search(data[:4096])
+    # A document that declares its charset in ASCII cannot be UTF-16, whatever it says.
+    return match[1].decode().lower().replace("utf-16", "utf-8") if match else ""
+
+
+def _default_encoding(data: bytes, is_cut: bool) -> str:
     """Return UTF-8, unless most non-ASCII characters would then be invalid.
 
     A statistical detector would misread some short bodies that are valid UTF-8.
     """
-    text = data.decode(errors="replace")
+    text, _ = codecs.utf_8_decode(data, "replace", not is_cut)  # a cut may split a character
     non_ascii = len(text) - len(text.encode("ascii", "ignore"))
     return "windows-1252" if text.count("\N{REPLACEMENT CHARACTER}") > non_ascii / 2 else "utf-8"
 
 
-def _decompressed(response: Response) -> bytes:
-    """Each layer is held to the limit, so that a small body cannot grow past it."""
-    codings = response.headers.get_list("content-encoding", split_commas=True)
-    codings = [coding.lower() for coding in codings if coding.lower() in _CODINGS | _OTHER_CODINGS]
-    if len(codings) > _MOST_LAYERS or {*codings} - _CODINGS:
-        raise ValueError
-    data, limit = bytes(response.raw), response.limit
-    for coding in [*reversed(codings), None]:
+def _decompress(response: Response) -> tuple[bytes, str]:
+    """Return the body and why it is cut. The limit holds for each layer of compression."""
+    words = response.headers.get_list("content-encoding", split_commas=True)
+    codings = [word.lower() for word in words if word.lower() in _CODINGS | _UNSUPPORTED_CODINGS]
+    if len(codings) > _MAX_CODINGS or not _CODINGS.issuperset(codings):
+        raise ValueError("unsupported Content-Encoding")
+    limit = response.limit
+    data = bytes(response.raw)
+    cut = response.over_limit if len(data) > limit else response.cut
+    for coding in reversed(codings):
+        try:
+            data, is_whole = _inflate(data[:limit], coding, limit + 1)
+        except zlib.error as error:
+            raise ValueError(error) from None
         if len(data) > limit:
-            data, response.cut = data[:limit], f"the body is over the limit of {limit:,} bytes"
-        if coding:
-            data, is_whole = _inflated(data, coding, limit + 1)
-            response.cut = response.cut or ("" if is_whole else "the body ends too early")
-    return data
+            cut = response.over_limit
+        elif not is_whole and not cut:
+            cut = "the body ends too early"
+    return data[:limit], cut
 
 
-def _inflated(data: bytes, coding: str, room: int) -> tuple[bytes, bool]:
+def _inflate(data: bytes, coding: str, max_length: int) -> tuple[bytes, bool]:
+    """Return up to `max_length` unpacked bytes, and whether the stream came to its end."""
     # Servers send deflate both with and without zlib's header.
     is_bare = coding == "deflate" and (int.from_bytes(data[:2]) % 31 or data[:1] > b"\x78")
     plain = b""
-    for _ in range(1000):  # gzip may have several members
+    for _ in range(_MAX_GZIP_MEMBERS):
         inflater = zlib.decompressobj(-15 if is_bare else 32 + 15)
-        plain += inflater.decompress(data, room - len(plain))
+        plain += inflater.decompress(data, max_length - len(plain))
         data = inflater.unused_data
-        if len(plain) >= room or not data.startswith(b"\x1f\x8b"):
+        if len(plain) >= max_length or not data.startswith(b"\x1f\x8b"):
             return plain, inflater.eof
     return plain, False

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import attrs
 
@@ -22,7 +22,7 @@ class HttpRequest(Tool):
     name = "http_request"
     description = (
         "Make an HTTP request. Use it to read a web page whose URL you have, or to call an API. "
-        "It gives the status and then the body, with HTML as plain text and links."
+        "It gives the status and then the body: a page's main content as Markdown, or a PDF's text."
     )
 
     @attrs.frozen
@@ -31,6 +31,10 @@ class HttpRequest(Tool):
         url: Annotated[str, "The whole URL, with https:// or http://"]
         headers: Annotated[dict[str, str] | str | None, "An object of names and values"] = None
         body: Annotated[str | dict[str, Any] | list[Any] | None, "Text, or JSON"] = None
+        view: Annotated[
+            Literal["main", "page", "raw"],
+            "For HTML: the main content, all of the page's text and links, or the markup",
+        ] = "main"
 
         def __attrs_post_init__(self) -> None:
             if self.method.upper() not in _METHODS:
@@ -53,11 +57,11 @@ class HttpRequest(Tool):
         from toolcrib_http._request import Request
 
         request = Request.of(args.method, args.url, read_headers(args.headers), args.body)
-        return await self._client.fetch(request, context or ToolContext())
+        return await self._client.fetch(request, args.view, context or ToolContext())
 
     async def aclose(self) -> None:
         if "_client" in vars(self):
-            await self._client.pools.close()
+            await self._client.aclose()
 
     @functools.cached_property
     def _client(self) -> "Client":

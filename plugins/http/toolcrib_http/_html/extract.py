@@ -1,0 +1,191 @@
+"""Choosing a page's main content.
+
+trafilatura decides what the content is, and the text comes from our own blocks, so that both views
+write values in the same way. trafilatura is made for articles. It drops headings, short paragraphs
+and lists of links, and at times a table or code, which in a manual are often the answer. `_complete`
+puts those back.
+"""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, tostring
+
+from toolcrib_http._html.outline import Outline
+from toolcrib_http._html.render import render
+from toolcrib_http._html.tree import parse
+from toolcrib_http._html.writer import Block, join
+
+_MAX_CHANCE_MATCH = 40  # letters; shorter text, such as "Home", may be in the article by chance
+_SAMPLE_LENGTH = 20
+_MAX_SAMPLES = 9
+_MIN_CONTENT_LENGTH = 250  # trafilatura's own threshold for a successful extraction
+_MAX_SUMMARY_LENGTH = 1000
+_MAX_SUMMARY_PARAGRAPHS = 3
+_MIN_LISTING_ENTRIES = 3
+
+
+def main_content(markup: str, url: str, link_budget: int) -> str | None:
+    """Return a page's title and main content as Markdown, or None if it has no main content.
+
+    The arguments are those of `whole_page`.
+    """
+    root = parse(markup)
+    blocks = render(root, url, link_budget, is_markdown=True)
+    title = next((block for block in blocks if block.element.tag == "title"), None)
+    blocks = [block for block in blocks if block.element.tag != "title"]
+    if _prose_length(blocks) < _MIN_CONTENT_LENGTH:
+        return None
+
+    outline = Outline(root)
+    found = _find(_article_text(root), blocks, outline)
+    if not found:
+        return None
+    body = [block for block in blocks if not outline.is_furniture(block.element)]
+    code = [block for block in body if block.kind == "code"]
+    container = outline.common_ancestor(block.element for block in found + code)
+    main = outline.declared_main(container)
+    area = _within(container if main is None else main, blocks)
+    chosen = _complete(found, area, body, outline)
+    scope = root if main is None else main
+    if _is_index(chosen, _within(scope, body), _has_form(scope, outline)):
+        return None
+    return _with_title(title, [block for block in blocks if block in chosen])
+
+
+def _article_text(root: Element) -> str:
+    """Return the text that trafilatura extracts. It is given markup, so it makes no request."""
+    import trafilatura  # takes half a second
+
+    markup = tostring(root, encoding="unicode", method="html")
+    # With `deduplicate`, it would drop text that this process has seen on earlier pages.
+    return trafilatura.extract(markup, include_comments=False, deduplicate=False) or ""
+
+
+def _find(article: str, blocks: list[Block], outline: Outline) -> list[Block]:
+    """Return the blocks that the article is made of."""
+    article = _letters(article)
+    texts = [_letters(block.plain) for block in blocks]
+    matches = [_occurs(text, article) for text in texts]
+    certain = [
+        index
+        for index, block in enumerate(blocks)
+        if matches[index]
+        and len(texts[index]) > _MAX_CHANCE_MATCH
+        and not outline.is_furniture(block.element)
+    ]
+    if not certain:
+        return []
+    start, end = certain[0], certain[-1] + 1
+    while start > 0 and matches[start - 1] and not outline.is_furniture(blocks[start - 1].element):
+        start -= 1
+    while end < len(blocks) and matches[end] and not outline.is_furniture(blocks[end].element):
+        end += 1
+    return [blocks[index] for index in range(start, end) if matches[index]]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", text))
+
+
+def _occurs(text: str, article: str) -> bool:
+    """Return whether a text is in the article. A long one may differ in places, as at an image."""
+    if len(text) <= _MAX_CHANCE_MATCH:
+        return bool(text) and text in article
+    step = max(_SAMPLE_LENGTH, len(text) // _MAX_SAMPLES)
+    starts = range(0, len(text) - _SAMPLE_LENGTH + 1, step)
+    hits = sum(text[start : start + _SAMPLE_LENGTH] in article for start in starts)
+    return hits > len(starts) / 2
+
+
+def _within(container: Element, blocks: list[Block]) -> list[Block]:
+    inside = set(container.iter())
+    return [block for block in blocks if block.element in inside]
+
+
+def _complete(
+    found: list[Block], area: list[Block], body: list[Block], outline: Outline
+) -> set[Block]:
+    """Return the article's blocks, with those that belong to it.
+
+    Args:
+        found: The blocks of trafilatura's article.
+        area: The blocks of the element that holds the article and the page's code.
+        body: All of the page's blocks, less navigation and sidebars.
+    """
+    chosen = set(found)
+    content = set(area).intersection(body)
+    if any(block.kind == "code" for block in content):
+        # In technical writing, a line of any length may be the answer, and so may a warning.
+        chosen |= content
+        chosen.update(
+            block for block in area if outline.is_aside(block.element) and not _is_links(block)
+        )
+    # Text in the same container as the article's is part of it. Advertisements and teasers have
+    # containers of their own.
+    boxes = {outline.box(block.element) for block in found if len(block.plain) > _MAX_CHANCE_MATCH}
+    chosen.update(block for block in content if block.plain and outline.box(block.element) in boxes)
+    chosen.update(block for block in body if block.kind == "table" and not _is_links(block))
+    for following, block in itertools.pairwise(reversed(body)):
+        is_label = block.kind == "heading" or block.element.tag == "caption"
+        if is_label and block.plain and following in chosen and not _is_links(block):
+            chosen.add(block)
+    return chosen
+
+
+def _is_index(chosen: set[Block], blocks: list[Block], has_form: bool) -> bool:
+    """Return whether `blocks` are there for their links or their form, and not for a text."""
+    prose = _prose_length(chosen)
+    if prose < _MIN_CONTENT_LENGTH or _is_links(*chosen):
+        return True
+    # A short text beside a form or a longer list only introduces it.
+    left_out = sum(len(block.plain) for block in blocks if block not in chosen)
+    if prose < _MAX_SUMMARY_LENGTH and (has_form or left_out > prose):
+        return True
+    return _is_listing(chosen, blocks)
+
+
+def _is_listing(chosen: set[Block], blocks: list[Block]) -> bool:
+    """Return whether the text is only summaries between links, as in search results."""
+    runs = [
+        [block for block in run if block in chosen and len(block.plain) > _MAX_CHANCE_MATCH]
+        for is_links, run in itertools.groupby(blocks, _is_links)
+        if not is_links
+    ]
+    summaries = [run for run in runs if run]
+    return len(summaries) >= _MIN_LISTING_ENTRIES and all(
+        len(run) <= _MAX_SUMMARY_PARAGRAPHS and _prose_length(run) < _MAX_SUMMARY_LENGTH
+        for run in summaries
+    )
+
+
+def _has_form(scope: Element, outline: Outline) -> bool:
+    """Return whether there is a form with more to fill in than a search box."""
+    for form in scope.iter("form"):
+        fields = [
+            element
+            for element in form.iter()
+            if element.tag in ("input", "select", "textarea")
+            and element.get("type") not in ("hidden", "submit", "button", "image", "reset")
+        ]
+        if len(fields) > 1 and not outline.is_furniture(form):
+            return True
+    return False
+
+
+def _prose_length(blocks: Iterable[Block]) -> int:
+    return sum(len(block.plain) - block.link_length for block in blocks)
+
+
+def _is_links(*blocks: Block) -> bool:
+    """Return whether more than half of the text is in links."""
+    return sum(2 * block.link_length - len(block.plain) for block in blocks) > 0
+
+
+def _with_title(title: Block | None, blocks: list[Block]) -> str:
+    if title is None:
+        return join(blocks)
+    if blocks[0].kind == "heading" and blocks[0].text.lstrip("# ") in title.text:
+        blocks = blocks[1:]
+    return f"# {title.text}\n\n{join(blocks)}"

@@ -1,0 +1,75 @@
+"""Where an element stands in its page, going by what HTML's tags and roles mean."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from xml.etree.ElementTree import Element
+
+_FURNITURE_TAGS = frozenset({"nav", "aside", "footer", "dialog", "button", "noscript"})
+_FURNITURE_ROLES = frozenset(
+    {"navigation", "complementary", "contentinfo", "banner", "search", "dialog", "menu"}
+)
+_NOTE_ROLES = frozenset({"note", "doc-footnote", "doc-endnote", "doc-tip", "doc-notice"})
+_BOXES = frozenset(
+    {"html", "body", "main", "article", "div", "figure", "form", "header", "td", "th"}
+)
+
+
+class Outline:
+    """Answers questions about the elements of one tree."""
+
+    def __init__(self, root: Element) -> None:
+        self._parents = {child: parent for parent in root.iter() for child in parent}
+
+    def ancestors(self, element: Element) -> Iterator[Element]:
+        """Yield the element, its parent, and so on up to the root."""
+        yield element
+        while element in self._parents:
+            element = self._parents[element]
+            yield element
+
+    def common_ancestor(self, elements: Iterable[Element]) -> Element:
+        """Return the innermost element that holds all of these."""
+        first, *others = elements
+        candidates = list(self.ancestors(first))
+        depths = {element: index for index, element in enumerate(candidates)}
+        outermost = 0
+        for element in others:
+            shared = next(each for each in self.ancestors(element) if each in depths)
+            outermost = max(outermost, depths[shared])
+        return candidates[outermost]
+
+    def declared_main(self, element: Element) -> Element | None:
+        """Return the `<main>` around an element, or else the page's only `<article>`."""
+        ancestors = list(self.ancestors(element))
+        for each in ancestors:
+            if each.tag == "main" or each.get("role") == "main":
+                return each
+        articles = ancestors[-1].findall(".//article")
+        return articles[0] if len(articles) == 1 and articles[0] in ancestors else None
+
+    def box(self, element: Element) -> Hashable:
+        """Identify the innermost container, which unlike a list or a section is no part of a text.
+
+        Siblings of one class count as one container, because they are sections of one text.
+        """
+        box = next(each for each in self.ancestors(element) if each.tag in _BOXES)
+        name = box.get("class")
+        return (self._parents.get(box), box.tag, name) if name else box
+
+    def is_furniture(self, element: Element) -> bool:
+        """Return whether the page marks an element as navigation, a sidebar or the like."""
+        in_header = False
+        for each in self.ancestors(element):
+            role = each.get("role")
+            if role in _NOTE_ROLES:
+                return False
+            if each.tag in _FURNITURE_TAGS or role in _FURNITURE_ROLES:
+                return True
+            if each.tag in ("main", "article", "section") or role == "main":
+                in_header = False  # the header of a text, and not of the site
+            in_header = in_header or each.tag == "header"
+        return in_header
+
+    def is_aside(self, element: Element) -> bool:
+        """Return whether an element is in an `<aside>`, which manuals use for warnings."""
+        tags = {each.tag for each in self.ancestors(element)}
+        return "aside" in tags and "nav" not in tags

@@ -1,0 +1,162 @@
+"""A response as a result: a heading of a few lines, a blank line, and the body as text."""
+
+import asyncio
+import re
+
+import attrs
+
+from toolcrib import ToolError, ToolResult, read_pdf, run_in_process
+from toolcrib_http._html import main_content, whole_page
+from toolcrib_http._request import Request
+from toolcrib_http._response import Body, Response, read_body
+from toolcrib_http._secrets import Secrets
+
+_SHOWN_HEADERS = ("location", "link", "retry-after", "allow", "content-range", "www-authenticate")
+_PARTIAL_CONTENT = 206
+_MAX_MEMORY = 256 * 2**20
+# With the default `timeout` of 30 seconds, these fit into the executor's default of 60.
+_SECONDS_FOR_THE_PAGE = 18
+_SECONDS_FOR_THE_EXTRACT = 10
+_OVER_LIMITS = (TimeoutError, MemoryError, ChildProcessError, RecursionError)
+
+_EXTRACT = 'Extract: main content only. For the whole page, use view="page".'
+_NOT_EXTRACTED = "Note: this is the whole page, because its main content could not be extracted."
+_NOT_CONVERTED = "Note: this is the markup, because the page is too complex to turn into text."
+
+
+@attrs.frozen
+class _Text:
+    """A body as text.
+
+    Attributes:
+        whole: All of it, for programs.
+        shown: What the model receives instead of `whole`, if that differs.
+        note: A line for the heading, which says what the model receives.
+        cut: Why the text ends before the body does, or an empty string.
+    """
+
+    whole: str
+    shown: str | None = None
+    note: str = ""
+    cut: str = ""
+
+
+async def present(
+    response: Response, request: Request, first: Request, view: str, secrets: Secrets
+) -> ToolResult:
+    """Return the result for the response to `request`, which `first` may have redirected to."""
+    try:
+        body = await asyncio.to_thread(read_body, response)
+    except ValueError:
+        coding = secrets.hide(response.headers["content-encoding"])
+        problem = f"[A body that cannot be unpacked as {coding:.80}.]"
+        body = Body("text", "", b"", problem, response.cut)
+
+    # To get the whole page, the model would have to send the request again. Only a GET is safe to
+    # repeat. An error page or a part of a page has no main content.
+    is_document = 200 <= response.status < 300 and response.status != _PARTIAL_CONTENT
+    if view == "main" and not (first.method == "GET" and is_document):
+        view = "page"
+    text = await _as_text(body, view, str(request.url), response.limit, secrets)
+
+    headers = {
+        name: secrets.hide(value)
+        for name, value in response.headers.items()
+        if name != "set-cookie"
+    }
+    url = secrets.hide(str(request.url))
+    lines = [f"Status: {response.status}"]
+    if request is not first:
+        lines.append(f"URL: {url}")
+    for name, value in headers.items():
+        if request.method == "HEAD" or name in _SHOWN_HEADERS:
+            lines.append(f"{name.title()}: {value}")
+    if body.cut:
+        lines.append(f"Truncated: {body.cut}. {_how_to_get_the_rest(body, response, first)}")
+    elif text.cut:
+        lines.append(f"Truncated: {text.cut}. Look for the document in parts, or as HTML.")
+    if text.note:
+        lines.append(text.note)
+
+    heading = secrets.hide("\n".join(lines))
+    shown = text.whole if text.shown is None else text.shown
+    facts = {"status": response.status, "url": url, "truncated": bool(body.cut or text.cut)}
+    return ToolResult(
+        f"{heading}\n\n{shown}" if shown else heading,
+        value=facts | {"headers": headers, "body": text.whole},
+        metadata=facts,
+    )
+
+
+async def _as_text(body: Body, view: str, url: str, limit: int, secrets: Secrets) -> _Text:
+    if body.kind == "binary":
+        return _Text(_describe(body))
+    if body.kind == "pdf":
+        text = await _pdf_text(body, limit)
+    elif body.kind == "html":
+        markup = await asyncio.to_thread(secrets.hide_in_markup, body.text)
+        text = await _page_text(markup, view, url, limit)
+    else:
+        text = _Text(body.text)
+    # In a page this is the second pass, for a secret that tags had split.
+    whole = await asyncio.to_thread(secrets.hide, text.whole)
+    shown = text.shown and await asyncio.to_thread(secrets.hide, text.shown)
+    return attrs.evolve(text, whole=whole, shown=shown)
+
+
+async def _page_text(markup: str, view: str, url: str, limit: int) -> _Text:
+    try:
+        whole = await run_in_process(
+            whole_page, markup, url, limit, timeout=_SECONDS_FOR_THE_PAGE, max_memory=_MAX_MEMORY
+        )
+    except _OVER_LIMITS:
+        return _Text(markup, note=_NOT_CONVERTED)
+    if view == "main" and whole:
+        try:
+            extract = await run_in_process(
+                main_content,
+                markup,
+                url,
+                limit,
+                timeout=_SECONDS_FOR_THE_EXTRACT,
+                max_memory=_MAX_MEMORY,
+            )
+        except Exception:  # whatever trafilatura makes of a page, the whole page is a right answer
+            return _Text(whole, note=_NOT_EXTRACTED)
+        if extract is not None:
+            return _Text(whole, shown=extract, note=_EXTRACT)
+    return _Text(whole or "[A page with no text.]", shown=markup if view == "raw" else None)
+
+
+async def _pdf_text(body: Body, limit: int) -> _Text:
+    if body.cut:  # a reader might repair the part, and then miscount the pages
+        return _Text(f"{_describe(body)} The text of a PDF cannot be read from a part of it.")
+    try:
+        pdf = await read_pdf(body.data, max_characters=limit)
+    except ToolError as error:  # the request itself succeeded, and must not look as if it had not
+        return _Text(f"{_describe(body)} {error}")
+    return _Text(str(pdf), cut=f"reading the PDF stopped at {pdf.limit}" if pdf.limit else "")
+
+
+def _describe(body: Body) -> str:
+    size = f"over {len(body.data):,}" if body.cut else f"{len(body.data):,}"
+    return f"[Binary content: {body.media_type}, {size} bytes.]"
+
+
+def _how_to_get_the_rest(body: Body, response: Response, first: Request) -> str:
+    if first.method != "GET":
+        return f"The server has received the {first.method}, so do not repeat it to get the rest."
+    if body.cut == response.over_limit:
+        otherwise = "ask the user to raise the setting max_bytes"
+    else:
+        otherwise = "try again later"
+    ignores_ranges = response.headers.get("accept-ranges") == "none" or (
+        "range" in first.headers and response.status != _PARTIAL_CONTENT
+    )
+    if body.kind in ("pdf", "binary") or not body.data:
+        return f"To get all of it, {otherwise}."
+    if ignores_ranges:
+        return f"This server does not send parts. Request less, or {otherwise}."
+    start = re.match(r"bytes (\d{1,18})-", response.headers.get("content-range", ""))
+    offset = len(body.data) + (int(start[1]) if start else 0)
+    return f'For the rest, repeat the request with headers={{"Range": "bytes={offset}-"}}.'
