@@ -157,7 +157,7 @@ async def _read_body(reply: httpcore.Response, response: Response) -> None:
 
 
 def _describe_refusal(request: Request, error: httpcore.ProxyError) -> str:
-    if str(error).startswith(str(_PROXY_LOGIN_REQUIRED)):
+    if str(error).startswith(("407", "401")):  # tinyproxy answers a wrong password with 401
         advice = "Ask the user to check the user name and password in the setting proxy."
     else:
         advice = "Check the URL, or try another site."

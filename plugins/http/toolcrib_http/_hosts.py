@@ -76,9 +76,15 @@ class Policy:
         self, host: str, port: int, addresses: list[str], *, trust_proxy: bool
     ) -> None:
         """Raise unless a host may be handed to a proxy, given the addresses that it has here."""
+        is_named = any(each.is_specific and each.matches(host, port) for each in self._patterns)
         for address in addresses:  # the proxy may pick any of them
             self.reachable(host, port, [address])
-        if addresses or any(p.is_specific and p.matches(host, port) for p in self._patterns):
+            if _unwrapped(ipaddress.ip_address(address)).is_loopback and not is_named:
+                raise ToolError(
+                    f"{host} is a loopback address, which to the proxy means its own machine. "
+                    "For this machine, write localhost or 127.0.0.1."
+                )
+        if addresses or is_named:
             return
         if not (trust_proxy and _is_public_name(host)):
             alternative = (

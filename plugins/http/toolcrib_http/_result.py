@@ -5,23 +5,14 @@ import re
 
 import attrs
 
-from toolcrib import ToolError, ToolResult, read_pdf, run_in_process
-from toolcrib_http._html import main_content, whole_page
+from toolcrib import ToolError, ToolResult, read_pdf
+from toolcrib_http._html.views import page_text
 from toolcrib_http._request import Request
 from toolcrib_http._response import Body, Response, read_body
 from toolcrib_http._secrets import Secrets
 
 _SHOWN_HEADERS = ("location", "link", "retry-after", "allow", "content-range", "www-authenticate")
 _PARTIAL_CONTENT = 206
-_MAX_MEMORY = 256 * 2**20
-# With the default `timeout` of 30 seconds, these fit into the executor's default of 60.
-_SECONDS_FOR_THE_PAGE = 18
-_SECONDS_FOR_THE_EXTRACT = 10
-_OVER_LIMITS = (TimeoutError, MemoryError, ChildProcessError, RecursionError)
-
-_EXTRACT = 'Extract: main content only. For the whole page, use view="page".'
-_NOT_EXTRACTED = "Note: this is the whole page, because its main content could not be extracted."
-_NOT_CONVERTED = "Note: this is the markup, because the page is too complex to turn into text."
 
 
 @attrs.frozen
@@ -32,7 +23,7 @@ class _Text:
         whole: All of it, for programs.
         shown: What the model receives instead of `whole`, if that differs.
         note: A line for the heading, which says what the model receives.
-        cut: Why the text ends before the body does, or an empty string.
+        cut: Why the text ends before the body does and how to get the rest, or an empty string.
     """
 
     whole: str
@@ -74,7 +65,7 @@ async def present(
     if body.cut:
         lines.append(f"Truncated: {body.cut}. {_how_to_get_the_rest(body, response, first)}")
     elif text.cut:
-        lines.append(f"Truncated: {text.cut}. Look for the document in parts, or as HTML.")
+        lines.append(f"Truncated: {text.cut}")
     if text.note:
         lines.append(text.note)
 
@@ -95,37 +86,14 @@ async def _as_text(body: Body, view: str, url: str, limit: int, secrets: Secrets
         text = await _pdf_text(body, limit)
     elif body.kind == "html":
         markup = await asyncio.to_thread(secrets.hide_in_markup, body.text)
-        text = await _page_text(markup, view, url, limit)
+        page = await page_text(markup, view, url, limit)
+        text = _Text(page.whole, page.shown, page.note)
     else:
         text = _Text(body.text)
     # In a page this is the second pass, for a secret that tags had split.
     whole = await asyncio.to_thread(secrets.hide, text.whole)
     shown = text.shown and await asyncio.to_thread(secrets.hide, text.shown)
     return attrs.evolve(text, whole=whole, shown=shown)
-
-
-async def _page_text(markup: str, view: str, url: str, limit: int) -> _Text:
-    try:
-        whole = await run_in_process(
-            whole_page, markup, url, limit, timeout=_SECONDS_FOR_THE_PAGE, max_memory=_MAX_MEMORY
-        )
-    except _OVER_LIMITS:
-        return _Text(markup, note=_NOT_CONVERTED)
-    if view == "main" and whole:
-        try:
-            extract = await run_in_process(
-                main_content,
-                markup,
-                url,
-                limit,
-                timeout=_SECONDS_FOR_THE_EXTRACT,
-                max_memory=_MAX_MEMORY,
-            )
-        except Exception:  # whatever trafilatura makes of a page, the whole page is a right answer
-            return _Text(whole, note=_NOT_EXTRACTED)
-        if extract is not None:
-            return _Text(whole, shown=extract, note=_EXTRACT)
-    return _Text(whole or "[A page with no text.]", shown=markup if view == "raw" else None)
 
 
 async def _pdf_text(body: Body, limit: int) -> _Text:
@@ -135,7 +103,13 @@ async def _pdf_text(body: Body, limit: int) -> _Text:
         pdf = await read_pdf(body.data, max_characters=limit)
     except ToolError as error:  # the request itself succeeded, and must not look as if it had not
         return _Text(f"{_describe(body)} {error}")
-    return _Text(str(pdf), cut=f"reading the PDF stopped at {pdf.limit}" if pdf.limit else "")
+    if not pdf.limit:
+        return _Text(str(pdf))
+    if sum(map(len, pdf.pages.values())) >= limit:
+        advice = "ask the user to raise the setting max_bytes"
+    else:
+        advice = "look for the document in parts or as HTML"
+    return _Text(str(pdf), cut=f"the PDF was read up to {pdf.limit}. For the rest, {advice}.")
 
 
 def _describe(body: Body) -> str:

@@ -1,10 +1,21 @@
 import ipaddress
+import os
 import socket
+from pathlib import Path
 
 import pytest
 
 from toolcrib import Executor, Permissions
 from toolcrib.testing import assemble
+
+CORPORA = os.environ.get("TOOLCRIB_CORPORA")  # read before each test's environment is cleaned
+
+
+@pytest.fixture
+def corpus_folder():
+    if not CORPORA:
+        pytest.skip("TOOLCRIB_CORPORA does not name the folder of the public data sets")
+    return Path(__file__).parents[3] / CORPORA
 
 
 @pytest.fixture(autouse=True)

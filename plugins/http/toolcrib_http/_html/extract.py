@@ -2,14 +2,15 @@
 
 trafilatura decides what the content is, and the text comes from our own blocks, so that both views
 write values in the same way. trafilatura is made for articles. It drops headings, short paragraphs
-and lists of links, and at times a table or code, which in a manual are often the answer. `_complete`
-puts those back.
+and lists of links, and at times a table or code, which in a manual are often the answer.
+`_complete` puts those back.
 """
 
+import collections
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, tostring
 
 from toolcrib_http._html.outline import Outline
@@ -17,10 +18,11 @@ from toolcrib_http._html.render import render
 from toolcrib_http._html.tree import parse
 from toolcrib_http._html.writer import Block, join
 
+_CODE_TAGS = frozenset({"pre", "code", "kbd", "samp", "tt"})
 _MAX_CHANCE_MATCH = 40  # letters; shorter text, such as "Home", may be in the article by chance
 _SAMPLE_LENGTH = 20
 _MAX_SAMPLES = 9
-_MIN_CONTENT_LENGTH = 250  # trafilatura's own threshold for a successful extraction
+MIN_CONTENT_LENGTH = 250  # trafilatura's own threshold for a successful extraction
 _MAX_SUMMARY_LENGTH = 1000
 _MAX_SUMMARY_PARAGRAPHS = 3
 _MIN_LISTING_ENTRIES = 3
@@ -35,19 +37,20 @@ def main_content(markup: str, url: str, link_budget: int) -> str | None:
     blocks = render(root, url, link_budget, is_markdown=True)
     title = next((block for block in blocks if block.element.tag == "title"), None)
     blocks = [block for block in blocks if block.element.tag != "title"]
-    if _prose_length(blocks) < _MIN_CONTENT_LENGTH:
+    if _prose_length(blocks) < MIN_CONTENT_LENGTH:
         return None
 
     outline = Outline(root)
-    found = _find(_article_text(root), blocks, outline)
+    body = [block for block in blocks if not outline.is_furniture(block.element)]
+    found = _find(_article_text(root), body)
     if not found:
         return None
-    body = [block for block in blocks if not outline.is_furniture(block.element)]
     code = [block for block in body if block.kind == "code"]
     container = outline.common_ancestor(block.element for block in found + code)
     main = outline.declared_main(container)
-    area = _within(container if main is None else main, blocks)
-    chosen = _complete(found, area, body, outline)
+    if main is not None:
+        container = main
+    chosen = _complete(found, container, _within(container, blocks), body, outline)
     scope = root if main is None else main
     if _is_index(chosen, _within(scope, body), _has_form(scope, outline)):
         return None
@@ -63,24 +66,17 @@ def _article_text(root: Element) -> str:
     return trafilatura.extract(markup, include_comments=False, deduplicate=False) or ""
 
 
-def _find(article: str, blocks: list[Block], outline: Outline) -> list[Block]:
+def _find(article: str, blocks: list[Block]) -> list[Block]:
     """Return the blocks that the article is made of."""
-    article = _letters(article)
     texts = [_letters(block.plain) for block in blocks]
-    matches = [_occurs(text, article) for text in texts]
-    certain = [
-        index
-        for index, block in enumerate(blocks)
-        if matches[index]
-        and len(texts[index]) > _MAX_CHANCE_MATCH
-        and not outline.is_furniture(block.element)
-    ]
+    matches = list(_matches(texts, article))
+    certain = [n for n, text in enumerate(texts) if matches[n] and len(text) > _MAX_CHANCE_MATCH]
     if not certain:
         return []
     start, end = certain[0], certain[-1] + 1
-    while start > 0 and matches[start - 1] and not outline.is_furniture(blocks[start - 1].element):
+    while start > 0 and matches[start - 1]:
         start -= 1
-    while end < len(blocks) and matches[end] and not outline.is_furniture(blocks[end].element):
+    while end < len(blocks) and matches[end]:
         end += 1
     return [blocks[index] for index in range(start, end) if matches[index]]
 
@@ -89,10 +85,25 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", text))
 
 
+def _matches(texts: list[str], article: str) -> Iterator[bool]:
+    """Yield for each text whether it is in the article.
+
+    A short text must be a whole line there. A long one that the page repeats, such as a caption,
+    matches only as often as the article has it.
+    """
+    lines = collections.Counter(map(_letters, article.splitlines()))
+    letters = _letters(article)
+    seen: collections.Counter[str] = collections.Counter()
+    for text in texts:
+        seen[text] += 1
+        if len(text) <= _MAX_CHANCE_MATCH:
+            yield bool(text) and text in lines
+        else:
+            yield seen[text] <= max(1, lines[text]) and _occurs(text, letters)
+
+
 def _occurs(text: str, article: str) -> bool:
-    """Return whether a text is in the article. A long one may differ in places, as at an image."""
-    if len(text) <= _MAX_CHANCE_MATCH:
-        return bool(text) and text in article
+    """Return whether most of a long text is in the article. It may differ, as at a formula."""
     step = max(_SAMPLE_LENGTH, len(text) // _MAX_SAMPLES)
     starts = range(0, len(text) - _SAMPLE_LENGTH + 1, step)
     hits = sum(text[start : start + _SAMPLE_LENGTH] in article for start in starts)
@@ -105,27 +116,26 @@ def _within(container: Element, blocks: list[Block]) -> list[Block]:
 
 
 def _complete(
-    found: list[Block], area: list[Block], body: list[Block], outline: Outline
+    found: list[Block], container: Element, area: list[Block], body: list[Block], outline: Outline
 ) -> set[Block]:
     """Return the article's blocks, with those that belong to it.
 
     Args:
         found: The blocks of trafilatura's article.
-        area: The blocks of the element that holds the article and the page's code.
+        container: The element that holds the article and the page's code.
+        area: The blocks in `container`.
         body: All of the page's blocks, less navigation and sidebars.
     """
     chosen = set(found)
-    content = set(area).intersection(body)
-    if any(block.kind == "code" for block in content):
+    asides = [block for block in area if outline.is_aside(block.element) and not _is_links(block)]
+    chosen.update(block for block in asides if block.kind == "table")
+    if any(element.tag in _CODE_TAGS for element in container.iter()):
         # In technical writing, a line of any length may be the answer, and so may a warning.
-        chosen |= content
-        chosen.update(
-            block for block in area if outline.is_aside(block.element) and not _is_links(block)
-        )
+        chosen.update(set(area).intersection(body), asides)
     # Text in the same container as the article's is part of it. Advertisements and teasers have
     # containers of their own.
     boxes = {outline.box(block.element) for block in found if len(block.plain) > _MAX_CHANCE_MATCH}
-    chosen.update(block for block in content if block.plain and outline.box(block.element) in boxes)
+    chosen.update(block for block in body if block.plain and outline.box(block.element) in boxes)
     chosen.update(block for block in body if block.kind == "table" and not _is_links(block))
     for following, block in itertools.pairwise(reversed(body)):
         is_label = block.kind == "heading" or block.element.tag == "caption"
@@ -137,11 +147,11 @@ def _complete(
 def _is_index(chosen: set[Block], blocks: list[Block], has_form: bool) -> bool:
     """Return whether `blocks` are there for their links or their form, and not for a text."""
     prose = _prose_length(chosen)
-    if prose < _MIN_CONTENT_LENGTH or _is_links(*chosen):
+    if prose < MIN_CONTENT_LENGTH or _is_links(*chosen):
         return True
-    # A short text beside a form or a longer list only introduces it.
-    left_out = sum(len(block.plain) for block in blocks if block not in chosen)
-    if prose < _MAX_SUMMARY_LENGTH and (has_form or left_out > prose):
+    # A short text beside a form or a longer list of links only introduces it.
+    other_links = sum(block.link_length for block in blocks if block not in chosen)
+    if prose < _MAX_SUMMARY_LENGTH and (has_form or other_links > prose):
         return True
     return _is_listing(chosen, blocks)
 
@@ -184,8 +194,13 @@ def _is_links(*blocks: Block) -> bool:
 
 
 def _with_title(title: Block | None, blocks: list[Block]) -> str:
+    """Start with the page's title, or with its headline if that says much the same."""
     if title is None:
         return join(blocks)
-    if blocks[0].kind == "heading" and blocks[0].text.lstrip("# ") in title.text:
-        blocks = blocks[1:]
+    headings = (block for block in blocks if block.kind == "heading")
+    headline = next((block for block in headings if block.text.startswith("# ")), None)
+    if headline is not None:
+        words = set(headline.plain.lower().split())
+        if len(words.intersection(title.plain.lower().split())) > len(words) / 2:
+            return f"{headline.text}\n\n{join(block for block in blocks if block is not headline)}"
     return f"# {title.text}\n\n{join(blocks)}"

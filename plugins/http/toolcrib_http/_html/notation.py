@@ -10,6 +10,7 @@ from toolcrib_http._html.writer import Mark
 
 _STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.IGNORECASE)
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.IGNORECASE)
+_HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
 _FORMULAS = {
     "msup": "{}^{}",
@@ -28,8 +29,19 @@ _ROMAN = {
 }  # fmt: skip
 
 
+def is_hidden(element: Element) -> bool:
+    """Return whether this is a hidden span, such as a sort key, which would run into a value.
+
+    Hidden blocks count as visible, because they are often tabs or answers that open on a click.
+    """
+    is_invisible = "hidden" in element.attrib or _HIDDEN_STYLE.search(element.get("style", ""))
+    return element.tag == "span" and bool(is_invisible)
+
+
 def inline_mark(element: Element) -> Mark | None:
-    """Return the mark for struck, raised, lowered or quoted text, or None for other elements."""
+    """Return the mark for struck, raised, lowered, quoted or hidden text, or else None."""
+    if is_hidden(element):
+        return Mark("(hidden: ", ")")
     style = element.get("style", "")
     if element.tag in ("del", "s", "strike") or _STRUCK_STYLE.search(style):
         return Mark("~~", "~~")
@@ -59,7 +71,7 @@ def formula(element: Element) -> str:
     parts = [formula(child) for child in element]
     template = _FORMULAS.get(element.tag, "")
     if template and template.count("{}") == len(parts):
-        operands = [part if _is_one_symbol(part) else f"({part})" for part in parts]
+        operands = [part if _is_one_symbol(part) else f"({part.strip()})" for part in parts]
         return template.format(*operands) + " "
     tails = [(child.tail or "").strip() for child in element]
     separator = _FORMULA_SEPARATORS.get(element.tag, "")

@@ -3,14 +3,14 @@
 from collections.abc import Hashable, Iterable, Iterator
 from xml.etree.ElementTree import Element
 
+from toolcrib_http._html.tree import HEADINGS
+
 _FURNITURE_TAGS = frozenset({"nav", "aside", "footer", "dialog", "button", "noscript"})
 _FURNITURE_ROLES = frozenset(
     {"navigation", "complementary", "contentinfo", "banner", "search", "dialog", "menu"}
 )
 _NOTE_ROLES = frozenset({"note", "doc-footnote", "doc-endnote", "doc-tip", "doc-notice"})
-_BOXES = frozenset(
-    {"html", "body", "main", "article", "div", "figure", "form", "header", "td", "th"}
-)
+_BOXES = frozenset({"html", "body", "main", "article", "figure", "form", "header", "td", "th"})
 
 
 class Outline:
@@ -18,6 +18,7 @@ class Outline:
 
     def __init__(self, root: Element) -> None:
         self._parents = {child: parent for parent in root.iter() for child in parent}
+        self._titled = {parent for child, parent in self._parents.items() if child.tag in HEADINGS}
 
     def ancestors(self, element: Element) -> Iterator[Element]:
         """Yield the element, its parent, and so on up to the root."""
@@ -49,11 +50,12 @@ class Outline:
     def box(self, element: Element) -> Hashable:
         """Identify the innermost container, which unlike a list or a section is no part of a text.
 
-        Siblings of one class count as one container, because they are sections of one text.
+        Siblings of one class that have a heading are sections of one text, so they count as one.
         """
-        box = next(each for each in self.ancestors(element) if each.tag in _BOXES)
-        name = box.get("class")
-        return (self._parents.get(box), box.tag, name) if name else box
+        box = next(each for each in self.ancestors(element) if _is_box(each))
+        if box not in self._titled:
+            return box
+        return self._parents.get(box), box.tag, box.get("class")
 
     def is_furniture(self, element: Element) -> bool:
         """Return whether the page marks an element as navigation, a sidebar or the like."""
@@ -73,3 +75,8 @@ class Outline:
         """Return whether an element is in an `<aside>`, which manuals use for warnings."""
         tags = {each.tag for each in self.ancestors(element)}
         return "aside" in tags and "nav" not in tags
+
+
+def _is_box(element: Element) -> bool:
+    """A `<div>` with no attributes has no style and no script of its own, so it is no widget."""
+    return element.tag in _BOXES or (element.tag == "div" and bool(element.attrib))

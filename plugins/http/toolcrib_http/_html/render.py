@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from toolcrib_http._html import tables
-from toolcrib_http._html.notation import backticks, formula, inline_mark, list_markers
+from toolcrib_http._html.notation import backticks, formula, inline_mark, is_hidden, list_markers
 from toolcrib_http._html.tree import HEADINGS, LINES, LISTS, PARAGRAPHS, parse, text_of
 from toolcrib_http._html.writer import Block, Mark, Writer, join
 
 _UNSEEN = frozenset({"script", "style", "template", "svg", "select", "rp"})
-_HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _FORMULA_CLASS = re.compile(r"math|latex|equation|formula", re.IGNORECASE)
 _MAX_URL_LENGTH = 2000
+_MAX_ICON_TEXT = 20
 _MAX_INDENT = 8
 
 
@@ -31,7 +31,7 @@ def whole_page(markup: str, url: str, link_budget: int) -> str:
 
 
 def render(root: Element, url: str, link_budget: int, *, is_markdown: bool) -> list[Block]:
-    """Return the blocks of a page. `is_markdown` adds backticks, quotes and tables' headers."""
+    """Return the blocks of a page. `is_markdown` is for an extract, and gives full Markdown."""
     writer = Writer()
     _Renderer(url, link_budget, is_markdown).content(root, writer)
     return writer.finish()
@@ -43,6 +43,7 @@ class _Renderer:
         self._link_budget = link_budget
         self._is_markdown = is_markdown
         self._list_depth = 0
+        self._table_depth = 0
         self._in_code = False
         self._markers: dict[Element, str] = {}
         self._rendered_cells: set[Element] = set()
@@ -52,9 +53,17 @@ class _Renderer:
         """Write everything inside an element."""
         writer.write(element.text, element)
         for child in element:
-            if not _is_unseen(child) and child not in self._rendered_cells:
+            if not self._is_skipped(child):
                 self._element(child, writer)
             writer.write(child.tail, element)
+
+    def _is_skipped(self, element: Element) -> bool:
+        return (
+            element.tag in _UNSEEN
+            or element in self._rendered_cells
+            or element.get("class") == "katex-html"  # a picture of the MathML beside it
+            or (self._is_markdown and is_hidden(element))
+        )
 
     def _element(self, element: Element, writer: Writer) -> None:
         tag = element.tag
@@ -95,8 +104,7 @@ class _Renderer:
             case "br":
                 writer.write("\n", element)
             case "img":
-                is_formula = _FORMULA_CLASS.search(element.get("class", ""))
-                writer.write(element.get("alt"), element, is_picture=not is_formula)
+                self._image(element, writer)
             case "math":
                 writer.write(formula(element), element)
             case "input" if element.get("type", "").lower() in ("checkbox", "radio"):
@@ -122,6 +130,14 @@ class _Renderer:
         url = None if is_markdown_code else self._absolute(reference)
         with writer.marked(Mark("[", f"]({url})", is_link=True) if url else None):
             self.content(element, writer)
+
+    def _image(self, element: Element, writer: Writer) -> None:
+        """Write an image's text. An extract has it only where it stands for a value."""
+        text = element.get("alt", "")
+        if _FORMULA_CLASS.search(element.get("class", "")):
+            writer.write(text, element)
+        elif not self._is_markdown or self._table_depth or len(text) <= _MAX_ICON_TEXT:
+            writer.write(text, element, is_picture=True)
 
     def _code(self, element: Element, writer: Writer) -> None:
         if element.find(".//a[@href]") is not None or element.find(".//pre") is not None:
@@ -171,7 +187,9 @@ class _Renderer:
     def _table(self, table: Element, writer: Writer) -> None:
         groups = tables.row_groups(table)
         cells = [cell for group in groups for row in group for cell in row]
+        self._table_depth += 1
         contents = {cell: self._blocks(cell, writer, inline_mark(cell)) for cell in cells}
+        self._table_depth -= 1
         # What stands outside the cells, such as the caption, comes before the table.
         self._rendered_cells.update(cells)
         self.content(table, writer)
@@ -228,18 +246,3 @@ def _prefixed(writer: Writer, marker: str) -> Iterator[None]:
     writer.break_line(1)
     if writer.prefix:
         writer.prefix = outer
-
-
-def _is_unseen(element: Element) -> bool:
-    """Return whether an element's text is no part of what the page says.
-
-    Hidden blocks are kept, because they are often tabs or answers that open on a click. A hidden
-    span is usually a sort key, which would run into the value beside it.
-    """
-    if element.tag != "span":
-        return element.tag in _UNSEEN
-    return (
-        "hidden" in element.attrib
-        or element.get("class") == "katex-html"  # a picture of the MathML that stands beside it
-        or _HIDDEN_STYLE.search(element.get("style", "")) is not None
-    )
