@@ -131,7 +131,7 @@ def test_html_becomes_text_with_links(fetch, serve):
 
 @pytest.mark.parametrize("unit", ["<div>", "<a ", "<!--", "<ul><li>", "&#1", "<svg>", "</", "<td>"])
 def test_hostile_html_is_survived(fetch, serve, unit):
-    assert page(fetch, serve, "<p>start</p>" + unit * 20_000).startswith("start")
+    assert page(fetch, serve, "<p>start</p>" + unit * 100_000).startswith("start")
 
 
 def bomb(layers):
