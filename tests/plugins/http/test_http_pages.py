@@ -91,6 +91,27 @@ def test_a_page_without_main_content_is_given_whole(get, markup, options):
     assert "Our shop" in result.content
 
 
+CHINESE = "".join(
+    f"<p>第{n}天的高潮比前一天晚五十分钟。{'船只应当提前查看潮汐表。' * 6}</p>" for n in range(5)
+)
+PARAGRAPHS = [f"{paragraph}</p>" for paragraph in PROSE.split("</p>")[:-1]]
+INTERRUPTED = (
+    f'{"".join(PARAGRAPHS[:3])}<div class=ad><a href="/ad">Advertise here</a></div>'
+    f'{"".join(PARAGRAPHS[3:6])}<ul><li><a href="/old">An earlier story</a></ul>{PARAGRAPHS[6]}'
+)
+
+
+@pytest.mark.parametrize(
+    ("head", "text"),
+    [("<meta property=og:type content=article>", INTRODUCTION), ("", CHINESE), ("", INTERRUPTED)],
+    ids=["short", "Chinese", "interrupted by links"],
+)
+def test_an_article_among_links_is_not_taken_for_an_index(get, head, text):
+    content = get(f"{head}<div id=story>{text}</div><div id=more><ul>{LINKS}</ul></div>").content
+    assert "Extract:" in content
+    assert "harbour number" not in content
+
+
 def test_an_extract_keeps_what_a_manual_answers_with(get):
     downloads = "".join(f'<li><a href="/{n}.zip">Version {n}</a>' for n in range(6))
     manual = article(

@@ -2,5 +2,6 @@
 
 `tree` parses the markup, and `render` turns the tree into blocks of text, with the help of
 `writer`, `tables` and `notation`. The page view is all of those blocks. `extract` picks those of
-the main view. `views` runs both in a child process, where their time and memory are limited.
+the main view, unless `indexes` finds that the page has none. `views` runs both in a child process,
+where their time and memory are limited.
 """

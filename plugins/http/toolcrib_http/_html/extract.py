@@ -10,9 +10,10 @@ import collections
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, tostring
 
+from toolcrib_http._html.indexes import MIN_CONTENT_LENGTH, is_index, is_links, prose_length
 from toolcrib_http._html.outline import Outline
 from toolcrib_http._html.render import render
 from toolcrib_http._html.tree import parse
@@ -22,10 +23,6 @@ _CODE_TAGS = frozenset({"pre", "code", "kbd", "samp", "tt"})
 _MAX_CHANCE_MATCH = 40  # letters; shorter text, such as "Home", may be in the article by chance
 _SAMPLE_LENGTH = 20
 _MAX_SAMPLES = 9
-MIN_CONTENT_LENGTH = 250  # trafilatura's own threshold for a successful extraction
-_MAX_SUMMARY_LENGTH = 1000
-_MAX_SUMMARY_PARAGRAPHS = 3
-_MIN_LISTING_ENTRIES = 3
 
 
 def main_content(markup: str, url: str, link_budget: int) -> str | None:
@@ -37,7 +34,7 @@ def main_content(markup: str, url: str, link_budget: int) -> str | None:
     blocks = render(root, url, link_budget, is_markdown=True)
     title = next((block for block in blocks if block.element.tag == "title"), None)
     blocks = [block for block in blocks if block.element.tag != "title"]
-    if _prose_length(blocks) < MIN_CONTENT_LENGTH:
+    if prose_length(blocks) < MIN_CONTENT_LENGTH:
         return None
 
     outline = Outline(root)
@@ -52,7 +49,7 @@ def main_content(markup: str, url: str, link_budget: int) -> str | None:
         container = main
     chosen = _complete(found, container, _within(container, blocks), body, outline)
     scope = root if main is None else main
-    if _is_index(chosen, _within(scope, body), _has_form(scope, outline)):
+    if is_index(chosen, _within(scope, body), scope, outline):
         return None
     return _with_title(title, [block for block in blocks if block in chosen])
 
@@ -127,7 +124,7 @@ def _complete(
         body: All of the page's blocks, less navigation and sidebars.
     """
     chosen = set(found)
-    asides = [block for block in area if outline.is_aside(block.element) and not _is_links(block)]
+    asides = [block for block in area if outline.is_aside(block.element) and not is_links(block)]
     chosen.update(block for block in asides if block.kind == "table")
     if any(element.tag in _CODE_TAGS for element in container.iter()):
         # In technical writing, a line of any length may be the answer, and so may a warning.
@@ -136,61 +133,12 @@ def _complete(
     # containers of their own.
     boxes = {outline.box(block.element) for block in found if len(block.plain) > _MAX_CHANCE_MATCH}
     chosen.update(block for block in body if block.plain and outline.box(block.element) in boxes)
-    chosen.update(block for block in body if block.kind == "table" and not _is_links(block))
+    chosen.update(block for block in body if block.kind == "table" and not is_links(block))
     for following, block in itertools.pairwise(reversed(body)):
         is_label = block.kind == "heading" or block.element.tag == "caption"
-        if is_label and block.plain and following in chosen and not _is_links(block):
+        if is_label and block.plain and following in chosen and not is_links(block):
             chosen.add(block)
     return chosen
-
-
-def _is_index(chosen: set[Block], blocks: list[Block], has_form: bool) -> bool:
-    """Return whether `blocks` are there for their links or their form, and not for a text."""
-    prose = _prose_length(chosen)
-    if prose < MIN_CONTENT_LENGTH or _is_links(*chosen):
-        return True
-    # A short text beside a form or a longer list of links only introduces it.
-    other_links = sum(block.link_length for block in blocks if block not in chosen)
-    if prose < _MAX_SUMMARY_LENGTH and (has_form or other_links > prose):
-        return True
-    return _is_listing(chosen, blocks)
-
-
-def _is_listing(chosen: set[Block], blocks: list[Block]) -> bool:
-    """Return whether the text is only summaries between links, as in search results."""
-    runs = [
-        [block for block in run if block in chosen and len(block.plain) > _MAX_CHANCE_MATCH]
-        for is_links, run in itertools.groupby(blocks, _is_links)
-        if not is_links
-    ]
-    summaries = [run for run in runs if run]
-    return len(summaries) >= _MIN_LISTING_ENTRIES and all(
-        len(run) <= _MAX_SUMMARY_PARAGRAPHS and _prose_length(run) < _MAX_SUMMARY_LENGTH
-        for run in summaries
-    )
-
-
-def _has_form(scope: Element, outline: Outline) -> bool:
-    """Return whether there is a form with more to fill in than a search box."""
-    for form in scope.iter("form"):
-        fields = [
-            element
-            for element in form.iter()
-            if element.tag in ("input", "select", "textarea")
-            and element.get("type") not in ("hidden", "submit", "button", "image", "reset")
-        ]
-        if len(fields) > 1 and not outline.is_furniture(form):
-            return True
-    return False
-
-
-def _prose_length(blocks: Iterable[Block]) -> int:
-    return sum(len(block.plain) - block.link_length for block in blocks)
-
-
-def _is_links(*blocks: Block) -> bool:
-    """Return whether more than half of the text is in links."""
-    return sum(2 * block.link_length - len(block.plain) for block in blocks) > 0
 
 
 def _with_title(title: Block | None, blocks: list[Block]) -> str:

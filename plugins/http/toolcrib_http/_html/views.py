@@ -4,8 +4,9 @@ import contextlib
 from typing import NamedTuple
 
 from toolcrib import run_in_process
-from toolcrib_http._html.extract import MIN_CONTENT_LENGTH, main_content
+from toolcrib_http._html.extract import main_content
 from toolcrib_http._html.flat import flat_text
+from toolcrib_http._html.indexes import MIN_CONTENT_LENGTH
 from toolcrib_http._html.render import whole_page
 
 _MAX_TAGS = 300_000  # a few seconds of work
