@@ -49,7 +49,7 @@ CONFIGURED = """
     ("lists", "names"),
     [
         (
-            {"deny": ["c*", "database", "files", "http", "websearch"]},
+            {"deny": ["c*", "database", "files", "http", "results", "websearch"]},
             ["read_a", "read_b", "write", "ping"],
         ),
         ({"allow": []}, []),

@@ -9,6 +9,7 @@ from toolcrib import (
     Executor,
     ToolCall,
     ToolCallCompleted,
+    ToolContext,
     ToolcribError,
     ToolError,
     ToolResult,
@@ -167,3 +168,42 @@ def test_render_can_refuse_to_cut(value):
     for limit in (len(TEXT) - 1, 10):
         with pytest.raises(ValueError, match="the value is over"):
             render(value, limit, cut=False)
+
+
+@pytest.mark.parametrize("how", ["handover", "nested call"])
+@pytest.mark.parametrize("value", [NUMBERS, ToolResult(TEXT, value=1)], ids=["value", "text"])
+async def test_only_the_outer_result_reaches_the_handler(how, value, handler, received):
+    async def outer(context: ToolContext):
+        """Pass a result on."""
+        return ToolCall("produce") if how == "handover" else await context.executor.call("produce")
+
+    @every_call
+    async def hide(call, next):
+        result = await next(call)
+        if call.name == "outer":
+            return result.replace(content=result.content.replace("1000", "***"))
+        return result
+
+    tools = [outer, returning(value, max_output=300)]
+    await Executor(tools, max_output=500, middleware=[handler, hide]).call("outer")
+    assert received == [TEXT.replace("1000", "***")]
+
+
+async def test_a_tool_receives_a_nested_result_as_it_would_without_a_handler(handler, received):
+    async def outer(context: ToolContext):
+        """Use a result."""
+        return (await context.executor.call("produce")).content == render(NUMBERS, 500)
+
+    executor = Executor([outer, returning(NUMBERS)], max_output=500, middleware=[handler])
+    assert (await executor.call("outer")).value is True
+    assert not received
+
+
+async def test_after_a_handover_the_handler_is_given_the_second_tools_limit():
+    @on_overflow
+    async def name_the_limit(call, result):
+        return result.replace(content=str(call.context.max_output))
+
+    tools = [returning(ToolCall("produce"), name="first"), returning(TEXT, max_output=300)]
+    executor = Executor(tools, max_output=None, middleware=[name_the_limit])
+    assert (await executor.call("first")).content == "300"

@@ -74,6 +74,12 @@ def test_a_frame_that_is_too_large_to_check_shows_its_redacted_ends():
     assert "withheld" in result.value
 
 
+def test_no_part_of_a_match_shows_in_a_value_that_is_too_large_to_check():
+    result = redacted(["4111111111111111 " * 2_000_000], r"\b\d{16}\b")
+    assert result.content == result.value
+    assert result.content.startswith("[withheld")
+
+
 def test_a_frame_that_was_cut_can_be_queried():
     frame = pd.DataFrame({"n": range(5000), "half": [n / 2 for n in range(5000)]})
     produce = tool(lambda: frame, name="produce", description="Return a frame.")

@@ -30,7 +30,7 @@ from toolcrib._executor.authorization import obtain_permissions, permission_requ
 from toolcrib._executor.callers import CallingTool, calling_tool
 from toolcrib._executor.events import emitter_for
 from toolcrib._executor.layers import require_unchanged, through_layers
-from toolcrib._executor.overflow import cut_to_limit, with_whole_text
+from toolcrib._executor.overflow import cut_to_limit, running_call, with_whole_text
 from toolcrib._executor.prepare import (
     deep_copy,
     prepare,
@@ -66,9 +66,10 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
         prepared = prepared or await prepare(request)
         tracker.start(prepared)
         await tracker.wait_for_handlers()
-        result = await _through_every_call_middleware(prepared, tracker)
-        if request.cuts_last:
-            result = await cut_to_limit(result, tracker)
+        if request.has_overflow_handler:
+            result = await _run_and_cut_last(prepared, tracker)
+        else:
+            result = await _through_every_call_middleware(prepared, tracker)
     except asyncio.CancelledError:
         interrupt_call(tracker)
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
@@ -110,6 +111,16 @@ def interrupt_call(tracker: CallTracker) -> ToolResult:
         message = "The call was interrupted. It may have had some of its effects."
     result = error_result(tracker.current, Refusal(ErrorKind.INTERRUPTED, message))
     return tracker.finish(with_repair_notes(result, tracker.initial))
+
+
+async def _run_and_cut_last(prepared: PreparedCall, tracker: CallTracker) -> ToolResult:
+    enclosing = running_call.get()
+    token = running_call.set(tracker)
+    try:
+        result = await _through_every_call_middleware(prepared, tracker)
+        return await cut_to_limit(result, tracker, enclosing)
+    finally:
+        running_call.reset(token)
 
 
 async def _through_every_call_middleware(
@@ -285,6 +296,8 @@ async def _follow_handover(target: ToolCall, tracker: CallTracker) -> ToolResult
     result = await run_call(second_tracker)
     # The result is the second tool's, and so is the output limit.
     tracker.current = first._replace(max_output=second_tracker.current.max_output)
+    first.context.max_output = tracker.current.max_output
+    result = await with_whole_text(result, tracker.current)
     requests = tuple(result.requests)
     if requests and request.decision:  # resuming repeats the first call, which needs its approval
         requests = (*first_requests, *requests)

@@ -35,7 +35,7 @@ class IncomingCall(NamedTuple):
         question_locks: Shared by the calls of one batch.
         calling_tool: The tool with a prefix that makes the call, if there is one.
         handovers: How many tools have handed over to reach this call.
-        cuts_last: There is an `on_overflow` handler, so middleware receives the result uncut.
+        has_overflow_handler: If so, middleware receives the result uncut.
     """
 
     executor: "Executor"
@@ -47,7 +47,7 @@ class IncomingCall(NamedTuple):
     question_locks: QuestionLocks | None = None
     calling_tool: CallingTool | None = None
     handovers: int = 0
-    cuts_last: bool = False
+    has_overflow_handler: bool = False
 
 
 class LazyContext:
@@ -126,12 +126,10 @@ class PreparedCall(NamedTuple):
     def context(self) -> ToolContext:
         return self.lazy_context.get()
 
-    @property
-    def text_limit(self) -> int | None:
-        """How long a result's text may be on its way through middleware."""
-        if self.request.cuts_last and self.max_output is not None:
-            return max(self.max_output, MAX_WHOLE_CHARACTERS)
-        return self.max_output
+    def limit_for(self, content: object) -> int | None:
+        """Return the length to which a result's content is cut before middleware receives it."""
+        can_stay_whole = isinstance(content, str) and len(content) <= MAX_WHOLE_CHARACTERS
+        return None if self.request.has_overflow_handler and can_stay_whole else self.max_output
 
     @property
     def seconds_left(self) -> float | None:

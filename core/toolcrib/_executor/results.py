@@ -61,10 +61,8 @@ def render_result(prepared: PreparedCall, value: Any) -> ToolResult:
     if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
         raise TypeError("attachments must be Attachment objects that hold bytes")
     is_only_text = value.value is None and value.call is None
-    if isinstance(value.content, str):  # `with_whole_text` sees to a structure, off the loop
-        limit = prepared.text_limit
     return value.replace(
-        content=render(value.content, limit),
+        content=render(value.content, prepared.limit_for(value.content)),
         value=value.content if is_only_text else value.value,
         error=value.error and ErrorKind(value.error),
         metadata=dict(value.metadata or {}),
@@ -122,7 +120,7 @@ def redacted(prepared: PreparedCall, text: str) -> str:
 
 def _error_text(prepared: PreparedCall, text: str) -> str:
     """Middleware can redact what is kept, but would not find a match that has been cut in two."""
-    limit = prepared.text_limit
+    limit = prepared.limit_for(text)
     will_be_cut = limit is not None and len(text) > limit
     return render(
         redacted(prepared, text) if will_be_cut else redact(text, _secrets(prepared)), limit

@@ -21,6 +21,7 @@ class CallTracker:
         current: Its most recent form, after middleware or a lazy tool has changed it.
         may_have_effects: Middleware or the tool has begun to run.
         permission_requests: What its most recent attempt asked for.
+        uncut_texts: Maps the text of its latest nested call, if that was cut, to the whole text.
         result: None until it ends.
     """
 
@@ -29,12 +30,15 @@ class CallTracker:
     def __init__(self, request: IncomingCall) -> None:
         executor = request.executor
         self.middleware = by_stage(middleware_of(executor.registry), executor.middleware)
-        self.request = request._replace(cuts_last=True) if self.middleware.on_overflow else request
+        if self.middleware.on_overflow:
+            request = request._replace(has_overflow_handler=True)
+        self.request = request
         self._emitter = request.emitter
         self._started_at = 0.0
         self.initial: PreparedCall | None = None
         self.may_have_effects = False
         self.permission_requests: Sequence[PermissionRequest] = ()
+        self.uncut_texts: dict[str, str] = {}
         self.result: ToolResult | None = None
 
     def start(self, prepared: PreparedCall) -> None:

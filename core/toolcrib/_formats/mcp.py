@@ -130,9 +130,11 @@ def _write_result(exported: ExportedResult) -> dict[str, Any]:
 
 
 def _parsed(text: str) -> Any:
-    """Return the JSON value of a text, or None if it has none."""
+    """Return the JSON value of a text, or None. A notice may follow it, after a blank line."""
     with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(text)
+        value, end = json.JSONDecoder().raw_decode(text := text.strip())
+        if end == len(text) or text.startswith("\n\n", end):
+            return value
     return None
 
 

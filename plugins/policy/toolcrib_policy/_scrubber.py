@@ -64,12 +64,12 @@ class Scrubber:
         )
 
     def _content_and_value(self, result: ToolResult, max_output: int | None) -> tuple[str, Any]:
+        is_text = isinstance(result.value, str)
         try:
-            whole_text = render(result.value, _MAX_CHARACTERS, cut=False)
+            whole_text = render(result.value, None if is_text else _MAX_CHARACTERS, cut=False)
         except ValueError:
-            shown = _parsed(result.content)
-            return self.text(render(self.data(shown), None)), _VALUE_WITHHELD
-        data = result.value if isinstance(result.value, str) else _parsed(whole_text)
+            return self._cut_content(result.content), _VALUE_WITHHELD
+        data = result.value if is_text else _parsed(whole_text)
         clean = self.data(data)
         # If the text shows the value, the clean value is rendered anew. Cleaning the text could
         # break its JSON, and would miss a match that the output limit has cut in two.
@@ -81,6 +81,12 @@ class Scrubber:
             if has_changed and result.content == render(result.value, max_output):
                 content = render(clean, max_output)
         return content, result.value if clean == data and content == result.content else clean
+
+    def _cut_content(self, content: str) -> str:
+        """Clean the text of a value that is itself too large to check."""
+        if "characters cut ...]" in content:  # a match may have been cut in two
+            return _VALUE_WITHHELD
+        return self.text(render(self.data(_parsed(content)), None))
 
     def _each_part(self, data: Any) -> Any:
         if isinstance(data, str):

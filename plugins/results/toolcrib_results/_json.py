@@ -4,37 +4,50 @@ The text is the only source. A result's value may hold more than the model is me
 middleware may have redacted only the text.
 """
 
-import contextlib
 import decimal
-import itertools
 import json
 import re
 from typing import Any, NamedTuple
 
-_OPENING = re.compile(r"^[ \t]*([\[{])", re.MULTILINE)
-_MAX_ATTEMPTS = 10
-_MAX_HEADING = 10_000  # characters
+_OPENING = re.compile(r"^[\[{]", re.MULTILINE)
+_MAX_FAILED_ATTEMPTS = 10
+_MAX_OTHER_TEXT = 2000  # characters; more than a heading or a note could hold data of its own
 _EXACT_FLOAT_LENGTH = 16  # a float holds 15 digits exactly, and there is the point
 
 
 class Document(NamedTuple):
-    """JSON data, with the text that stands before and after it, such as `Status: 200`."""
+    """JSON data, and where it starts and ends in the text."""
 
-    before: str
     data: Any
-    after: str
+    start: int
+    end: int
 
 
 def find_document(text: str) -> Document | None:
-    """Return the list or object that starts a line and makes up most of the text, or None."""
+    """Return the data of a text that is JSON, apart from short lines such as `Status: 200`.
+
+    Several lists or objects, as in JSON Lines, become one list.
+    """
     decoder = json.JSONDecoder(parse_float=_exact_number)
-    for opening in itertools.islice(_OPENING.finditer(text, 0, _MAX_HEADING), _MAX_ATTEMPTS):
-        start = opening.start(1)
-        with contextlib.suppress(ValueError, ArithmeticError, RecursionError):
-            data, end = decoder.raw_decode(text, start)
-            if end - start > len(text) / 2:
-                return Document(text[:start], data, text[end:])
-    return None
+    parts: list[Document] = []
+    position = failures = other_text = 0
+    while failures < _MAX_FAILED_ATTEMPTS and (opening := _OPENING.search(text, position)):
+        try:
+            data, position = decoder.raw_decode(text, opening.start())
+        except (ValueError, ArithmeticError, RecursionError):
+            position = opening.end()
+            failures += 1
+        else:
+            other_text += len(text[parts[-1].end if parts else 0 : opening.start()].strip())
+            parts.append(Document(data, opening.start(), position))
+    if not parts:
+        return None
+    other_text += len(text[parts[-1].end :].strip())
+    if other_text > min(_MAX_OTHER_TEXT, len(text) / 2):
+        return None
+    if len(parts) == 1:
+        return parts[0]
+    return Document([part.data for part in parts], parts[0].start, parts[-1].end)
 
 
 def _exact_number(digits: str) -> float | str:

@@ -7,7 +7,7 @@ import re
 from toolcrib import ToolError, ToolResult
 
 _PAGE_FOOTER_LENGTH = 80
-_SEARCH_HEADING_LENGTH = 120
+_SEARCH_HEADING_LENGTH = 150
 _MAX_MATCHES = 10
 _MAX_SEARCH_LENGTH = 1000
 _CHARACTERS_BEFORE = 80
@@ -59,11 +59,15 @@ def search_text(text: str, wanted: str, offset: int, room: int) -> ToolResult:
 
 
 def _pattern(wanted: str, text: str) -> re.Pattern[str]:
-    """Match the text as it is or as JSON escapes it. Ignore case only if nothing else matches."""
-    spellings = [wanted, json.dumps(wanted, ensure_ascii=False)[1:-1], json.dumps(wanted)[1:-1]]
-    expression = "|".join(map(re.escape, dict.fromkeys(spellings)))
-    is_exact = any(spelling in text for spelling in spellings)
-    return re.compile(expression, 0 if is_exact else re.IGNORECASE)
+    """Match the text as it is or as JSON escapes it. Failing that, ignore case and spacing."""
+    escaped = [json.dumps(wanted, ensure_ascii=is_ascii)[1:-1] for is_ascii in (False, True)]
+    spellings = list(dict.fromkeys([wanted, *escaped]))
+    if any(spelling in text for spelling in spellings) or wanted.isspace():
+        return re.compile("|".join(map(re.escape, spellings)))
+    # A server's JSON may or may not have a space after each colon and comma.
+    word_lists = (re.sub("[:,]", r"\g<0> ", spelling).split() for spelling in spellings)
+    expressions = (r"\s*".join(map(re.escape, words)) for words in word_lists)
+    return re.compile("|".join(expressions), re.IGNORECASE)
 
 
 def _search_heading(
@@ -73,7 +77,7 @@ def _search_heading(
     if offset:
         heading += f" from offset {offset}"
     if pattern.flags & re.IGNORECASE:
-        heading += ", ignoring case"
+        heading += ", ignoring case and spacing"
     if next_offset is not None:
         heading += f". These are the first {shown}; for more, search with offset={next_offset}"
     return f"{heading}."

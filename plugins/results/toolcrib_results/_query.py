@@ -1,4 +1,4 @@
-"""JMESPath queries. They run in another process, since a short one can take any time and memory."""
+"""JMESPath queries."""
 
 import json
 import re
@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from toolcrib import ToolError
 from toolcrib_results._json import find_document
-from toolcrib_results._shape import describe_shape
+from toolcrib_results._limits import run_within_limits
+from toolcrib_results._shape import describe_shape, example_query, is_table
 
-_SECONDS = 20
-_MAX_MEMORY = 2 * 2**30
 _MAX_QUERY_LENGTH = 2000
 _MIN_GROWTH_LIMIT = 1_000_000  # characters; an answer may be this long, or twice the result
 _SHAPE_LENGTH = 600
@@ -26,14 +25,9 @@ class Projection(NamedTuple):
 
 async def run_query(query: str, text: str) -> Projection:
     """Apply a query to the JSON in a result's text. A mistake in it raises a `ToolError`."""
-    from toolcrib import run_in_process  # imports asyncio, which `toolcrib list` does not need
-
     if len(query) > _MAX_QUERY_LENGTH:
         raise ToolError(f"query is over {_MAX_QUERY_LENGTH:,} characters.")
-    try:
-        return await run_in_process(_project, query, text, timeout=_SECONDS, max_memory=_MAX_MEMORY)
-    except (TimeoutError, MemoryError, ChildProcessError):
-        raise ToolError("The query takes too much time or memory. Send a simpler one.") from None
+    return await run_within_limits("query", _project, query, text)
 
 
 def _project(query: str, text: str) -> Projection:
@@ -41,7 +35,7 @@ def _project(query: str, text: str) -> Projection:
 
     document = find_document(text)
     if document is None:
-        raise ToolError("This result is not JSON, so it cannot be queried. Use search or offset.")
+        raise ToolError("This result is not JSON, or its JSON is incomplete. Use search or offset.")
     shape = f"The JSON is shaped {describe_shape(document.data, _SHAPE_LENGTH)}."
     try:
         value = jmespath.search(query, document.data)
@@ -57,8 +51,11 @@ def _project(query: str, text: str) -> Projection:
     if len(selected) > max(2 * len(text), _MIN_GROWTH_LIMIT):
         raise ToolError("The query's answer is much larger than the result itself. Select less.")
 
-    hint = ""
-    if value in (None, [], ""):
-        has_comparison = re.search("[=<>]", query)
-        hint = f"\n\n[Nothing was selected. {shape}{f' {_LITERALS}' if has_comparison else ''}]"
-    return Projection(value, selected, hint)
+    if value not in (None, [], ""):
+        return Projection(value, selected, "")
+    advice = shape
+    if is_table(document.data):
+        advice += f" A row is a list, so filter as in {example_query(document.data)}."
+    if re.search("[=<>]", query):
+        advice += f" {_LITERALS}"
+    return Projection(value, selected, f"\n\n[Nothing was selected. {advice}]")

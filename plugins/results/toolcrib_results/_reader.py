@@ -5,6 +5,7 @@ from typing import Annotated
 from annotated_types import Ge
 
 from toolcrib import ToolContext, ToolError, ToolResult
+from toolcrib_results._limits import run_within_limits
 from toolcrib_results._passages import read_page, search_text
 from toolcrib_results._query import run_query
 from toolcrib_results._store import Store, StoreError
@@ -37,31 +38,43 @@ class Reader:
 
         # A tenth is left free for what middleware may add, since a page must not be cut again.
         room = (context.max_output or _DEFAULT_LIMIT) * 9 // 10
-        text = await asyncio.to_thread(self._load, id, context.caller)
+        text = await asyncio.to_thread(self._load, id, context)
         projection = await run_query(query, text) if query else None
         if projection is not None:
             text = projection.text
 
         if search:
-            result = await asyncio.to_thread(search_text, text, search, offset, room)
+            result = await run_within_limits("search", search_text, text, search, offset, room)
         elif projection is None:
             result = read_page(text, offset, room)
         elif offset == 0 and len(text) <= room:
             result = ToolResult(text + projection.hint, value=projection.value)
         else:
             result = read_page(text, offset, room).replace(value=projection.value)
-        # With a call, a value of None stays None, and is not taken for a result that is only text.
+        # Without `call`, the executor would replace a projection of None with the text.
         return result.replace(metadata={IS_PAGE: True}, call=context.call)
 
-    def _load(self, result_id: str, caller: str | None) -> str:
+    def _load(self, result_id: str, context: ToolContext) -> str:
         try:
-            text = self.store.get(result_id.strip(), caller)
+            text = self.store.get(result_id.strip(), context.caller)
         except StoreError as error:
             raise RuntimeError(error) from None  # not a ToolError, so that mask_errors applies
-        if text is None:
-            raise ToolError(
-                f'There is no result with the id "{result_id[:40]}": it has expired, or the id is '
-                f"wrong. Results are kept for up to {self.store.ttl:g} seconds. If it is safe to "
-                "repeat the first call, do that."
+        if text is not None:
+            return text
+
+        message = f'There is no result with the id "{result_id[:40]}": it has expired, '
+        if self.store.path is None:
+            message += (
+                "or the id is wrong, or another process made it and the setting path is unset."
             )
-        return text
+        else:
+            message += "or the id is wrong."
+        # An MCP server's notice names its own tool, without the prefix that it has here.
+        readers = [
+            tool.name
+            for tool in context.executor.registry
+            if tool.name.endswith("read_result") and not tool.hidden
+        ]
+        if others := [name for name in readers if name != context.call.name]:
+            message += f" If the result came from a server, use its tool: {' or '.join(others)}."
+        raise ToolError(f"{message} Repeat the first call only if that is safe.")

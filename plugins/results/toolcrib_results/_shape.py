@@ -28,8 +28,17 @@ def describe_shape(data: Any, max_length: int) -> str:
     return _shape([data], 0, 0)
 
 
+def is_table(data: Any) -> bool:
+    """Return whether the data has the form of a data frame."""
+    return isinstance(data, dict) and all(
+        type(data.get(key)) is list for key in ("columns", "rows")
+    )
+
+
 def example_query(data: Any) -> str:
     """Return a JMESPath query that selects a small part of the data."""
+    if is_table(data):
+        return "rows[?[0] == 'text'], where [0] is the first column"
     path: list[str] = []
     while isinstance(data, dict) and 0 < len(data) <= _MAX_KEYS and len(path) < _MAX_DEPTH:
         key = max(data, key=lambda name: _size(data[name]))

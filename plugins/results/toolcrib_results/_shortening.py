@@ -14,7 +14,6 @@ _MAX_SHAPE_LENGTH = 800
 _MAX_EXAMPLE_LENGTH = 80
 _MIN_LIMIT_FOR_ADVICE = 800  # under a lower output limit, the notice only names the tool and the id
 _MIN_LIMIT_FOR_SUMMARY = 200
-_MAX_COMPACTION = 10  # JSON is rarely more than this many times longer for its indentation
 
 _log = logging.getLogger("toolcrib")
 
@@ -32,26 +31,22 @@ def _shortened(result: ToolResult, context: ToolContext) -> ToolResult:
     text, limit = result.content, context.max_output
     assert limit is not None
     document = find_document(text)
-    if document is not None and len(text) < _MAX_COMPACTION * limit:
-        compact = document.before + render(document.data, None) + document.after
-        if len(compact) <= limit:  # only indentation and escapes made it too long
-            return result.replace(content=compact)
-
+    structure = document if document and _is_in_our_layout(text, document) else None
     notice = _summary(text, document, limit)
     offered = _offered_reader(context.executor.registry)
     if offered is None:
-        return result.replace(content=_with_notice(text, document, notice, limit))
+        return result.replace(content=_with_notice(text, structure, notice, limit))
     tool, reader = offered
     try:
         result_id = reader.store.add(text, context.caller)
     except StoreError as error:
         _log.warning("%s", error)
         notice += " The rest could not be kept."
-        return result.replace(content=_with_notice(text, document, notice, limit))
+        return result.replace(content=_with_notice(text, structure, notice, limit))
 
     def content(offset: int) -> str:
         advice = _advice(tool, result_id, document, limit, offset)
-        return _with_notice(text, document, f"{notice} {advice}", limit)
+        return _with_notice(text, structure, f"{notice} {advice}", limit)
 
     # The notice names the offset of the first cut, which its own length moves. So measure a draft.
     first_cut = _common_length(text, content(len(text)))
@@ -89,14 +84,22 @@ def _advice(tool: Tool, result_id: str, document: Document | None, limit: int, o
     return f'For the rest, call {tool.name}{where} with id="{result_id}" and {", or ".join(ways)}.'
 
 
-def _with_notice(text: str, document: Document | None, notice: str, limit: int) -> str:
-    """Cut as the executor does: items from the middle of JSON, and characters from other text."""
+def _is_in_our_layout(text: str, document: Document) -> bool:
+    """Return whether writing the data anew changes nothing, so that it can be cut by items.
+
+    Other JSON is cut as text. The model must see the very characters that it can search for.
+    """
+    return render(document.data, None) == text[document.start : document.end]
+
+
+def _with_notice(text: str, structure: Document | None, notice: str, limit: int) -> str:
+    """Cut as the executor does: items from the middle of a structure, or characters from text."""
     ending = f"\n\n[{notice}]"
     room = max(limit - len(ending), 0)
-    if document is not None:
-        before, data, after = document
+    if structure is not None:
+        before, after = text[: structure.start], text[structure.end :]
         if len(before) + len(after) < room / 2:
-            text = before + render(data, room - len(before) - len(after)) + after
+            text = before + render(structure.data, room - len(before) - len(after)) + after
     # In very little room, even the mark of the cut is too long.
     return render(text, room)[:room] + ending
 

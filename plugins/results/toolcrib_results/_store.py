@@ -35,9 +35,9 @@ class Store:
     """
 
     def __init__(self, path: Path | None, max_bytes: int, ttl: float) -> None:
-        self._path = path
+        self.path = path
         self._max_bytes = max_bytes
-        self.ttl = ttl
+        self._ttl = ttl
         self._lock = threading.Lock()
         self._memory: sqlite3.Connection | None = None
 
@@ -65,7 +65,7 @@ class Store:
                 old_id, size = database.execute(_OLDEST_OF_THE_LARGEST_HOLDER, newcomer).fetchone()
                 database.execute("DELETE FROM results WHERE id = ?", [old_id])
                 used -= size
-            row = new_id, caller, time.time() + self.ttl, len(data), data
+            row = new_id, caller, time.time() + self._ttl, len(data), data
             database.execute("INSERT INTO results VALUES (?, ?, ?, ?, ?)", row)
         return new_id
 
@@ -83,9 +83,9 @@ class Store:
 
         try:
             with self._lock, contextlib.ExitStack() as stack:
-                if self._path is not None:
+                if self.path is not None:
                     # It is opened anew each time, so that a fork, or deleting it, does no harm.
-                    database = _database.open_file(self._path)
+                    database = _database.open_file(self.path)
                     stack.callback(database.close)
                 elif self._memory is None:
                     database = self._memory = _database.open_in_memory()
@@ -98,5 +98,5 @@ class Store:
                     yield database
         except (_database.Error, OSError) as error:
             cause = getattr(error, "strerror", None) or error
-            place = self._path or "memory"
+            place = self.path or "memory"
             raise StoreError(f"Results cannot be kept in {place}: {cause}.") from None

@@ -214,7 +214,7 @@ def test_our_own_plugins_pass(name, check):
     )
     report = check(name)
     assert report["ok"], report
-    with_tools = "calculator", "counter", "database", "files", "http", "websearch"
+    with_tools = "calculator", "counter", "database", "files", "http", "results", "websearch"
     assert bool(report["tokens"]) == (name in with_tools)
 
 

@@ -75,7 +75,24 @@ async def test_over_mcp():
         client = Executor(registry, permissions=Permissions.allow_all())
         result_id = id_in((await client.call("numbers")).content)
         found = await client.call("read_result", {"id": result_id, "query": "[10000]"})
+        both = Executor([registry.prefixed("far_"), discover(allow=["results"])])
+        assert "far_read_result" in (await both.call("read_result", {"id": result_id})).content
     assert found.content == "10000"
+
+
+async def test_a_result_that_middleware_has_changed_stays_a_success_for_mcp():
+    def customers() -> dict[str, list]:
+        """List all customers."""
+        return {"all": list_customers()}
+
+    async def hide(call, next):
+        result = await next(call)
+        return result.replace(content=result.content.replace("example.com", "***"))
+
+    executor = Executor([customers, discover(allow=["results"])], middleware=[hide])
+    [reply] = await executor.respond({"name": "customers"}, "mcp")
+    assert not reply["isError"]
+    assert reply["structuredContent"]["all"][0]["email"] == "c0@***"
 
 
 async def test_behind_the_finder_a_result_is_kept_once():

@@ -139,9 +139,9 @@ def test_search_gives_offsets_and_surroundings_and_goes_on(kept):
     ("wanted", "heading"),
     [
         ("a.b (c)*", "1 match."),
-        (".*", "No matches, ignoring case."),
+        (".*", "No matches, ignoring case and spacing."),
         ('say "é"\n', "1 match."),
-        ("oban", "2 matches, ignoring case."),
+        ("oban", "2 matches, ignoring case and spacing."),
         ("Oban", "1 match."),
     ],
 )
@@ -174,17 +174,44 @@ def test_a_long_projection_is_paged_and_searched_and_not_kept(kept):
     assert read(query="[].town", search="Town 2999").value["total"] == 1
 
 
-def test_json_after_a_heading_is_cut_and_queried_as_json(kept):
-    body = json.dumps(ORDERS, indent=2)
-    result, read = kept(ToolResult(f"Status: 200\n\n{body}", value={"private": 1}))
-    assert json.loads(result.content.split("\n\n")[1])[-1] == ORDERS[-1]
+@pytest.mark.parametrize("layout", [{}, {"indent": 2}, {"separators": (",", ":")}])
+def test_json_after_a_heading_is_shown_as_it_came_and_can_be_queried(layout, kept):
+    text = f"Status: 200\n\n{json.dumps(ORDERS, **layout)}"
+    result, read = kept(ToolResult(text, value={"private": 1}))
+    assert result.content.startswith(text[:5000])
+    assert read(search='"id": 1500, "town"').value["total"] == 1
     assert read(query="[1500]").value == ORDERS[1500]
     assert read(query="private").value is None
 
 
-def test_json_that_fits_without_its_indentation_is_shown_whole(keeping):
-    result = keeping(json.dumps(ORDERS[:350], indent=4)).call_sync("produce")
-    assert json.loads(result.content) == ORDERS[:350]
+def test_json_with_repeated_keys_loses_nothing(kept):
+    text = "{" + ",".join(f'"tag": "value {n}"' for n in range(2000)) + "}"
+    assert all_pages(kept(text)[1], 20_000) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("\n".join(map(json.dumps, ORDERS)), "[2999]"),
+        (f"Open:\n{json.dumps(ORDERS[:2000])}\nClosed:\n{json.dumps(ORDERS[2000:])}", "[1][-1]"),
+    ],
+    ids=["JSON Lines", "two lists"],
+)
+def test_a_query_covers_every_json_value_in_the_text(text, query, kept):
+    assert kept(text)[1](query=query).value == ORDERS[-1]
+
+
+@pytest.mark.parametrize("rest", [json.dumps(ORDERS)[:30_000], LOG[:30_000]], ids="jt")
+def test_a_query_is_refused_if_it_would_miss_a_part(rest, kept):
+    _, read = kept(f"{json.dumps(ORDERS)}\n{rest}")
+    assert "not JSON" in read(query="length(@)").content
+
+
+def test_the_advice_for_a_table_is_to_filter_by_position(kept):
+    result, read = kept({"columns": ["town"], "rows": [[order["town"]] for order in ORDERS]})
+    assert "rows[?[0] ==" in notice_of(result)
+    assert "rows[?[0] ==" in read(query="rows[?town == 'Town 7']").content
+    assert read(query="rows[?[0] == 'Town 7']").value == [["Town 7"]]
 
 
 def test_numbers_in_json_text_keep_their_digits(kept):
