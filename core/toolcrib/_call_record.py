@@ -1,6 +1,5 @@
 """What all the copies of one call's context share."""
 
-import functools
 import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,11 +25,15 @@ class CallRecord:
     def __init__(self) -> None:
         self.decisions: list[PermissionDecision] = []
         self.credits: dict[Permission, Credit] = {}
+        self._uids: list[str] = []  # if two threads each add one, both use the first
 
-    @functools.cached_property
+    @property
     def uid(self) -> str:
-        # It starts with the time, so that a database's index on it grows at one end.
-        return f"{time.time_ns():016x}{os.urandom(8).hex()}"
+        # In Python 3.11, `cached_property` takes a lock, which can deadlock a forked child.
+        if not self._uids:
+            # It starts with the time, so that a database's index on it grows at one end.
+            self._uids.append(f"{time.time_ns():016x}{os.urandom(8).hex()}")
+        return self._uids[0]
 
 
 def record_of(context: object) -> CallRecord:

@@ -1,6 +1,7 @@
 """The texts that are kept, in a SQLite database in memory or in a file."""
 
 import contextlib
+import os
 import secrets
 import string
 import threading
@@ -23,6 +24,13 @@ _OLDEST_OF_THE_LARGEST_HOLDER = """
     LIMIT 1
 """
 
+# A fork waits for this lock, since a child that inherits an open transaction could never write.
+_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
 
 class StoreError(ToolcribError):
     """The database cannot be read or written, or a text is too large for it."""
@@ -38,7 +46,6 @@ class Store:
         self.path = path
         self._max_bytes = max_bytes
         self._ttl = ttl
-        self._lock = threading.Lock()
         self._memory: sqlite3.Connection | None = None
 
     def check(self) -> None:
@@ -82,7 +89,7 @@ class Store:
         from toolcrib_results import _database  # imports sqlite3, which listing tools does not need
 
         try:
-            with self._lock, contextlib.ExitStack() as stack:
+            with _lock, contextlib.ExitStack() as stack:
                 if self.path is not None:
                     # It is opened anew each time, so that a fork, or deleting it, does no harm.
                     database = _database.open_file(self.path)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import shutil
 import sqlite3
 import stat
@@ -132,3 +133,36 @@ def test_version_1_opens():
     shutil.copy(Path(__file__).parents[2] / "stored/results-v1.db", "results.db")
     executor = Executor(discover(allow=["results"], settings={"results": {"path": "results.db"}}))
     assert read(executor, "ogemeanxuzxz", "ann", query="[99].town").value == "Tobermory é 99"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("path", ["", "kept.db"])
+def test_a_fork_amid_calls_leaves_the_child_able_to_keep_results(path, python):
+    program = """
+        import asyncio, os, signal, sys, threading, warnings
+        from toolcrib import Executor, discover
+
+        async def long() -> str:
+            "Return a long text."
+            return "x" * 30_000
+
+        def call():
+            return "toolcrib.result_id" in asyncio.run(executor.call("long")).metadata
+
+        def call_forever():
+            while True:
+                call()
+
+        warnings.simplefilter("ignore")
+        settings = {"results": {"path": sys.argv[1]} if sys.argv[1] else {}}
+        executor = Executor([long, discover(["results"], settings=settings)])
+        call()
+        threading.Thread(target=call_forever, daemon=True).start()
+        for _ in range(10):
+            if os.fork() == 0:
+                signal.alarm(30)
+                os._exit(not call())
+            print(os.wait()[1], end="", flush=True)
+        os._exit(0)
+    """
+    assert python(program, path).stdout == "0" * 10
