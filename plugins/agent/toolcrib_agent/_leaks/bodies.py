@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolcrib_agent._leaks.cursor import Cursor, NotACallError
+from toolcrib_agent._leaks.cursor import Cursor, NotACallError, RepeatedKeyError
 from toolcrib_agent._leaks.literals import Untyped, read_pairs
 
 _MINIMAX_PREFIX = "]<]minimax[>["
@@ -46,7 +46,8 @@ class TaggedParameters:
         has_cdata: bool = False,
     ) -> None:
         self._start = re.compile(start)
-        # An end tag that is followed by anything else is a part of the value.
+        # An end tag counts only before the next parameter, the call's end or the text's end.
+        # Anywhere else, it is a part of the value.
         self._end = re.compile(rf"{end}(?=\s*+(?:{start}|{call_end}|\Z))")
         self._call_end = re.compile(call_end)
         self._on_own_lines = on_own_lines
@@ -58,8 +59,10 @@ class TaggedParameters:
             start = cursor.expect(self._start)
             key = start["key"].strip()
             text = cursor.read_until(self._end)
-            # A value with a start tag in it has probably lost its end, and swallowed the next one.
-            if key in arguments or self._start.search(text):
+            if key in arguments:
+                raise RepeatedKeyError
+            # A start tag inside a value probably means that the model left out an end tag.
+            if self._start.search(text):
                 raise NotACallError
             text = self._unwrap(text)
             arguments[key] = text if _MARKED_AS_STRING.search(start[0]) else Untyped(text)
@@ -92,5 +95,5 @@ def _read_element(cursor: Cursor, name: str, *, is_call: bool = False) -> Any:
     if set(keys) == {"item"} and not is_call:
         return values
     if len(set(keys)) < len(keys):
-        raise NotACallError
+        raise RepeatedKeyError
     return dict(zip(keys, values, strict=True))

@@ -9,6 +9,10 @@ class NotACallError(Exception):
     """The text is not a call, or it has more than one reading."""
 
 
+class RepeatedKeyError(Exception):
+    """A call has the same key twice, so it is not clear which value the model meant."""
+
+
 class Cursor:
     """Reads a text from left to right. White space before a token is skipped."""
 
@@ -45,7 +49,7 @@ class Cursor:
         return match
 
     def read_until(self, end: re.Pattern[str]) -> str:
-        """Return the exact text before the next `end`, and move past that."""
+        """Return the exact text before the next `end`, and move past that `end`."""
         match = end.search(self.text, self.position)
         if match is None:
             raise NotACallError

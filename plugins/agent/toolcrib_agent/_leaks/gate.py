@@ -1,7 +1,6 @@
 """Keeping calls out of the text that a streamed run shows."""
 
 import enum
-import re
 from collections.abc import Awaitable, Callable, Collection
 
 from toolcrib_agent._leaks import parsing, syntaxes
@@ -9,15 +8,15 @@ from toolcrib_agent._leaks.cursor import Cursor
 from toolcrib_agent._messages import Message
 
 _OPENING_BRACKETS = ("<", "[", "{", "]")
-_LONGEST_OPENING = 150  # of one call
-_MAX_UNDECIDED = 1000  # with all of the white space and markers before that
-_LONGEST_THINKING_END = 30
+# Text is held back until it is clear whether it starts a call, but only up to these lengths.
+_MAX_OPENING_CHARACTERS = 150  # counted from the end of any leading white space and markers
+_MAX_UNDECIDED_CHARACTERS = 1000  # counted from the start of the held text
 
 
 class _State(enum.Enum):
     UNDECIDED = enum.auto()  # The text so far may be the start of a call.
-    HOLDING = enum.auto()  # It is the start of a call.
-    THINKING = enum.auto()  # It may be thinking, after which calls can still come.
+    HOLDING = enum.auto()  # The text is the start of a call.
+    THINKING = enum.auto()  # The text is thinking, and calls may follow it.
     OPEN = enum.auto()  # No calls can come any more.
 
 
@@ -42,8 +41,8 @@ class TextGate:
         self._state = _State.UNDECIDED if holds_calls else _State.OPEN
         self._held: list[str] = []
         self._shown: list[str] = []
-        self._thinking_end: re.Pattern[str] | None = None  # None until the thinking has started
-        self._recent = ""  # the last characters shown, as a token may be split among pieces
+        self._thinking_end: str | None = None  # the closing token, once thinking has started
+        self._recent = ""  # the end of the thinking so far, which may hold a part of that token
 
     async def take(self, text: str) -> None:
         """Receive the next piece of the reply."""
@@ -57,7 +56,7 @@ class TextGate:
                 await self._decide()
 
     async def finish(self, reply: Message) -> None:
-        """Show the rest of the reply's text. That is all of it if the model does not stream."""
+        """Show the text that has not been shown yet: all of it, if the model does not stream."""
         shown = "".join(self._shown)
         if reply.content.startswith(shown):
             await self._pass_on(reply.content[len(shown) :])
@@ -73,12 +72,12 @@ class TextGate:
             return
         follows_marker = bool(text[start : cursor.position].strip())
         rest = text[cursor.position :]
-        is_short = len(rest) < _LONGEST_OPENING and len(text) < _MAX_UNDECIDED
+        is_short = len(rest) < _MAX_OPENING_CHARACTERS and len(text) < _MAX_UNDECIDED_CHARACTERS
         if is_short and (follows_marker or self._may_become_opening(rest)):
             return
         self._held.clear()
-        if self._thinking_end is None:
-            self._thinking_end = parsing.thinking_end_token(text)
+        if self._thinking_end is None and (token := parsing.thinking_end_token(text)):
+            self._thinking_end = token
             self._state = _State.THINKING
         else:
             self._state = _State.OPEN
@@ -93,15 +92,14 @@ class TextGate:
     async def _pass_on_thinking(self, text: str) -> None:
         assert self._thinking_end is not None
         window = self._recent + text
-        # The first character of a full window is only there as the context of the second.
-        end = self._thinking_end.search(window, int(len(self._recent) == _LONGEST_THINKING_END))
-        if end is None:
-            self._recent = window[-_LONGEST_THINKING_END:]
+        _, token, after = window.partition(self._thinking_end)
+        if not token:
+            self._recent = window[-len(self._thinking_end) :]
             await self._pass_on(text)
             return
-        await self._pass_on(window[len(self._recent) : end.end()])
+        await self._pass_on(text.removesuffix(after))
         self._state = _State.UNDECIDED
-        await self.take(window[end.end() :])
+        await self.take(after)
 
     async def _pass_on(self, text: str) -> None:
         if text:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolcrib_agent._leaks.cursor import Cursor, NotACallError
+from toolcrib_agent._leaks.cursor import Cursor, NotACallError, RepeatedKeyError
 
 _QUOTED = re.compile(r""" "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' """, re.VERBOSE | re.DOTALL)
 _GEMMA_QUOTED = re.compile(r'(<\|"\|>|<escape>)(?P<text>.*?)\1', re.DOTALL)
@@ -54,12 +54,14 @@ def read_pairs(cursor: Cursor, *, separator: str, closing: str) -> dict[str, Any
             key = cursor.expect(_BARE_KEY)[0]
         if not cursor.take_text(separator):
             raise NotACallError
+        if key in pairs:
+            raise RepeatedKeyError
         pairs[key] = read_value(cursor)
     return pairs
 
 
 def each_item(cursor: Cursor, closing: str) -> Iterator[None]:
-    """Yield before each item of a list with commas, so that the caller reads that item."""
+    """Step through a comma-separated list. At each yield, the caller reads one item."""
     while not cursor.take_text(closing):
         yield
         if cursor.take_text(closing):

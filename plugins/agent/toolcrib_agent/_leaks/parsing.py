@@ -1,5 +1,6 @@
 """Splitting a message into its thinking and its calls."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,10 +11,7 @@ from toolcrib_agent._leaks.cursor import Cursor, NotACallError
 from toolcrib_agent._leaks.literals import each_item, read_value
 
 _THINKING_START = re.compile("|".join(map(re.escape, syntaxes.THINKING)))
-# After a space or a quotation mark, the token is more likely being talked about.
-_LONE_THINKING_END = re.compile(
-    rf"""(?<![ `"'])(?:{"|".join(map(re.escape, syntaxes.LONE_THINKING_ENDS))})"""
-)
+_LONE_THINKING_END = re.compile("|".join(map(re.escape, syntaxes.LONE_THINKING_ENDS)))
 _FIRST_NAME = re.compile(
     r"""\[?\s*+\{(?:\s*+"(?:type|id|tool_call_id)"\s*+:\s*+"[^"]*+"\s*+,)*+"""
     r"""(?:\s*+"function"\s*+:\s*+\{)?"""
@@ -37,31 +35,30 @@ class UnfinishedCallError(NotACallError):
 
 
 def end_of_thinking(text: str) -> int | None:
-    """Return where a message's thinking ends: 0 if it has none, and None if it never ends."""
-    if start := Cursor(text).take(_THINKING_START):
-        end = thinking_end_token(text).search(text, start.end())
-        return end.end() if end else None
-    if starts_with_call(Cursor(text)):
-        return 0
-    end = _LONE_THINKING_END.search(text)
-    if end is None:
-        return 0
-    before = text[: end.start()]
-    is_quoted = _THINKING_START.search(before) is not None or before.count("```") % 2 == 1
-    return 0 if is_quoted else end.end()
+    """Return where a message's thinking ends: 0 if it has none, and None if it never ends.
+
+    Text is thinking only if the message starts with an opening token. Text before a lone closing
+    token may be prose that quotes a model's reply, and a quoted call must not run.
+    """
+    token = thinking_end_token(text)
+    if token is None:
+        return end_of_empty_thinking(text)
+    position = text.find(token)
+    return None if position == -1 else position + len(token)
 
 
-def thinking_end_token(text: str) -> re.Pattern[str]:
-    """Return what would end the thinking in a message that starts with this text."""
+def thinking_end_token(text: str) -> str | None:
+    """Return the token that ends the text's thinking, or None if it does not start with any."""
     start = Cursor(text).take(_THINKING_START)
-    return re.compile(re.escape(syntaxes.THINKING[start[0]])) if start else _LONE_THINKING_END
+    return syntaxes.THINKING[start[0]] if start else None
 
 
 def end_of_empty_thinking(text: str) -> int:
     """Return where the thinking ends if it is only white space, and otherwise 0."""
     cursor = Cursor(text)
-    cursor.take(_THINKING_START)
-    return cursor.position if cursor.take(thinking_end_token(text)) else 0
+    if start := cursor.take(_THINKING_START):
+        return cursor.position if cursor.take_text(syntaxes.THINKING[start[0]]) else 0
+    return cursor.position if cursor.take(_LONE_THINKING_END) else 0
 
 
 def starts_with_call(cursor: Cursor) -> bool:
@@ -76,7 +73,8 @@ def read_calls(text: str) -> Iterator[WrittenCall]:
     """Yield the calls in a text that must consist of nothing else.
 
     Raises:
-        NotACallError: It has something else. This may come after some calls were yielded.
+        NotACallError: The text has something else. Some calls may have been yielded already.
+        RepeatedKeyError: A call has the same key twice.
     """
     cursor = Cursor(text)
     is_marked = _skip_framing(cursor)
@@ -93,7 +91,7 @@ def read_calls(text: str) -> Iterator[WrittenCall]:
 
 
 def _skip_framing(cursor: Cursor) -> bool:
-    """Return whether a marker was among the tokens that were skipped."""
+    """Move past any markers and framing, and return whether there was a marker."""
     is_marked = False
     while True:
         if cursor.take(syntaxes.CALL_MARKER):
@@ -139,5 +137,13 @@ def _as_call(entry: Any) -> WrittenCall:
     arguments = [entry[key] for key in syntaxes.ARGUMENTS_KEYS if key in keys]
     match names, arguments, len(keys):
         case [str(name)], [sent], 2:
+            if isinstance(sent, str):
+                _check_for_repeated_keys(sent)
             return WrittenCall(name, sent)
     raise NotACallError
+
+
+def _check_for_repeated_keys(arguments: str) -> None:
+    """Raise `RepeatedKeyError` if arguments that are JSON inside a string have a key twice."""
+    with contextlib.suppress(NotACallError):  # The executor repairs or refuses other mistakes.
+        read_value(Cursor(arguments))

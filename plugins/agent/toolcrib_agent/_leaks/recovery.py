@@ -1,4 +1,4 @@
-"""Turning a reply's text into calls. Only a message that is calls, after any thinking, counts."""
+"""Turning a reply's text into calls, if it has nothing but calls after any thinking."""
 
 import asyncio
 import re
@@ -9,15 +9,17 @@ import attrs
 
 from toolcrib import Executor, Tool, ToolCall
 from toolcrib_agent._leaks import parsing, syntaxes
-from toolcrib_agent._leaks.cursor import NotACallError
+from toolcrib_agent._leaks.cursor import NotACallError, RepeatedKeyError
 from toolcrib_agent._leaks.parsing import UnfinishedCallError, WrittenCall
 from toolcrib_agent._leaks.values import Schema, with_types
 from toolcrib_agent._messages import Message
 
 _FORMAT = "openai-chat"
-_CUT_OFF_ARGUMENTS = "{"  # The executor refuses these, and tells the model to send less.
-_LONG_TEXT = 32_000  # Parsing more could keep the event loop from other runs.
-_JSON_ESCAPE = re.compile(r"\\+[nrt]?")
+_CUT_OFF_ARGUMENTS = "{"  # The executor refuses unfinished JSON, and tells the model to send less.
+_MAX_INLINE_CHARACTERS = 32_000  # Longer text is parsed in a thread, not to block the event loop.
+# An escape has several backslashes if its JSON is nested in a JSON string.
+_UNICODE_ESCAPE = re.compile(r"(?<!\\)\\++u(?P<code>[0-9a-fA-F]{4})")
+_OTHER_ESCAPE = re.compile(r"\\+[bfnrt]?")
 
 
 async def with_recovered_calls(
@@ -27,7 +29,7 @@ async def with_recovered_calls(
 
     Thinking that comes before the calls stays as the message's text.
     """
-    if len(reply.content) > _LONG_TEXT:
+    if len(reply.content) > _MAX_INLINE_CHARACTERS:
         return await asyncio.to_thread(_recover, reply, earlier, executor)
     return _recover(reply, earlier, executor)
 
@@ -40,7 +42,7 @@ def _recover(reply: Message, earlier: Sequence[Message], executor: Executor) -> 
     try:
         written = _read_calls(text, is_cut_off=reply.stop == "length")
         calls = _as_tool_calls(written, executor)
-    except (NotACallError, RecursionError):
+    except (NotACallError, RepeatedKeyError, RecursionError):
         return reply
     if not calls or _is_echo(text, earlier):
         return reply
@@ -70,7 +72,7 @@ def _as_tool_calls(written: list[WrittenCall], executor: Executor) -> list[ToolC
         return []
     entries: list[dict[str, Any]] = []
     for name, _ in written:
-        # Several templates show the tools in this namespace.
+        # Several chat templates show a tool to the model as "functions.NAME".
         bare = name if name in executor.registry else name.removeprefix("functions.")
         entries.append({"function": {"name": bare}})
     named = executor.parse_calls({"tool_calls": entries}, _FORMAT)
@@ -95,7 +97,7 @@ def _offered_schema(tool: Tool) -> Schema:
 
 
 def _is_echo(text: str, earlier: Sequence[Message]) -> bool:
-    """Return whether a tool has read this text. Repeating it must not turn it into a call."""
+    """Return whether the text is a copy of a part of an earlier tool result."""
     bare = _without_layout(text)
     results = (message.content for message in earlier if message.role == "tool")
     return any(bare in _without_layout(content) for content in results)
@@ -103,6 +105,12 @@ def _is_echo(text: str, earlier: Sequence[Message]) -> bool:
 
 def _without_layout(text: str) -> str:
     """Remove white space, markers, and the escapes that text gets inside a structured result."""
-    text = _JSON_ESCAPE.sub("", text)
+    text = _OTHER_ESCAPE.sub("", _decode_unicode_escapes(text)).replace("\b", "")
     text = syntaxes.FRAMING.sub("", syntaxes.CALL_MARKER.sub("", text))
     return "".join(text.split())
+
+
+def _decode_unicode_escapes(text: str) -> str:
+    text = _UNICODE_ESCAPE.sub(lambda escape: chr(int(escape["code"], 16)), text)
+    # JSON writes a character such as an emoji as two escapes, a surrogate pair. Join each pair.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -16,8 +16,8 @@ from toolcrib_agent._leaks.bodies import (
 )
 from toolcrib_agent._leaks.cursor import Cursor
 
-# These placeholders keep the patterns below short. DeepSeek's tokens have a full-width bar, and a
-# low block for each space.
+# These placeholders keep the patterns below short. BAR and GAP are the characters that DeepSeek's
+# tokens have in place of "|" and of a space.
 _PLACEHOLDERS = {
     "NAME": r"(?P<name>\w[\w./-]{0,200}+)",
     "KEY": r'(?P<key>[^<>"\n]{1,200}+)',
@@ -66,7 +66,7 @@ FRAMING = _any_of(
     r"<\|(?:im_end|eom_id|eot_id|eom|eot|end_of_msg)\|>|</s>|;",
 )
 
-# The openings that do not start with a bracket, for deciding early that a stream may be calls.
+# Streamed text may be a call if it starts with a bracket, or with one of these.
 OPENING_WORDS = ("functools[", "function call<", "to=functions.")
 
 
@@ -76,7 +76,7 @@ class Syntax(NamedTuple):
     Attributes:
         opening: Matches the call up to its arguments, with the tool's name as the group `name`.
         read_arguments: Reads the arguments that follow.
-        closing: Matches what must come after those.
+        closing: Matches what must come after the arguments.
         needs_marker: Whether it is a call only after a `CALL_MARKER`, as it could also be prose.
     """
 
@@ -199,7 +199,7 @@ THINKING = {
     "<|inner_prefix|>": "<|inner_suffix|>",  # Apertus
     "<|content_thinking|>": "<|end_message|>",  # Inkling
 }
-# Some templates start the thinking in the prompt, so that the reply has only its end.
+# Some templates put the opening token in the prompt, so a reply may start with one of these.
 LONE_THINKING_ENDS = (
     "</think>", "</seed:think>", "</mm:think>", "<|END_THINKING|>", "<|close|>think<|sep|>",
 )  # fmt: skip

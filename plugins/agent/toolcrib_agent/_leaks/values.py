@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolcrib_agent._leaks.cursor import Cursor, NotACallError
+from toolcrib_agent._leaks.cursor import Cursor, NotACallError, RepeatedKeyError
 from toolcrib_agent._leaks.literals import Untyped, read_value
 
 Schema = dict[str, Any]
@@ -17,7 +17,8 @@ _JSON_TYPES: dict[type, set[str]] = {
     list: {"array"},
     dict: {"object"},
 }
-# Where a string is allowed too, text such as `None`, `(1)` or `"quoted"` is a string.
+# If a parameter allows strings and other types, only text that starts like this is parsed.
+# So `None`, `(1)` and `"quoted"` stay strings.
 _JSON_START = re.compile(r"\s*(?:[-0-9{\[]|true|false|null)")
 
 
@@ -45,11 +46,12 @@ class _Typer:
             return {key: self.convert(item, _of_key(options, key)) for key, item in value.items()}
         has_item_key = any("item" in option.get("properties", ()) for option in options)
         if len(value) == 1 and has_item_key and "array" not in _types_of(options):
-            return self.convert({"item": value[0]}, options)  # MiniMax writes both alike.
+            # MiniMax writes a list of one item and an object with the key "item" in the same way.
+            return self.convert({"item": value[0]}, options)
         return [self.convert(item, _of_item(options, index)) for index, item in enumerate(value)]
 
     def _read(self, text: str, options: list[Schema]) -> Any:
-        """Return the value of another type that the text spells, if the schema allows that type."""
+        """Parse the text if it spells a non-string type that the schema allows, or keep it."""
         types = _types_of(options)
         takes_text = not types or "string" in types
         if types == {"string"} or (takes_text and not _JSON_START.match(text)):
@@ -61,18 +63,18 @@ class _Typer:
         cursor = Cursor(text)
         try:
             value = read_value(cursor)
-        except NotACallError:
+        except (NotACallError, RepeatedKeyError):
             return text
         if not cursor.is_at_end():
             return text
-        if isinstance(value, Untyped):  # A float would lose some of these digits.
+        if isinstance(value, Untyped):  # a number such as 1.10, whose spelling a float would lose
             return text if "string" in types else float(value.text)
         if takes_text and types and not _has_type(value, types):
             return text
         return self.convert(value, options)
 
     def _alternatives(self, schemas: list[Any]) -> list[Schema]:
-        """Return the schemas with all that their references and unions lead to."""
+        """Return the schemas, and every subschema that their references and unions lead to."""
         found: dict[int, Schema] = {}
         unvisited = list(schemas)
         while unvisited:
@@ -104,7 +106,8 @@ def _of_key(options: list[Schema], key: str) -> list[Any]:
     if declared:
         return declared
     others = [schema.get("additionalProperties") for schema in options]
-    # An unknown key may be a former name or a misspelling. Repair can convert text without loss.
+    # An unknown key may be a parameter's former or misspelled name. Its value stays text, which
+    # the executor can convert once it has repaired the name.
     return [{"type": "string"} if other is False else other for other in others]
 
 
