@@ -25,12 +25,11 @@ def render_outcome(outcome: Outcome, offset: int, max_output: int | None) -> str
         return "Done." if outcome.changed is None else f"Done: {_count(outcome.changed)} changed."
     heading = json.dumps(outcome.columns, ensure_ascii=False)
 
-    if outcome.changed is not None:  # The statement must not run again for the rest.
+    if outcome.changed is not None:  # Offer no next page: a change must not be repeated.
         lines = [_line(row) for row in outcome.rows]
         notices = [f"Done: {_count(outcome.changed)} changed."]
         if outcome.truncated:
             notices.append(f"Truncated: only the first {_count(len(lines))}.")
-            notices.append("Do not repeat the statement. SELECT shows the table as it is now.")
     else:
         room = (max_output or math.inf) - len(heading) - 1
         lines, first_cut_row = _fit(outcome.rows, room)

@@ -3,7 +3,7 @@
 SQLite can limit the size of one value, but not that of a row, and its limit on memory is for the
 whole process. So a query first runs in this process, with a limit for each value that is low enough
 to bound them all. If a value needs more, the query runs again in a child process, whose memory is
-limited.
+limited. A statement that changes rows always runs once, in this process.
 """
 
 import contextlib
@@ -113,21 +113,21 @@ class Sqlite:
     def _fetch_within_memory(
         self, connection: sqlite3.Connection, query: Query, word: str
     ) -> Outcome:
-        """Lower the limit for one value, so that all of a row's values fit the limit for a row."""
+        """Run a statement. If it only reads, limit each value so that a whole row fits too."""
+        # Compiling the statement also tells `_authorize` whether it changes rows.
         program = connection.execute(f"EXPLAIN {from_first_word(query.sql)}").fetchall()
-        # printf() gives NULL for a text over the limit, and no error.
-        uses_printf = any(str(step[5]).startswith(("printf(", "format(")) for step in program)
-
         if self._changes_rows and word not in _READING_WORDS:
             # A change stays in this process: killing a child could leave it half done.
-            returned = [p2 for _, opcode, _, p2, *_ in program if opcode == "ResultRow"]
-            if returned and not uses_printf:
-                _share_row_limit(connection, max(returned))
+            # It keeps the full limit, which also applies to the stored rows that it rewrites.
+            # SQLite applies that limit to each whole row of RETURNING, too.
             return self._fetch(connection, query)
 
-        if uses_printf:
+        # printf() gives NULL for a text over the limit, and no error.
+        if any(str(step[5]).startswith(("printf(", "format(")) for step in program):
             raise _NeedsChildProcessError
-        _share_row_limit(connection, len(program))  # Each instruction may hold a value.
+        # Each instruction may hold a value.
+        limit = min(MAX_ROW_BYTES // len(program), _MAX_VALUE_BYTES)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
         try:
             return self._fetch(connection, query)
         except sqlite3.DataError:  # SQLITE_TOOBIG
@@ -208,15 +208,11 @@ def file_uri(path: PurePath) -> str:
 
 
 def _read_in_child(path: Path, query: Query, seconds: float) -> Outcome:
-    if sys.platform != "linux":  # There, `run_in_process` limits the memory itself.
+    # `run_in_process` limits memory only on Linux. On other systems, use SQLite's own limit.
+    if sys.platform != "linux":
         with contextlib.closing(sqlite3.connect(":memory:")) as connection:
             connection.execute(f"PRAGMA hard_heap_limit = {_MAX_CHILD_MEMORY}")
     return Sqlite(path, seconds, writable=False).execute(query, is_in_child=True)
-
-
-def _share_row_limit(connection: sqlite3.Connection, values: int) -> None:
-    limit = min(MAX_ROW_BYTES // values, _MAX_VALUE_BYTES)
-    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
 
 
 def _tool_error(error: Exception) -> ToolError:
@@ -230,7 +226,7 @@ def _tool_error(error: Exception) -> ToolError:
         advice = "Other files cannot be attached, and pragmas cannot be set. Use a plain query."
     elif code == "SQLITE_TOOBIG":
         advice = (
-            f"A value may have {_MAX_VALUE_BYTES // 10**6} MB, and less with RETURNING. "
+            f"A value, a stored row or a row of RETURNING may have {_MAX_VALUE_BYTES // 10**6} MB. "
             "Nothing was changed. Use smaller values, or return fewer columns."
         )
     elif code.startswith("SQLITE_CONSTRAINT"):

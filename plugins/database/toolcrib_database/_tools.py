@@ -70,7 +70,11 @@ class Databases(ToolSet):
                 "default": 0,
                 "description": "Rows to skip, to continue a truncated SELECT. Use ORDER BY with it",
             },
-            "limit": {"type": "integer", "minimum": 1, "description": "The most rows to show"},
+            "limit": {
+                "type": "integer",
+                "minimum": 1,
+                "description": "The most rows to show. Never repeat a change to see more of them",
+            },
         }
         return [
             tool(
@@ -127,7 +131,8 @@ class Databases(ToolSet):
         except ReadOnlyError as error:
             if is_writable and query.offset:
                 raise ToolError(
-                    f"{error} It is read-only because the call has an offset."
+                    f"{error} It is read-only because the call has an offset. If this change has "
+                    "already run, do not repeat it: SELECT shows the table as it is now."
                 ) from None
             raise ToolError(str(error)) from None
         text = render_outcome(outcome, query.offset, context.max_output)

@@ -58,7 +58,7 @@ def test_writing(connect, shop):
     query = connect(shop, writable=True, max_rows=1)
     assert query("DELETE FROM items WHERE id = 3").content == "Done: 1 row changed."
     returned = query("UPDATE items SET name = 'x' || id RETURNING id").content
-    assert "(Done: 2 rows changed. Truncated: only the first 1 row. Do not repeat" in returned
+    assert returned.endswith("(Done: 2 rows changed. Truncated: only the first 1 row.)")
     assert query("WITH a AS (SELECT 1) INSERT INTO sales SELECT * FROM a").value["changed"] == 1
     assert query("CREATE TABLE t (a integer)").content == "Done."
     for sql in ("INSERT INTO items VALUES (7, 'a'), (1, 'b')", "INSERT INTO sales VALUES (9)"):

@@ -103,6 +103,24 @@ def test_sqlite_reads_one_large_value_among_many_columns(connect, sqlite_shop):
     assert query(endless + "SELECT printf('%d', max(i)) FROM n", timeout=1).error == "timeout"
 
 
+def test_sqlite_returns_many_columns_from_a_change_of_a_large_row(connect, sqlite_shop):
+    query = connect(sqlite_shop, writable=True)
+    returning = "RETURNING " + ", ".join(["id"] * 17)
+    insert = f"INSERT INTO items VALUES (4, hex(zeroblob(2000000))) {returning}"
+    assert query(insert).value["rows"] == [[4] * 17]
+    update = f"UPDATE items SET name = name || 'x' WHERE id = 4 {returning}"
+    assert query(update).value["rows"] == [[4] * 17]
+    [row] = query(f"DELETE FROM items WHERE id = 4 {returning}, name").value["rows"]
+    assert len(row[-1]) == 4_000_001  # The update ran once.
+
+
+def test_sqlite_undoes_a_change_whose_returned_row_is_too_big(connect, sqlite_shop):
+    query = connect(sqlite_shop, writable=True)
+    result = query("DELETE FROM items RETURNING zeroblob(26000000), zeroblob(26000000)")
+    assert ("too big" in result.content, "Nothing was changed" in result.content) == (True, True)
+    assert query("SELECT count(*) FROM items").value["rows"] == [[3]]
+
+
 @pytest.mark.services
 def test_postgres_refuses_a_huge_row_on_the_server(connect, postgres_shop):
     query = connect(postgres_shop)
@@ -156,7 +174,8 @@ def test_a_change_is_never_repeated_for_its_rows(connect, shop):
     query = connect(shop, writable=True, limits={"max_output": None})
     sql = f"INSERT INTO sales VALUES (1), (2) RETURNING '{'x' * 3000}' AS a"
     assert query(sql).content.count("x" * 3000) == 2
-    assert "has an offset" in query(sql, offset=1).content
+    refusal = query(sql, offset=1).content
+    assert ("has an offset" in refusal, "do not repeat it" in refusal) == (True, True)
     assert query("SELECT count(*) FROM sales").value["rows"] == [[2]]
 
 
