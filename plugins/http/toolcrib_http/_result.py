@@ -127,10 +127,17 @@ def _how_to_get_the_rest(body: Body, response: Response, first: Request) -> str:
     ignores_ranges = response.headers.get("accept-ranges") == "none" or (
         "range" in first.headers and response.status != _PARTIAL_CONTENT
     )
+    offers_ranges = (
+        response.status == _PARTIAL_CONTENT
+        or "bytes" in response.headers.get("accept-ranges", "").lower()
+    )
     if body.kind in ("pdf", "binary") or not body.data:
         return f"To get all of it, {otherwise}."
     if ignores_ranges:
         return f"This server does not send parts. Request less, or {otherwise}."
+    if not offers_ranges:
+        return f"This server does not say that it sends parts. Request less, or {otherwise}."
     start = re.match(r"bytes (\d{1,18})-", response.headers.get("content-range", ""))
     offset = len(body.data) + (int(start[1]) if start else 0)
-    return f'For the rest, repeat the request with headers={{"Range": "bytes={offset}-"}}.'
+    headers = f'{{"Range": "bytes={offset}-"}}'
+    return f"For the rest, repeat the request with headers={headers}, or {otherwise}."

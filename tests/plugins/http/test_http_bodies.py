@@ -50,7 +50,7 @@ def test_following_the_advice_gives_the_whole_body(client, serve, is_compressed)
         body = gzip.compress(data) if packs else data
         headers = {"Content-Encoding": "gzip"} if packs else {}
         if not request.headers["Range"]:
-            return 200, headers, body
+            return 200, headers | {"Accept-Ranges": "bytes"}, body
         start = int(request.headers["Range"][6:-1])
         headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
         return 206, headers, body[start:]
@@ -60,6 +60,14 @@ def test_following_the_advice_gives_the_whole_body(client, serve, is_compressed)
     while advice := re.search(r"headers=(\{.*\})", results[-1].content):
         results.append(fetch(url, headers=json.loads(advice[1])))
     assert "".join(result.value["body"] for result in results) == text
+    assert "max_bytes" in results[0].content
+
+
+def test_no_range_is_advised_unless_the_server_offers_it(client, serve):
+    content = client(max_bytes=5)(serve(lambda _: (200, {}, b"0123456789"))).content
+    assert "does not say that it sends parts" in content
+    assert "max_bytes" in content
+    assert "Range" not in content
 
 
 def test_no_advice_is_given_that_would_fail_or_do_harm(client, serve):
