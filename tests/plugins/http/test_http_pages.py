@@ -149,6 +149,12 @@ VALUES = {
     "2<sup>2<sup>2</sup></sup> 10<sup>-3</sup>": "2^(2^2) 10^(-3)",
     "101<sub>2</sub> a<sub>i+1</sub> x<sub>i</sub><sup>2</sup>": "101_2 a_(i+1) x_i^2",
     "12<sup>[3]</sup> 5<span style='vertical-align: super'>2</span>": "12^[3] 5^2",
+    "500<sup><a href=#f>3</a></sup> 6<a href=#f><sup>*</sup></a>": "500[note 3] 6[note *]",
+    "7<sup><a href=#a>1</a>,<a href=#b>2</a></sup>": "7[note 1,2]",
+    "8<sup><a href=#a>[4]</a></sup> 9<sup><a href=#fn-b>b</a></sup>": "8[4] 9[note b]",
+    "500<a href=#x role=doc-noteref>3</a> in <a href=#year>2020</a>": "500[note 3] in 2020",
+    "2<sup><a href=#n>n</a></sup> <a href=#k>10<sup>3</sup></a>": "2^n 10^3",
+    "2<sup>8<a href=#f><sup>1</sup></a></sup>": "2^(8[note 1])",
     "<s>5</s> <span style='text-decoration: line-through'>6</span> 7": "~~5~~ ~~6~~ 7",
     "<s><p>old<p>older</s>": "~~old~~\n\n~~older~~",
     "rate <button>1</button><button>2</button>": "rate 1 2",
@@ -201,6 +207,83 @@ def test_a_hidden_sort_key_does_not_join_its_value(get):
     assert "Depth (hidden: 0042)43" in result.value["body"]
 
 
+@pytest.mark.parametrize("view", ["main", "page"])
+def test_icons_that_stand_for_values_and_the_text_of_drawings(get, view):
+    markup = """<table aria-label=Plans><tr><th>Feature<th>Free<th>Pro
+        <tr><td>API<td><svg aria-label=No><title>No</title></svg><td><span aria-label=Yes></span>
+        <tr><td>SSO<td aria-label=No><td><p><i aria-label=Yes><svg><title>Yes</title></svg></i>beta
+        <tr><td>Seats<td><i title=One></i><td aria-label=Many>9<svg aria-hidden=true><title>Up
+        </title></svg></table><ul><li><svg><title>Not included</title></svg>Support by phone</ul>
+        <figure><svg><title>Syntax</title><style>a {}</style><defs><text>Unused</text></defs>
+        <g><text>DROP</text><text><tspan x=0>table</tspan><tspan x=0>name</tspan></text></g>
+        <foreignObject><p>End</p></foreignObject></svg></figure>"""
+    content = get(article(markup), view=view).content
+    assert ("Extract:" in content) == (view == "main")
+    for text in (
+        "| API | No | Yes",
+        "| SSO | No | Yes beta",
+        "| Seats | One | 9",
+        "- Not included Support by phone",
+        "[Drawing: Syntax; DROP; table name; End]",
+    ):
+        assert text in content
+    assert "Up" not in content
+    assert "Plans" not in content
+
+
+def test_other_icons_stay_out_of_an_extract(get):
+    icon = "<svg aria-label=Icon></svg>"
+    markup = f"""<p>Moor {icon} here. <a href=/share aria-label=Icon></a></p><table><tr><th>Port
+        <tr><td>Oban<button>{icon}</button><tr><td><a href=/mull>Mull{icon}</a></table>
+        <pre>tide<button aria-label=Copy></button></pre>"""
+    result = get(f"<table role=presentation><tr><td>{article(markup)}</table>")
+    assert "Moor here." in result.content
+    assert "Icon" not in result.content
+    assert f"Moor Icon here. [Icon]({get.site}/share)" in result.value["body"]
+    assert "Copy" not in result.value["body"]
+
+
+def test_an_extract_has_a_repeated_drawing_once(get):
+    result = get(article("<div class=d><svg><text>DROP</text></svg></div>" * 3))
+    assert (result.content.count("DROP"), result.value["body"].count("DROP")) == (1, 3)
+
+
+def test_an_extract_keeps_warnings_and_notes_in_a_text_without_code(get):
+    notes = {
+        "<aside class=warning><p>{}</p></aside>": "This deletes all of your data.",
+        "<div class='box box-note'><div class=text>{}</div></div>": "Bring cash.",
+        "<div class=x role=note>{}</div>": "No dogs.",
+        "<aside><p>{}</p></aside>": "An Sonntagen und bei Sturm bleibt der Hafen geschlossen.",
+    }
+    others = """<aside>Advertisement</aside><aside><h3>Our other stories of the week</h3>
+        <a href=/a>The harbour in winter</a></aside><aside><form>Get our newsletter in your inbox
+        on every morning of the week<input></form></aside>"""
+    inside = "".join(markup.format(text) for markup, text in notes.items())
+    content = get(article(inside + others) + "<aside class=note>We use cookies.</aside>").content
+    assert [text for text in notes.values() if text not in content] == []
+    for noise in ("Advertisement", "other stories", "newsletter", "cookies"):
+        assert noise not in content
+
+
+def test_an_extract_keeps_the_summary_under_the_headline_of_a_manual(get):
+    header = "<h1>tide(1)</h1><h2>NAME</h2><div class=body><p>tide - Show tides</p></div>"
+    text = f"<div id=content><pre>tide</pre>{PROSE}</div>"
+    content = get(f"<html><body><div id=header>{header}</div>{text}").content
+    assert "Extract:" in content
+    assert "# tide(1)\n\n## NAME\n\ntide - Show tides\n\n```" in content
+
+
+@pytest.mark.parametrize("attribute", ["accesskey=n", "rel=next"])
+def test_an_extract_leaves_out_a_table_that_turns_pages(get, attribute):
+    link = f"<a href=/2 {attribute}>Next</a>"
+    pager = f"<table><tr><th>Part one of the manual<td>{link}</table>"
+    data = f"<table>{'<tr><td>Oban<td>4' * 4}<tr><td>{link}</table>"
+    result = get(f"{pager}<div id=text>{PROSE}<pre>tide</pre>{data}</div>{pager}")
+    assert "Part one" not in result.content
+    assert "| Oban | 4 |" in result.content
+    assert "Part one" in result.value["body"]
+
+
 TAGS = "a b blockquote br caption code del div h2 li ol p pre sup table tbody td th tr ul"
 
 
@@ -233,9 +316,10 @@ def test_secrets_are_hidden_in_every_view(get, view):
 
 @pytest.mark.parametrize("unit", ["<a ", "<div>"])
 def test_megabytes_of_unclosed_tags(get, unit):
-    result = get("<p>2<sup>n+1</sup></p>" + unit * (4_900_000 // len(unit)) + "<p>end")
+    start = "<p>2<sup>n+1</sup> 5<sup><a href=#f>3</a></sup><svg><text>1</text><text>2</text></svg>"
+    result = get(start + unit * (4_900_000 // len(unit)) + "<p>end")
     assert "Note: the page is too complex" in result.content
-    assert result.value["body"] == "2^(n+1)\nend"
+    assert result.value["body"] == "2^(n+1) 5[note 3]\n1\n2\nend"
 
 
 def test_a_page_that_needs_too_much_memory_still_gives_its_text(get):
@@ -243,6 +327,13 @@ def test_a_page_that_needs_too_much_memory_still_gives_its_text(get):
     result = get(f"<table><tr>{cells}" + "<tr>" * 300)
     assert "Note: the page is too complex" in result.content
     assert result.value["body"].count("wide") == 300
+
+
+def test_the_whole_page_survives_an_extraction_that_reaches_a_limit(get):
+    # Only an extract puts backticks around each line of code, and here each run is very long.
+    result = get(article(f"<code>{'`' * 500_000}{'<br>x' * 1000}</code>"))
+    assert "its main content could not be extracted" in result.content
+    assert f"[Our shop]({get.site}/shop)" in result.content
 
 
 def test_real_articles(corpus_folder):

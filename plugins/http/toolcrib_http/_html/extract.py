@@ -3,7 +3,7 @@
 trafilatura decides what the content is, and the text comes from our own blocks, so that both views
 write values in the same way. trafilatura is made for articles. It drops headings, short paragraphs
 and lists of links, and at times a table or code, which in a manual are often the answer.
-`_complete` puts those back.
+It also drops warnings and drawings. `_complete` puts those back.
 """
 
 import collections
@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, tostring
 
 from toolcrib_http._html.indexes import MIN_CONTENT_LENGTH, is_index, is_links, prose_length
+from toolcrib_http._html.notes import note_elements
 from toolcrib_http._html.outline import Outline
 from toolcrib_http._html.render import render
 from toolcrib_http._html.tree import parse
@@ -129,16 +130,34 @@ def _complete(
     if any(element.tag in _CODE_TAGS for element in container.iter()):
         # In technical writing, a line of any length may be the answer, and so may a warning.
         chosen.update(set(area).intersection(body), asides)
+        chosen.update(_summary(chosen, body, outline))
     # Text in the same container as the article's is part of it. Advertisements and teasers have
     # containers of their own.
     boxes = {outline.box(block.element) for block in found if len(block.plain) > _MAX_CHANCE_MATCH}
     chosen.update(block for block in body if block.plain and outline.box(block.element) in boxes)
+    notes = note_elements(container, boxes, outline)
+    chosen.update(
+        block for block in area if block.element in notes and outline.is_in_text(block.element)
+    )
+    chosen.update(block for block in _within(container, body) if block.element.tag == "svg")
     chosen.update(block for block in body if block.kind == "table" and not is_links(block))
     for following, block in itertools.pairwise(reversed(body)):
         is_label = block.kind == "heading" or block.element.tag == "caption"
         if is_label and block.plain and following in chosen and not is_links(block):
             chosen.add(block)
     return chosen
+
+
+def _summary(chosen: set[Block], body: list[Block], outline: Outline) -> list[Block]:
+    """Return the headline before the content with the prose under it, such as a man page's NAME."""
+    before = list(itertools.takewhile(lambda block: block not in chosen, body))
+    for index, block in reversed(list(enumerate(before))):
+        lineage = itertools.pairwise(outline.ancestors(block.element))
+        header = next((parent for child, parent in lineage if child.tag == "h1"), None)
+        if header is not None:
+            under = [each for each in _within(header, before[index + 1 :]) if not is_links(each)]
+            return [block, *under] if under else []
+    return []
 
 
 def _with_title(title: Block | None, blocks: list[Block]) -> str:

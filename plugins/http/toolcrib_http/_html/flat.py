@@ -13,6 +13,8 @@ _REPLACEMENTS = [
     (r"&#[0-9]{100,};?", "\N{REPLACEMENT CHARACTER}"),  # int() refuses huge numbers
     (r"\s+", " "),
     (rf"<t[dh]{_TAG_END}", " | "),
+    (r"<sup[^<>]*> ?<a [^<>#]*#[^<>]*>\[?([\d*†‡]+)\]?</a> ?</sup>", r"[note \1]"),
+    (rf"<text{_TAG_END}", "\n"),  # a label in a drawing
     (rf"<sup{_TAG_END}", "^("),
     (rf"<sub{_TAG_END}", "_("),
     (rf"</su[pb]{_TAG_END}", ")"),

@@ -12,6 +12,8 @@ _STRUCK_STYLE = re.compile(r"text-decoration[\w-]*\s*:[^;]*line-through", re.IGN
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.IGNORECASE)
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
+_FOOTNOTE_HINT = re.compile(r"note|foot|cite|\bfn", re.IGNORECASE)
+_MAX_FOOTNOTE_MARK_LENGTH = 20
 _FORMULAS = {
     "msup": "{}^{}",
     "msub": "{}_{}",
@@ -49,8 +51,7 @@ def inline_mark(element: Element) -> Mark | None:
         return Mark("“", "”")
     if element.tag == "rt":
         return Mark("(", ")")
-    raised = _RAISED_STYLE.search(style) if element.tag == "span" else None
-    tag = raised[1].lower() if raised else element.tag
+    tag = _effective_tag(element)
     if tag not in ("sup", "sub"):
         return None
     sign = "^" if tag == "sup" else "_"
@@ -60,6 +61,16 @@ def inline_mark(element: Element) -> Mark | None:
     if _is_one_symbol(text) and not any(inner.tag in ("sup", "sub") for inner in _inside(element)):
         return Mark(sign, "", is_bare=True)
     return Mark(f"{sign}(", ")")
+
+
+def footnote_mark(element: Element) -> Mark | None:
+    """Return the mark for a link to a footnote, which must not read as an exponent, or None."""
+    if element.tag != "a" and _effective_tag(element) != "sup":
+        return None
+    text = text_of(element)
+    if not 0 < len(text) <= _MAX_FOOTNOTE_MARK_LENGTH or not _is_footnote(element, text):
+        return None
+    return Mark("", "") if text.startswith("[") else Mark("[note ", "]")
 
 
 def formula(element: Element) -> str:
@@ -104,6 +115,27 @@ def backticks(code: str, at_least: int) -> str:
     """Return a run of backticks that is longer than any in the code."""
     longest = max(map(len, re.findall("`+", code)), default=0)
     return "`" * max(at_least, longest + 1)
+
+
+def _effective_tag(element: Element) -> str:
+    """Return the element's tag, or `sup` or `sub` for a span that is styled as one."""
+    raised = _RAISED_STYLE.search(element.get("style", "")) if element.tag == "span" else None
+    return raised[1].lower() if raised else element.tag
+
+
+def _is_footnote(element: Element, text: str) -> bool:
+    links = list(element.iter("a"))
+    linked_text = "".join(map(text_of, links))
+    if not links or re.sub(r"\W", "", linked_text) != re.sub(r"\W", "", text):
+        return False
+    names = [each.get(name, "") for each in element.iter() for name in ("href", "class", "role")]
+    says_so = any(map(_FOOTNOTE_HINT.search, names))
+    has_fragment = all("#" in link.get("href", "") for link in links)
+    if not any(_effective_tag(each) == "sup" and text_of(each) == text for each in element.iter()):
+        return says_so and has_fragment and text.isdigit()  # a style sheet may raise it
+    # A raised letter may be an exponent that links to its definition.
+    is_variable = not text.startswith("[") and any(map(str.isalpha, text))
+    return says_so or (has_fragment and not is_variable)
 
 
 def _is_one_symbol(text: str) -> bool:

@@ -3,14 +3,17 @@
 from collections.abc import Hashable, Iterable, Iterator
 from xml.etree.ElementTree import Element
 
-from toolcrib_http._html.tree import HEADINGS
+from toolcrib_http._html.tree import HEADINGS, text_of
 
 _FURNITURE_TAGS = frozenset({"nav", "aside", "footer", "dialog", "button", "noscript"})
 _FURNITURE_ROLES = frozenset(
     {"navigation", "complementary", "contentinfo", "banner", "search", "dialog", "menu"}
 )
-_NOTE_ROLES = frozenset({"note", "doc-footnote", "doc-endnote", "doc-tip", "doc-notice"})
+NOTE_ROLES = frozenset({"note", "doc-footnote", "doc-endnote", "doc-tip", "doc-notice"})
 _BOXES = frozenset({"html", "body", "main", "article", "figure", "form", "header", "td", "th"})
+_PAGER_RELATIONS = frozenset({"prev", "previous", "next", "up"})
+_MAX_PAGER_ROWS = 3
+_MAX_PAGER_LENGTH = 300
 
 
 class Outline:
@@ -19,6 +22,7 @@ class Outline:
     def __init__(self, root: Element) -> None:
         self._parents = {child: parent for parent in root.iter() for child in parent}
         self._titled = {parent for child, parent in self._parents.items() if child.tag in HEADINGS}
+        self._pagers = set(filter(_is_pager, root.iter("table")))
 
     def ancestors(self, element: Element) -> Iterator[Element]:
         """Yield the element, its parent, and so on up to the root."""
@@ -62,19 +66,37 @@ class Outline:
         in_header = False
         for each in self.ancestors(element):
             role = each.get("role")
-            if role in _NOTE_ROLES:
+            if role in NOTE_ROLES:
                 return False
-            if each.tag in _FURNITURE_TAGS or role in _FURNITURE_ROLES:
+            if each.tag in _FURNITURE_TAGS or role in _FURNITURE_ROLES or each in self._pagers:
                 return True
             if each.tag in ("main", "article", "section") or role == "main":
                 in_header = False  # the header of a text, and not of the site
             in_header = in_header or each.tag == "header"
         return in_header
 
+    def is_in_text(self, element: Element) -> bool:
+        """Return whether an element is in no furniture, other than an `<aside>`."""
+        return not any(each.tag in _FURNITURE_TAGS - {"aside"} for each in self.ancestors(element))
+
     def is_aside(self, element: Element) -> bool:
         """Return whether an element is in an `<aside>`, which manuals use for warnings."""
         tags = {each.tag for each in self.ancestors(element)}
         return "aside" in tags and "nav" not in tags
+
+
+def _is_pager(table: Element) -> bool:
+    """Return whether a table is a bar of links such as Previous, Up and Next."""
+    links = table.findall(".//a[@href]")
+    turners = sum(
+        "accesskey" in link.attrib or not _PAGER_RELATIONS.isdisjoint(link.get("rel", "").split())
+        for link in links
+    )
+    return (
+        turners > len(links) / 2
+        and len(table.findall(".//tr")) <= _MAX_PAGER_ROWS
+        and len(text_of(table)) <= _MAX_PAGER_LENGTH
+    )
 
 
 def _is_box(element: Element) -> bool:

@@ -6,12 +6,12 @@ import urllib.parse
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from toolcrib_http._html import tables
-from toolcrib_http._html.notation import backticks, formula, inline_mark, is_hidden, list_markers
+from toolcrib_http._html import notation, pictures, tables
+from toolcrib_http._html.outline import Outline
 from toolcrib_http._html.tree import HEADINGS, LINES, LISTS, PARAGRAPHS, parse, text_of
 from toolcrib_http._html.writer import Block, Mark, Writer, join
 
-_UNSEEN = frozenset({"script", "style", "template", "svg", "select", "rp"})
+_UNSEEN = frozenset({"script", "style", "template", "select", "rp"})
 _FORMULA_CLASS = re.compile(r"math|latex|equation|formula", re.IGNORECASE)
 _MAX_URL_LENGTH = 2000
 _MAX_ICON_TEXT = 20
@@ -33,12 +33,13 @@ def whole_page(markup: str, url: str, link_budget: int) -> str:
 def render(root: Element, url: str, link_budget: int, *, is_markdown: bool) -> list[Block]:
     """Return the blocks of a page. `is_markdown` is for an extract, and gives full Markdown."""
     writer = Writer()
-    _Renderer(url, link_budget, is_markdown).content(root, writer)
+    _Renderer(Outline(root), url, link_budget, is_markdown).content(root, writer)
     return writer.finish()
 
 
 class _Renderer:
-    def __init__(self, url: str, link_budget: int, is_markdown: bool) -> None:
+    def __init__(self, outline: Outline, url: str, link_budget: int, is_markdown: bool) -> None:
+        self._outline = outline
         self._base = url
         self._link_budget = link_budget
         self._is_markdown = is_markdown
@@ -47,22 +48,27 @@ class _Renderer:
         self._in_code = False
         self._markers: dict[Element, str] = {}
         self._rendered_cells: set[Element] = set()
+        self._footnote_parts: set[Element] = set()
+        self._drawings: set[str] = set()
         self._table_rows: dict[Element, list[list[str]]] = {}
 
     def content(self, element: Element, writer: Writer) -> None:
-        """Write everything inside an element."""
+        """Write everything inside an element, or its name if that is nothing."""
+        count = writer.count
         writer.write(element.text, element)
         for child in element:
             if not self._is_skipped(child):
                 self._element(child, writer)
             writer.write(child.tail, element)
+        if writer.count == count:
+            self._icon(element, writer)
 
     def _is_skipped(self, element: Element) -> bool:
         return (
             element.tag in _UNSEEN
             or element in self._rendered_cells
             or element.get("class") == "katex-html"  # a picture of the MathML beside it
-            or (self._is_markdown and is_hidden(element))
+            or (self._is_markdown and notation.is_hidden(element))
         )
 
     def _element(self, element: Element, writer: Writer) -> None:
@@ -70,7 +76,7 @@ class _Renderer:
         breaks = self._breaks_around(element, writer)
         if breaks:
             writer.break_line(breaks)
-        with writer.marked(inline_mark(element)):
+        with writer.marked(self._mark(element)):
             if tag in HEADINGS and not writer.is_preformatted:
                 self._heading(element, writer)
             elif tag in LISTS:
@@ -87,6 +93,14 @@ class _Renderer:
                 self._inline(element, writer)
         if breaks:
             writer.break_line(breaks)
+
+    def _mark(self, element: Element) -> Mark | None:
+        if element in self._footnote_parts:
+            return None
+        if mark := notation.footnote_mark(element):
+            self._footnote_parts.update(element.iter())
+            return mark
+        return notation.inline_mark(element)
 
     def _breaks_around(self, element: Element, writer: Writer) -> int:
         if element.tag in HEADINGS or (element.tag in PARAGRAPHS and not self._list_depth):
@@ -105,8 +119,10 @@ class _Renderer:
                 writer.write("\n", element)
             case "img":
                 self._image(element, writer)
+            case "svg":
+                self._drawing(element, writer)
             case "math":
-                writer.write(formula(element), element)
+                writer.write(notation.formula(element), element)
             case "input" if element.get("type", "").lower() in ("checkbox", "radio"):
                 writer.write("[x] " if "checked" in element.attrib else "[ ] ", element)
             case "button" | "textarea":  # boxes, whose text does not run into their neighbours'
@@ -133,17 +149,35 @@ class _Renderer:
 
     def _image(self, element: Element, writer: Writer) -> None:
         """Write an image's text. An extract has it only where it stands for a value."""
-        text = element.get("alt", "")
+        text = element.get("alt") or element.get("aria-label", "")
         if _FORMULA_CLASS.search(element.get("class", "")):
             writer.write(text, element)
         elif not self._is_markdown or self._table_depth or len(text) <= _MAX_ICON_TEXT:
             writer.write(text, element, is_picture=True)
 
+    def _drawing(self, element: Element, writer: Writer) -> None:
+        """Write a drawing's text. An extract has it once, unless it stands for a value."""
+        text = pictures.drawing_text(element)
+        is_repeat = self._is_markdown and text in self._drawings
+        if not text:
+            self._icon(element, writer)
+        elif not is_repeat or pictures.is_value(element, self._outline):
+            self._drawings.add(text)
+            writer.write(text, element, is_picture=True)
+
+    def _icon(self, element: Element, writer: Writer) -> None:
+        """Write an icon's name. An extract has it only where it stands for a value."""
+        name = pictures.icon_name(element)
+        if not name or writer.is_preformatted:
+            return
+        if not self._is_markdown or pictures.is_value(element, self._outline):
+            writer.write(f" {name} ", element, is_picture=True)
+
     def _code(self, element: Element, writer: Writer) -> None:
         if element.find(".//a[@href]") is not None or element.find(".//pre") is not None:
             self.content(element, writer)  # backticks would make the link or the fence literal
             return
-        ticks = backticks(text_of(element), at_least=1)
+        ticks = notation.backticks(text_of(element), at_least=1)
         padding = " " if len(ticks) > 1 else ""
         self._in_code = True
         with writer.marked(Mark(ticks + padding, padding + ticks)):
@@ -157,7 +191,7 @@ class _Renderer:
         writer.kind = "text"
 
     def _list(self, element: Element, writer: Writer) -> None:
-        self._markers |= list_markers(element)
+        self._markers |= notation.list_markers(element)
         self._list_depth += 1
         self.content(element, writer)
         self._list_depth -= 1
@@ -179,7 +213,7 @@ class _Renderer:
         for block in inner.finish():
             if block.plain.strip():
                 code = block.text.removeprefix("\n").removesuffix("\n")
-                fence = backticks(code, at_least=3)
+                fence = notation.backticks(code, at_least=3)
                 text = f"{fence}\n{code}\n{fence}"
                 plain = block.plain.strip("\n")
                 writer.add(block._replace(text=text, plain=plain, element=element, kind="code"))
@@ -188,7 +222,7 @@ class _Renderer:
         groups = tables.row_groups(table)
         cells = [cell for group in groups for row in group for cell in row]
         self._table_depth += 1
-        contents = {cell: self._blocks(cell, writer, inline_mark(cell)) for cell in cells}
+        contents = {cell: self._blocks(cell, writer, notation.inline_mark(cell)) for cell in cells}
         self._table_depth -= 1
         # What stands outside the cells, such as the caption, comes before the table.
         self._rendered_cells.update(cells)

@@ -44,6 +44,8 @@ async def page_text(markup: str, view: str, url: str, link_budget: int) -> PageT
         return PageText(page.whole, shown=markup)
     if view == "page" or page.note or len(page.whole) < MIN_CONTENT_LENGTH:
         return page
+    # This is a call of its own, though it parses the markup again. A child that is killed at a
+    # limit returns nothing, and the deadline leaves no time to convert the whole page once more.
     try:
         extract = await run_in_process(
             main_content,

@@ -58,12 +58,14 @@ class Writer:
         prefix: A list item's or a heading's marker, which the next block starts with.
         kind: The kind of the next block.
         is_preformatted: Whether white space is kept, and line breaks stay within the block.
+        count: How many pieces of text and blocks it has received.
     """
 
     def __init__(self, marks: Iterable[Mark] = ()) -> None:
         self.prefix = ""
         self.kind: Kind = "text"
         self.is_preformatted = False
+        self.count = 0
         self._blocks: list[Block] = []
         self._marks = list(marks)
         self._last_bare: Mark | None = None
@@ -110,6 +112,7 @@ class Writer:
 
     def add(self, block: Block) -> None:
         """Add a block that another writer made."""
+        self.count += 1
         self._end_block()
         # A table or a fence must start its line, so a list item's marker gets a line of its own.
         separator = "\n" if self.prefix and block.kind in ("code", "table") else ""
@@ -132,6 +135,7 @@ class Writer:
             self._last_bare = mark if mark.is_bare else None
 
     def _append(self, text: str, element: Element, is_picture: bool) -> None:
+        self.count += 1
         if self._element is None:
             self._element = element
         elif self._needs_space:
