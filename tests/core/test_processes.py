@@ -2,15 +2,17 @@ import asyncio
 import importlib
 import os
 import sys
+import threading
 import time
 
 import psutil
 import pytest
 
 from toolcrib import run_in_process, run_sync
+from toolcrib._runtime import process_queue, processes
 
 JOBS = """
-import os, pathlib, re
+import os, pathlib, re, subprocess, sys, threading, time
 
 class Awkward(Exception):
     def __init__(self, first, second):
@@ -22,6 +24,23 @@ def fail_awkwardly():
 def hang(pid_file):
     pathlib.Path(pid_file).write_text(str(os.getpid()))
     re.match("(a+)+$", "a" * 99 + "b")
+
+def start_a_process(pid_file):
+    process = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
+    pathlib.Path(pid_file).write_text(str(process.pid))
+    process.wait()
+
+def thread_id():
+    return threading.get_ident()
+
+class UnpicklingThread:
+    def __reduce__(self):
+        return thread_id, ()
+
+def import_slowly():
+    for number in range(20):
+        __import__(f"slow_{number}")
+    return os.getpid()
 """
 
 
@@ -32,6 +51,12 @@ def jobs(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "process_jobs", raising=False)
     return importlib.import_module("process_jobs")
+
+
+@pytest.fixture
+def two_cpus(monkeypatch):
+    monkeypatch.setattr(process_queue, "_count_cpus", lambda: 2)
+    monkeypatch.setattr(processes, "_queue", process_queue.ProcessQueue())
 
 
 def run(function, *args, **limits):
@@ -96,13 +121,60 @@ def test_a_stuck_call_holds_up_no_other_and_is_killed_when_cancelled(jobs, tmp_p
     wait_until_ended(int(pid_file.read_text()))
 
 
-def test_many_calls_share_a_bounded_number_of_processes():
+def test_a_burst_shares_few_processes_though_the_imports_are_slow(jobs, tmp_path, two_cpus):
+    for number in range(20):
+        (tmp_path / f"slow_{number}.py").write_text("import time; time.sleep(0.05)")
+
     async def main():
-        return await asyncio.gather(*(run_in_process(os.getpid, timeout=100) for _ in range(60)))
+        return await asyncio.gather(*(run_in_process(jobs.import_slowly) for _ in range(30)))
+
+    assert len(set(asyncio.run(main()))) <= 6  # it is 2, unless the machine stalls
+
+
+def test_one_function_cannot_take_every_process(two_cpus, monkeypatch):
+    monkeypatch.setattr(process_queue, "MAX_PROCESSES", 6)
+
+    async def main():
+        stuck = [asyncio.create_task(run_in_process(time.sleep, 99, timeout=99)) for _ in range(8)]
+        late = asyncio.create_task(run_in_process(time.sleep, 0, timeout=1))
+        await asyncio.sleep(1.2)
+        assert await run_in_process(abs, -1) == 1
+        assert not any(task.done() for task in [*stuck, late])  # waiting does not use up `timeout`
+        for task in [*stuck, late]:
+            task.cancel()
+        await run_in_process(time.sleep, 0)  # the cancelled calls have freed their places
+
+    asyncio.run(main())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+def test_a_process_that_the_function_started_is_killed_too(jobs, tmp_path):
+    pid_file = tmp_path / "pid"
+
+    async def main():
+        call = asyncio.create_task(run_in_process(jobs.start_a_process, pid_file))
+        while not (pid_file.exists() and pid_file.read_text()):
+            await asyncio.sleep(0.01)
+        call.cancel()
+
+    asyncio.run(main())
+    wait_until_ended(int(pid_file.read_text()))
+
+
+def test_a_reply_is_not_unpickled_on_the_event_loop(jobs):
+    assert asyncio.run(run_in_process(jobs.UnpicklingThread)) != threading.get_ident()
+
+
+def test_only_a_few_idle_processes_stay(monkeypatch):
+    monkeypatch.setattr(process_queue, "_count_cpus", lambda: 8)
+    monkeypatch.setattr(processes, "_queue", process_queue.ProcessQueue())
+
+    async def main():
+        return await asyncio.gather(*(run_in_process(os.getpid) for _ in range(60)))
 
     pids = set(asyncio.run(main()))
-    assert 1 < len(pids) <= 32
-    while sum(map(psutil.pid_exists, pids)) > 4:  # only a few stay
+    assert 1 < len(pids) <= 16
+    while sum(map(psutil.pid_exists, pids)) > 4:
         time.sleep(0.05)
 
 

@@ -2,12 +2,11 @@
 
 import dataclasses
 import importlib.util
-import time
 from collections.abc import Mapping
 
 from toolcrib._errors import ToolError
 from toolcrib._pdf.extraction import extract_pages
-from toolcrib._runtime.processes import run_in_process
+from toolcrib._runtime.processes import run_and_time
 
 _MAX_MEMORY = 512 * 2**20
 _MAX_PAGES_IN_A_BATCH = 256
@@ -53,7 +52,7 @@ async def read_pdf(
         data: The content of the file.
         first_page: Where to start, counting from 1. Earlier pages cost no time.
         max_characters: Stop after the page that brings the text to this length.
-        timeout: The time limit in seconds.
+        timeout: The time limit in seconds. Waiting for a free process does not count.
 
     Raises:
         ToolError: Not even one page could be read, or the extra is not installed. The message
@@ -66,16 +65,15 @@ async def read_pdf(
             "Reading a PDF needs pypdfium2, which is not installed. Ask the user to install the "
             "plugin with its pdf extra, as in toolcrib-files[pdf] or toolcrib-http[pdf]."
         )
-    deadline = time.monotonic() + timeout
+    time_left = timeout
     pages: dict[int, str] = {}
     page_count = 0
     room = max_characters
     # Batches start small and grow, so that a page that hangs does not lose all those before it.
     batch = range(first_page, first_page + 1)
     while room > 0:
-        time_left = deadline - time.monotonic()
         try:
-            texts, page_count = await run_in_process(
+            (texts, page_count), seconds = await run_and_time(
                 extract_pages, data, batch, room, timeout=time_left, max_memory=_MAX_MEMORY
             )
         except (TimeoutError, MemoryError, ChildProcessError) as error:
@@ -88,6 +86,7 @@ async def read_pdf(
             ) from None
         if first_page > page_count:
             raise ToolError(f"There is no page {first_page}. The PDF ends at page {page_count}.")
+        time_left -= seconds
         pages |= texts
         if page_count in pages:
             return PdfText(pages, page_count)

@@ -10,13 +10,33 @@ import os
 import pickle
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Iterator
+from typing import BinaryIO
 
 READY = b"toolcrib worker ready\n"
+IMPORTING = "importing"  # any number of these messages may come before a reply
 
 _WATCHDOG_DELAY = 2.0  # the parent normally kills a late worker before its own watchdog does
 _MAX_SIZE_FOR_REUSE = 2**30
+
+
+class _ImportReporter:
+    """An import hook that finds nothing, and tells the parent that the job is busy importing."""
+
+    def __init__(self, replies: BinaryIO) -> None:
+        self._replies = replies
+        self._owner = (os.getpid(), threading.get_ident())
+        self._reported: set[str] = set()
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        # A message from another thread or a forked process could land in the middle of a reply.
+        is_owner = (os.getpid(), threading.get_ident()) == self._owner
+        if is_owner and name not in self._reported and not self._replies.closed:
+            self._reported.add(name)
+            pickle.dump(IMPORTING, self._replies)
+            self._replies.flush()
 
 
 def _serve() -> None:
@@ -28,6 +48,7 @@ def _serve() -> None:
         os.dup2(null, 1)
         replies.write(READY)
         replies.flush()
+        sys.meta_path.insert(0, _ImportReporter(replies))
         while requests.peek(1):
             pickle.dump(_answer(*pickle.load(requests)), replies)
             replies.flush()

@@ -7,24 +7,23 @@ belong to no event loop.
 
 import asyncio
 import atexit
-import contextlib
+import functools
+import io
 import os
 import pickle
-import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, TypeVarTuple
+from concurrent.futures import Future
+from typing import Any, TypeVar, TypeVarTuple
 
-from toolcrib._runtime import child, workers
+from toolcrib._runtime import workers
+from toolcrib._runtime.process_pool import Pool, Reply, Request, Worker
+from toolcrib._runtime.process_queue import ProcessQueue, Ticket
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
-
-MAX_PROCESSES = 32
-_LASTING_PROCESSES = 4
-_IDLE_SECONDS = 60
-_SURPLUS_IDLE_SECONDS = 1  # for the others: long enough to bridge the gaps of a busy period
 
 
 async def run_in_process(
@@ -40,16 +39,18 @@ async def run_in_process(
 
         text = await run_in_process(extract_text, data, timeout=10)
 
-    Processes are reused, so a slow import is paid for once. Up to 32 calls run at a time, and
-    further ones wait. A call that is cancelled has its process killed. What the function prints
-    is discarded.
+    Processes are reused, so a slow import is paid for once. Calls queue for about one process per
+    CPU. While the running calls are slow, more processes start: up to 32, and 16 for one function.
+    A call that is cancelled or late has its process killed and, except on Windows, the processes
+    that it started. What the function prints is discarded.
 
     Args:
         function: A function at the top level of an importable module, which `__main__` is not.
             It should not rely on the current directory or on environment variables, which are
             those of the moment when its process started.
         args: Its arguments. They and the result are pickled.
-        timeout: The limit in seconds, which includes waiting for a process and starting it.
+        timeout: The limit in seconds. It counts from when the call has a process, and includes
+            the function's imports. To limit the wait too, use `asyncio.timeout`.
         max_memory: How many bytes the function may allocate. This is enforced on Linux only.
 
     Raises:
@@ -59,19 +60,39 @@ async def run_in_process(
         TypeError: The function or an argument cannot be sent to another process.
         Exception: Whatever the function raised.
     """
+    value, _ = await run_and_time(function, *args, timeout=timeout, max_memory=max_memory)
+    return value
+
+
+async def run_and_time(
+    function: Callable[[*Arguments], T], *args: *Arguments, timeout: float, max_memory: int
+) -> tuple[T, float]:
+    """Do what `run_in_process` does, and also return how many seconds of `timeout` it used."""
     import_path = [os.path.abspath(entry) for entry in sys.path]
-    job = _Job(_Request(_pickle_call(function, args), import_path, timeout, max_memory))
+    request = Request(_pickle_call(function, args), import_path, timeout, max_memory)
+    job = _Job(_name_of(function), request)
     try:
+        running = await asyncio.wrap_future(job.enqueue())
+        started_at = time.monotonic()
         async with asyncio.timeout(timeout):
-            reply = await asyncio.wrap_future(workers.submit(job.run))
+            reply = await asyncio.wrap_future(running)
     except TimeoutError:
         raise TimeoutError(f"The work took more than {timeout:g} seconds.") from None
     finally:
         job.abort()
+    seconds = time.monotonic() - started_at
+    unpickling = workers.submit(lambda: pickle.load(_YieldingReader(reply.outcome)))
+    outcome = await asyncio.wrap_future(unpickling)
     if reply.traceback is not None:
-        raise pickle.loads(reply.outcome) from _ChildTracebackError(reply.traceback)
-    value: T = pickle.loads(reply.outcome)
-    return value
+        raise outcome from _ChildTracebackError(reply.traceback)
+    return outcome, seconds
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    return f"{getattr(function, '__module__', '')}.{name}"
 
 
 def _pickle_call(function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
@@ -88,157 +109,85 @@ class _ChildTracebackError(Exception):
     """Shows where in the child process an exception was raised."""
 
 
-class _Request(NamedTuple):
-    call: bytes
-    import_path: list[str]
-    timeout: float
-    max_memory: int
+class _YieldingReader(io.BytesIO):
+    """Lets the event loop run while a thread unpickles a large value.
 
+    `pickle.loads` holds the GIL throughout. `pickle.load` calls `read` for every 64 kB, and Python
+    can switch threads there if `read` is Python code.
+    """
 
-class _Reply(NamedTuple):
-    outcome: bytes
-    traceback: str | None
-    is_reusable: bool
-
-
-class _Worker:
-    """One child process. Its methods block, except for `kill`."""
-
-    def __init__(self) -> None:
-        self._process: Any = subprocess.Popen(
-            [sys.executable, "-P", child.__file__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        self._is_ready = False
-
-    def ask(self, request: _Request) -> _Reply:
-        """Send a request, and wait for its reply."""
-        try:
-            while not self._is_ready:  # skip whatever a sitecustomize module printed
-                line = self._process.stdout.readline()
-                self._is_ready = not line or line.endswith(child.READY)
-            pickle.dump(tuple(request), self._process.stdin)
-            self._process.stdin.flush()
-            return _Reply(*pickle.load(self._process.stdout))
-        except (OSError, EOFError, pickle.UnpicklingError):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
-            raise ChildProcessError(
-                f"The child process ended unexpectedly, with exit code {self._process.returncode}. "
-                "It crashed, was killed, or ran out of memory."
-            ) from None
-
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def kill(self) -> None:
-        self._process.kill()
-
-    def close(self) -> None:
-        """End the process, and release its pipes."""
-        self._process.kill()
-        self._process.wait()
-        self._process.stdout.close()
-        with contextlib.suppress(OSError):  # part of a request may be unsent
-            self._process.stdin.close()
-
-    def disown(self) -> None:
-        """After a fork, drop the copies of the pipes, and leave the process to its real parent."""
-        self._process.returncode = 0
-        self._process.stdin.raw.close()  # closing the buffer would flush it into the pipe
-        self._process.stdout.raw.close()
-
-
-class _Pool:
-    """The workers of this process. Hold one of the `slots` while using a worker."""
-
-    def __init__(self) -> None:
-        self.slots = threading.Semaphore(MAX_PROCESSES)
-        self.workers: set[_Worker] = set()
-        self._idle: dict[_Worker, threading.Event] = {}  # the event is set when it is taken
-        self._lock = threading.Lock()
-
-    def take(self) -> _Worker:
-        """Return the worker that was used last, whose imports likely fit, or a new one."""
-        while True:
-            with self._lock:
-                if not self._idle:
-                    break
-                worker, taken = self._idle.popitem()
-                taken.set()
-            if worker.is_alive():
-                return worker
-            self.discard(worker)
-        worker = _Worker()
-        self.workers.add(worker)
-        return worker
-
-    def put_back(self, worker: _Worker) -> None:
-        """Keep a worker until it is taken again, or has been idle for too long."""
-        taken = threading.Event()
-        with self._lock:
-            self._idle[worker] = taken
-            is_surplus = len(self._idle) > _LASTING_PROCESSES
-        seconds = _SURPLUS_IDLE_SECONDS if is_surplus else _IDLE_SECONDS
-        workers.submit(lambda: self._discard_unless_taken(worker, taken, seconds))
-
-    def discard(self, worker: _Worker) -> None:
-        worker.close()
-        self.workers.discard(worker)
-
-    def _discard_unless_taken(self, worker: _Worker, taken: threading.Event, seconds: int) -> None:
-        taken.wait(seconds)
-        with self._lock:
-            if taken.is_set():
-                return
-            del self._idle[worker]
-        self.discard(worker)
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size)
 
 
 class _Job:
     """One call. A thread runs it, and the event loop may abort it at any moment."""
 
-    def __init__(self, request: _Request) -> None:
+    def __init__(self, function: str, request: Request) -> None:
         self._request = request
+        self._ticket = Ticket(function, self._start)
+        self._started = Future[Future[Reply]]()
         self._lock = threading.Lock()
-        self._worker: _Worker | None = None
+        self._worker: Worker | None = None
         self._is_aborted = False
 
-    def run(self) -> _Reply:
-        with _pool.slots:
-            if self._is_aborted:
-                raise TimeoutError
-            worker = _pool.take()
-            is_reusable = False
-            try:
-                self._assign(worker)
-                reply = worker.ask(self._request)
-                is_reusable = reply.is_reusable
-                return reply
-            finally:
-                self._assign(None)
-                if is_reusable and not self._is_aborted:
-                    _pool.put_back(worker)
-                else:
-                    _pool.discard(worker)
+    def enqueue(self) -> Future[Future[Reply]]:
+        """Join the queue. The future is done when the job starts, and holds that of the reply."""
+        _queue.join(self._ticket)
+        return self._started
 
     def abort(self) -> None:
-        """Kill the worker, if it is still busy with this job."""
+        """Leave the queue, or kill the worker if it is still busy with this job."""
+        _queue.withdraw(self._ticket)
         with self._lock:
             self._is_aborted = True
             if self._worker:
                 self._worker.kill()
 
-    def _assign(self, worker: _Worker | None) -> None:
+    def _start(self) -> None:
+        reply = Future[Reply]()
+        reply.set_running_or_notify_cancel()  # from now on, only `abort` stops the job
+        if self._started.set_running_or_notify_cancel():
+            self._started.set_result(reply)
+        workers.submit(lambda: self._run(reply))
+
+    def _run(self, reply: Future[Reply]) -> None:
+        try:
+            try:
+                value = self._ask_a_worker()
+            finally:
+                _queue.leave(self._ticket)
+        except Exception as error:
+            reply.set_exception(error)
+        else:
+            reply.set_result(value)
+
+    def _ask_a_worker(self) -> Reply:
+        if self._is_aborted:
+            raise TimeoutError
+        worker = _pool.take()
+        is_reusable = False
+        try:
+            self._assign(worker)
+            reply = worker.ask(self._request, lambda: _queue.note_import(self._ticket))
+            is_reusable = reply.is_reusable
+            return reply
+        finally:
+            self._assign(None)
+            if is_reusable and not self._is_aborted:
+                _pool.put_back(worker)
+            else:
+                _pool.discard(worker)
+
+    def _assign(self, worker: Worker | None) -> None:
         with self._lock:
             self._worker = worker
             if worker and self._is_aborted:
                 worker.kill()
 
 
-_pool = _Pool()
+_pool = Pool()
+_queue = ProcessQueue()
 
 
 @atexit.register
@@ -248,8 +197,9 @@ def _close_workers() -> None:
 
 
 def _reset_after_fork() -> None:
-    global _pool
-    inherited, _pool = _pool, _Pool()
+    global _pool, _queue
+    _queue = ProcessQueue()
+    inherited, _pool = _pool, Pool()
     for worker in inherited.workers:
         worker.disown()
 
