@@ -63,3 +63,21 @@ def test_without_the_library_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pypdfium2", None)
     with pytest.raises(ToolError, match=r"toolcrib-files\[pdf\]"):
         read(make_pdf("a"))
+
+
+@pytest.mark.parametrize(
+    ("commands", "text"),
+    [
+        (b"(is 2) Tj /F 7 Tf 4 Ts (31) Tj /F 10 Tf 0 Ts ( - 1) Tj", "is 2^31 - 1"),
+        (b"(10) Tj /F 7 Tf 4 Ts (-3) Tj", "10^-3"),
+        (b"(2) Tj /F 7 Tf 4 Ts (n+1) Tj", "2^(n+1)"),
+        (b"(2) Tj .7 0 0 .7 25.6 104 Tm (31) Tj", "2^31"),
+        (b"(2) Tj /F 7 Tf 4 Ts (3) Tj /F 10 Tf 0 Ts (5) Tj", "2^(3)5"),
+        (b"(1) Tj /F 7 Tf 4 Ts (st) Tj", "1 st"),
+        (b"(2) Tj /F 7 Tf (31) Tj", "231"),
+        (b"(2) Tj /F 7 Tf 40 4 Td (31) Tj", "2 31"),
+    ],
+)
+def test_a_superscript_does_not_change_a_number(commands, text):
+    page = read(make_pdf(b"BT /F 10 Tf 20 100 Td %s ET" % commands)).pages[1]
+    assert page.split() == text.split()

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from toolcrib._errors import ToolError
+from toolcrib._pdf.superscripts import mark_superscripts
 
 _NO_TEXT = "[This page has no text layer. It is blank, or a picture such as a scan.]"
 _DAMAGED_PAGE = "[This page is damaged, and cannot be read.]"
@@ -47,7 +48,8 @@ def _text_of_page(document: Any, number: int) -> str:
             with contextlib.closing(document[number - 1]) as page:
                 pypdfium2.raw.FPDFPage_Flatten(page, pypdfium2.raw.FLAT_NORMALDISPLAY)
         with contextlib.closing(document[number - 1]) as page:
-            text: str = page.get_textpage().get_text_bounded(errors="replace")
+            text_page = page.get_textpage()
+            text = mark_superscripts(text_page.get_text_bounded(errors="replace"), text_page)
     except pypdfium2.PdfiumError:
         return _DAMAGED_PAGE
     text = text.replace(_HYPHEN_AT_LINE_END, "-\n").replace("\r\n", "\n")
