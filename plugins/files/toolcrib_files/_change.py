@@ -24,12 +24,13 @@ def write(place: Place, text: str) -> None:
     """Create or replace a file, as UTF-8."""
     if place.label.endswith(("/", os.sep)):
         raise ToolError(f"{place.label} names a folder. Name a file: its folders are made with it.")
-    if place.corrected_name:
-        # An edit's old text shows that it means this file. A write could mean a new one.
+    if place.typed_path and os.path.lexists(place.path):
+        # The model may want a new file, so do not overwrite one whose path only looks the same.
+        existing = spelled_out(str(place.path.relative_to(place.root)))
         raise ToolError(
-            f"Nothing was written, because {spelled_out(place.corrected_name)} exists, and its "
-            "name only looks the same. To change that file, edit it or give its name exactly. "
-            "For a new file, choose another name."
+            f"Nothing was written, because {existing} exists in {spelled_out(str(place.root))}, "
+            "and its path only looks the same. To change that file, edit it or give its path "
+            "exactly. For a new file, choose another name."
         )
     data = _encoded(text, "utf-8", place)
     with _disk.changing(place, create=True):

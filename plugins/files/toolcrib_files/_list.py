@@ -21,7 +21,7 @@ async def list_entries(query: Query, roots: Roots, start: Place, pattern: str) -
     else:
         if_empty = f"Nothing in {start.label} matches {pattern}. To look deeper, start it with **/."
     lines = _lines(query, roots, start, pattern)
-    return await query.page(lines, if_empty, "Use a narrower path.")
+    return await query.page(lines, "Use a narrower path.") or if_empty
 
 
 async def _lines(query: Query, roots: Roots, start: Place, pattern: str) -> Lines:

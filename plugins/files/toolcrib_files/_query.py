@@ -52,15 +52,14 @@ class Query:
     async def may_read(self, place: Place) -> bool:
         """Return whether a file may be shown. A rule can deny it though its folder is allowed."""
         asked_at = time.monotonic()
-        is_allowed = await self._context.permits(place.needs("read"))
+        answers = [await self._context.permits(each) for each in place.needs("read")]
         self._deadline += time.monotonic() - asked_at  # waiting for a person does not count
-        return is_allowed
+        return all(answers)
 
-    async def page(self, lines: Lines, if_empty: str, if_late: str) -> str:
-        """Return the lines that fit, with a notice if there are more.
+    async def page(self, lines: Lines, if_late: str) -> str:
+        """Return the lines that fit, with a notice if there are more, or "" if there are none.
 
         Args:
-            if_empty: The result if there are no lines.
             if_late: The advice if the time runs out.
         """
         self._deadline = time.monotonic() + self._timeout
@@ -91,7 +90,7 @@ class Query:
             await lines.aclose()
         if count and not kept:
             raise ToolError(f"The result ends at line {count}. Use a smaller offset.")
-        return "\n".join(kept) or if_empty
+        return "\n".join(kept)
 
 
 async def in_batches(

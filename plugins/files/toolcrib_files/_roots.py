@@ -25,24 +25,26 @@ class Place(NamedTuple):
         root: The root that it is in.
         path: Its real path, which has no link and no `..`.
         label: What the model calls it.
-        corrected_name: Its name on the disk, if that differs invisibly from the label's last part.
+        typed_path: The path as the model spelled it, if that only looks the same as `path`.
         lookalikes: The names that a part of the label could mean, if there are several.
     """
 
     root: Path
     path: Path
     label: str
-    corrected_name: str | None = None
+    typed_path: Path | None = None
     lookalikes: tuple[str, ...] = ()
 
     def child(self, name: str) -> "Place":
         """Return the place of an entry in this folder."""
         prefix = "" if self.label == "." else f"{self.label.rstrip('/')}/"
-        return Place(self.root, self.path / name, prefix + as_text(name))
+        typed_path = self.typed_path / name if self.typed_path else None
+        return Place(self.root, self.path / name, prefix + as_text(name), typed_path)
 
-    def needs(self, operation: str) -> Permission:
-        """Return the permission to read or write this place."""
-        return Permission(operation, f"file:{self.path}")
+    def needs(self, operation: str) -> list[Permission]:
+        """Return the permissions to read or write this place. A rule may use either spelling."""
+        paths = [self.path, self.typed_path] if self.typed_path else [self.path]
+        return [Permission(operation, f"file:{path}") for path in paths]
 
 
 class Roots:
@@ -62,7 +64,7 @@ class Roots:
             ToolError: The path is malformed, or leads outside the roots.
         """
         path = self._as_path(label)
-        corrected_name = None
+        typed_path = _real_path(path)
         for _ in range(_MAX_CORRECTIONS):
             place = self.resolve(path, label or ".") or self._in_lookalike_root(path, label)
             if place is None:
@@ -73,17 +75,16 @@ class Roots:
             missing = _first_missing_part(place)
             names = _lookalikes_of(missing) if missing else ()
             if missing is None or len(names) != 1:
-                return place._replace(corrected_name=corrected_name, lookalikes=names)
-            if missing == place.path:
-                corrected_name = names[0]
+                if place.path != typed_path:
+                    place = place._replace(typed_path=typed_path)
+                return place._replace(lookalikes=names)
             # The corrected part may be a link, so the path is resolved and checked again.
             path = missing.with_name(names[0]) / place.path.relative_to(missing)
         raise ToolError(f"{label} is a link that cannot be followed. Use the file's own path.")
 
     def resolve(self, path: Path, label: str) -> Place | None:
         """Follow a path's links, and return its place, or None if that is outside the roots."""
-        # After a loop of links, realpath resolves no further, so once may not be enough.
-        real = Path(os.path.realpath(os.path.realpath(path)))
+        real = _real_path(path)
         for root in self.folders:
             if real.is_relative_to(root):
                 return Place(root, real, label)
@@ -122,6 +123,11 @@ class Roots:
 
     def _advice(self) -> str:
         return f"Stay within: {', '.join(map(str, self.folders))}."
+
+
+def _real_path(path: Path) -> Path:
+    # After a loop of links, realpath resolves no further, so once may not be enough.
+    return Path(os.path.realpath(os.path.realpath(path)))
 
 
 def _first_missing_part(place: Place) -> Path | None:

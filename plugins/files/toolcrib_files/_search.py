@@ -1,5 +1,6 @@
 """Searching files: a thread reads them in chunks, and a child process matches the pattern."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import AsyncGenerator, Generator
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from toolcrib import ToolError, run_in_process
 from toolcrib_files._content import BLOCK, opened
+from toolcrib_files._coverage import BINARY_FILES, PDFS, UNREADABLE_FILES, Coverage
 from toolcrib_files._excerpts import Chunk, FileReport, split_into_chunks
 from toolcrib_files._globs import parse_file_filter
 from toolcrib_files._matcher import Hit, find_hits, pattern_error
@@ -28,23 +30,37 @@ class Search(NamedTuple):
     context_lines: int
 
 
+class _BinaryFileError(ToolError):
+    """A file is not text."""
+
+
+class _PdfFileError(ToolError):
+    """A file is a PDF."""
+
+
 async def search_files(query: Query, roots: Roots, settings: Settings, search: Search) -> str:
     """Return one page of a search's result."""
+    await _check_pattern(search.pattern)
+    coverage = Coverage()
+    chunks = _chunks_to_search(query, roots, settings, search, coverage)
+    try:
+        page = await query.page(_lines(query, search, chunks), _IF_LATE)
+    except MemoryError:
+        raise ToolError("The pattern needs too much memory. Use a simpler one.") from None
+    return page or await coverage.explain_no_matches(query, search.start, search.glob)
+
+
+async def _check_pattern(pattern: str) -> None:
     # This also starts a child process, if none is idle, before the search's time begins.
-    if error := await run_in_process(pattern_error, search.pattern):
+    try:
+        error = await run_in_process(pattern_error, pattern)
+    except (TimeoutError, MemoryError):
+        raise ToolError("The pattern is too complex to compile. Use a simpler one.") from None
+    if error:
         raise ToolError(
             f"The pattern is not a valid regular expression: {error}. "
             "To find a character such as ( or [ itself, put a backslash before it."
         )
-    among = f", among the files that match {search.glob}" if search.glob else ""
-    if_empty = (
-        f"No matches in {search.start.label}{among}. Try a shorter pattern, or (?i) to ignore case."
-    )
-    chunks = _chunks_to_search(query, roots, settings, search)
-    try:
-        return await query.page(_lines(query, search, chunks), if_empty, _IF_LATE)
-    except MemoryError:
-        raise ToolError("The pattern needs too much memory. Use a simpler one.") from None
 
 
 async def _lines(query: Query, search: Search, chunks: Generator[Chunk, None, None]) -> Lines:
@@ -72,7 +88,8 @@ async def _matched(
     async def match(batch: list[Chunk], timeout: float) -> list[list[Hit]]:
         texts = [chunk.text for chunk in batch]
         max_hits = query.offset + MAX_LINES + 1
-        return await run_in_process(find_hits, pattern, texts, max_hits, timeout=timeout)
+        async with asyncio.timeout(query.time_left()):  # this limits the wait for a process too
+            return await run_in_process(find_hits, pattern, texts, max_hits, timeout=timeout)
 
     async with contextlib.aclosing(in_batches(chunks, _is_full)) as batches:
         async for batch in batches:
@@ -96,22 +113,34 @@ def _is_full(batch: list[Chunk]) -> bool:
 
 
 def _chunks_to_search(
-    query: Query, roots: Roots, settings: Settings, search: Search
+    query: Query, roots: Roots, settings: Settings, search: Search, coverage: Coverage
 ) -> Generator[Chunk, None, None]:
     if not os.path.isdir(search.start.path):
         yield from _chunks_of_file(search.start, settings)
+        coverage.searched.append(search.start)
         return
     globs = parse_file_filter(search.glob or "**")
     for place, is_folder, is_ignored in walk(roots, search.start, globs, query.time_left):
-        if not is_folder:
-            with contextlib.suppress(ToolError):  # binary, secret, a pipe, or not readable
-                for chunk in _chunks_of_file(place, settings):
-                    yield chunk._replace(is_ignored=is_ignored)
+        if is_folder:
+            continue
+        try:
+            for chunk in _chunks_of_file(place, settings):
+                yield chunk._replace(is_ignored=is_ignored)
+        except _PdfFileError:
+            coverage.skipped[PDFS].append(place)
+        except _BinaryFileError:
+            coverage.skipped[BINARY_FILES].append(place)
+        except ToolError:
+            coverage.skipped[UNREADABLE_FILES].append(place)
+        else:
+            coverage.searched.append(place)
 
 
 def _chunks_of_file(place: Place, settings: Settings) -> Generator[Chunk, None, None]:
     with opened(place, settings) as content:
         if content.encoding is None:
-            advice = " Read a PDF page by page." if content.is_pdf else ""
-            raise ToolError(f"{place.label} is a binary file. Only text can be searched.{advice}")
+            message = f"{place.label} is a binary file. Only text can be searched."
+            if content.is_pdf:
+                raise _PdfFileError(f"{message} Read a PDF page by page.")
+            raise _BinaryFileError(message)
         yield from split_into_chunks(place, map(content.encoding.shown, content.blocks()))

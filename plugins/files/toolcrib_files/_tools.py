@@ -49,12 +49,12 @@ class Files(ToolSet):
         return [each for each in chosen if each.read_only or not is_read_only]
 
     def _to_read(self, path: str, tool_context: Context) -> list[Permission]:
-        return [self._find(path, tool_context).needs("read")]
+        return self._find(path, tool_context).needs("read")
 
     def _to_write(self, path: str, context: Context) -> list[Permission]:
         place = self._find(path, context)
         self._check_writable(place)
-        return [place.needs("write")]
+        return place.needs("write")
 
     def _to_edit(self, path: str, context: Context) -> list[Permission]:
         return self._to_read(path, context) + self._to_write(path, context)

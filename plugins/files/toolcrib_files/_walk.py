@@ -41,7 +41,8 @@ def walk(
     is_recursive = any("**" in glob for glob in globs)
     rules = IgnoreRules.above(start) if is_recursive else None
     ignored: list[_Visit] = []
-    # The bottom of the stack is reached once all else is done, and by then `ignored` is complete.
+    # Ignored entries are put aside in `ignored` during the walk. Its iterator is at the bottom of
+    # the stack, so they are visited last.
     stack = [iter(ignored), _visits(start, _disk.entries(start), globs, rules, check_time)]
     while stack:
         check_time()
@@ -57,6 +58,7 @@ def walk(
         if visit.is_match and not entry.is_link:
             yield Found(place, entry.is_folder, is_ignored)
         elif visit.is_match and (target := roots.resolve(place.path, place.label)):
+            target = target._replace(typed_path=place.typed_path)
             yield Found(target, target.path.is_dir(), is_ignored)
         if visit.globs_inside:
             try:

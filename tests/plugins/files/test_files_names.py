@@ -90,3 +90,26 @@ def test_a_unc_path_is_refused_before_it_is_resolved(call, path, monkeypatch):
 def test_a_doubled_slash_before_a_root_still_works(call, root):
     (root / "a").write_text("tea")
     assert call("read_file", path=f"/{root}/a").content == "tea"
+
+
+def test_a_write_does_not_replace_a_file_in_a_lookalike_folder(files, root, tmp_path):
+    folder = root / "re\xa0port"
+    folder.mkdir()
+    (folder / "a").write_text("tea")
+    result = files()("write_file", path="re port/a", content="")
+    assert r'"re\u00a0port/a" exists' in result.content
+    assert not files(roots=[folder])("write_file", path=f"{root}/re port/a", content="").ok
+    assert (folder / "a").read_text() == "tea"
+
+
+def test_a_deny_rule_on_the_typed_path_holds(files, root):
+    (root / "a\xa0b").mkdir()
+    for name in (ON_DISK, "a\xa0b/c"):
+        (root / name).write_text("tea")
+    call = files(Permissions(["*"], deny=[f"*:file:root/{TYPED}", "*:file:root/a b/c"]))
+    assert call("read_file", path=TYPED).error == "denied"
+    assert call("read_file", path="a b/c").error == "denied"
+    assert call("search_files", pattern="tea", path="a b").content.startswith("No matches")
+    call = files(Permissions(["*"], deny=[f"write:file:root/{TYPED}"]))
+    assert call("edit_file", path=TYPED, old="tea", new="").error == "denied"
+    assert call("read_file", path=TYPED).content == "tea"

@@ -50,7 +50,7 @@ def test_a_glob_chooses_the_files(call, root, glob, expected):
 
 
 def test_a_glob_that_finds_nothing_is_named(call):
-    assert "match *.rs" in call("search_files", pattern="tea", glob="*.rs").content
+    assert "glob *.rs" in call("search_files", pattern="tea", glob="*.rs").content
     assert "cannot exclude" in call("search_files", pattern="tea", glob="!*.md").content
     assert not call("search_files", pattern="tea", glob="../*").ok
 
@@ -175,3 +175,25 @@ def test_slow_searches_do_not_hold_up_other_calls(root):
         assert all(task.cancel() for task in slow)
 
     asyncio.run(main())
+
+
+def test_a_search_with_no_matches_says_what_it_did_not_search(call, root):
+    create(root, {"a.py": "tea", "b.pdf": "%PDF-1.4 milk", ".env": "milk"})
+    create(root, {f"{number}.bin": "\0\1milk" for number in range(5)})
+    no_file = call("search_files", pattern="tea", glob="*.py,*.md").content
+    assert "no file in . matches the glob *.py,*.md" in no_file
+    assert "*.{py,md}" in no_file
+    assert call("search_files", pattern="milk").content.splitlines() == [
+        "No matches in .. Try a shorter pattern, or (?i) to ignore case.",
+        "[Not searched: files that may hold secrets or cannot be read: .env]",
+        "[Not searched: binary files: 0.bin, 1.bin, 2.bin and more]",
+        "[Not searched: PDFs (read them page by page): b.pdf]",
+    ]
+    assert "none of the files could" in call("search_files", pattern="milk", glob="*.pdf").content
+
+
+def test_a_search_with_no_matches_reveals_no_denied_file(files, root):
+    call = files(Permissions(deny=["read:file:root/private"]))
+    before = call("search_files", pattern="milk", glob="a.*").content
+    create(root, {"private/a.txt": "tea", "private/a.pdf": "%PDF-1.4"})
+    assert call("search_files", pattern="milk", glob="a.*").content == before
