@@ -11,7 +11,7 @@ from toolcrib_http._html.render import whole_page
 
 _MAX_TAGS = 300_000  # a few seconds of work
 _MAX_MEMORY = 256 * 2**20
-_SECONDS_FOR_A_STEP = 14  # two steps and a request's 30 seconds fit into an executor's 60
+_SECONDS_FOR_A_STEP = 14  # with no queue, two steps and a 30-second request fit into 60 seconds
 _OVER_LIMITS = (TimeoutError, MemoryError, ChildProcessError)
 
 _EXTRACT = 'Extract: main content only. Whole page: view="page"'
