@@ -76,7 +76,7 @@ def install(session: nox.Session) -> None:
 def services(session: nox.Session) -> None:
     """The tests that need installed servers and Node.js, or the embedding model."""
     sync(session)
-    session.run("pytest", "-m", "services", *session.posargs)
+    session.run("pytest", "-m", "services", *PARALLEL, "--dist=loadfile", *session.posargs)
 
 
 @nox.session
