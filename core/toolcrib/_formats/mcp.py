@@ -96,7 +96,7 @@ def _with_working_references(schema: Schema) -> Any:
     references = _LOCAL_REFERENCE.findall(dumps(schema))
     if any(follow(schema, unquote(reference)) is None for reference in references):
         with contextlib.suppress(ToolcribError):
-            return standard_form(schema)
+            return standard_form(encode_exactly(schema))
     return encode_exactly(schema)
 
 

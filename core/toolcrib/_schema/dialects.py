@@ -1,11 +1,11 @@
 """Converting a raw schema to draft 2020-12, and fixing the small faults that real servers ship."""
 
 import graphlib
+import json
 import re
 from typing import Any, NamedTuple
 
 from toolcrib._schema import Schema, follow, map_subschemas, unquote
-from toolcrib._schema.encoding import encode_exactly
 from toolcrib._schema.keywords import TYPE_NAMES, fix_values, schema_error, upgrade_keywords
 from toolcrib._schema.misplaced import Definitions
 
@@ -26,11 +26,13 @@ _MAX_CHECKS_OF_ONE_VALUE = 10_000
 def standard_form(schema: Schema) -> Schema:
     """Return a copy of a raw schema in draft 2020-12, with its common faults fixed.
 
+    The schema must be plain JSON data, as `encode_exactly` returns it.
+
     Raises:
         ToolcribError: A fault cannot be fixed. The message names its location.
     """
     is_old_draft = bool(re.search(r"draft-0[3-7]", str(schema.get("$schema"))))
-    return _Normaliser(is_old_draft).normalise(encode_exactly(schema))
+    return _Normaliser(is_old_draft).normalise(json.loads(json.dumps(schema)))
 
 
 class _Reference(NamedTuple):

@@ -37,7 +37,7 @@ class _Schemas:
     @functools.cached_property
     def is_valid_output(self) -> Callable[[Any], bool]:
         try:
-            return Shape(standard_form(self.output or {})).validator.is_valid
+            return Shape(standard_form(encode_exactly(self.output or {}))).validator.is_valid
         except ToolcribError:  # a hand-written output schema that cannot be used
             return lambda _: True
 

@@ -1,13 +1,15 @@
 """Sending a request and following its redirects, with every check made at every hop."""
 
 import asyncio
+import contextlib
 import time
+from collections.abc import AsyncIterator
 
 import httpcore
 import httpx
 
 from toolcrib import ErrorKind, ToolContext, ToolError, ToolResult
-from toolcrib_http._hosts import Policy, is_loopback
+from toolcrib_http._hosts import Policy, address_of, is_loopback
 from toolcrib_http._pools import Pools, resolve
 from toolcrib_http._proxy import Proxy
 from toolcrib_http._request import Request
@@ -19,27 +21,37 @@ from toolcrib_http._settings import Settings
 _MAX_REDIRECTS = 10
 _MAX_REDIRECT_BYTES = 2**16  # its body is read only so that the connection can be used again
 _DEFAULT_HEADERS = {"user-agent": "toolcrib-http", "accept": "*/*"}
-_FAILURES = (httpcore.NetworkError, httpcore.ProtocolError, httpcore.TimeoutException, OSError)
+_FAILURES = (
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.TimeoutException,
+    httpx.TransportError,
+    OSError,
+)
 _PROXY_LOGIN_REQUIRED = 407
 
 
 class Client:
-    """Makes the requests of one tool."""
+    """Makes the requests of one tool or one API. A transport replaces its own connections."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
         proxy = None if settings.proxy is None else Proxy.parse(settings.proxy)
         self.policy = Policy(settings.hosts)
         self._settings = settings
         self._secrets = Secrets(settings.secret_headers, proxy.secrets if proxy else ())
         self._direct = Pools(self.policy)
         self._proxied = Pools(self.policy, proxy) if proxy else None
+        self._transport = transport
 
     async def fetch(self, request: Request, view: str, context: ToolContext) -> ToolResult:
         """Make a request, and return the result with every secret hidden."""
+        secrets = self._secrets.also_hiding(request.secrets)
         try:
-            return await self._follow(request, view, context)
+            return await self._follow(request, view, context, secrets)
         except ToolError as error:
-            raise ToolError(self._secrets.hide(str(error))) from None
+            raise ToolError(secrets.hide(str(error))) from None
 
     async def aclose(self) -> None:
         """Close all connections."""
@@ -47,7 +59,9 @@ class Client:
         if self._proxied:
             await self._proxied.close()
 
-    async def _follow(self, first: Request, view: str, context: ToolContext) -> ToolResult:
+    async def _follow(
+        self, first: Request, view: str, context: ToolContext, secrets: Secrets
+    ) -> ToolResult:
         request = first
         seconds_left = self._settings.timeout  # waiting for a permission does not count
         permitted = {first.permission}
@@ -63,14 +77,14 @@ class Client:
                     f"{prefix}{request.origin} did not answer within {self._settings.timeout:g} "
                     "seconds. It may still have got the request. Try later, or another URL."
                 )
-                return ToolResult(self._secrets.hide(message), error=ErrorKind.TIMEOUT)
+                return ToolResult(secrets.hide(message), error=ErrorKind.TIMEOUT)
             except ToolError as error:
                 raise ToolError(f"{prefix}{error}") from None
             seconds_left -= time.monotonic() - started
-            if response.location is None:
-                return await present(response, request, first, view, self._secrets)
+            if response.location is None or not request.follows_redirects:
+                return await present(response, request, first, view, secrets)
 
-            location = self._secrets.hide(response.location)  # before it is shortened
+            location = secrets.hide(response.location)  # before it is shortened
             moved = f"{request.url} answered {response.status} with a redirect to {location:.500}"
             try:
                 request = request.redirected(response.status, response.location)
@@ -83,7 +97,7 @@ class Client:
                     f"Permission denied: {moved}, and {permission} has not been granted. "
                     "If you need that URL, request it directly."
                 )
-                return ToolResult(self._secrets.hide(message), error=ErrorKind.DENIED)
+                return ToolResult(secrets.hide(message), error=ErrorKind.DENIED)
             permitted.add(permission)
         raise ToolError(
             f"{first.url} redirects in a loop or more than {_MAX_REDIRECTS} times, last to "
@@ -93,29 +107,12 @@ class Client:
     async def _send(self, request: Request, first: Request, seconds: float) -> Response:
         """Make one hop. If the body breaks off, the response has the part that arrived."""
         self.policy.check_host(request.host, request.port)
-        # To a proxy, loopback would mean its own machine.
-        proxied = None if is_loopback(request.host) else self._proxied
-        pool = await (proxied or self._direct).get()
-        url = httpcore.URL(
-            scheme=request.url.scheme,
-            host=request.host,
-            port=request.port,
-            target=request.url.raw_path,
-        )
-        headers = self._headers(request, first)
         response = None
         try:
-            async with asyncio.timeout(seconds):
-                if proxied:
-                    await self._check_for_proxy(request)
-                stream = pool.stream(request.method, url, headers=headers, content=request.body)
-                async with stream as reply:
-                    if proxied and reply.status == _PROXY_LOGIN_REQUIRED:
-                        raise httpcore.ProxyError("407 Proxy Authentication Required")
-                    response = Response(
-                        reply.status, httpx.Headers(reply.headers), self._settings.max_bytes
-                    )
-                    await _read_body(reply, response)
+            async with asyncio.timeout(seconds), self._open(request, first) as reply:
+                headers = httpx.Headers(reply.headers)
+                response = Response(reply.status, headers, self._settings.max_bytes)
+                await _read_body(reply, response)
         except httpcore.ProxyError as error:
             raise ToolError(_describe_refusal(request, error)) from None
         except _FAILURES as error:
@@ -123,11 +120,43 @@ class Client:
             if response is None and is_late:
                 raise
             if response is None:
-                subject = f"{request.origin}, through the proxy," if proxied else request.origin
-                raise ToolError(f"{subject} {_describe_failure(error)}") from None
+                route = ", through the proxy," if self._proxy_for(request) else ""
+                raise ToolError(f"{request.origin}{route} {_describe_failure(error)}") from None
             late = f"the time limit of {self._settings.timeout:g} seconds passed"
             response.cut = late if is_late else "the connection broke"
         return response
+
+    @contextlib.asynccontextmanager
+    async def _open(self, request: Request, first: Request) -> AsyncIterator[httpcore.Response]:
+        """Send a request, and yield the reply before its body is read."""
+        headers = self._headers(request, first)
+        if self._transport:
+            self._check_for_transport(request)
+            sent = httpx.Request(request.method, request.url, headers=headers, content=request.body)
+            async with contextlib.aclosing(await self._transport.handle_async_request(sent)) as got:
+                yield httpcore.Response(
+                    got.status_code, headers=got.headers.raw, content=got.stream
+                )
+            return
+
+        proxied = self._proxy_for(request)
+        if proxied:
+            await self._check_for_proxy(request)
+        pool = await (proxied or self._direct).get()
+        url = httpcore.URL(
+            scheme=request.url.scheme,
+            host=request.host,
+            port=request.port,
+            target=request.url.raw_path,
+        )
+        async with pool.stream(request.method, url, headers=headers, content=request.body) as reply:
+            if proxied and reply.status == _PROXY_LOGIN_REQUIRED:
+                raise httpcore.ProxyError("407 Proxy Authentication Required")
+            yield reply
+
+    def _proxy_for(self, request: Request) -> Pools | None:
+        """To a proxy, loopback would mean its own machine."""
+        return None if self._transport or is_loopback(request.host) else self._proxied
 
     def _headers(self, request: Request, first: Request) -> list[tuple[bytes, bytes]]:
         headers = {"host": request.origin.partition("//")[2]} | _DEFAULT_HEADERS
@@ -138,6 +167,12 @@ class Client:
             headers.pop("proxy-authorization", None)  # it would replace the operator's login
         headers |= self._secrets.headers(request, first)
         return [(name.title().encode(), value.encode()) for name, value in headers.items()]
+
+    def _check_for_transport(self, request: Request) -> None:
+        """The transport resolves names itself, so only an address in the URL can be checked."""
+        address = "127.0.0.1" if request.host == "localhost" else request.host
+        if address_of(address):
+            self.policy.reachable(request.host, request.port, [address])
 
     async def _check_for_proxy(self, request: Request) -> None:
         if ":" in request.host:  # httpcore would send it without brackets, as another address
@@ -171,7 +206,7 @@ def _describe_failure(error: Exception) -> str:
             f"has a certificate that is not trusted: {cause}. If a company's own authority signed "
             "it, ask the user to add that to the system's trust store, or to SSL_CERT_FILE."
         )
-    if isinstance(error, httpcore.ConnectError | OSError):
+    if isinstance(error, httpcore.ConnectError | httpx.ConnectError | OSError):
         return f"cannot be reached: {cause}. Check the URL, or try later."
     return (
         f"gave no answer: {cause}. It may still have got the request. Check before you repeat it."

@@ -18,10 +18,18 @@ _HARMLESS = ("accept", "accept-language", "content-type", "range", "user-agent")
 
 
 class Request(NamedTuple):
+    """One request.
+
+    Attributes:
+        secrets: The credentials that its sender has put in its URL, headers or body.
+    """
+
     method: str
     url: httpx.URL
     headers: dict[str, str]
     body: bytes | None
+    secrets: tuple[str, ...] = ()
+    follows_redirects: bool = True
 
     @classmethod
     def of(cls, method: str, url: str, headers: dict[str, str], body: Any) -> "Request":
@@ -71,9 +79,17 @@ class Request(NamedTuple):
             moved = moved._replace(method="GET", headers=kept, body=None)
         if moved.origin != self.origin:
             moved = moved._replace(
-                headers={k: v for k, v in moved.headers.items() if k in _HARMLESS}
+                url=_without_secrets(moved.url, self.secrets),
+                headers={k: v for k, v in moved.headers.items() if k in _HARMLESS},
             )
         return moved
+
+
+def _without_secrets(url: httpx.URL, secrets: tuple[str, ...]) -> httpx.URL:
+    """Many servers copy the query into a redirect, and with it any API key."""
+    pairs = url.query.decode().split("&")
+    kept = [p for p in pairs if urllib.parse.unquote_plus(p.partition("=")[2]) not in secrets]
+    return url if kept == pairs else url.copy_with(query="&".join(kept).encode() or None)
 
 
 def _checked(text: str, base: httpx.URL | None = None) -> httpx.URL:

@@ -14,6 +14,8 @@ from toolcrib_http._secrets import Secrets
 _SHOWN_HEADERS = ("location", "link", "retry-after", "allow", "content-range", "www-authenticate")
 _PARTIAL_CONTENT = 206
 
+DATA = "data"  # the view of an API's reply: markup is not converted, and binary data is kept
+
 
 @attrs.frozen
 class _Text:
@@ -35,7 +37,10 @@ class _Text:
 async def present(
     response: Response, request: Request, first: Request, view: str, secrets: Secrets
 ) -> ToolResult:
-    """Return the result for the response to `request`, which `first` may have redirected to."""
+    """Return the result for the response to `request`, which `first` may have redirected to.
+
+    The view is one of `http_request`'s, or `DATA`.
+    """
     try:
         body = await asyncio.to_thread(read_body, response)
     except ValueError:
@@ -63,7 +68,8 @@ async def present(
         if request.method == "HEAD" or name in _SHOWN_HEADERS:
             lines.append(f"{name.title()}: {value}")
     if body.cut:
-        lines.append(f"Truncated: {body.cut}. {_how_to_get_the_rest(body, response, first)}")
+        advice = _how_to_get_the_rest(body, response, first, view)
+        lines.append(f"Truncated: {body.cut}. {advice}")
     elif text.cut:
         lines.append(f"Truncated: {text.cut}")
     if text.note:
@@ -72,9 +78,10 @@ async def present(
     heading = secrets.hide("\n".join(lines))
     shown = text.whole if text.shown is None else text.shown
     facts = {"status": response.status, "url": url, "truncated": bool(body.cut or text.cut)}
+    keeps_bytes = view == DATA and body.kind in ("binary", "pdf")
     return ToolResult(
         f"{heading}\n\n{shown}" if shown else heading,
-        value=facts | {"headers": headers, "body": text.whole},
+        value=facts | {"headers": headers, "body": body.data if keeps_bytes else text.whole},
         metadata=facts,
     )
 
@@ -84,6 +91,8 @@ async def _as_text(body: Body, view: str, url: str, limit: int, secrets: Secrets
         return _Text(_describe(body))
     if body.kind == "pdf":
         text = await _pdf_text(body, limit)
+    elif body.kind == "html" and view == DATA:
+        text = _Text(await asyncio.to_thread(secrets.hide_in_markup, body.text))
     elif body.kind == "html":
         markup = await asyncio.to_thread(secrets.hide_in_markup, body.text)
         page = await page_text(markup, view, url, limit)
@@ -117,13 +126,15 @@ def _describe(body: Body) -> str:
     return f"[Binary content: {body.media_type}, {size} bytes.]"
 
 
-def _how_to_get_the_rest(body: Body, response: Response, first: Request) -> str:
+def _how_to_get_the_rest(body: Body, response: Response, first: Request, view: str) -> str:
     if first.method != "GET":
         return f"The server has received the {first.method}, so do not repeat it to get the rest."
     if body.cut == response.over_limit:
         otherwise = "ask the user to raise the setting max_bytes"
     else:
         otherwise = "try again later"
+    if view == DATA:  # the model cannot add a Range header
+        return f"Request less, or {otherwise}."
     ignores_ranges = response.headers.get("accept-ranges") == "none" or (
         "range" in first.headers and response.status != _PARTIAL_CONTENT
     )

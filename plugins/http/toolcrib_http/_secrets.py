@@ -1,5 +1,6 @@
 """Headers that go to their own hosts, and never to the model."""
 
+import copy
 import html
 import re
 from collections.abc import Iterable, Mapping
@@ -26,9 +27,13 @@ class Secrets:
             for name, value in table.items()
             if not _NO_SECRET.fullmatch(name)
         }
-        # A server may echo just the token of "Bearer TOKEN", or the value of one cookie.
-        tokens = {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
-        self._values = values | tokens | set(others)
+        self._values = _with_tokens(values) | set(others)
+
+    def also_hiding(self, values: Iterable[str]) -> "Secrets":
+        """Return a copy that hides these values too."""
+        extended = copy.copy(self)
+        extended._values = self._values | _with_tokens(set(values))
+        return extended
 
     def headers(self, request: Request, first: Request) -> dict[str, str]:
         """Return the headers for one hop. Those for the first origin go to no other."""
@@ -56,6 +61,11 @@ class Secrets:
         text = html.unescape(re.sub(r"&#[0-9]{100,}", "", markup))  # int() refuses huge numbers
         hidden = self.hide(text)
         return markup if hidden == text else html.escape(hidden, quote=False)
+
+
+def _with_tokens(values: set[str]) -> set[str]:
+    """A server may echo just the token of "Bearer TOKEN", or the value of one cookie."""
+    return values | {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
 
 
 def _is_safe(request: Request, pattern: HostPattern) -> bool:

@@ -1,0 +1,144 @@
+"""Building a request from a model's arguments and the operator's additions."""
+
+import contextlib
+import re
+import urllib.parse
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from toolcrib_openapi._calling.credentials import Addition
+from toolcrib_openapi._calling.payloads import encode_body
+from toolcrib_openapi._calling.styles import as_json, as_pairs, as_text, escape_for, percent_encode
+from toolcrib_openapi._spec.endpoints import Endpoint
+from toolcrib_openapi._spec.parameters import PLACEHOLDER, Parameter, Place
+
+_LONGEST_URL = 60_000  # httpx takes 65,536 characters, and a credential may still be added
+_SAFE_IN_A_PATH = "/%:@!$&'()*+,;="
+
+
+class InvalidArgumentError(Exception):
+    """An argument fits the schema, but cannot be sent. The message is meant for the model."""
+
+
+class Request(NamedTuple):
+    """A request whose query and cookies are lists of encoded `name=value` pairs."""
+
+    location: str
+    query: list[str]
+    headers: dict[str, str]
+    cookies: list[str]
+    body: bytes | None
+
+    @property
+    def url(self) -> str:
+        return f"{self.location}?{'&'.join(self.query)}" if self.query else self.location
+
+    @property
+    def all_headers(self) -> dict[str, str]:
+        return self.headers | {"cookie": "; ".join(self.cookies)} if self.cookies else self.headers
+
+    def with_additions(self, additions: Iterable[Addition]) -> "Request":
+        """Return the request with credentials and headers. Of two headers, the later wins."""
+        query, headers, cookies = list(self.query), dict(self.headers), list(self.cookies)
+        for location, name, value, _ in additions:
+            if location == "query":
+                query.append(f"{percent_encode(name)}={percent_encode(value)}")
+            elif location == "cookie":
+                cookies.append(f"{name}={value}")
+            elif name == "cookie":
+                cookies.append(value)
+            elif name != "content-type" or name not in self.headers:  # the body decides its type
+                headers[name] = value
+        return self._replace(query=query, headers=headers, cookies=cookies)
+
+
+def build_request(
+    endpoint: Endpoint, arguments: Mapping[str, Any], reserved: Collection[Place]
+) -> Request:
+    """Return the request for a call, as yet without credentials.
+
+    Args:
+        endpoint: The operation.
+        arguments: The model's arguments. Null counts as an omitted parameter.
+        reserved: The places of the credentials, which no key of an object may take.
+
+    Raises:
+        InvalidArgumentError: An argument cannot be sent.
+    """
+    known = {parameter.argument for parameter in endpoint.parameters}
+    if unknown := arguments.keys() - known - ({"body"} if endpoint.body else set()):
+        raise InvalidArgumentError(f"{min(unknown):.80}: there is no such parameter")
+
+    in_path, headers = {}, {"accept": endpoint.accept}
+    pairs: dict[str, list[str]] = {"query": list(endpoint.fixed_query), "cookie": []}
+    for parameter in endpoint.parameters:
+        value = arguments.get(parameter.argument)
+        if value is None:
+            continue
+        value = as_json(value) if parameter.is_json else value
+        with _about(parameter.argument):
+            if parameter.location == "path":
+                in_path[parameter.name] = _for_the_path(parameter, value)
+            elif parameter.location == "header":
+                headers[parameter.name.lower()] = _for_a_header(parameter, value)
+            else:
+                pairs[parameter.location] += _as_pairs(parameter, value, reserved)
+
+    data = None
+    if (body := endpoint.body) and "body" in arguments:
+        is_omitted = arguments["body"] is None and not (body.is_required and body.kind == "json")
+        if not is_omitted:
+            with _about("body"):
+                _, data, media_type = encode_body(arguments["body"], body)
+            headers |= {"content-type": media_type} if media_type else {}
+
+    path = "/".join(_fill(segment, in_path) for segment in endpoint.path.split("/"))
+    request = Request(endpoint.server + path, pairs["query"], headers, pairs["cookie"], data)
+    if len(request.url) > _LONGEST_URL:
+        raise InvalidArgumentError(f"the URL would have over {_LONGEST_URL:,} characters")
+    return request
+
+
+@contextlib.contextmanager
+def _about(argument: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidArgumentError(f"{argument}: {error}") from None
+
+
+def _for_the_path(parameter: Parameter, value: Any) -> str:
+    text = as_text(parameter.name, value, parameter.style, percent_encode)
+    # Some proxies decode %2F, and then resolve the path.
+    if ".." in re.split(r"[/\\]", urllib.parse.unquote(text)):
+        raise ValueError('a value in the path cannot be "..", or have it between slashes')
+    return text
+
+
+def _for_a_header(parameter: Parameter, value: Any) -> str:
+    text = as_text(parameter.name, value, parameter.style, str)
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text):
+        raise ValueError("a header must be one line of text")
+    return text
+
+
+def _as_pairs(parameter: Parameter, value: Any, reserved: Collection[Place]) -> list[str]:
+    pairs = as_pairs(parameter.name, value, parameter.style, escape_for(parameter.style))
+    for key, _ in pairs:
+        if (parameter.location, urllib.parse.unquote(key)) in reserved:
+            raise ValueError(f"the key {key} is reserved for the credentials")
+    return [f"{key}={text}" for key, text in pairs]
+
+
+def _fill(template: str, values: Mapping[str, str]) -> str:
+    """Return one segment of the path. An empty one, or a dot, would lead to another resource."""
+    parts = PLACEHOLDER.split(template)  # literal text and names, in turn
+    names = parts[1::2]
+    parts[::2] = [urllib.parse.quote(text, safe=_SAFE_IN_A_PATH) for text in parts[::2]]
+    parts[1::2] = [values.get(name, "") for name in names]
+    segment = "".join(parts)
+    if names and (segment in (".", "..") or not all(parts[1::2])):
+        raise InvalidArgumentError(
+            f'{", ".join(names)}: a value in the path cannot be empty, "." or ".."'
+        )
+    return segment

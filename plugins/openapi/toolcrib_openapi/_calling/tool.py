@@ -1,0 +1,121 @@
+"""The tool for one operation."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from toolcrib import (
+    ErrorKind,
+    Permission,
+    Tool,
+    ToolContext,
+    ToolDescriptor,
+    ToolError,
+    ToolResult,
+)
+from toolcrib_http import ApiClient
+from toolcrib_openapi._calling.credentials import (
+    Access,
+    Addition,
+    OAuthClient,
+    bearer,
+    header_additions,
+)
+from toolcrib_openapi._calling.requests import InvalidArgumentError, Request, build_request
+from toolcrib_openapi._calling.results import operation_result
+from toolcrib_openapi._calling.tokens import Tokens
+from toolcrib_openapi._spec.endpoints import Endpoint
+from toolcrib_openapi._spec.parameters import Place
+
+Headers = (
+    Mapping[str, str] | Callable[[ToolContext], Mapping[str, str] | Awaitable[Mapping[str, str]]]
+)
+
+_UNAUTHORIZED = 401
+
+
+@attrs.frozen
+class Connection:
+    """What the tools of one API share.
+
+    Attributes:
+        reserved: The parameters that the credentials and the fixed headers fill.
+    """
+
+    client: ApiClient
+    tokens: Tokens
+    headers: Headers = attrs.field(repr=False)
+    reserved: Collection[Place]
+
+
+class OperationTool(Tool):
+    """Sends the requests of one operation."""
+
+    def __init__(
+        self,
+        descriptor: ToolDescriptor,
+        endpoint: Endpoint,
+        permission: Permission,
+        access: Access,
+        connection: Connection,
+    ) -> None:
+        super().__init__(descriptor=descriptor, read_only=permission.operation == "read")
+        self._endpoint = endpoint
+        self._permission = permission
+        self._access = access
+        self._connection = connection
+
+    def permissions(self, arguments: dict[str, Any]) -> Iterator[Permission]:
+        yield self._permission
+
+    async def execute(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        try:
+            request = build_request(self._endpoint, arguments, self._connection.reserved)
+        except InvalidArgumentError as error:
+            message = f"Invalid arguments for {(context.call or self).name}: {error}."
+            return ToolResult(message, error=ErrorKind.INVALID_ARGUMENTS)
+
+        headers = await self._headers(context)
+        sent, tokens = await self._send(request, headers, context)
+        # A token can be revoked before it expires. After a 401, the request has had no effect.
+        is_refused = sent.metadata.get("status") == _UNAUTHORIZED
+        if is_refused and self._connection.tokens.discard(tokens):
+            sent, _ = await self._send(request, headers, context)
+        missing = [] if any(header.secrets for header in headers) else self._access.missing
+        # With its call set, a result keeps None as its value.
+        return operation_result(sent, self._endpoint, missing).replace(call=context.call)
+
+    async def _headers(self, context: ToolContext) -> list[Addition]:
+        headers = self._connection.headers
+        if not callable(headers):
+            return header_additions(headers)
+        found = await asyncio.to_thread(headers, context)  # it may have to ask a secret store
+        found = await found if inspect.isawaitable(found) else found
+        return header_additions(found or {}, context.caller)
+
+    async def _send(
+        self, request: Request, headers: list[Addition], context: ToolContext
+    ) -> tuple[ToolResult, list[str]]:
+        """Send the request with its credentials. Return the result, and the tokens that it used."""
+        additions, tokens = [], []
+        for credential, scopes in self._access.credentials:
+            if isinstance(credential, OAuthClient):
+                tokens.append(await self._connection.tokens.get(credential, scopes))
+                credential = bearer(tokens[-1])
+            additions.append(credential)
+        request = request.with_additions([*additions, *headers])
+        try:
+            sent = await self._connection.client.send(
+                self._endpoint.method,
+                request.url,
+                headers=request.all_headers,
+                body=request.body,
+                secrets=[secret for each in (*additions, *headers) for secret in each.secrets],
+                context=context,
+            )
+        except ValueError as error:
+            raise ToolError(f"The request was not sent: {error}.") from None
+        return sent, tokens

@@ -1,0 +1,171 @@
+"""An operation's request body: its media type, and the schema that the model is offered."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import attrs
+
+from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
+from toolcrib_openapi._spec.operations import Operation
+from toolcrib_openapi._spec.parameters import Place, Style, annotated, is_json, read_style
+from toolcrib_openapi._spec.schemas import Schemas
+
+JSON = "application/json"
+_FORM = "application/x-www-form-urlencoded"
+_MULTIPART = "multipart/form-data"
+
+# A model cannot send bytes, and must not be able to name a local file.
+_FILE = {
+    "type": ["string", "object"],
+    "properties": {
+        "filename": {"type": "string"},
+        "text": {"type": "string"},
+        "base64": {"type": "string"},
+        "media_type": {"type": "string"},
+    },
+    "additionalProperties": False,
+}
+_FILE_NOTE = "A file: its content as text, or an object with either text or base64."
+
+Kind = Literal["json", "multipart", "form", "file", "text"]
+_PREFERENCE: tuple[Kind, ...] = ("json", "multipart", "form", "file", "text")
+
+
+@attrs.frozen
+class Body:
+    """How the argument `body` is sent.
+
+    Attributes:
+        styles: The style of each field of a form for which the spec gives one.
+        field_types: The media type of each field for which the spec gives one.
+        files: The fields that are files.
+    """
+
+    kind: Kind
+    media_type: str
+    schema: Any
+    is_required: bool
+    styles: Mapping[str, Style] = attrs.Factory(dict)
+    field_types: Mapping[str, str] = attrs.Factory(dict)
+    files: frozenset[str] = frozenset()
+
+
+def read_body(
+    operation: Operation, declared: dict[Place, Object], document: Document, schemas: Schemas
+) -> Body | None:
+    """Return the body in the media type that suits a model best, or None if there is no body."""
+    fields = document.object(operation.fields.get("requestBody"), "its request body")
+    fields = fields or _from_parameters(operation, declared, document)
+    offered = {
+        str(media_type): document.object(media, "the content of its request body")
+        for media_type, media in document.object(fields.get("content"), "its request body").items()
+    }
+    if not offered:
+        return None
+    kinds = {name: _kind_of(name, schemas.read(offered[name].get("schema"))) for name in offered}
+    media_type = min(offered, key=lambda name: (_PREFERENCE.index(kinds[name]), name != JSON))
+    kind, media = kinds[media_type], offered[media_type]
+    schema = annotated(media.get("schema"), fields)
+    is_required = fields.get("required") is True
+
+    if kind == "json":
+        return Body(kind, JSON if "*" in media_type else media_type, schema, is_required)
+    if kind == "file":
+        return Body(kind, media_type, _as_file(schemas.read(schema)), is_required)
+    if kind == "text":
+        return Body(kind, media_type, _as_string(schemas.read(schema), media_type), is_required)
+
+    styles, field_types = {}, {}
+    for name, given in document.object(media.get("encoding"), 'its "encoding"').items():
+        encoding = document.object(given, 'its "encoding"')
+        if encoding.keys() & {"style", "explode", "allowReserved", "collectionFormat"}:
+            styles[name] = read_style(encoding, "query", document)
+        if listed := as_text(encoding.get("contentType")):
+            field_types[name] = listed.split(",")[0].strip()
+    files: set[str] = set()
+    if kind == "multipart":
+        schema = _with_files(schemas.read(schema), schemas, files)
+    schema = {"allOf": [schema], "type": "object"}
+    return Body(kind, media_type, schema, is_required, styles, field_types, frozenset(files))
+
+
+def _from_parameters(
+    operation: Operation, declared: dict[Place, Object], document: Document
+) -> Object:
+    """Return Swagger's `body` or `formData` parameters as OpenAPI 3's request body."""
+    listed = operation.fields.get("consumes", document.root.get("consumes"))
+    consumes = [str(media_type) for media_type in as_list(listed, 'its "consumes"')]
+    for (location, _), fields in declared.items():
+        if location == "body":
+            media = {"schema": fields.get("schema")}
+            return fields | {"content": dict.fromkeys(consumes or [JSON], media)}
+
+    form = {name: fields for (location, name), fields in declared.items() if location == "formData"}
+    if not form:
+        return {}
+    required = [name for name, fields in form.items() if fields.get("required") is True]
+    has_files = any(fields.get("type") == "file" for fields in form.values())
+    is_multipart = has_files or (_MULTIPART in consumes and _FORM not in consumes)
+    media = {
+        "schema": {"properties": form, "required": required, "additionalProperties": False},
+        "encoding": {
+            name: {"collectionFormat": fields.get("collectionFormat")}
+            for name, fields in form.items()
+            if fields.get("type") == "array"
+        },
+    }
+    return {"required": bool(required), "content": {_MULTIPART if is_multipart else _FORM: media}}
+
+
+def _kind_of(media_type: str, schema: Object) -> Kind:
+    essence = media_type.partition(";")[0].strip().lower()
+    if essence.startswith("multipart/"):
+        return "multipart"
+    if essence == _FORM and schema.get("type") != "string":
+        return "form"
+    if _is_file(schema):
+        return "file"
+    is_sequence = essence.endswith("ndjson")
+    if (is_json(essence) and not is_sequence) or essence in ("*/*", "application/*"):
+        return "json"
+    is_text = essence.startswith("text/") or essence.endswith(("xml", "yaml", _FORM)) or is_sequence
+    return "text" if is_text else "file"
+
+
+def _is_file(schema: Object) -> bool:
+    if "contentMediaType" in schema and "contentEncoding" not in schema:
+        return not is_json(str(schema["contentMediaType"]))
+    return schema.get("format") == "binary"
+
+
+def _as_file(schema: Object) -> Object:
+    return _FILE | {"description": f"{_FILE_NOTE} {schema.get('description', '')}"}
+
+
+def _as_string(schema: Object, media_type: str) -> Object:
+    """The model writes XML and the like itself."""
+    if schema.get("type") in ("string", "integer", "number", "boolean"):
+        return schema
+    fields = f" Its fields: {', '.join(schema['properties'])}." if "properties" in schema else ""
+    description = f"The body, as text in {media_type}.{fields} {schema.get('description', '')}"
+    return {"type": "string", "description": description}
+
+
+def _with_files(schema: Object, schemas: Schemas, files: set[str]) -> Object:
+    """Offer the files of a multipart body and of its alternatives. Their names go in `files`."""
+
+    def offer_files(owner: Object) -> Object:
+        properties = dict(owner.get("properties", {}))
+        for name, given in properties.items():
+            field = schemas.read(given)
+            if _is_file(field):
+                properties[name] = _as_file(field)
+            elif _is_file(item := schemas.read(field.get("items"))):
+                properties[name] = field | {"items": _as_file(item)}
+            else:
+                continue
+            files.add(name)
+        return owner | {"properties": properties}
+
+    alternatives = [offer_files(schemas.read(each)) for each in schema.get("anyOf", ())]
+    return offer_files(schema) | {"anyOf": alternatives}

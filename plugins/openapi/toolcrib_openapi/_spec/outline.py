@@ -1,0 +1,199 @@
+"""Writing a schema out in full, or as deeply as a size limit allows.
+
+Every part starts as a summary, which accepts any value of its type. The summaries are then
+replaced by the real parts, the shallowest first, for as long as there is room. The result has no
+references, so a provider that inlines them cannot make it grow.
+"""
+
+import collections
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from toolcrib_openapi._spec.document import Object
+from toolcrib_openapi._spec.schemas import Schemas
+
+_MAX_DEPTH = 20
+_SUBSCHEMA_KEYWORDS = frozenset({"properties", "items", "prefixItems", "anyOf"})
+_FEW_CHOICES = 10  # a longer enum may be summarised
+_GROWTH_OF_A_PART = 30  # about what a provider's format adds to each part
+# Where room is short, how long a description may be: down to the fields of a body, and below.
+_SHALLOW_TEXT = 300
+_DEEP_TEXT = 100
+
+_to_json = json.JSONEncoder(default=str).encode  # a dict from PyYAML may have dates
+
+
+class Outline(NamedTuple):
+    """A written schema, and about how many characters it takes in a provider's format."""
+
+    schema: Object
+    size: int
+
+
+class _Part(NamedTuple):
+    """A subschema that is still a summary.
+
+    Attributes:
+        schema: As `Schemas.read` returns it.
+        output: Its place in the result, which holds the summary for now.
+        label: How a note refers to it, such as `body.owner`.
+        enclosing: The labels of the parts that contain it, by their `_form`.
+    """
+
+    schema: Object
+    output: Object
+    label: str
+    enclosing: dict[tuple[int, ...], str]
+
+    @property
+    def text_limit(self) -> int:
+        """Where room is short, the longest description of one of its subschemas."""
+        return _SHALLOW_TEXT if len(self.enclosing) < 2 else _DEEP_TEXT
+
+
+def write_whole(root: Object, schemas: Schemas, room: int) -> Outline | None:
+    """Write the schema of a tool's arguments in full. Return None if there is no room for that."""
+    writer = _Writer(root, schemas, room)
+    while writer.waiting:
+        if not writer.expand(writer.waiting.popleft(), text_limit=None):
+            return None
+    return writer.outline
+
+
+def write_summarised(root: Object, schemas: Schemas, room: int) -> Outline:
+    """Write the schema of a tool's arguments with short descriptions, as deeply as possible."""
+    writer = _Writer(root, schemas, room)
+    too_large: collections.deque[_Part] = collections.deque()
+    while writer.waiting or too_large:
+        if writer.waiting:
+            part = writer.waiting.popleft()
+            if not writer.expand(part, part.text_limit):
+                too_large.append(part)
+        else:
+            writer.expand_partly(too_large.popleft())
+    return writer.outline
+
+
+def shorten(text: str, limit: int | None) -> str:
+    """Return the text, or its start and "...", in about `limit` characters of JSON."""
+    if limit is None or len(_to_json(text)) <= limit:
+        return text
+    start = text[:limit]
+    while start and len(_to_json(start)) > limit:  # an escape takes several characters
+        start = start[: len(start) * 9 // 10]
+    return f"{start.rsplit(' ', 1)[0]}..." if start else ""
+
+
+class _Writer:
+    """Holds a schema while it grows. `waiting` has its summaries, the shallowest first."""
+
+    def __init__(self, root: Object, schemas: Schemas, room: int) -> None:
+        self._schemas = schemas
+        self._room = room
+        self.outline = Outline({"type": "object"}, size=0)
+        self.waiting = collections.deque([_Part(root, self.outline.schema, "", {})])
+
+    def expand(self, part: _Part, text_limit: int | None) -> bool:
+        """Replace a summary with the part itself, if there is room. Return whether there was."""
+        if len(part.enclosing) >= _MAX_DEPTH:
+            return False
+        enclosing = part.enclosing | {_form(part.schema): part.label}
+        summarised: list[_Part] = []
+        size = self.outline.size
+
+        def begin(given: Any, step: str) -> Object:
+            nonlocal size
+            size += _GROWTH_OF_A_PART
+            schema = _shortened(self._schemas.read(given), text_limit)
+            if _has_subschemas(schema):
+                if same := enclosing.get(_form(schema)):
+                    return _summary(schema, f"It has the same form as {same}.")
+            elif len(schema.get("enum", ())) <= _FEW_CHOICES:
+                return schema
+            summary = _summary(schema, _note_for(schema))
+            summarised.append(_Part(schema, summary, f"{part.label}{step}".lstrip("."), enclosing))
+            return summary
+
+        expanded = _map_subschemas(part.schema, begin)
+        size += len(_to_json(expanded)) - len(_to_json(part.output))
+        if size > self._room:
+            return False
+        part.output.clear()
+        part.output.update(expanded)
+        self.outline = self.outline._replace(size=size)
+        self.waiting += summarised
+        return True
+
+    def expand_partly(self, part: _Part) -> None:
+        """Write a part without the descriptions within it, and if need be with fewer properties."""
+        if self.expand(part, text_limit=0):
+            return
+        properties = part.schema.get("properties", {})
+        required = set(part.schema.get("required", ()))
+        names = sorted(properties, key=lambda name: name not in required)
+        while names := names[: len(names) * 2 // 3]:
+            note = f"(Summarised: {len(names)} of its {len(properties)} keys are listed)"
+            schema = _summary(part.schema, note) | {
+                "properties": {name: properties[name] for name in names},
+                "required": [name for name in names if name in required],
+                "additionalProperties": True,
+            }
+            if self.expand(part._replace(schema=schema), text_limit=0):
+                return
+
+
+def _map_subschemas(schema: Object, change: Callable[[Any, str], Any]) -> Object:
+    """Return a copy with `change(subschema, step)` in place of each direct subschema."""
+    changed = dict(schema)
+    if "properties" in schema:
+        properties = schema["properties"].items()
+        changed["properties"] = {name: change(each, f".{name}") for name, each in properties}
+    for keyword, step in (("items", "[]"), ("additionalProperties", ".*")):
+        if not isinstance(schema.get(keyword, True), bool):
+            changed[keyword] = change(schema[keyword], step)
+    if "prefixItems" in schema:
+        leading = enumerate(schema["prefixItems"])
+        changed["prefixItems"] = [change(each, f"[{index}]") for index, each in leading]
+    if "anyOf" in schema:
+        changed["anyOf"] = [change(each, "") for each in schema["anyOf"]]
+    return changed
+
+
+def _form(schema: Object) -> tuple[int, ...]:
+    """Identify a schema by its subschemas, which are the same through every reference to it."""
+    ids: list[int] = []
+    _map_subschemas(schema, lambda subschema, _: ids.append(id(subschema)))
+    return tuple(ids)
+
+
+def _has_subschemas(schema: Object) -> bool:
+    has_typed_values = not isinstance(schema.get("additionalProperties", True), bool)
+    return has_typed_values or not _SUBSCHEMA_KEYWORDS.isdisjoint(schema)
+
+
+def _shortened(schema: Object, text_limit: int | None) -> Object:
+    """Return the schema with a shorter description, and without a default that is too long."""
+    if text_limit is None:
+        return schema
+    short = dict(schema)
+    if description := shorten(short.pop("description", ""), text_limit):
+        short["description"] = description
+    for keyword in ("default", "examples"):
+        if keyword in short and len(_to_json(short[keyword])) > text_limit:
+            del short[keyword]
+    return short
+
+
+def _summary(schema: Object, note: str) -> Object:
+    summary = {"type": schema["type"]} if "type" in schema else {}
+    return summary | {"description": f"{schema.get('description', '')} {note}".lstrip()}
+
+
+def _note_for(schema: Object) -> str:
+    if choices := schema.get("enum"):
+        samples = shorten(", ".join(map(str, choices[:5])), _DEEP_TEXT)
+        return f"(Summarised: one of {len(choices)} values, such as {samples})"
+    if properties := schema.get("properties"):
+        return f"(Summarised: its keys are {shorten(', '.join(properties), _DEEP_TEXT)})"
+    return "(Summarised)"

@@ -1,0 +1,177 @@
+"""Reading the spec's schemas as JSON Schema for a request, one level at a time."""
+
+import json
+from typing import Any
+
+from toolcrib_openapi._errors import SpecError
+from toolcrib_openapi._spec.document import Document, Object, as_list
+from toolcrib_openapi._spec.keywords import JSON_TYPES, merge, read_keywords
+
+# Before OpenAPI 3.1, whatever stands beside a `$ref` is ignored. Vendors do mean these.
+_MEANT_BESIDE_REFERENCE = ("description", "nullable", "x-nullable", "readOnly", "default")
+_ONLY_FOR_READING = ("nullable", "notes", "title", "discriminator", "readOnly")
+
+
+class Schemas:
+    """Reads the schemas of one spec. Each is read once, and only if an operation needs it."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._ignores_siblings = document.is_swagger or document.version.startswith("3.0")
+        # By the `id` of the spec's object. Each entry keeps that object, so that no id is reused.
+        self._finished: dict[int, tuple[Any, Object]] = {}
+        self._combined: dict[int, tuple[Any, Object]] = {}
+
+    def read(self, given: Any) -> Object:
+        """Return a schema with no `$ref`, `allOf`, `oneOf` or read-only property at its top level.
+
+        Its subschemas are still as the spec has them. The result is shared: do not change it.
+        """
+        if id(given) not in self._finished:
+            schema = self._simplify_union(self._combine(given))
+            schema = _with_fitting_enum(self._without_read_only(schema))
+            self._finished[id(given)] = given, _as_json_schema(schema)
+        return self._finished[id(given)][1]
+
+    def _combine(self, given: Any, enclosing: tuple[int, ...] = ()) -> Object:
+        """Merge a schema with the target of its `$ref`, and with the parts of its `allOf`."""
+        if id(given) in self._combined:
+            return self._combined[id(given)][1]
+        if given is None or isinstance(given, bool) or given == [] or id(given) in enclosing:
+            return {}
+        if not isinstance(given, dict):
+            raise SpecError("one of its schemas is not an object")
+
+        own, parts = given, []
+        if isinstance(given.get("$ref"), str):
+            parts.append(self._document.target(given["$ref"]))
+            if self._ignores_siblings:
+                own = {key: given[key] for key in _MEANT_BESIDE_REFERENCE if key in given}
+        parts += as_list(own.get("allOf"), 'the "allOf" of a schema')
+
+        schema: Object = {}
+        for part in parts:
+            inherited = self._combine(part, (*enclosing, id(given)))
+            if self._is_among(given, inherited.get("anyOf", [])):  # a parent lists its subtypes
+                inherited = _without(inherited, "anyOf")
+            schema = merge(schema, inherited)
+        schema = merge(schema, read_keywords(own))
+        # Alternatives often overlap, and summaries of them always do. So `oneOf` is not kept.
+        for keyword in ("anyOf", "oneOf"):
+            if alternatives := as_list(own.get(keyword), f'the "{keyword}" of a schema'):
+                schema = merge(schema, {"anyOf": alternatives})
+        self._combined[id(given)] = given, schema
+        return schema
+
+    def _is_among(self, given: Object, alternatives: list[Any]) -> bool:
+        references = filter(None, map(_reference_of, alternatives))
+        return any(self._document.target(reference) is given for reference in references)
+
+    def _simplify_union(self, schema: Object) -> Object:
+        """Write "this or null" as one schema, and a union of constants as an enum."""
+        if "anyOf" not in schema:
+            return schema
+        alternatives = [each for each in schema["anyOf"] if self._combine(each).get("type") != []]
+        rest = _without(schema, "anyOf")
+        if len(alternatives) < len(schema["anyOf"]):
+            rest["nullable"] = True
+        if len(alternatives) == 1:
+            rest = merge(self._combine(alternatives[0]), rest)
+            alternatives = rest.pop("anyOf", [])
+        if not alternatives:
+            return rest
+
+        combined = [self._combine(each) for each in alternatives]
+        if all(len(each.get("enum", ())) == 1 for each in combined):
+            return _with_constants(rest, combined)
+        rest.pop("additionalProperties", None)  # it is not meant for the alternatives' properties
+        return rest | {"anyOf": [self._labelled(each, rest) for each in alternatives]}
+
+    def _labelled(self, alternative: Any, union: Object) -> Any:
+        """Tell the model which value of the union's discriminator selects this alternative."""
+        discriminator, reference = union.get("discriminator"), _reference_of(alternative)
+        if not reference or not isinstance(discriminator, dict):
+            return alternative
+        key, name = str(discriminator.get("propertyName")), reference.rpartition("/")[2]
+        schema = self._combine(alternative)
+        if "enum" in self._combine(schema.get("properties", {}).get(key)):
+            return alternative
+        mapping = self._document.object(discriminator.get("mapping"), "a discriminator's mapping")
+        values = [value for value, target in mapping.items() if target in (reference, name)]
+        note = f"Set {key} to {' or '.join(map(json.dumps, values or [name]))}."
+        description = f"{note} {schema.get('description', '')}"
+        return {"allOf": [alternative], "description": description}
+
+    def _without_read_only(self, schema: Object) -> Object:
+        properties = schema.get("properties", {})
+        unsendable = {
+            name
+            for name, each in properties.items()
+            if each is False or self._combine(each).get("readOnly") is True
+        }
+        if not unsendable:
+            return schema
+        return schema | {
+            "properties": {
+                name: each for name, each in properties.items() if name not in unsendable
+            },
+            "required": [name for name in schema.get("required", ()) if name not in unsendable],
+        }
+
+
+def _with_constants(schema: Object, constants: list[Object]) -> Object:
+    """Add the constants as an enum, and their titles as a note."""
+    schema = merge({"enum": [each["enum"][0] for each in constants]}, schema)
+    meanings = []
+    for each in constants:
+        value, meaning = each["enum"][0], each.get("title") or each.get("description")
+        if meaning and meaning.lower() != str(value).lower() and value in schema["enum"]:
+            meanings.append(f"{value}: {meaning}")
+    return merge(schema, {"notes": [f"({'; '.join(meanings)})"]}) if meanings else schema
+
+
+def _with_fitting_enum(schema: Object) -> Object:
+    """Correct an enum that no value could satisfy, because its choices are of another type."""
+    types = tuple(JSON_TYPES[name] for name in schema.get("type", ()))
+    if not types or "enum" not in schema:
+        return schema
+    if any(isinstance(choice, types) for choice in schema["enum"]):
+        return schema | {"nullable": True} if None in schema["enum"] else schema
+    if schema["type"] == ["array"]:  # it is meant for the items
+        return merge(_without(schema, "enum"), {"items": {"enum": schema["enum"]}})
+    if schema["type"] == ["string"]:  # the author forgot the quotation marks
+        choices = [json.dumps(choice, default=str).strip('"') for choice in schema["enum"]]
+        return schema | {"enum": choices}
+    return _without(schema, "type")
+
+
+def _as_json_schema(schema: Object) -> Object:
+    result = _without(schema, *_ONLY_FOR_READING)
+    if schema.get("nullable"):
+        if "type" in schema:
+            result["type"] = [*schema["type"], "null"]
+        if "enum" in schema and None not in schema["enum"]:
+            result["enum"] = [*schema["enum"], None]
+        if "anyOf" in schema:
+            result["anyOf"] = [*schema["anyOf"], {"type": "null"}]
+    if len(result.get("type", ())) == 1:
+        result["type"] = result["type"][0]
+    if not schema.get("required"):
+        result.pop("required", None)
+    title: str = (
+        schema.get("title", "") if "properties" in schema else ""
+    )  # others repeat their key
+    if description := " ".join(
+        [schema.get("description") or title, *schema.get("notes", ())]
+    ).strip():
+        result["description"] = description
+    return result
+
+
+def _reference_of(given: Any) -> str | None:
+    reference = given.get("$ref") if isinstance(given, dict) else None
+    return reference if isinstance(reference, str) else None
+
+
+def _without(schema: Object, *keywords: str) -> Object:
+    return {keyword: value for keyword, value in schema.items() if keyword not in keywords}
