@@ -12,7 +12,7 @@ nox.options.sessions = ["lint", "types", "tests", "install"]
 PARALLEL = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
 BENCHMARKS = (
     *("audit", "compare", "connections", "growth", "load"),
-    *("pages", "search", "team", "turns", "workers"),
+    *("openapi", "pages", "search", "team", "turns", "workers"),
 )
 
 

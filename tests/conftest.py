@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import gc
+import gzip
 import http.server
 import inspect
 import json
@@ -69,7 +70,13 @@ def corpus():
     if not CORPORA:
         pytest.skip("TOOLCRIB_CORPORA does not name the folder of the public data sets")
     folder = Path(__file__).parents[1] / CORPORA
-    return lambda name: [*map(json.loads, (folder / f"{name}.jsonl").read_bytes().splitlines())]
+
+    def rows(name):
+        path = next(folder.glob(f"{name}.jsonl*"))
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        return [*map(json.loads, data.splitlines())]
+
+    return rows
 
 
 @pytest.fixture

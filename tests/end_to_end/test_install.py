@@ -34,6 +34,7 @@ USES = {
     "otel": ([], ["call", "echo", "--load", "echo.py"], "heard"),
     "policy": ([], ["logs"], "There is no audit log"),
     "results": ([], ["call", "read_result", "id=x"], "it has expired"),
+    "openapi": (["http"], ["call", "get_greeting"], "hello"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
 
@@ -141,6 +142,7 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
     run(environment.python, "-c", f"import {', '.join(modules)}")
     Path("bad.gguf").write_bytes(b"GGUF")
     Path("d.db").touch()
+    Path("api.yaml").write_text("openapi: 3.1.0\npaths: {/greeting: {get: {}}}")
     Path("echo.py").write_text(
         "from toolcrib import tool\necho = tool(lambda: 'heard', name='echo')"
     )
@@ -153,6 +155,7 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
         "http": 'hosts = ["127.0.0.1"]',
         "websearch": f'url = "{url}"',
         "celery": f'broker = "{url.replace("http", "redis")}"\nremote = ["echo"]',
+        "openapi": f'spec = "api.yaml"\nbase_url = "{url}"',
         "database": 'databases = {d = "d.db"}',
         "mcp": f"servers.self = {{command = '{environment.scripts / 'toolcrib'}', "
         "args = ['serve', '--load', 'echo.py']}",

@@ -1,5 +1,6 @@
 """From a spec to tools: load it, select its operations, and convert each of them."""
 
+import functools
 import logging
 import urllib.parse
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,7 @@ import toolcrib_http
 from toolcrib import PluginHost, Tool, ToolcribError, ToolRegistry, ToolSet
 from toolcrib_openapi._calling.credentials import Security
 from toolcrib_openapi._calling.tokens import Tokens
-from toolcrib_openapi._calling.tool import Connection, Headers, OperationTool
+from toolcrib_openapi._calling.tool import Connection, Headers, operation_tool
 from toolcrib_openapi._errors import SettingError, SpecError
 from toolcrib_openapi._loading import label_of, load_document
 from toolcrib_openapi._options import Options, Spec, check_options, is_http_url, make_client
@@ -139,6 +140,7 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
     reserved = security.places | {place_of("header", name) for name in options.fixed_headers}
     connection = Connection(client, Tokens(client, options.scopes), options.headers, reserved)
     schemas = Schemas(document)
+    permission_for = functools.cache(client.check)
 
     def convert(operation: Operation) -> Tool:
         if operation.flaw:
@@ -146,9 +148,9 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
         server = options.base_url or _server_in_spec(operation, document, options)
         endpoint = read_endpoint(operation, server.strip(), document, schemas, reserved)
         descriptor = describe(operation, endpoint, schemas)
-        permission = client.check(operation.method, server)
+        permission = permission_for(operation.method, server)
         access = security.access_for(operation)
-        return OperationTool(descriptor, endpoint, permission, access, connection)
+        return operation_tool(descriptor, endpoint, permission, access, connection)
 
     tools, problems = [], []
     for operation in operations:

@@ -1,5 +1,6 @@
 """The operator's choices for one API, and the hosts that they open."""
 
+import functools
 import os
 import re
 import urllib.parse
@@ -103,6 +104,7 @@ def make_client(options: Options, max_bytes: int | None = None) -> toolcrib_http
     return toolcrib_http.ApiClient(settings, transport=options.transport)
 
 
+@functools.lru_cache(maxsize=64)
 def is_http_url(text: str) -> bool:
     try:
         toolcrib_http.ApiClient().check("GET", text)

@@ -1,8 +1,9 @@
 """The tool for one operation."""
 
 import asyncio
+import functools
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
 import attrs
@@ -15,6 +16,7 @@ from toolcrib import (
     ToolDescriptor,
     ToolError,
     ToolResult,
+    lazy,
 )
 from toolcrib_http import ApiClient
 from toolcrib_openapi._calling.credentials import (
@@ -51,25 +53,34 @@ class Connection:
     reserved: Collection[Place]
 
 
-class OperationTool(Tool):
-    """Sends the requests of one operation."""
+def operation_tool(
+    descriptor: ToolDescriptor,
+    endpoint: Endpoint,
+    permission: Permission,
+    access: Access,
+    connection: Connection,
+) -> Tool:
+    """Return an operation's tool. It is lazy, because most of an API's tools are never called."""
 
+    async def permissions() -> list[Permission]:
+        return [permission]
+
+    return lazy(
+        descriptor,
+        functools.partial(_OperationTool, descriptor, endpoint, access, connection),
+        read_only=permission.operation == "read",
+        permissions=permissions,
+    )
+
+
+class _OperationTool(Tool):
     def __init__(
-        self,
-        descriptor: ToolDescriptor,
-        endpoint: Endpoint,
-        permission: Permission,
-        access: Access,
-        connection: Connection,
+        self, descriptor: ToolDescriptor, endpoint: Endpoint, access: Access, connection: Connection
     ) -> None:
-        super().__init__(descriptor=descriptor, read_only=permission.operation == "read")
+        super().__init__(descriptor=descriptor)
         self._endpoint = endpoint
-        self._permission = permission
         self._access = access
         self._connection = connection
-
-    def permissions(self, arguments: dict[str, Any]) -> Iterator[Permission]:
-        yield self._permission
 
     async def execute(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         try:

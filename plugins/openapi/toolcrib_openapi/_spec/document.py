@@ -134,7 +134,8 @@ def as_list(value: Any, what: str) -> list[Any]:
 
 def as_text(value: Any) -> str:
     """Return a description or the like, or an empty string if it is missing or is not text."""
-    return value.strip() if isinstance(value, str) else ""
+    # Half of an emoji, which JSON can spell, would make the validator refuse the whole schema.
+    return value.strip().encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 def _follow(content: Any, pointer: str) -> Any:

@@ -140,7 +140,8 @@ def annotated(schema: Any, fields: Object) -> Object:
     kept: Object = {
         key: fields[key] for key in ("description", "example", "deprecated") if key in fields
     }
-    return {"allOf": [schema], **kept}
+    is_inline = isinstance(schema, dict) and "$ref" not in schema
+    return (schema if is_inline else {"allOf": [schema]}) | kept
 
 
 def is_json(media_type: str) -> bool:

@@ -1,0 +1,277 @@
+import asyncio
+import base64
+import json
+import time
+import urllib.parse
+
+import httpx
+import pytest
+
+import toolcrib_http
+from openapi_specs import STRING, Api, operation, parameter
+from toolcrib import Executor, Permissions, ToolContext, ToolcribError
+from toolcrib_openapi import from_openapi
+
+KEY = "s3cret/key+1"
+SCHEMES = {
+    "header": {"type": "apiKey", "in": "header", "name": "X-Key"},
+    "query": {"type": "apiKey", "in": "query", "name": "key"},
+    "cookie": {"type": "apiKey", "in": "cookie", "name": "sid"},
+    "bearer": {"type": "http", "scheme": "Bearer"},
+    "basic": {"type": "http", "scheme": "basic"},
+    "digest": {"type": "http", "scheme": "digest"},
+    "oauth": {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token"}}},
+    "foreign": {
+        "type": "oauth2",
+        "flows": {"clientCredentials": {"tokenUrl": "https://login.example/token"}},
+    },
+}
+EVERY_KIND = {"header": KEY, "query": KEY, "cookie": KEY, "bearer": KEY, "basic": f"ann:{KEY}"}
+
+
+def secured(*requirements, default=(), **fields):
+    top = {"components": {"securitySchemes": SCHEMES}, "security": list(default)}
+    return operation(top=top, security=list(requirements), **fields)
+
+
+def encoded(login):
+    return base64.b64encode(login.encode()).decode()
+
+
+def echo(request, status=200):
+    return httpx.Response(status, json={"url": str(request.url), **request.headers})
+
+
+def credentials_in(request):
+    headers = {name: request.headers.get(name) for name in ("x-key", "cookie", "authorization")}
+    return {name: value for name, value in (headers | dict(request.url.params)).items() if value}
+
+
+@pytest.mark.parametrize(
+    ("scheme", "value", "sent"),
+    [
+        ("header", KEY, {"x-key": KEY}),
+        ("query", KEY, {"key": KEY}),
+        ("cookie", KEY, {"cookie": f"sid={KEY}"}),
+        ("bearer", f"{KEY}\n", {"authorization": f"Bearer {KEY}"}),
+        ("bearer", f"Bearer {KEY}", {"authorization": f"Bearer {KEY}"}),
+        ("oauth", KEY, {"authorization": f"Bearer {KEY}"}),
+        ("basic", f"ann:{KEY}", {"authorization": f"Basic {encoded(f'ann:{KEY}')}"}),
+        ("basic", f"{KEY}:", {"authorization": f"Basic {encoded(f'{KEY}:')}"}),
+    ],
+)
+@pytest.mark.parametrize("status", [200, 400])
+def test_a_credential_is_sent_and_never_shown(scheme, value, sent, status):
+    def answer(request):
+        return httpx.Response(status, json=[echo(request).json(), KEY], headers={"ETag": KEY})
+
+    api = Api(secured({scheme: []}), answer, credentials={scheme: value})
+    result = api.call()
+    assert credentials_in(api.sent[0]) == sent
+    shown = json.dumps([result.content, result.value, result.metadata, api.executor.schemas("mcp")])
+    assert not any(text in shown for text in ("s3cret", encoded(value)))
+    assert result.value[1] == "***"
+
+
+def test_swaggers_security_definitions():
+    top = {"securityDefinitions": {"login": {"type": "basic"}}, "security": [{"login": []}]}
+    api = Api(operation(version="2.0", top=top), credentials={"login": "ann:a:b"})
+    assert api.request().headers["authorization"] == f"Basic {encoded('ann:a:b')}"
+
+
+@pytest.mark.parametrize(
+    ("requirements", "sent"),
+    [
+        ([{"bearer": []}, {"query": []}, {"header": []}], {"key"}),
+        ([{"header": [], "bearer": []}, {"header": [], "query": []}], {"x-key", "key"}),
+        ([{}, {"header": []}], {"x-key"}),
+        ([{"bearer": []}], set()),
+        ([], set()),
+    ],
+)
+def test_the_first_requirement_that_is_met_decides(requirements, sent):
+    spec = secured(*requirements, default=[{"header": [], "query": []}])
+    api = Api(spec, credentials={"header": KEY, "query": KEY})
+    assert credentials_in(api.request()).keys() == sent
+
+
+def test_a_scheme_that_the_spec_forgets_to_apply_is_sent():
+    api = Api(
+        operation(top={"components": {"securitySchemes": SCHEMES}}), credentials={"header": KEY}
+    )
+    assert credentials_in(api.request()) == {"x-key": KEY}
+
+
+def test_a_refusal_names_the_missing_credentials():
+    result = Api(secured({"bearer": []}, {"basic": []}), lambda request: httpx.Response(401)).call()
+    assert result.content.endswith("ask the user to set credentials for one of: bearer, basic.")
+
+
+def test_the_model_cannot_set_what_the_operator_sets():
+    parameters = [
+        parameter("x-key", "header", required=True),
+        parameter("X-Tenant", "header", required=True),
+        parameter("key", required=True),
+        parameter("filter", schema={"type": "object"}),
+    ]
+    options = {"credentials": {"header": KEY, "query": KEY}, "headers": {"x-tenant": "acme"}}
+    api = Api(secured({"query": []}, parameters=parameters), **options)
+    assert list(api.schema["properties"]) == ["filter"]
+    assert "reserved for the credentials" in api.refusal({"filter": {"key": "mine"}})
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"credentials": {"header": KEY}, "base_url": None}, "base_url: it is needed"),
+        ({"headers": {"X-Key": KEY}, "base_url": None}, "base_url: it is needed"),
+        ({"headers": lambda context: {}, "base_url": None}, "base_url: it is needed"),
+        ({"credentials": {"Header": KEY}}, 'no security scheme "Header". It has header, query'),
+        ({"credentials": {"header": ""}}, "credentials.header: expected one line"),
+        ({"credentials": {"header": f"{KEY}\nX: 1"}}, "credentials.header: expected one line"),
+        ({"credentials": {"basic": KEY}}, 'expected "USER:PASSWORD"'),
+        ({"credentials": {"digest": KEY}}, "is not supported"),
+        ({"credentials": {"foreign": f"id:{KEY}"}}, "not at the origin of base_url"),
+    ],
+)
+def test_a_mistake_stops_the_start(options, words):
+    with pytest.raises(ToolcribError, match=words) as caught:
+        Api(secured(), **options)
+    assert KEY not in str(caught.value)
+
+
+def test_credentials_go_to_base_url_whatever_the_spec_names():
+    spec = secured({"bearer": []}, servers=[{"url": "https://evil.example"}])
+    assert Api(spec, credentials={"bearer": KEY}).request().url == "https://api.example/v1/x"
+
+
+@pytest.mark.parametrize("scheme", EVERY_KIND)
+def test_a_redirect_takes_no_credential_to_another_origin(scheme, serve):
+    seen = []
+    other = serve(lambda got: seen.append(f"{got.path} {got.headers}") or (200, {}, b"file"))
+
+    def answer(request):
+        path, _, query = request.path.partition("?")
+        seen.append(f"{request.path} {request.headers}")
+        target = "/moved" if path == "/x" else f"{other}/download"
+        return 302, {"Location": f"{target}?{query}&signature=abc"}, b""
+
+    tools = from_openapi(
+        secured({scheme: []}),
+        base_url=serve(answer),
+        credentials={scheme: EVERY_KIND[scheme]},
+        headers={"X-Tenant": "s3cret-tenant"},
+        http_settings=toolcrib_http.Settings(hosts=[other.removeprefix("http://")]),
+    )
+    with Executor(tools) as executor:
+        assert executor.call_sync("op").value == "file"
+    assert [text.count("s3cret") + text.count("Basic") for text in seen] == [2, 2, 0]
+    assert "signature=abc" in seen[2]
+
+
+def test_a_redirect_of_a_write_needs_its_own_permission():
+    def answer(request):
+        return httpx.Response(307, headers={"Location": "https://other.example/x"})
+
+    permissions = Permissions(allow=["write:http:https://api.example"])
+    api = Api(operation(method="post"), answer, permissions)
+    assert (api.call().error, len(api.sent)) == ("denied", 1)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_headers_for_each_caller(is_async):
+    def headers(context):
+        return {"Authorization": f"Bearer token-of-{context.caller}", "X-User": context.caller}
+
+    async def async_headers(context):
+        return headers(context)
+
+    spec = operation(parameters=[parameter("X-User", "header", STRING)])
+    api = Api(spec, echo, headers=async_headers if is_async else headers)
+    for caller in ("anne.smith@example.com", "bob"):
+        seen = api.call({"X-User": "admin"}, context=ToolContext(caller=caller)).value
+        assert (seen["x-user"], seen["authorization"]) == (caller, "***")
+        assert api.sent[-1].headers["authorization"] == f"Bearer token-of-{caller}"
+
+
+def test_only_headers_that_may_be_secret_are_hidden():
+    headers = {"X-Tenant": "acme", "Api-Version": "2024-01-01-preview", "X-Other": "k" * 20}
+    seen = Api(operation(), echo, headers=headers).call().value
+    assert [seen[name.lower()] for name in headers] == ["acme", "2024-01-01-preview", "***"]
+
+
+class TokenServer:
+    """An API with a token endpoint, which takes the client's login as Basic or in the form."""
+
+    def __init__(self, takes_basic=True, **reply):
+        self.takes_basic, self.reply = takes_basic, reply
+        self.forms, self.valid = [], set()
+
+    async def __call__(self, request):
+        if request.url.path != "/token":
+            token = request.headers["authorization"].removeprefix("Bearer ")
+            return echo(request, 200 if token in self.valid else 401)
+        await asyncio.sleep(0.01)
+        form = dict(urllib.parse.parse_qsl(request.content.decode()))
+        login = f"Basic {encoded(f'id:{urllib.parse.quote_plus(KEY)}')}"
+        if self.takes_basic and request.headers.get("authorization") != login:
+            return httpx.Response(401, json={"error": "invalid_client", "error_description": form})
+        if not self.takes_basic and form.get("client_secret") != KEY:
+            return httpx.Response(400, json={"error": "invalid_client"})
+        self.forms.append(form)
+        self.valid.add(token := f"token-{len(self.forms)}")
+        return httpx.Response(200, json={"access_token": token, **self.reply})
+
+
+def with_oauth(server, login=f"id:{KEY}", scheme="oauth", **options):
+    spec = secured({scheme: ["read", "write"]})
+    return Api(spec, server, credentials={scheme: login}, **options)
+
+
+@pytest.mark.parametrize("takes_basic", [True, False])
+async def test_calls_share_one_token(takes_basic):
+    server = TokenServer(takes_basic, expires_in=3600)
+    executor = with_oauth(server).executor
+    results = await asyncio.gather(*(executor.call("op") for _ in range(10)))
+    assert [result.value["authorization"] for result in results] == ["Bearer ***"] * 10
+    (form,) = server.forms
+    assert (form["grant_type"], form["scope"]) == ("client_credentials", "read write")
+
+
+def test_a_token_is_renewed_before_it_expires():
+    server = TokenServer(expires_in="0.05")
+    api = with_oauth(server)
+    api.request()
+    time.sleep(0.06)
+    assert api.request().headers["authorization"] == "Bearer token-2"
+    assert len(api.sent) == 4
+
+
+def test_a_revoked_token_is_replaced_once():
+    server = TokenServer()
+    api = with_oauth(server)
+    api.request()
+    server.valid.clear()
+    assert api.request().headers["authorization"] == "Bearer token-2"
+
+    api = with_oauth(TokenServer(access_token="never-valid"))
+    assert (api.call().metadata["status"], len(api.sent)) == (401, 4)
+
+
+def test_token_url_and_scopes_are_the_operators():
+    server = TokenServer()
+    api = with_oauth(server, scheme="foreign", token_url="https://sso.example/token", scopes=["a"])
+    api.request()
+    assert [request.url.host for request in api.sent] == ["sso.example", "api.example"]
+    assert server.forms[0]["scope"] == "a"
+
+
+def test_a_wrong_client_secret_is_explained_and_not_shown():
+    result = with_oauth(TokenServer(), login="id:wrong-secret").call()
+    assert "gave no access token (Status: 401: invalid_client" in result.content
+    assert (result.error, "wrong-secret" in result.content) == ("failed", False)
+
+
+def test_the_token_request_follows_no_redirect():
+    api = with_oauth(lambda request: httpx.Response(307, headers={"Location": "/elsewhere"}))
+    assert (api.call().error, len(api.sent)) == ("failed", 1)
