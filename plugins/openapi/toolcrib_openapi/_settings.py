@@ -15,7 +15,7 @@ _HTTP_DEFAULTS = toolcrib_http.Settings()
 class Url:
     """Marks the text that is not to be read as a path."""
 
-    pattern = r"^[Hh][Tt][Tt][Pp][Ss]?://"
+    pattern = r"^https?://"
 
 
 @attrs.frozen(kw_only=True)

@@ -127,7 +127,7 @@ async def test_an_agent_finds_the_operations_and_reads_a_cut_page(gitea, monkeyp
 
     issues = [repository | {"body": {"title": title, "body": "Why? " * 99}} for title in titles]
     model = ScriptedModel([
-        *find_and_call("create a repository for me", "POST /user/repos", {"body": {"name": "tides"}}),
+        *find_and_call("create a repository", "POST /user/repos", {"body": {"name": "tides"}}),
         *find_and_call("create an issue", "POST /repos/{owner}/{repo}/issues", *issues),
         *find_and_call(
             "list a repository's issues",

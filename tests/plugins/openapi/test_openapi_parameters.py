@@ -208,3 +208,9 @@ def test_a_default_is_left_to_the_server():
 )
 def test_a_path_with_a_fragment_or_a_query(path, target):
     assert with_parameters(parameter("q"), path=path).target({"q": 1}) == target
+
+
+@pytest.mark.parametrize("declared", [[], [parameter("term", "path")], [parameter("term")]])
+def test_a_variable_in_the_query_of_a_path(declared):
+    api = with_parameters(*declared, path="/x?q={term}")
+    assert api.target({"term": "a&b"}) == "/x?q=a%26b"

@@ -169,7 +169,8 @@ def test_a_flaw_costs_only_its_operation(flawed, words, caplog):
 
 
 def test_a_flaw_that_no_request_depends_on_costs_nothing(caplog):
-    flawed = {"responses": {"200": {"$ref": "#/nowhere"}}, "tags": 5, "description": {"a": 1}}
+    flawed = {"parameters": [parameter("")]}
+    flawed |= {"responses": {"200": {"$ref": "#/nowhere"}}, "tags": 5, "description": {"a": 1}}
     spec = beside_a_good_one(flawed, components={"schemas": {"Unused": ref("Missing")}})
     assert (Api(spec).tools.names, caplog.messages) == (["get_good", "bad_one"], [])
 

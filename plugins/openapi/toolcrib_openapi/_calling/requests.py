@@ -80,7 +80,7 @@ def build_request(
             if parameter.location == "path":
                 in_path[parameter.name] = _for_the_path(parameter, value)
             elif parameter.location == "header":
-                headers[parameter.name.lower()] = _for_a_header(parameter, value)
+                headers[parameter.name] = _for_a_header(parameter, value)
             else:
                 pairs[parameter.location] += _as_pairs(parameter, value, reserved)
 

@@ -18,6 +18,7 @@ from toolcrib_openapi._spec.parameters import (
     declared_parameters,
     is_json,
     read_parameters,
+    with_query_variable,
 )
 from toolcrib_openapi._spec.schemas import Schemas
 
@@ -61,16 +62,21 @@ def read_endpoint(
         raise SpecError('its path has a segment "." or ".."')
 
     declared = declared_parameters(operation, document)
-    for name in PLACEHOLDER.findall(query):
-        if ("query", name) not in declared:
-            raise SpecError(f"its path has {{{name:.80}}} in a query, but no such query parameter")
+    fixed_query = []
+    for pair in filter(None, query.split("&")):
+        if variable := re.fullmatch(r"([^{}=]+)=\{([^{}]+)\}", pair):
+            declared = with_query_variable(declared, *variable.groups())
+        elif PLACEHOLDER.search(pair):
+            raise SpecError(f"the query in its path has {pair:.80}, which is not NAME={{VALUE}}")
+        else:
+            fixed_query.append(pair)
     body = read_body(operation, declared, document, schemas)
     successes = list(_successes(operation, document))
     return Endpoint(
         method=operation.method,
         server=server.rstrip("/"),
         path=path,
-        fixed_query=[pair for pair in query.split("&") if pair and not PLACEHOLDER.search(pair)],
+        fixed_query=fixed_query,
         parameters=read_parameters(
             declared, path, document, supplied=supplied, has_body=body is not None
         ),

@@ -52,6 +52,7 @@ class Parameter:
     """One parameter.
 
     Attributes:
+        name: Its name in the request. A header's is in lower case.
         argument: What the model calls it. That is its name, unless another input has the name too.
         is_json: Whether its value is sent as JSON text.
     """
@@ -71,13 +72,23 @@ def declared_parameters(operation: Operation, document: Document) -> dict[Place,
     for owner in (operation.shared, operation.fields):
         for given in as_list(owner.get("parameters"), 'its "parameters"'):
             fields = document.object(given, "one of its parameters")
-            location, name = fields.get("in"), fields.get("name", "")
+            location, name = fields.get("in"), fields.get("name")
             if location not in (*_STYLES, "body", "formData"):
                 raise SpecError(f'its parameter "{name!s:.80}" has no known location')
+            if name == "" and location != "body" and not fields.get("required"):
+                continue  # an empty row, which Postman exports
             if location != "body" and (name in ("", None) or isinstance(name, dict | list)):
                 raise SpecError("one of its parameters has no name")
             declared[place_of(location, str(name))] = fields
     return declared
+
+
+def with_query_variable(declared: dict[Place, Object], key: str, name: str) -> dict[Place, Object]:
+    """Return the parameters, with the one that the path itself spells as `?key={name}`."""
+    others = {place: fields for place, fields in declared.items() if place != ("query", name)}
+    places = ("query", name), ("query", key), ("path", name)
+    fields = next((declared[place] for place in places if place in declared), _undeclared(name))
+    return others | {("query", key): fields}
 
 
 def read_parameters(
@@ -99,8 +110,7 @@ def read_parameters(
     """
     wanted = {}
     for name in PLACEHOLDER.findall(path):
-        undeclared = {"name": name, "type": "string", "schema": {"type": "string"}}
-        wanted["path", name] = declared.get(("path", name), undeclared)
+        wanted["path", name] = declared.get(("path", name)) or _undeclared(name)
     for location in ("query", "header", "cookie"):
         for place, fields in declared.items():
             is_refused = location == "header" and place[1].replace("_", "-") in _NOT_FOR_THE_MODEL
@@ -109,12 +119,12 @@ def read_parameters(
 
     taken = {"body"} if has_body else set()
     parameters = []
-    for (location, _), fields in wanted.items():
+    for place, fields in wanted.items():
         argument = str(fields["name"])
         while argument in taken:
-            argument += f"_{location}"
+            argument += f"_{place[0]}"
         taken.add(argument)
-        parameters.append(_read_parameter(fields, location, argument, document))
+        parameters.append(_read_parameter(fields, place, argument, document))
     return parameters
 
 
@@ -148,17 +158,22 @@ def is_json(media_type: str) -> bool:
     return bool(re.match(r"[^;]*[/+.-]json\s*(;|$)", media_type, re.IGNORECASE))
 
 
-def _read_parameter(fields: Object, location: str, argument: str, document: Document) -> Parameter:
+def _undeclared(name: str) -> Object:
+    return {"name": name, "required": True, "schema": {"type": "string"}}
+
+
+def _read_parameter(fields: Object, place: Place, argument: str, document: Document) -> Parameter:
+    location, name = place
     content = document.object(fields.get("content"), 'the "content" of a parameter')
     media_type, media = next(iter(content.items()), ("", fields))
     media = document.object(media, 'the "content" of a parameter')
     # In Swagger, the schema's keywords are those of the parameter itself.
     schema = annotated(media["schema"], fields) if "schema" in media else media
-    if argument != fields["name"]:
+    if argument != str(fields["name"]):
         text = f'The {location} parameter "{fields["name"]}". {as_text(fields.get("description"))}'
         schema = annotated(schema, {"description": text})
     return Parameter(
-        name=str(fields["name"]),
+        name=name,
         location=location,
         argument=argument,
         schema=schema,
