@@ -71,7 +71,8 @@ class ApiClient:
 
         Returns:
             A result like that of `http_request`. `.value["body"]` is the text that the server sent,
-            or bytes if it sent no text. It is not `ok` after a timeout or a denied redirect.
+            or bytes if it sent no text, and `.value["redirected"]` says whether a redirect was
+            followed. The result is not `ok` after a timeout or a denied redirect.
 
         Raises:
             ToolError: The server cannot be reached, or may not be.

@@ -78,6 +78,8 @@ async def present(
     heading = secrets.hide("\n".join(lines))
     shown = text.whole if text.shown is None else text.shown
     facts = {"status": response.status, "url": url, "truncated": bool(body.cut or text.cut)}
+    if view == DATA:
+        facts["redirected"] = request is not first
     keeps_bytes = view == DATA and body.kind in ("binary", "pdf")
     return ToolResult(
         f"{heading}\n\n{shown}" if shown else heading,

@@ -138,7 +138,8 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
 
     client = make_client(options)
     reserved = security.places | {place_of("header", name) for name in options.fixed_headers}
-    connection = Connection(client, Tokens(client, options.scopes), options.headers, reserved)
+    tokens = Tokens(client, options.scopes)
+    connection = Connection(client, tokens, options.headers, reserved, security.secrets)
     schemas = Schemas(document)
     permission_for = functools.cache(client.check)
 

@@ -275,3 +275,21 @@ def test_a_wrong_client_secret_is_explained_and_not_shown():
 def test_the_token_request_follows_no_redirect():
     api = with_oauth(lambda request: httpx.Response(307, headers={"Location": "/elsewhere"}))
     assert (api.call().error, len(api.sent)) == ("failed", 1)
+
+
+def test_a_write_is_not_repeated_when_its_redirect_is_refused():
+    def answer(request):
+        if request.url.path == "/token":
+            return httpx.Response(200, json={"access_token": "token"})
+        return httpx.Response(303 if request.method == "POST" else 401, headers={"Location": "/y"})
+
+    api = Api(secured({"oauth": []}, method="post"), answer, credentials={"oauth": f"id:{KEY}"})
+    assert api.call().error == "failed"
+    assert [request.url.path for request in api.sent] == ["/token", "/v1/x", "/y"]
+
+
+def test_a_credential_is_hidden_even_where_it_was_not_sent():
+    credentials = {"header": "first-secret", "oauth": "id:second-secret"}
+    listing = httpx.Response(200, json=["first-secret", "second-secret"])
+    api = Api(secured(), lambda request: listing, credentials=credentials)
+    assert (api.call().value, credentials_in(api.sent[0])) == (["***", "***"], {})

@@ -168,6 +168,13 @@ def test_a_flaw_costs_only_its_operation(flawed, words, caplog):
     assert words in message
 
 
+@pytest.mark.parametrize("item", [5, {"$ref": "a%00.json"}, {"get": {"$ref": "missing.json"}}])
+def test_a_flawed_path_costs_only_itself(item, caplog):
+    spec = write("spec.json", spec_of({"/good": {"get": {}}, "/bad": item}))
+    assert Api(spec).tools.names == ["get_good"]
+    assert "/bad) is left out" in caplog.text
+
+
 def test_a_flaw_that_no_request_depends_on_costs_nothing(caplog):
     flawed = {"parameters": [parameter("")]}
     flawed |= {"responses": {"200": {"$ref": "#/nowhere"}}, "tags": 5, "description": {"a": 1}}

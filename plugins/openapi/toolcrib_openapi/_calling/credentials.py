@@ -34,6 +34,10 @@ class OAuthClient:
     secret: str = attrs.field(repr=False)
     token_url: str
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.secret,)
+
 
 Credential = Addition | OAuthClient
 
@@ -86,6 +90,11 @@ class Security:
         """The parameters that the credentials fill."""
         additions = [each for each in self._credentials.values() if isinstance(each, Addition)]
         return {(addition.location, addition.name) for addition in additions}
+
+    @property
+    def secrets(self) -> set[str]:
+        """The texts to hide."""
+        return {secret for each in self._credentials.values() for secret in each.secrets}
 
     def access_for(self, operation: Operation) -> Access:
         """Choose the first of the operation's requirements that the credentials meet.

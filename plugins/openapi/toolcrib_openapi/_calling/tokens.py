@@ -47,12 +47,16 @@ class Tokens:
                 token = self._tokens[key] = await self._fetch(*key)
             return token.value
 
-    def discard(self, refused: Sequence[str]) -> bool:
-        """Forget the tokens that the API has refused. Return whether it was sent any."""
+    @property
+    def current(self) -> list[str]:
+        """All tokens that are kept."""
+        return [token.value for token in list(self._tokens.values())]
+
+    def discard(self, refused: Sequence[str]) -> None:
+        """Forget the tokens that the API has refused."""
         for key, token in list(self._tokens.items()):
             if token.value in refused:
                 self._tokens.pop(key, None)
-        return bool(refused)
 
     async def _fetch(self, oauth: OAuthClient, scopes: tuple[str, ...]) -> _Token:
         form = {"grant_type": "client_credentials"} | (

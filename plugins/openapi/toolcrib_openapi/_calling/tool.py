@@ -45,12 +45,14 @@ class Connection:
 
     Attributes:
         reserved: The parameters that the credentials and the fixed headers fill.
+        secrets: Those of all credentials. A response may show one that its request did not have.
     """
 
     client: ApiClient
     tokens: Tokens
     headers: Headers = attrs.field(repr=False)
     reserved: Collection[Place]
+    secrets: Collection[str] = attrs.field(repr=False)
 
 
 def operation_tool(
@@ -91,9 +93,10 @@ class _OperationTool(Tool):
 
         headers = await self._headers(context)
         sent, tokens = await self._send(request, headers, context)
-        # A token can be revoked before it expires. After a 401, the request has had no effect.
-        is_refused = sent.metadata.get("status") == _UNAUTHORIZED
-        if is_refused and self._connection.tokens.discard(tokens):
+        # A token can be revoked before it expires. A 401 means that the request had no effect,
+        # unless it answers a redirect.
+        if tokens and sent.metadata.get("status") == _UNAUTHORIZED and not sent.value["redirected"]:
+            self._connection.tokens.discard(tokens)
             sent, _ = await self._send(request, headers, context)
         missing = [] if any(header.secrets for header in headers) else self._access.missing
         # With its call set, a result keeps None as its value.
@@ -117,14 +120,16 @@ class _OperationTool(Tool):
                 tokens.append(await self._connection.tokens.get(credential, scopes))
                 credential = bearer(tokens[-1])
             additions.append(credential)
-        request = request.with_additions([*additions, *headers])
+        additions += headers
+        request = request.with_additions(additions)
+        secrets = [secret for addition in additions for secret in addition.secrets]
         try:
             sent = await self._connection.client.send(
                 self._endpoint.method,
                 request.url,
                 headers=request.all_headers,
                 body=request.body,
-                secrets=[secret for each in (*additions, *headers) for secret in each.secrets],
+                secrets=[*secrets, *self._connection.secrets, *self._connection.tokens.current],
                 context=context,
             )
         except ValueError as error:

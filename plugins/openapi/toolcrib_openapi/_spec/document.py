@@ -97,7 +97,10 @@ class Document:
         label = f"the file {name:.200}"
         if self._folder is None:
             raise SpecError(f"it refers to {label}, which only a spec that is a file can do")
-        path = (self._folder / name).resolve()  # a link may lead out of the folder too
+        try:
+            path = (self._folder / name).resolve()  # a link may lead out of the folder too
+        except (ValueError, RuntimeError):  # a null character, or links in a loop
+            raise SpecError(f"{label} cannot be found") from None
         if not path.is_relative_to(self._folder):
             raise SpecError(f"it refers to {label}, which is outside the spec's folder")
         content = read_file(path, label)

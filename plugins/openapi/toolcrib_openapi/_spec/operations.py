@@ -74,6 +74,7 @@ def select(operations: list[Operation], patterns: Sequence[str]) -> list[Operati
 def _operations_at(path: str, item: object, document: Document) -> list[Operation]:
     try:
         shared = document.object(item, "its path item")
+        additional = document.object(shared.get("additionalOperations"), "its path item")
     except SpecError as error:
         return [Operation(_snake_case(path) or "root", "*", path, flaw=str(error))]
     operations = []
@@ -86,7 +87,7 @@ def _operations_at(path: str, item: object, document: Document) -> list[Operatio
         except SpecError as error:
             operation = attrs.evolve(operation, flaw=str(error))
         operations.append(attrs.evolve(operation, name=_snake_case(operation.id) or operation.name))
-    for method in shared.get("additionalOperations") or ():  # of OpenAPI 3.2
+    for method in additional:  # of OpenAPI 3.2
         name = _snake_case(f"{method} {path}")
         operations.append(Operation(name, str(method), path, flaw="its method is not supported"))
     return operations

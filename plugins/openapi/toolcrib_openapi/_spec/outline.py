@@ -7,6 +7,7 @@ references, so a provider that inlines them cannot make it grow.
 
 import collections
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ _GROWTH_OF_A_PART = 30  # about what a provider's format adds to each part
 # Where room is short, how long a description may be: down to the fields of a body, and below.
 _SHALLOW_TEXT = 300
 _DEEP_TEXT = 100
+_CUT_WORD = re.compile(r"\s\S{0,20}\Z")
 
 _to_json = json.JSONEncoder(default=str).encode  # a dict from PyYAML may have dates
 
@@ -82,7 +84,7 @@ def shorten(text: str, limit: int | None) -> str:
     start = text[:limit]
     while start and len(_to_json(start)) > limit:  # an escape takes several characters
         start = start[: len(start) * 9 // 10]
-    return f"{start.rsplit(' ', 1)[0]}..." if start else ""
+    return _CUT_WORD.sub("", start) + "..." if start else ""
 
 
 class _Writer:
