@@ -57,6 +57,7 @@ class ApiClient:
         secrets: Iterable[str] = (),
         context: ToolContext | None = None,
         follow_redirects: bool = True,
+        redact_body: bool = True,
     ) -> ToolResult:
         """Send a request. The tool must already have the permission that `check` returns.
 
@@ -68,6 +69,8 @@ class ApiClient:
             secrets: The credentials in the request. They are hidden in the result and in errors.
             context: The call's context, which decides the permissions that redirects need.
             follow_redirects: Whether to follow redirects. One may send the body to another origin.
+            redact_body: Whether to hide the secrets in the response's body too. Turn it off only
+                for a body that the model will not see, such as one with a token.
 
         Returns:
             A result like that of `http_request`. `.value["body"]` is the text that the server sent,
@@ -83,6 +86,7 @@ class ApiClient:
             body=request.body if body is None else body,
             secrets=tuple(filter(None, secrets)),
             follows_redirects=follow_redirects,
+            hides_body=redact_body,
         )
         try:
             return await self._client.fetch(request, DATA, context or ToolContext())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from toolcrib import Permission, ToolError
+from toolcrib import Permission, ToolError, redact
 from toolcrib_http._hosts import address_of
 
 _HOST = re.compile(rb"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*:[0-9a-fA-F:.]+")
@@ -22,6 +22,7 @@ class Request(NamedTuple):
 
     Attributes:
         secrets: The credentials that its sender has put in its URL, headers or body.
+        hides_body: False if the response's body is for the program, and is not to be redacted.
     """
 
     method: str
@@ -30,6 +31,7 @@ class Request(NamedTuple):
     body: bytes | None
     secrets: tuple[str, ...] = ()
     follows_redirects: bool = True
+    hides_body: bool = True
 
     @classmethod
     def of(cls, method: str, url: str, headers: dict[str, str], body: Any) -> "Request":
@@ -86,9 +88,11 @@ class Request(NamedTuple):
 
 
 def _without_secrets(url: httpx.URL, secrets: tuple[str, ...]) -> httpx.URL:
-    """Many servers copy the query into a redirect, and with it any API key."""
+    """Many servers copy the query or the whole URL into a redirect, and with it any API key."""
+    if redact(url.path, secrets) != url.path:
+        raise ToolError("It would take a credential to another origin, so it is not followed.")
     pairs = url.query.decode().split("&")
-    kept = [p for p in pairs if urllib.parse.unquote_plus(p.partition("=")[2]) not in secrets]
+    kept = [pair for pair in pairs if redact(pair, secrets) == pair]
     return url if kept == pairs else url.copy_with(query="&".join(kept).encode() or None)
 
 

@@ -53,7 +53,8 @@ async def present(
     is_document = 200 <= response.status < 300 and response.status != _PARTIAL_CONTENT
     if view == "main" and not (first.method == "GET" and is_document):
         view = "page"
-    text = await _as_text(body, view, str(request.url), response.limit, secrets)
+    in_body = secrets if request.hides_body else Secrets({}, ())
+    text = await _as_text(body, view, str(request.url), response.limit, in_body)
 
     headers = {
         name: secrets.hide(value)

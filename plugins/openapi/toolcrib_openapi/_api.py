@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 import urllib.parse
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import httpx
 
 import toolcrib_http
 from toolcrib import PluginHost, Tool, ToolcribError, ToolRegistry, ToolSet
+from toolcrib_openapi._calling.additions import header_additions
 from toolcrib_openapi._calling.credentials import Security
 from toolcrib_openapi._calling.tokens import Tokens
 from toolcrib_openapi._calling.tool import Connection, Headers, operation_tool
@@ -21,7 +23,6 @@ from toolcrib_openapi._spec.descriptors import describe
 from toolcrib_openapi._spec.document import Document
 from toolcrib_openapi._spec.endpoints import read_endpoint, server_of
 from toolcrib_openapi._spec.operations import Operation, list_operations, select
-from toolcrib_openapi._spec.parameters import place_of
 from toolcrib_openapi._spec.schemas import Schemas
 
 _MANY_TOOLS = 40
@@ -137,7 +138,9 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
         operations = select(operations, options.operations)
 
     client = make_client(options)
-    reserved = security.places | {place_of("header", name) for name in options.fixed_headers}
+    reserved = security.reserved | {
+        (each.location, each.name) for each in header_additions(options.fixed_headers)
+    }
     tokens = Tokens(client, options.scopes)
     connection = Connection(client, tokens, options.headers, reserved, security.secrets)
     schemas = Schemas(document)
@@ -147,7 +150,14 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
         if operation.flaw:
             raise SpecError(operation.flaw)
         server = options.base_url or _server_in_spec(operation, document, options)
-        endpoint = read_endpoint(operation, server.strip(), document, schemas, reserved)
+        endpoint = read_endpoint(
+            operation,
+            server.strip(),
+            document,
+            schemas,
+            reserved,
+            requires_headers=not callable(options.headers),
+        )
         descriptor = describe(operation, endpoint, schemas)
         permission = permission_for(operation.method, server)
         access = security.access_for(operation)
@@ -178,7 +188,7 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
 def _server_in_spec(operation: Operation, document: Document, options: Options) -> str:
     named = server_of(operation, document)
     url = urllib.parse.urljoin(options.home_url, named)
-    if is_http_url(url) and not {*url} & {*"{?#"}:
+    if is_http_url(url) and not re.search("[{?#]", url):  # "{" is a variable with no default
         return url
     if operation.fields.get("servers") or operation.shared.get("servers"):
         raise SpecError(f'its server "{named:.200}" is not a whole HTTP URL, so it needs base_url')
@@ -195,6 +205,6 @@ def _left_out(operation: Operation, error: Exception, label: str) -> _Problem:
     names = dict.fromkeys(filter(None, [operation.id, f"{operation.method} {operation.path}"]))
     names.pop(operation.name, None)
     text = f"{label} has a flaw, so {operation.name} ({', '.join(names)}) is left out: {cause}."
-    return _Problem(
-        text.encode("unicode_escape").decode() if not text.isprintable() else text, operation.name
-    )
+    if not text.isprintable():  # the spec must not be able to control a terminal
+        text = text.encode("unicode_escape").decode()
+    return _Problem(text, operation.name)

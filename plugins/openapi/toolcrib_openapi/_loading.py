@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from toolcrib import ToolError, run_sync
-from toolcrib_openapi._calling.credentials import header_additions
+from toolcrib_openapi._calling.additions import header_additions
 from toolcrib_openapi._errors import SpecError
 from toolcrib_openapi._options import Options, is_same_origin, make_client
 from toolcrib_openapi._spec.document import Document
@@ -42,6 +42,7 @@ async def _download(url: str, options: Options) -> str:
             url,
             headers={header.name: header.value for header in headers},
             secrets=[*secrets, urllib.parse.urlsplit(url).query],
+            redact_body=False,
         )
     except ToolError as error:
         raise SpecError(str(error).rstrip(".")) from None

@@ -1,4 +1,4 @@
-"""The operator's choices for one API, and the hosts that they open."""
+"""The operator's choices for one API: checking them, and making its client."""
 
 import functools
 import os
@@ -106,6 +106,7 @@ def make_client(options: Options, max_bytes: int | None = None) -> toolcrib_http
 
 @functools.lru_cache(maxsize=64)
 def is_http_url(text: str) -> bool:
+    """Return whether the client can send a request to this URL."""
     try:
         toolcrib_http.ApiClient().check("GET", text)
     except ToolError:
@@ -116,8 +117,8 @@ def is_http_url(text: str) -> bool:
 def is_same_origin(first: str, second: str) -> bool:
     if not (is_http_url(first) and is_http_url(second)):
         return False
-    client = toolcrib_http.ApiClient()
-    return client.check("GET", first) == client.check("GET", second)
+    has_same_scheme = httpx.URL(first).scheme == httpx.URL(second).scheme
+    return has_same_scheme and _host_and_port(first) == _host_and_port(second)
 
 
 def _host_and_port(text: str) -> str:

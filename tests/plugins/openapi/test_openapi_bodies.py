@@ -152,3 +152,37 @@ def test_swaggers_form_parameters():
         ("tags", None, None, b"a,b"),
         ("file", "file", "application/octet-stream", b"x"),
     ]
+
+
+def test_a_field_that_is_a_file_or_a_url():
+    api = Api(with_body(an_object(photo={"anyOf": [BINARY, STRING]}), MULTIPART))
+    as_url = api.request({"body": {"photo": "https://a.example"}})
+    assert parts_of(as_url) == [("photo", None, None, b"https://a.example")]
+    as_file = api.request({"body": {"photo": {"base64": "AP8=", "filename": "a.png"}}})
+    assert parts_of(as_file) == [("photo", "a.png", "image/png", b"\0\xff")]
+
+
+def test_the_media_type_of_a_field_decides_what_it_is():
+    encoding = {"f": {"contentType": "image/png"}, "tags": {"contentType": "application/json"}}
+    api = Api(with_body(an_object(f={}, tags={}), MULTIPART, "3.1.0", encoding=encoding))
+    assert parts_of(api.request({"body": {"f": {"base64": "AP8="}, "tags": ["a", "b"]}})) == [
+        ("tags", None, "application/json", b'["a","b"]'),
+        ("f", "f", "image/png", b"\0\xff"),
+    ]
+
+
+def test_swaggers_multipart_with_a_charset():
+    fields = {
+        "parameters": [{"name": "a", "in": "formData"}],
+        "consumes": [f"{MULTIPART}; charset=utf-8"],
+    }
+    request = Api(operation(method="post", version="2.0", **fields)).request({"body": {"a": "b"}})
+    assert parts_of(request) == [("a", None, None, b"b")]
+
+
+def test_the_model_is_told_the_structure_of_xml():
+    schema = an_object(order=an_object(["amount"], amount=INTEGER))
+    description = Api(with_body(schema, "application/xml")).schema["properties"]["body"][
+        "description"
+    ]
+    assert '"amount": {"type": "integer"}}, "required": ["amount"]' in description

@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+import threading
 import time
 import urllib.parse
 
@@ -117,7 +118,7 @@ def test_the_model_cannot_set_what_the_operator_sets():
     options = {"credentials": {"header": KEY, "query": KEY}, "headers": {"x-tenant": "acme"}}
     api = Api(secured({"query": []}, parameters=parameters), **options)
     assert list(api.schema["properties"]) == ["filter"]
-    assert "reserved for the credentials" in api.refusal({"filter": {"key": "mine"}})
+    assert "name of another parameter" in api.refusal({"filter": {"key": "mine"}})
 
 
 @pytest.mark.parametrize(
@@ -196,8 +197,14 @@ def test_headers_for_each_caller(is_async):
 
 def test_only_headers_that_may_be_secret_are_hidden():
     headers = {"X-Tenant": "acme", "Api-Version": "2024-01-01-preview", "X-Other": "k" * 20}
+    headers["Prefer"] = "return=representation"
     seen = Api(operation(), echo, headers=headers).call().value
-    assert [seen[name.lower()] for name in headers] == ["acme", "2024-01-01-preview", "***"]
+    assert [seen[name.lower()] for name in headers] == [
+        "acme",
+        "2024-01-01-preview",
+        "***",
+        "return=representation",
+    ]
 
 
 class TokenServer:
@@ -293,3 +300,69 @@ def test_a_credential_is_hidden_even_where_it_was_not_sent():
     listing = httpx.Response(200, json=["first-secret", "second-secret"])
     api = Api(secured(), lambda request: listing, credentials=credentials)
     assert (api.call().value, credentials_in(api.sent[0])) == (["***", "***"], {})
+
+
+@pytest.mark.parametrize("target", ["/login?next={url}&a=1", "/login/{url}"])
+def test_a_redirect_cannot_wrap_the_key_in_another_url(target):
+    def answer(request):
+        url = urllib.parse.quote(str(request.url), safe="")
+        moved = {"Location": f"https://login.example{target.format(url=url)}"}
+        return httpx.Response(302 if request.url.host == "api.example" else 200, headers=moved)
+
+    api = Api(secured({"query": []}), answer, credentials={"query": KEY})
+    assert api.call().ok == ("?" in target)
+    assert [str(request.url) for request in api.sent[1:]] in (
+        [],
+        ["https://login.example/login?a=1"],
+    )
+
+
+def test_the_operators_cookies_replace_the_models():
+    spec = operation(
+        parameters=[parameter("sid", "cookie", required=True), parameter("a", "cookie")]
+    )
+    fixed = Api(spec, headers={"Cookie": "sid=good; b=2"})
+    assert fixed.request({"a": 1}).headers["cookie"] == "a=1; sid=good; b=2"
+    assert "another parameter" in fixed.refusal({"a": {"sid": "evil"}})
+
+    for_each_call = Api(spec, headers=lambda context: {"Cookie": "sid=good"})
+    assert "required" not in for_each_call.schema
+    assert for_each_call.request({"sid": "evil"}).headers["cookie"] == "sid=good"
+
+
+def test_a_header_that_is_none_stops_the_call():
+    api = Api(operation(), headers=lambda context: {"Authorization": None})
+    assert ("Authorization must be text" in api.call().content, api.sent) == (True, [])
+
+
+async def test_a_slow_headers_function_holds_up_no_other_api():
+    released = threading.Event()
+    slow = Api(operation(), headers=lambda context: {"A": str(released.wait(60))}).executor
+    waiting = [asyncio.create_task(slow.call("op")) for _ in range(40)]
+    await asyncio.sleep(0.1)
+    try:
+        assert (await Api(operation()).executor.call("op")).ok
+        assert not any(task.done() for task in waiting)
+    finally:
+        released.set()
+    assert all(result.ok for result in await asyncio.gather(*waiting))
+
+
+def test_a_token_may_contain_the_secret():
+    def answer(request):
+        return httpx.Response(200, json={"access_token": "access-1"})
+
+    assert with_oauth(answer, "id:access").request().headers["authorization"] == "Bearer access-1"
+
+
+def test_a_client_id_with_a_colon_and_a_token_url_with_a_key():
+    url = "https://sso.example/token?code=hunter2"
+    api = with_oauth(lambda request: httpx.Response(401), "urn%3Aapp:s:1", token_url=url)
+    assert "hunter2" not in api.call().content
+    assert api.sent[1].content.endswith(b"client_id=urn%3Aapp&client_secret=s%3A1")
+
+
+def test_a_security_of_null_is_the_default():
+    spec = secured(default=[{"header": []}])
+    spec["paths"]["/x"]["get"]["security"] = None
+    assert credentials_in(Api(spec, credentials={"header": KEY}).request()) == {"x-key": KEY}

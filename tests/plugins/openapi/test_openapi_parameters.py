@@ -118,6 +118,8 @@ def test_a_parameter_with_content_is_json():
 def test_an_item_that_would_be_read_as_two_is_refused():
     api = with_parameters(parameter("q", style="pipeDelimited"))
     assert "separated by '|'" in api.refusal({"q": ["a|b"]})
+    api = with_parameters(parameter("v", "path", style="label", explode=True), path="/{v}")
+    assert "separated by '.'" in api.refusal({"v": ["1.5", "2"]})
 
 
 @pytest.mark.parametrize("value", ["", ".", "..", "../admin", "a/../b", "a\\..", [], [".."]])
@@ -214,3 +216,22 @@ def test_a_path_with_a_fragment_or_a_query(path, target):
 def test_a_variable_in_the_query_of_a_path(declared):
     api = with_parameters(*declared, path="/x?q={term}")
     assert api.target({"term": "a&b"}) == "/x?q=a%26b"
+
+
+@pytest.mark.parametrize("key", ["action", "owner"])
+def test_an_exploded_object_cannot_set_another_parameter(key):
+    api = with_parameters(parameter("filter"), parameter("owner"), path="/x?action=read")
+    assert "name of another parameter" in api.refusal({"filter": {key: "x"}})
+
+
+def test_swaggers_lists_within_lists():
+    inner = {"type": "array", "items": INTEGER, "collectionFormat": "pipes"}
+    api = with_parameters(
+        {"name": "c", "in": "query", "type": "array", "items": inner}, version="2.0"
+    )
+    assert api.target({"c": [[1, 2], [3, 4]]}) == "/x?c=1%7C2,3%7C4"
+
+
+def test_an_example_reaches_the_model():
+    api = with_parameters(parameter("q", examples={"open": {"value": "is:open"}}))
+    assert api.schema["properties"]["q"]["examples"] == ["is:open"]

@@ -28,6 +28,9 @@ SCHEMAS = {
     },
     "Cat": {"allOf": [ref("Pet"), an_object(["lives"], lives=INTEGER)]},
     "Dog": {"allOf": [ref("Pet"), an_object(bark=STRING)]},
+    "Shape": an_object(["kind"], kind=STRING)
+    | {"discriminator": {"propertyName": "kind", "mapping": {"box": "Box"}}},
+    "Box": {"allOf": [ref("Shape"), an_object(side=INTEGER)]},
     "Tree": an_object(["n"], n=INTEGER, children={"type": "array", "items": ref("Tree")}),
 }
 
@@ -62,7 +65,23 @@ SCHEMAS = {
             [{"n": 1, "children": [{"n": 2, "children": []}]}],
             [{"n": 1, "children": [1]}],
         ),
+        (
+            an_object(id=ref("Id"))
+            | {"oneOf": [{"required": ["id", "a"]}, {"required": ["id", "b"]}]},
+            [{"a": 1}],
+            [{}],
+        ),
+        ({"required": ["id", "name"], "oneOf": [ref("Base"), ref("Base")]}, [{"name": "a"}], [{}]),
+        (
+            an_object(a={"oneOf": [{"enum": [1], "nullable": True}, {"enum": [2]}]}),
+            [{"a": None}],
+            [{"a": 3}],
+        ),
+        (ref("Shape"), [{"kind": "box", "side": 1}, {"kind": "other"}], [{"side": 1}]),
+        (ref("Box"), [{"kind": "box", "side": 1}], [{"kind": "box", "side": "x"}]),
         # What vendors write by mistake:
+        (STRING | {"enum": ["none", 1]}, ["none", "1"], ["2"]),
+        (INTEGER | {"maximum": float("inf")}, [1], ["a"]),
         (ref("Color") | {"type": "object"}, ["red"], [{}]),
         ({"type": "array", "items": STRING, "enum": ["a"]}, [["a"]], [["b"]]),
         (STRING | {"enum": [1, True]}, ["1", "true"], ["2"]),
@@ -96,6 +115,8 @@ def test_the_keywords_of_openapi_3_1():
     [
         (ref("Pet"), 'Set kind to \\"cat\\".'),
         (ref("Pet"), 'Set kind to \\"Dog\\".'),
+        (ref("Shape"), '"side": {"type": "integer"}'),
+        (ref("Shape"), 'Set kind to \\"box\\".'),
         (ref("Tree"), "It has the same form as body."),
         ({"not": {"required": ["a"]}}, "It must also satisfy"),
         ({"not": ref("Color")}, "The server checks further rules."),
@@ -144,6 +165,14 @@ def test_a_long_enum_is_kept_while_there_is_room():
     huge = with_choices(5000)
     assert huge.accepts({"zone": "zone-4999"})
     assert "one of 5000 values, such as zone-0, zone-1" in json.dumps(huge.schema)
+
+
+@pytest.mark.parametrize("huge", [{"pattern": "a|" * 11_000}, {"enum": ["a" * 9000, "b" * 9000]}])
+def test_one_huge_parameter_leaves_the_others(huge):
+    parameters = [parameter("a", schema=huge, required=True), parameter("b", schema=INTEGER)]
+    schema = Api(operation(parameters=parameters)).schema
+    assert "Summarised" in schema["properties"]["a"]["description"]
+    assert (schema["properties"]["b"], schema["required"]) == (INTEGER, ["a"])
 
 
 def test_parameters_that_do_not_fit_can_still_be_sent():

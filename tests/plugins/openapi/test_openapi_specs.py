@@ -168,7 +168,10 @@ def test_a_flaw_costs_only_its_operation(flawed, words, caplog):
     assert words in message
 
 
-@pytest.mark.parametrize("item", [5, {"$ref": "a%00.json"}, {"get": {"$ref": "missing.json"}}])
+@pytest.mark.parametrize(
+    "item",
+    [5, {"additionalOperations": True}, {"$ref": "a%00.json"}, {"get": {"$ref": "missing.json"}}],
+)
 def test_a_flawed_path_costs_only_itself(item, caplog):
     spec = write("spec.json", spec_of({"/good": {"get": {}}, "/bad": item}))
     assert Api(spec).tools.names == ["get_good"]
@@ -350,3 +353,9 @@ def test_a_wrong_argument(options, words):
     with pytest.raises(ToolcribError, match=words) as caught:
         Api(with_body({}), **options)
     assert "hunter2" not in str(caught.value)
+
+
+def test_the_query_of_the_specs_url_does_not_change_the_spec():
+    url = "https://api.example/spec?format=openapi&group=public"
+    api = Api(url, lambda request: httpx.Response(200, json=operation("/public")))
+    assert api.target() == "/public"

@@ -1,29 +1,17 @@
-"""The operator's credentials and headers, and which of them an operation gets."""
+"""The operator's credentials, and which of them an operation gets."""
 
-import base64
 import re
+import urllib.parse
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
 
+from toolcrib_openapi._calling.additions import Addition, basic, bearer
 from toolcrib_openapi._errors import SettingError
 from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
 from toolcrib_openapi._spec.operations import Operation
 from toolcrib_openapi._spec.parameters import Place, place_of
-
-_SECRET_HEADER = re.compile(r"auth|token|key|secret|pass|cookie|session|signature|credential")
-_PUBLIC_HEADER = re.compile(r"accept(-language)?|content-type|user-agent|.*version")
-_SHORTEST_KEY = 16
-
-
-class Addition(NamedTuple):
-    """A header, query parameter or cookie that the operator adds, and the texts to hide."""
-
-    location: str
-    name: str
-    value: str
-    secrets: tuple[str, ...]
 
 
 @attrs.frozen
@@ -80,13 +68,11 @@ class Security:
             for name, value in given.items()
         }
         # Many specs define a scheme and forget to apply it.
-        owners = [document.root, *(operation.fields for operation in operations)]
-        listed = [owner["security"] for owner in owners if isinstance(owner.get("security"), list)]
-        applied = {name for each in listed for one in each if isinstance(one, dict) for name in one}
+        applied = _applied_schemes([document.root, *(each.fields for each in operations)])
         self._unapplied: Object = {name: [] for name in given if name not in applied}
 
     @property
-    def places(self) -> set[Place]:
+    def reserved(self) -> set[Place]:
         """The parameters that the credentials fill."""
         additions = [each for each in self._credentials.values() if isinstance(each, Addition)]
         return {(addition.location, addition.name) for addition in additions}
@@ -99,52 +85,40 @@ class Security:
     def access_for(self, operation: Operation) -> Access:
         """Choose the first of the operation's requirements that the credentials meet.
 
-        If they meet none, choose the one that they come closest to. The server decides.
+        If they meet none, choose the first that they meet in part. The server decides.
         """
-        default = self._document.root.get("security") or [{}]
-        listed = as_list(operation.fields.get("security", default), 'its "security"')
-        options = [self._document.object(each, 'its "security"') for each in listed]
+        listed = operation.fields.get("security")
+        if listed is None:
+            listed = self._document.root.get("security") or [{}]
+        options = [
+            self._document.object(each, "its security") for each in as_list(listed, "its security")
+        ]
+        if not options:  # the operation is public
+            return Access([], [])
 
-        def rank(option: Object) -> tuple[bool, bool]:
-            have = [name in self._credentials for name in option]
-            return any(have), all(have)
-
-        best = max(options, key=rank, default={})
-        is_met = not options or any(rank(option)[1] for option in options)
+        have = self._credentials.keys()
+        met = [option for option in options if option.keys() <= have]
+        # An empty requirement allows anonymous calls. It comes last, so credentials are still sent.
+        usable = [option for option in (*met, *options) if option.keys() & have]
+        chosen = self._unapplied | (usable[0] if usable else {})
         accepted = dict.fromkeys(str(name) for option in options for name in option)
         return Access(
             credentials=[
                 (self._credentials[name], _scopes(scopes))
-                for name, scopes in ((self._unapplied if options else {}) | best).items()
-                if name in self._credentials
+                for name, scopes in chosen.items()
+                if name in have
             ],
-            missing=[] if is_met else [name for name in accepted if name not in self._credentials],
+            missing=[] if met else [name for name in accepted if name not in have],
         )
 
 
-def header_additions(headers: Mapping[str, str], caller: str | None = None) -> list[Addition]:
-    """Return the operator's headers. A value is hidden if it may be a credential.
-
-    Hiding every value would also hide a tenant's name, or a version, in the API's own data.
-    """
-    additions = []
-    for given_name, given_value in headers.items():
-        name, value = given_name.lower(), str(given_value).strip()
-        is_long = len(value) >= _SHORTEST_KEY and value != caller
-        is_secret = _SECRET_HEADER.search(name) or (is_long and not _PUBLIC_HEADER.fullmatch(name))
-        additions.append(Addition("header", name, value, (value,) if is_secret else ()))
-    return additions
-
-
-def bearer(token: str) -> Addition:
-    return Addition("header", "authorization", f"Bearer {token}", (token,))
-
-
-def basic(user: str, password: str) -> Addition:
-    encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
-    user_is_a_key = len(user) >= _SHORTEST_KEY > len(password) and "@" not in user
-    secrets = (encoded, password, user) if user_is_a_key or not password else (encoded, password)
-    return Addition("header", "authorization", f"Basic {encoded}", secrets)
+def _applied_schemes(owners: Iterable[Object]) -> set[str]:
+    """Return the schemes that occur in the `security` of any of these."""
+    applied: set[str] = set()
+    for owner in owners:
+        for requirement in owner["security"] if isinstance(owner.get("security"), list) else ():
+            applied.update(requirement if isinstance(requirement, dict) else ())
+    return applied
 
 
 def _scheme(name: str, document: Document) -> Object:
@@ -166,18 +140,15 @@ def _read_credential(
     kind = as_text(scheme.get("scheme" if scheme.get("type") == "http" else "type")).lower()
     first, colon, second = value.partition(":")
 
-    if (
-        kind == "apikey"
-        and scheme.get("in") in ("header", "query", "cookie")
-        and scheme.get("name")
-    ):
-        return Addition(*place_of(scheme["in"], str(scheme["name"])), value, (value,))
+    location, key = as_text(scheme.get("in")), as_text(scheme.get("name"))
+    if kind == "apikey" and location in ("header", "query", "cookie") and key:
+        return Addition(*place_of(location, key), value, (value,))
     if kind == "basic" and not colon:
         raise SettingError(f'credentials.{name}: expected "USER:PASSWORD".')
     if kind == "basic":
         return basic(first, second)
     if kind == "oauth2" and colon and (token_url := _client_credentials_url(scheme)) is not None:
-        return OAuthClient(first, second, token_url_for(token_url))
+        return OAuthClient(urllib.parse.unquote(first), second, token_url_for(token_url))
     if kind in ("bearer", "oauth2", "openidconnect"):
         return bearer(re.sub(r"^bearer +", "", value, flags=re.IGNORECASE))
     raise SettingError(

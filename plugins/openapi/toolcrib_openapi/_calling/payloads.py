@@ -55,7 +55,7 @@ def _form(fields: dict[str, Any], body: Body) -> Content:
 
 def _multipart(fields: dict[str, Any], body: Body) -> Content:
     # Files go last, because a server that streams one needs the other fields first.
-    names = sorted(fields, key=lambda name: name in body.files)
+    names = sorted(fields, key=lambda name: name in body.uploads)
     parts = [part for name in names for part in _parts(name, fields[name], body)]
     if not parts:
         return Content(None, b"", None)
@@ -67,14 +67,22 @@ def _multipart(fields: dict[str, Any], body: Body) -> Content:
 
 def _parts(name: str, value: Any, body: Body) -> Iterator[tuple[str, Content]]:
     declared = body.field_types.get(name, "")
-    if name in body.files:
+    upload = body.uploads.get(name)
+    if upload and (upload != "optional" or isinstance(value, dict)):
         for item in items_of(value):
             yield name, _file(name, item, declared)
     elif name in body.styles and value is not None:
         for key, text in as_pairs(name, value, body.styles[name], str):
             yield key, Content(None, text.encode(), None)
     else:
-        for item in items_of(value):
+        items = items_of(value)
+        if (
+            isinstance(value, list)
+            and is_json(declared)
+            and not any(isinstance(i, dict) for i in items)
+        ):
+            items = [value]  # on their own, its items would not be JSON
+        for item in items:
             media_type = JSON if isinstance(item, dict | list) else None
             yield name, Content(None, as_scalar(item).encode(), _concrete(declared) or media_type)
 
@@ -85,16 +93,18 @@ def _file(name: str, value: Any, declared: str) -> Content:
     if not is_file or ("text" in fields) == ("base64" in fields):
         raise ValueError(f"the file {name} must be text, or an object with either text or base64")
     try:
-        encoded = re.sub(r"\s", "", fields.get("base64", ""))
-        data = base64.b64decode(encoded, validate=True)
-    except ValueError:
-        raise ValueError(f"the base64 of the file {name} is not valid") from None
+        if "text" in fields:
+            data = fields["text"].encode()
+        else:
+            data = base64.b64decode(re.sub(r"\s", "", fields["base64"]), validate=True)
+    except ValueError as error:
+        raise ValueError(f"the content of the file {name} is not valid ({error})") from None
     given = fields.get("media_type", "")
     if given and not re.fullmatch(r"[\w.+-]+/[\w.+-]+(;[ -~]*)?", given, re.ASCII):
         raise ValueError(f"the media_type of the file {name} must be one such as image/png")
     filename = fields.get("filename") or name
     media_type = given or _concrete(declared) or mimetypes.guess_type(filename)[0] or _BINARY
-    return Content(filename, data + fields.get("text", "").encode(), media_type)
+    return Content(filename, data, media_type)
 
 
 def _concrete(media_type: str) -> str | None:

@@ -6,9 +6,15 @@ import urllib.parse
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from toolcrib_openapi._calling.credentials import Addition
+from toolcrib_openapi._calling.additions import Addition
 from toolcrib_openapi._calling.payloads import encode_body
-from toolcrib_openapi._calling.styles import as_json, as_pairs, as_text, escape_for, percent_encode
+from toolcrib_openapi._calling.styles import (
+    as_json,
+    as_pairs,
+    as_string,
+    escape_for,
+    percent_encode,
+)
 from toolcrib_openapi._spec.endpoints import Endpoint
 from toolcrib_openapi._spec.parameters import PLACEHOLDER, Parameter, Place
 
@@ -16,12 +22,8 @@ _LONGEST_URL = 60_000  # httpx takes 65,536 characters, and a credential may sti
 _SAFE_IN_A_PATH = "/%:@!$&'()*+,;="
 
 
-class InvalidArgumentError(Exception):
-    """An argument fits the schema, but cannot be sent. The message is meant for the model."""
-
-
-class Request(NamedTuple):
-    """A request whose query and cookies are lists of encoded `name=value` pairs."""
+class Draft(NamedTuple):
+    """A request in the making. Its query and cookies are lists of encoded `name=value` pairs."""
 
     location: str
     query: list[str]
@@ -37,16 +39,15 @@ class Request(NamedTuple):
     def all_headers(self) -> dict[str, str]:
         return self.headers | {"cookie": "; ".join(self.cookies)} if self.cookies else self.headers
 
-    def with_additions(self, additions: Iterable[Addition]) -> "Request":
-        """Return the request with credentials and headers. Of two headers, the later wins."""
+    def with_additions(self, additions: Iterable[Addition]) -> "Draft":
+        """Return the request with credentials and headers. They replace the model's own."""
         query, headers, cookies = list(self.query), dict(self.headers), list(self.cookies)
         for location, name, value, _ in additions:
             if location == "query":
                 query.append(f"{percent_encode(name)}={percent_encode(value)}")
             elif location == "cookie":
+                cookies = [pair for pair in cookies if not pair.startswith(f"{name}=")]
                 cookies.append(f"{name}={value}")
-            elif name == "cookie":
-                cookies.append(value)
             elif name != "content-type" or name not in self.headers:  # the body decides its type
                 headers[name] = value
         return self._replace(query=query, headers=headers, cookies=cookies)
@@ -54,21 +55,26 @@ class Request(NamedTuple):
 
 def build_request(
     endpoint: Endpoint, arguments: Mapping[str, Any], reserved: Collection[Place]
-) -> Request:
+) -> Draft:
     """Return the request for a call, as yet without credentials.
 
     Args:
         endpoint: The operation.
         arguments: The model's arguments. Null counts as an omitted parameter.
-        reserved: The places of the credentials, which no key of an object may take.
+        reserved: The parameters that the operator fills.
 
     Raises:
-        InvalidArgumentError: An argument cannot be sent.
+        ValueError: An argument fits the schema, but cannot be sent. The text is for the model.
     """
     known = {parameter.argument for parameter in endpoint.parameters}
     if unknown := arguments.keys() - known - ({"body"} if endpoint.body else set()):
-        raise InvalidArgumentError(f"{min(unknown):.80}: there is no such parameter")
+        raise ValueError(f"{min(unknown):.80}: there is no such parameter")
 
+    taken = {
+        *reserved,
+        *((parameter.location, parameter.name) for parameter in endpoint.parameters),
+    }
+    taken |= {("query", pair.partition("=")[0]) for pair in endpoint.fixed_query}
     in_path, headers = {}, {"accept": endpoint.accept}
     pairs: dict[str, list[str]] = {"query": list(endpoint.fixed_query), "cookie": []}
     for parameter in endpoint.parameters:
@@ -80,9 +86,9 @@ def build_request(
             if parameter.location == "path":
                 in_path[parameter.name] = _for_the_path(parameter, value)
             elif parameter.location == "header":
-                headers[parameter.name] = _for_a_header(parameter, value)
+                headers[parameter.name] = as_string(parameter.name, value, parameter.style, str)
             else:
-                pairs[parameter.location] += _as_pairs(parameter, value, reserved)
+                pairs[parameter.location] += _as_pairs(parameter, value, taken)
 
     data = None
     if (body := endpoint.body) and "body" in arguments:
@@ -93,9 +99,9 @@ def build_request(
             headers |= {"content-type": media_type} if media_type else {}
 
     path = "/".join(_fill(segment, in_path) for segment in endpoint.path.split("/"))
-    request = Request(endpoint.server + path, pairs["query"], headers, pairs["cookie"], data)
+    request = Draft(endpoint.server + path, pairs["query"], headers, pairs["cookie"], data)
     if len(request.url) > _LONGEST_URL:
-        raise InvalidArgumentError(f"the URL would have over {_LONGEST_URL:,} characters")
+        raise ValueError(f"the URL would have over {_LONGEST_URL:,} characters")
     return request
 
 
@@ -104,29 +110,23 @@ def _about(argument: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise InvalidArgumentError(f"{argument}: {error}") from None
+        raise ValueError(f"{argument}: {error}") from None
 
 
 def _for_the_path(parameter: Parameter, value: Any) -> str:
-    text = as_text(parameter.name, value, parameter.style, percent_encode)
+    text = as_string(parameter.name, value, parameter.style, percent_encode)
     # Some proxies decode %2F, and then resolve the path.
     if ".." in re.split(r"[/\\]", urllib.parse.unquote(text)):
         raise ValueError('a value in the path cannot be "..", or have it between slashes')
     return text
 
 
-def _for_a_header(parameter: Parameter, value: Any) -> str:
-    text = as_text(parameter.name, value, parameter.style, str)
-    if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text):
-        raise ValueError("a header must be one line of text")
-    return text
-
-
-def _as_pairs(parameter: Parameter, value: Any, reserved: Collection[Place]) -> list[str]:
+def _as_pairs(parameter: Parameter, value: Any, taken: Collection[Place]) -> list[str]:
+    """The keys of an exploded object become names, and must not be those of other parameters."""
     pairs = as_pairs(parameter.name, value, parameter.style, escape_for(parameter.style))
-    for key, _ in pairs:
-        if (parameter.location, urllib.parse.unquote(key)) in reserved:
-            raise ValueError(f"the key {key} is reserved for the credentials")
+    for name in (urllib.parse.unquote(key) for key, _ in pairs):
+        if name != parameter.name and (parameter.location, name) in taken:
+            raise ValueError(f'its key "{name}" is the name of another parameter')
     return [f"{key}={text}" for key, text in pairs]
 
 
@@ -138,7 +138,5 @@ def _fill(template: str, values: Mapping[str, str]) -> str:
     parts[1::2] = [values.get(name, "") for name in names]
     segment = "".join(parts)
     if names and (segment in (".", "..") or not all(parts[1::2])):
-        raise InvalidArgumentError(
-            f'{", ".join(names)}: a value in the path cannot be empty, "." or ".."'
-        )
+        raise ValueError(f'{", ".join(names)}: a value in the path cannot be empty, "." or ".."')
     return segment

@@ -1,5 +1,6 @@
 """Turning the HTTP client's result into an operation's result."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -16,7 +17,9 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _NOT_MODIFIED = 304
 
 
-def operation_result(sent: ToolResult, endpoint: Endpoint, missing: Sequence[str]) -> ToolResult:
+async def operation_result(
+    sent: ToolResult, endpoint: Endpoint, missing: Sequence[str]
+) -> ToolResult:
     """Return a result whose value is the decoded body. It is never checked against the spec.
 
     Args:
@@ -41,7 +44,7 @@ def operation_result(sent: ToolResult, endpoint: Endpoint, missing: Sequence[str
     is_image = isinstance(body, bytes) and media_type in _IMAGES and is_whole
     return ToolResult(
         "\n\n".join(filter(None, ["\n".join(lines), text])),
-        value=_decoded(body, media_type) if is_whole else body,
+        value=await asyncio.to_thread(_decoded, body, media_type) if is_whole else body,
         metadata={**sent.metadata, "headers": headers},
         attachments=[Attachment(body, media_type)] if is_image else (),
         error=None if 200 <= status < 300 or status == _NOT_MODIFIED else ErrorKind.FAILED,
@@ -51,5 +54,6 @@ def operation_result(sent: ToolResult, endpoint: Endpoint, missing: Sequence[str
 def _decoded(body: str | bytes, media_type: str) -> Any:
     if isinstance(body, str) and (is_json(media_type) or not media_type):
         with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(body)
+            # Other threads can run only while Python code does, so a large body needs a hook.
+            return json.loads(body, object_hook=lambda fields: fields)
     return body or None

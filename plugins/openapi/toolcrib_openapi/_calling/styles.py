@@ -42,6 +42,7 @@ def as_scalar(value: Any) -> str:
 
 def as_pairs(name: str, value: Any, style: Style, escape: Escape) -> list[tuple[str, str]]:
     """Return the names and values for a query, a form or a cookie."""
+    value = _with_inner_lists_joined(value, style)
     if style.name == "deepObject":
         pairs = list(_bracketed(name, value))
     elif style.explode:
@@ -52,8 +53,9 @@ def as_pairs(name: str, value: Any, style: Style, escape: Escape) -> list[tuple[
     return [(escape(key), escape(as_scalar(item))) for key, item in pairs]
 
 
-def as_text(name: str, value: Any, style: Style, escape: Escape) -> str:
+def as_string(name: str, value: Any, style: Style, escape: Escape) -> str:
     """Return the text for a path or a header."""
+    value = _with_inner_lists_joined(value, style)
     if style.name == "matrix":
         pairs = as_pairs(name, value, style, escape)
         return "".join(f";{key}={text}" if text else f";{key}" for key, text in pairs)
@@ -62,7 +64,8 @@ def as_text(name: str, value: Any, style: Style, escape: Escape) -> str:
         return prefix + _joined(value, style, escape)
     pairs = as_pairs(name, value, style, escape)
     is_object = isinstance(value, dict)
-    return prefix + separator.join(f"{key}={text}" if is_object else text for key, text in pairs)
+    texts = [f"{key}={text}" if is_object else text for key, text in pairs]
+    return prefix + _join(texts, separator)
 
 
 def items_of(value: Any) -> list[Any]:
@@ -77,10 +80,21 @@ def _joined(value: Any, style: Style, escape: Escape) -> str:
         value = [part for pair in value.items() if pair[1] is not None for part in pair]
     texts = [escape(as_scalar(item)) for item in items_of(value)]
     character = _DELIMITERS.get(style.name, ",")
-    delimiter = "," if character == "," else escape(character)
+    return _join(texts, "," if character == "," else escape(character))
+
+
+def _join(texts: list[str], delimiter: str) -> str:
     if any(delimiter in text for text in texts):
+        character = urllib.parse.unquote(delimiter)
         raise ValueError(f"its items are separated by {character!r}, so none may contain that")
     return delimiter.join(texts)
+
+
+def _with_inner_lists_joined(value: Any, style: Style) -> Any:
+    if style.inner is None or not isinstance(value, list):
+        return value
+    inner = style.inner
+    return [_joined(_with_inner_lists_joined(item, inner), inner, str) for item in value]
 
 
 def _bracketed(name: str, value: Any) -> Iterator[tuple[str, Any]]:

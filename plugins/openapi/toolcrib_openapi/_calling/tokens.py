@@ -9,9 +9,10 @@ import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolcrib import ToolError, ToolResult
+from toolcrib import ToolError, ToolResult, redact
 from toolcrib_http import ApiClient
-from toolcrib_openapi._calling.credentials import OAuthClient, basic
+from toolcrib_openapi._calling.additions import basic
+from toolcrib_openapi._calling.credentials import OAuthClient
 
 _SHARE_OF_LIFETIME = 0.9  # after this much of a token's life, a new one is fetched
 
@@ -59,11 +60,12 @@ class Tokens:
                 self._tokens.pop(key, None)
 
     async def _fetch(self, oauth: OAuthClient, scopes: tuple[str, ...]) -> _Token:
-        form = {"grant_type": "client_credentials"} | (
-            {"scope": " ".join(scopes)} if scopes else {}
-        )
+        form = {"grant_type": "client_credentials"}
+        if scopes:
+            form["scope"] = " ".join(scopes)
+        endpoint, _, query = oauth.token_url.partition("?")
         login = basic(*map(urllib.parse.quote_plus, (oauth.id, oauth.secret)))
-        secrets = (oauth.secret, *login.secrets)
+        secrets = (oauth.secret, *login.secrets, query)
         started = time.monotonic()
         result = await self._post(oauth, form, {"authorization": login.value}, secrets)
         if result.ok and result.value["status"] in (400, 401):
@@ -75,9 +77,9 @@ class Tokens:
         if not isinstance(reply.get("access_token"), str):
             # Only these fields are quoted, because another one might hold a token.
             reasons = [str(reply[key]) for key in ("error", "error_description") if key in reply]
-            cause = ": ".join([result.content.partition("\n")[0], *reasons])
+            cause = redact(": ".join([result.content.partition("\n")[0], *reasons]), secrets)
             raise ToolError(
-                f"{oauth.token_url} gave no access token ({cause:.500}), so the request was not "
+                f"{endpoint} gave no access token ({cause:.500}), so the request was not "
                 "sent. Ask the user to check the credentials and the scopes."
             )
         lifetime = str(reply.get("expires_in", ""))  # some servers send it as text
@@ -99,6 +101,7 @@ class Tokens:
             body=urllib.parse.urlencode(form).encode(),
             secrets=secrets,
             follow_redirects=False,
+            redact_body=False,
         )
 
 

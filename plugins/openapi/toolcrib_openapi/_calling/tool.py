@@ -1,9 +1,11 @@
 """The tool for one operation."""
 
 import asyncio
+import contextvars
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import attrs
@@ -19,14 +21,9 @@ from toolcrib import (
     lazy,
 )
 from toolcrib_http import ApiClient
-from toolcrib_openapi._calling.credentials import (
-    Access,
-    Addition,
-    OAuthClient,
-    bearer,
-    header_additions,
-)
-from toolcrib_openapi._calling.requests import InvalidArgumentError, Request, build_request
+from toolcrib_openapi._calling.additions import Addition, bearer, header_additions
+from toolcrib_openapi._calling.credentials import Access, OAuthClient
+from toolcrib_openapi._calling.requests import Draft, build_request
 from toolcrib_openapi._calling.results import operation_result
 from toolcrib_openapi._calling.tokens import Tokens
 from toolcrib_openapi._spec.endpoints import Endpoint
@@ -46,6 +43,7 @@ class Connection:
     Attributes:
         reserved: The parameters that the credentials and the fixed headers fill.
         secrets: Those of all credentials. A response may show one that its request did not have.
+        threads: For a `headers` function.
     """
 
     client: ApiClient
@@ -53,6 +51,7 @@ class Connection:
     headers: Headers = attrs.field(repr=False)
     reserved: Collection[Place]
     secrets: Collection[str] = attrs.field(repr=False)
+    threads: ThreadPoolExecutor = attrs.Factory(lambda: ThreadPoolExecutor(max_workers=64))
 
 
 def operation_tool(
@@ -87,7 +86,8 @@ class _OperationTool(Tool):
     async def execute(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
         try:
             request = build_request(self._endpoint, arguments, self._connection.reserved)
-        except InvalidArgumentError as error:
+            self._connection.client.check(self._endpoint.method, request.url, request.headers)
+        except ValueError as error:
             message = f"Invalid arguments for {(context.call or self).name}: {error}."
             return ToolResult(message, error=ErrorKind.INVALID_ARGUMENTS)
 
@@ -99,19 +99,22 @@ class _OperationTool(Tool):
             self._connection.tokens.discard(tokens)
             sent, _ = await self._send(request, headers, context)
         missing = [] if any(header.secrets for header in headers) else self._access.missing
-        # With its call set, a result keeps None as its value.
-        return operation_result(sent, self._endpoint, missing).replace(call=context.call)
+        # If a result has neither a call nor a value, the executor makes its text the value.
+        result = await operation_result(sent, self._endpoint, missing)
+        return result.replace(call=context.call)
 
     async def _headers(self, context: ToolContext) -> list[Addition]:
         headers = self._connection.headers
         if not callable(headers):
             return header_additions(headers)
-        found = await asyncio.to_thread(headers, context)  # it may have to ask a secret store
+        # It may wait for a secret store. asyncio's own few threads are needed by other calls.
+        in_context = functools.partial(contextvars.copy_context().run, headers, context)
+        found = await asyncio.wrap_future(self._connection.threads.submit(in_context))
         found = await found if inspect.isawaitable(found) else found
         return header_additions(found or {}, context.caller)
 
     async def _send(
-        self, request: Request, headers: list[Addition], context: ToolContext
+        self, request: Draft, headers: list[Addition], context: ToolContext
     ) -> tuple[ToolResult, list[str]]:
         """Send the request with its credentials. Return the result, and the tokens that it used."""
         additions, tokens = [], []

@@ -2,8 +2,9 @@
 
 files.py, document.py      parse the spec, and follow its references
 operations.py              list the operations, name them, and select the wanted ones
-schemas.py                 read one of the spec's schemas as JSON Schema
-parameters.py, bodies.py   read an operation's inputs
+keywords.py, schemas.py    read one of the spec's schemas as JSON Schema
+outline.py                 write a schema out within a size limit
+parameters.py, bodies.py   read an operation's inputs; uploads.py has the files among them
 endpoints.py               collect all that a request needs
-outline.py, descriptors.py write what the model is told, within the size limit
+descriptors.py             write what the model is told
 """

@@ -7,25 +7,16 @@ import attrs
 
 from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
 from toolcrib_openapi._spec.operations import Operation
+from toolcrib_openapi._spec.outline import to_json, write_summarised
 from toolcrib_openapi._spec.parameters import Place, Style, annotated, is_json, read_style
 from toolcrib_openapi._spec.schemas import Schemas
+from toolcrib_openapi._spec.uploads import Upload, file_schema, find_uploads, is_file, with_uploads
 
 JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 
-# A model cannot send bytes, and must not be able to name a local file.
-_FILE = {
-    "type": ["string", "object"],
-    "properties": {
-        "filename": {"type": "string"},
-        "text": {"type": "string"},
-        "base64": {"type": "string"},
-        "media_type": {"type": "string"},
-    },
-    "additionalProperties": False,
-}
-_FILE_NOTE = "A file: its content as text, or an object with either text or base64."
+_ROOM_FOR_A_STRUCTURE = 6000
 
 Kind = Literal["json", "multipart", "form", "file", "text"]
 _PREFERENCE: tuple[Kind, ...] = ("json", "multipart", "form", "file", "text")
@@ -38,7 +29,7 @@ class Body:
     Attributes:
         styles: The style of each field of a form for which the spec gives one.
         field_types: The media type of each field for which the spec gives one.
-        files: The fields that are files.
+        uploads: The fields that take files.
     """
 
     kind: Kind
@@ -47,7 +38,7 @@ class Body:
     is_required: bool
     styles: Mapping[str, Style] = attrs.Factory(dict)
     field_types: Mapping[str, str] = attrs.Factory(dict)
-    files: frozenset[str] = frozenset()
+    uploads: Mapping[str, Upload] = attrs.Factory(dict)
 
 
 def read_body(
@@ -65,15 +56,17 @@ def read_body(
     kinds = {name: _kind_of(name, schemas.read(offered[name].get("schema"))) for name in offered}
     media_type = min(offered, key=lambda name: (_PREFERENCE.index(kinds[name]), name != JSON))
     kind, media = kinds[media_type], offered[media_type]
-    schema = annotated(media.get("schema"), fields)
+    schema = annotated(media.get("schema"), media | fields)
     is_required = fields.get("required") is True
 
     if kind == "json":
         return Body(kind, JSON if "*" in media_type else media_type, schema, is_required)
     if kind == "file":
-        return Body(kind, media_type, _as_file(schemas.read(schema)), is_required)
+        return Body(kind, media_type, file_schema(schemas.read(schema)), is_required)
     if kind == "text":
-        return Body(kind, media_type, _as_string(schemas.read(schema), media_type), is_required)
+        return Body(
+            kind, media_type, _as_string(schemas.read(schema), media_type, schemas), is_required
+        )
 
     styles, field_types = {}, {}
     for name, given in document.object(media.get("encoding"), 'its "encoding"').items():
@@ -82,11 +75,12 @@ def read_body(
             styles[name] = read_style(encoding, "query", document)
         if listed := as_text(encoding.get("contentType")):
             field_types[name] = listed.split(",")[0].strip()
-    files: set[str] = set()
+    uploads = {}
     if kind == "multipart":
-        schema = _with_files(schemas.read(schema), schemas, files)
+        uploads = find_uploads(schemas.read(schema), field_types, schemas)
+        schema = with_uploads(schemas.read(schema), uploads, schemas)
     schema = {"allOf": [schema], "type": "object"}
-    return Body(kind, media_type, schema, is_required, styles, field_types, frozenset(files))
+    return Body(kind, media_type, schema, is_required, styles, field_types, uploads)
 
 
 def _from_parameters(
@@ -105,11 +99,12 @@ def _from_parameters(
         return {}
     required = [name for name, fields in form.items() if fields.get("required") is True]
     has_files = any(fields.get("type") == "file" for fields in form.values())
-    is_multipart = has_files or (_MULTIPART in consumes and _FORM not in consumes)
+    essences = [*map(_essence_of, consumes)]
+    is_multipart = has_files or (_MULTIPART in essences and _FORM not in essences)
     media = {
         "schema": {"properties": form, "required": required, "additionalProperties": False},
         "encoding": {
-            name: {"collectionFormat": fields.get("collectionFormat")}
+            name: {key: fields.get(key) for key in ("collectionFormat", "items")}
             for name, fields in form.items()
             if fields.get("type") == "array"
         },
@@ -117,13 +112,17 @@ def _from_parameters(
     return {"required": bool(required), "content": {_MULTIPART if is_multipart else _FORM: media}}
 
 
+def _essence_of(media_type: str) -> str:
+    return media_type.partition(";")[0].strip().lower()
+
+
 def _kind_of(media_type: str, schema: Object) -> Kind:
-    essence = media_type.partition(";")[0].strip().lower()
+    essence = _essence_of(media_type)
     if essence.startswith("multipart/"):
         return "multipart"
     if essence == _FORM and schema.get("type") != "string":
         return "form"
-    if _is_file(schema):
+    if is_file(schema):
         return "file"
     is_sequence = essence.endswith("ndjson")
     if (is_json(essence) and not is_sequence) or essence in ("*/*", "application/*"):
@@ -132,40 +131,10 @@ def _kind_of(media_type: str, schema: Object) -> Kind:
     return "text" if is_text else "file"
 
 
-def _is_file(schema: Object) -> bool:
-    if "contentMediaType" in schema and "contentEncoding" not in schema:
-        return not is_json(str(schema["contentMediaType"]))
-    return schema.get("format") == "binary"
-
-
-def _as_file(schema: Object) -> Object:
-    return _FILE | {"description": f"{_FILE_NOTE} {schema.get('description', '')}"}
-
-
-def _as_string(schema: Object, media_type: str) -> Object:
-    """The model writes XML and the like itself."""
+def _as_string(schema: Object, media_type: str, schemas: Schemas) -> Object:
+    """The model writes XML and the like itself, so their structure goes in the description."""
     if schema.get("type") in ("string", "integer", "number", "boolean"):
         return schema
-    fields = f" Its fields: {', '.join(schema['properties'])}." if "properties" in schema else ""
-    description = f"The body, as text in {media_type}.{fields} {schema.get('description', '')}"
+    structure = write_summarised(schema, schemas, _ROOM_FOR_A_STRUCTURE).schema
+    description = f"The body, as text in {media_type}, with this structure: {to_json(structure)}"
     return {"type": "string", "description": description}
-
-
-def _with_files(schema: Object, schemas: Schemas, files: set[str]) -> Object:
-    """Offer the files of a multipart body and of its alternatives. Their names go in `files`."""
-
-    def offer_files(owner: Object) -> Object:
-        properties = dict(owner.get("properties", {}))
-        for name, given in properties.items():
-            field = schemas.read(given)
-            if _is_file(field):
-                properties[name] = _as_file(field)
-            elif _is_file(item := schemas.read(field.get("items"))):
-                properties[name] = field | {"items": _as_file(item)}
-            else:
-                continue
-            files.add(name)
-        return owner | {"properties": properties}
-
-    alternatives = [offer_files(schemas.read(each)) for each in schema.get("anyOf", ())]
-    return offer_files(schema) | {"anyOf": alternatives}

@@ -52,9 +52,20 @@ def read_endpoint(
     server: str,
     document: Document,
     schemas: Schemas,
-    supplied: Collection[Place],
+    reserved: Collection[Place],
+    *,
+    requires_headers: bool,
 ) -> Endpoint:
-    """Read an operation. `supplied` has the parameters that the model does not give."""
+    """Read an operation.
+
+    Args:
+        operation: The operation.
+        server: The URL that its path is appended to.
+        document: The spec.
+        schemas: The spec's schemas.
+        reserved: The parameters that the operator fills, and the model is not offered.
+        requires_headers: False if a function may fill any header, so that the model need not.
+    """
     # A path may occur only once in a spec, so vendors tell its uses apart by a fragment or a query.
     path, _, query = operation.path.partition("#")[0].partition("?")
     path = path if path.startswith("/") else f"/{path}"
@@ -62,6 +73,9 @@ def read_endpoint(
         raise SpecError('its path has a segment "." or ".."')
 
     declared = declared_parameters(operation, document)
+    if not requires_headers:
+        for place in (place for place in declared if place[0] in ("header", "cookie")):
+            declared[place] = declared[place] | {"required": False}
     fixed_query = []
     for pair in filter(None, query.split("&")):
         if variable := re.fullmatch(r"([^{}=]+)=\{([^{}]+)\}", pair):
@@ -78,7 +92,7 @@ def read_endpoint(
         path=path,
         fixed_query=fixed_query,
         parameters=read_parameters(
-            declared, path, document, supplied=supplied, has_body=body is not None
+            declared, path, document, reserved=reserved, has_body=body is not None
         ),
         body=body,
         accept=_accept(operation, successes, document),

@@ -8,6 +8,7 @@ refused here.
 
 import functools
 import json
+import math
 import re
 from typing import Any
 
@@ -37,12 +38,12 @@ _QUOTED = frozenset({
 })  # fmt: skip
 _MACHINE_FORMATS = ("int32", "int64", "float", "double")  # they tell a model nothing
 _LONGEST_QUOTE = 500
-_LONGEST_EXAMPLE = 80
+_LONGEST_EXAMPLE = 200
 
 
 def read_keywords(given: Object) -> Object:
     """Return a schema's own keywords. `$ref` and `allOf` are left to the caller."""
-    schema = {key: value for key, value in given.items() if key in _COPIED and value is not None}
+    schema = {key: value for key, value in given.items() if key in _COPIED and _is_finite(value)}
     schema |= _type_keywords(given) | _annotations(given)
     if "const" in given:
         schema["enum"] = [given["const"]]
@@ -112,9 +113,15 @@ def _annotations(given: Object) -> Object:
     }
     examples = given["examples"] if isinstance(given.get("examples"), list) else []
     example: Any = given.get("example", examples[0] if examples else None)
-    if type(example) in (str, int, float) and 0 < len(str(example)) <= _LONGEST_EXAMPLE:
+    is_needed = example not in (None, "") and "properties" not in given
+    if is_needed and _is_finite(example) and len(str(example)) <= _LONGEST_EXAMPLE:
         schema["examples"] = [example]
     return schema
+
+
+def _is_finite(value: Any) -> bool:
+    """YAML can spell infinity, which as a bound means that there is none."""
+    return math.isfinite(value) if isinstance(value, float) else value is not None
 
 
 def _quote(rules: Object) -> str:

@@ -105,8 +105,11 @@ def _with_unique_names(operations: list[Operation]) -> list[Operation]:
     unique = []
     for operation in operations:
         if owners[operation.name] is not operation:
-            numbered = map(f"{operation.name}_{{}}".format, itertools.count(2))
-            name = next(itertools.filterfalse(owners.__contains__, numbered))
+            name = next(
+                numbered
+                for n in itertools.count(2)
+                if (numbered := f"{operation.name}_{n}") not in owners
+            )
             operation = owners[name] = attrs.evolve(operation, name=name)
         unique.append(operation)
     return unique

@@ -16,14 +16,16 @@ from toolcrib_openapi._spec.schemas import Schemas
 
 _MAX_DEPTH = 20
 _SUBSCHEMA_KEYWORDS = frozenset({"properties", "items", "prefixItems", "anyOf"})
-_FEW_CHOICES = 10  # a longer enum may be summarised
+_SMALL = 200  # the size up to which an enum or a pattern is never summarised
 _GROWTH_OF_A_PART = 30  # about what a provider's format adds to each part
 # Where room is short, how long a description may be: down to the fields of a body, and below.
 _SHALLOW_TEXT = 300
 _DEEP_TEXT = 100
 _CUT_WORD = re.compile(r"\s\S{0,20}\Z")
 
-_to_json = json.JSONEncoder(default=str).encode  # a dict from PyYAML may have dates
+to_json = json.JSONEncoder(default=str).encode  # a dict from PyYAML may have dates
+
+_Identity = tuple[int | str, ...]
 
 
 class Outline(NamedTuple):
@@ -40,13 +42,13 @@ class _Part(NamedTuple):
         schema: As `Schemas.read` returns it.
         output: Its place in the result, which holds the summary for now.
         label: How a note refers to it, such as `body.owner`.
-        enclosing: The labels of the parts that contain it, by their `_form`.
+        enclosing: The labels of the parts that contain it, by their `_identity`.
     """
 
     schema: Object
     output: Object
     label: str
-    enclosing: dict[tuple[int, ...], str]
+    enclosing: dict[_Identity, str]
 
     @property
     def text_limit(self) -> int:
@@ -79,10 +81,10 @@ def write_summarised(root: Object, schemas: Schemas, room: int) -> Outline:
 
 def shorten(text: str, limit: int | None) -> str:
     """Return the text, or its start and "...", in about `limit` characters of JSON."""
-    if limit is None or len(_to_json(text)) <= limit:
+    if limit is None or len(to_json(text)) <= limit:
         return text
     start = text[:limit]
-    while start and len(_to_json(start)) > limit:  # an escape takes several characters
+    while start and len(to_json(start)) > limit:  # an escape takes several characters
         start = start[: len(start) * 9 // 10]
     return _CUT_WORD.sub("", start) + "..." if start else ""
 
@@ -100,25 +102,25 @@ class _Writer:
         """Replace a summary with the part itself, if there is room. Return whether there was."""
         if len(part.enclosing) >= _MAX_DEPTH:
             return False
-        enclosing = part.enclosing | {_form(part.schema): part.label}
+        enclosing = part.enclosing | {_identity(part.schema): part.label}
         summarised: list[_Part] = []
         size = self.outline.size
 
-        def begin(given: Any, step: str) -> Object:
+        def first_version(given: Any, step: str) -> Object:
             nonlocal size
             size += _GROWTH_OF_A_PART
             schema = _shortened(self._schemas.read(given), text_limit)
             if _has_subschemas(schema):
-                if same := enclosing.get(_form(schema)):
+                if same := enclosing.get(_identity(schema)):
                     return _summary(schema, f"It has the same form as {same}.")
-            elif len(schema.get("enum", ())) <= _FEW_CHOICES:
+            elif len(str(schema.get("enum"))) + len(schema.get("pattern", "")) <= _SMALL:
                 return schema
             summary = _summary(schema, _note_for(schema))
             summarised.append(_Part(schema, summary, f"{part.label}{step}".lstrip("."), enclosing))
             return summary
 
-        expanded = _map_subschemas(part.schema, begin)
-        size += len(_to_json(expanded)) - len(_to_json(part.output))
+        expanded = _map_subschemas(part.schema, first_version)
+        size += len(to_json(expanded)) - len(to_json(part.output))
         if size > self._room:
             return False
         part.output.clear()
@@ -162,11 +164,11 @@ def _map_subschemas(schema: Object, change: Callable[[Any, str], Any]) -> Object
     return changed
 
 
-def _form(schema: Object) -> tuple[int, ...]:
+def _identity(schema: Object) -> _Identity:
     """Identify a schema by its subschemas, which are the same through every reference to it."""
-    ids: list[int] = []
-    _map_subschemas(schema, lambda subschema, _: ids.append(id(subschema)))
-    return tuple(ids)
+    subschemas = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
+    subschemas += [schema.get(key) for key in ("items", "prefixItems", "additionalProperties")]
+    return *map(id, subschemas), *schema.get("required", ())
 
 
 def _has_subschemas(schema: Object) -> bool:
@@ -182,7 +184,7 @@ def _shortened(schema: Object, text_limit: int | None) -> Object:
     if description := shorten(short.pop("description", ""), text_limit):
         short["description"] = description
     for keyword in ("default", "examples"):
-        if keyword in short and len(_to_json(short[keyword])) > text_limit:
+        if keyword in short and len(to_json(short[keyword])) > text_limit:
             del short[keyword]
     return short
 

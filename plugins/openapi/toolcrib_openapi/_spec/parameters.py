@@ -40,11 +40,13 @@ class Style:
         name: One of OpenAPI's styles, or `tabDelimited` for Swagger's `tsv`.
         explode: Whether each item is written as a value of its own.
         allows_reserved: Whether characters such as `/` and `:` stay as they are in a query.
+        inner: In Swagger, the style of the lists within a list.
     """
 
     name: str
     explode: bool
     allows_reserved: bool = False
+    inner: "Style | None" = None
 
 
 @attrs.frozen
@@ -96,7 +98,7 @@ def read_parameters(
     path: str,
     document: Document,
     *,
-    supplied: Collection[Place],
+    reserved: Collection[Place],
     has_body: bool,
 ) -> list[Parameter]:
     """Return the parameters that the model gives.
@@ -105,7 +107,7 @@ def read_parameters(
         declared: From `declared_parameters`.
         path: The path's template. It decides which path parameters there are.
         document: The spec.
-        supplied: The places that the credentials or the configured headers fill.
+        reserved: The parameters that the credentials or the configured headers fill.
         has_body: Whether the name `body` is taken.
     """
     wanted = {}
@@ -114,7 +116,7 @@ def read_parameters(
     for location in ("query", "header", "cookie"):
         for place, fields in declared.items():
             is_refused = location == "header" and place[1].replace("_", "-") in _NOT_FOR_THE_MODEL
-            if place[0] == location and place not in supplied and not is_refused:
+            if place[0] == location and place not in reserved and not is_refused:
                 wanted[place] = fields
 
     taken = {"body"} if has_body else set()
@@ -138,7 +140,9 @@ def read_style(fields: Object, location: str, document: Document) -> Style:
     if document.is_swagger:
         collection_format = str(fields.get("collectionFormat"))
         name = _COLLECTION_FORMATS.get(collection_format, default)
-        return Style(name, explode=collection_format == "multi")
+        items = document.object(fields.get("items"), 'the "items" of a parameter')
+        inner = read_style(items, location, document) if items.get("type") == "array" else None
+        return Style(name, explode=collection_format == "multi", inner=inner)
     # Generators write a default of the wrong location, such as `simple` in a query.
     name = fields["style"] if fields.get("style") in _STYLES[location] else default
     explode = fields.get("explode", name in ("form", "cookie")) is True
@@ -150,6 +154,13 @@ def annotated(schema: Any, fields: Object) -> Object:
     kept: Object = {
         key: fields[key] for key in ("description", "example", "deprecated") if key in fields
     }
+    if isinstance(examples := fields.get("examples"), dict):
+        values = [
+            each["value"]
+            for each in examples.values()
+            if isinstance(each, dict) and "value" in each
+        ]
+        kept |= {"examples": values} if values else {}
     is_inline = isinstance(schema, dict) and "$ref" not in schema
     return (schema if is_inline else {"allOf": [schema]}) | kept
 

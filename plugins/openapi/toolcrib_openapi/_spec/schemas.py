@@ -1,5 +1,6 @@
 """Reading the spec's schemas as JSON Schema for a request, one level at a time."""
 
+import contextlib
 import json
 from typing import Any
 
@@ -9,7 +10,9 @@ from toolcrib_openapi._spec.keywords import JSON_TYPES, merge, read_keywords
 
 # Before OpenAPI 3.1, whatever stands beside a `$ref` is ignored. Vendors do mean these.
 _MEANT_BESIDE_REFERENCE = ("description", "nullable", "x-nullable", "readOnly", "default")
-_ONLY_FOR_READING = ("nullable", "notes", "title", "discriminator", "readOnly")
+_ONLY_FOR_READING = ("nullable", "notes", "title", "discriminator", "subtypes", "readOnly")
+_READ_ONLY = {"readOnly": True}
+_ANOTHER_SUBTYPE = {"type": "object", "description": "Any other kind."}
 
 
 class Schemas:
@@ -54,14 +57,33 @@ class Schemas:
             inherited = self._combine(part, (*enclosing, id(given)))
             if self._is_among(given, inherited.get("anyOf", [])):  # a parent lists its subtypes
                 inherited = _without(inherited, "anyOf")
+            if (
+                len(parts) > 1
+                or "properties" in own
+                or self._is_among(given, inherited.get("subtypes", []))
+            ):
+                inherited = _without(inherited, "subtypes")
             schema = merge(schema, inherited)
         schema = merge(schema, read_keywords(own))
         # Alternatives often overlap, and summaries of them always do. So `oneOf` is not kept.
         for keyword in ("anyOf", "oneOf"):
             if alternatives := as_list(own.get(keyword), f'the "{keyword}" of a schema'):
                 schema = merge(schema, {"anyOf": alternatives})
+        if "anyOf" not in schema and (subtypes := self._subtypes(own)):
+            schema["subtypes"] = subtypes
         self._combined[id(given)] = given, schema
         return schema
+
+    def _subtypes(self, given: Object) -> list[Object]:
+        """Return references to the types in a discriminator's mapping. A flaw there is ignored."""
+        subtypes = []
+        with contextlib.suppress(SpecError):
+            mapping = self._document.object(given.get("discriminator"), "").get("mapping")
+            for target in dict.fromkeys(map(str, self._document.object(mapping, "").values())):
+                reference = target if "/" in target else f"#/components/schemas/{target}"
+                if self._document.target(reference) is not given:
+                    subtypes.append({"$ref": reference})
+        return subtypes
 
     def _is_among(self, given: Object, alternatives: list[Any]) -> bool:
         references = filter(None, map(_reference_of, alternatives))
@@ -69,6 +91,8 @@ class Schemas:
 
     def _simplify_union(self, schema: Object) -> Object:
         """Write "this or null" as one schema, and a union of constants as an enum."""
+        if "subtypes" in schema:  # the mapping need not name them all
+            schema = {"anyOf": [*schema["subtypes"], _ANOTHER_SUBTYPE]} | schema
         if "anyOf" not in schema:
             return schema
         alternatives = [each for each in schema["anyOf"] if self._combine(each).get("type") != []]
@@ -103,25 +127,38 @@ class Schemas:
         return {"allOf": [alternative], "description": description}
 
     def _without_read_only(self, schema: Object) -> Object:
-        properties = schema.get("properties", {})
-        unsendable = {
-            name
-            for name, each in properties.items()
-            if each is False or self._combine(each).get("readOnly") is True
-        }
+        """A union and its alternatives may each require what the other marks as read-only."""
+        alternatives = schema.get("anyOf", [])
+        own = self._read_only_names(schema)
+        unsendable = own.union(*(self._read_only_names(self._combine(a)) for a in alternatives))
         if not unsendable:
             return schema
-        return schema | {
-            "properties": {
-                name: each for name, each in properties.items() if name not in unsendable
-            },
-            "required": [name for name in schema.get("required", ()) if name not in unsendable],
+        properties = schema.get("properties", {})
+        schema = schema | {
+            "required": [n for n in schema.get("required", ()) if n not in unsendable]
+        }
+        if own:
+            schema["properties"] = {
+                name: properties[name] for name in properties if name not in own
+            }
+        if own and alternatives:
+            marks = {"properties": dict.fromkeys(own, _READ_ONLY)}
+            schema["anyOf"] = [{"allOf": [each, marks]} for each in alternatives]
+        return schema
+
+    def _read_only_names(self, schema: Object) -> set[str]:
+        return {
+            name
+            for name, each in schema.get("properties", {}).items()
+            if each is False or self._combine(each).get("readOnly") is True
         }
 
 
 def _with_constants(schema: Object, constants: list[Object]) -> Object:
     """Add the constants as an enum, and their titles as a note."""
     schema = merge({"enum": [each["enum"][0] for each in constants]}, schema)
+    if any(each.get("nullable") for each in constants):
+        schema["nullable"] = True
     meanings = []
     for each in constants:
         value, meaning = each["enum"][0], each.get("title") or each.get("description")
@@ -131,18 +168,25 @@ def _with_constants(schema: Object, constants: list[Object]) -> Object:
 
 
 def _with_fitting_enum(schema: Object) -> Object:
-    """Correct an enum that no value could satisfy, because its choices are of another type."""
+    """Correct an enum with choices that could never be sent, because they are of another type."""
     types = tuple(JSON_TYPES[name] for name in schema.get("type", ()))
     if not types or "enum" not in schema:
         return schema
-    if any(isinstance(choice, types) for choice in schema["enum"]):
-        return schema | {"nullable": True} if None in schema["enum"] else schema
+    if None in schema["enum"]:
+        schema = schema | {"nullable": True}
+    if all(choice is None or isinstance(choice, types) for choice in schema["enum"]):
+        return schema
     if schema["type"] == ["array"]:  # it is meant for the items
         return merge(_without(schema, "enum"), {"items": {"enum": schema["enum"]}})
     if schema["type"] == ["string"]:  # the author forgot the quotation marks
-        choices = [json.dumps(choice, default=str).strip('"') for choice in schema["enum"]]
-        return schema | {"enum": choices}
+        return schema | {"enum": [*map(_quoted, schema["enum"])]}
     return _without(schema, "type")
+
+
+def _quoted(choice: Any) -> str | None:
+    if choice is None:
+        return None
+    return json.dumps(choice) if isinstance(choice, bool) else str(choice)
 
 
 def _as_json_schema(schema: Object) -> Object:
@@ -158,13 +202,10 @@ def _as_json_schema(schema: Object) -> Object:
         result["type"] = result["type"][0]
     if not schema.get("required"):
         result.pop("required", None)
-    title: str = (
-        schema.get("title", "") if "properties" in schema else ""
-    )  # others repeat their key
-    if description := " ".join(
-        [schema.get("description") or title, *schema.get("notes", ())]
-    ).strip():
-        result["description"] = description
+    # Only an object's title is a name of its own. Generators make the others from their keys.
+    text = schema.get("description") or (schema.get("title", "") if "properties" in schema else "")
+    if sentences := [*filter(None, [text, *schema.get("notes", ())])]:
+        result["description"] = " ".join(sentences)
     return result
 
 
