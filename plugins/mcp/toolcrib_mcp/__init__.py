@@ -8,10 +8,17 @@ from toolcrib_mcp._settings import Server, Settings
 
 if TYPE_CHECKING:
     from toolcrib_mcp._client.connection import McpRegistry, connect
+    from toolcrib_mcp._client.questions.question import Question
     from toolcrib_mcp._serve.app import asgi_app
 
-__all__ = ["McpRegistry", "Server", "Settings", "asgi_app", "connect"]
+__all__ = ["McpRegistry", "Question", "Server", "Settings", "asgi_app", "connect"]
 
+_LAZY_NAMES = {
+    "McpRegistry": "_client.connection",
+    "Question": "_client.questions.question",
+    "asgi_app": "_serve.app",
+    "connect": "_client.connection",
+}
 _SERVE_KEYS = (
     "token",
     "origins",
@@ -50,7 +57,6 @@ def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[ToolSet]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _LAZY_NAMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = "_serve.app" if name == "asgi_app" else "_client.connection"
-        return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)

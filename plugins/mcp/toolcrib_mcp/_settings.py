@@ -15,6 +15,7 @@ from toolcrib import redact
 MAX_MESSAGE_BYTES = 64 * 2**20
 STARTUP_SECONDS = 20
 DRAIN_SECONDS = 8  # Docker kills a container ten seconds after SIGTERM
+OAUTH_KEYS = ("client_id", "client_secret", "issuer", "scopes", "redirect_uri")
 
 
 @attrs.frozen(kw_only=True)
@@ -34,6 +35,11 @@ class Server:
     hints: Annotated[bool, "Take its tools' titles, tags and hints into their descriptors"] = False
     startup_timeout: Annotated[float, Gt(0)] = STARTUP_SECONDS
     protocol: Literal["auto", "handshake"] = "auto"
+    client_id: Annotated[str | None, "Of an OAuth client that you have registered"] = None
+    client_secret: str | None = attrs.field(default=None, repr=False)
+    issuer: Annotated[str | None, "The URL of its authorization server"] = None
+    scopes: Annotated[Sequence[str] | None, "To request; unset, those that it suggests"] = None
+    redirect_uri: Annotated[str | None, "As registered, like http://127.0.0.1:PORT/PATH"] = None
 
     def __attrs_post_init__(self) -> None:
         if self.command is not None and (self.url is not None or self.headers):
@@ -55,6 +61,7 @@ class Server:
         for name, value in self.headers.items():
             if not re.fullmatch(r"(?a)[\w!#$%&'*+.^`|~-]+\n[ -~]*", f"{name}\n{value.strip()}"):
                 raise ValueError(f"the header {name!r} has a character that cannot be sent")
+        _check_oauth_keys(self)
 
 
 @attrs.frozen(kw_only=True)
@@ -91,6 +98,39 @@ class Settings:
     ] = None
 
 
+def _check_oauth_keys(server: Server) -> None:
+    given = [key for key in OAUTH_KEYS if getattr(server, key)]
+    if given and server.command is not None:
+        raise ValueError(f"a server with a command can have no {given[0]}")
+    if given and has_own_authorization(server):
+        raise ValueError(f"a server with an Authorization header can have no {given[0]}")
+    if server.url and server.client_secret and not server.client_id:
+        raise ValueError("client_secret needs a client_id")
+    if isinstance(server.scopes, str) or not all(map(is_scope, server.scopes or ())):
+        raise ValueError('scopes must be a list of single scopes, like ["read", "write"]')
+    if server.issuer and not (re.match("https?://", server.issuer) and _has_host(server.issuer)):
+        raise ValueError("issuer must be a URL that starts with https://")
+    if server.redirect_uri and not is_local_redirect(server.redirect_uri):
+        raise ValueError("redirect_uri must be like http://127.0.0.1:PORT/PATH")
+
+
+def is_scope(text: str) -> bool:
+    """Return whether the text is one OAuth scope, as RFC 6749 defines it."""
+    return re.fullmatch(r"[!#-\[\]-~]+", text) is not None
+
+
+def is_local_redirect(uri: str) -> bool:
+    """Return whether `toolcrib login` can listen at this redirect URI."""
+    pattern = r"http://(127\.0\.0\.1|localhost|\[::1\]):\d+(/[^\s{}#]*)?"
+    return re.fullmatch(pattern, uri) is not None and _has_host(uri)
+
+
+def has_own_authorization(server: Server) -> bool:
+    """Return whether the settings fill the Authorization header, so that OAuth cannot."""
+    has_password = "@" in urlsplit(server.url or "").netloc
+    return has_password or any(name.lower() == "authorization" for name in server.headers)
+
+
 def _has_host(url: str) -> bool:
     try:
         return bool(urlsplit(url).hostname) and urlsplit(url).port != 0
@@ -102,6 +142,7 @@ def secrets_of(server: Server) -> list[str]:
     """A server may quote its environment, its URL, or just the token of "Bearer TOKEN"."""
     secrets = {value.strip() for value in (*server.env.values(), *server.headers.values())}
     secrets |= {value.split()[-1] for value in server.headers.values() if value.strip()}
+    secrets.add(server.client_secret or "")
     if server.url:
         url = urlsplit(server.url)
         parts = [url.password or "", *re.findall(r"=([^&]+)", url.query)]

@@ -1,1 +1,5 @@
-"""MCP servers as tools."""
+"""MCP servers as tools.
+
+`connection` and `configured` describe each server as an `Endpoint`. `remote` is that server's
+tools, and `link` one connection to it, over `stdio` or `http`. All of it runs on one `loop`.
+"""

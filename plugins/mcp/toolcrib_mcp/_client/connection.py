@@ -4,13 +4,19 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
 from toolcrib import ToolcribError, ToolRegistry
+from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.loop import on_loop, submit
+from toolcrib_mcp._client.questions.callback import asking_callback
+from toolcrib_mcp._client.questions.question import OnQuestion
 from toolcrib_mcp._client.remote import Remote
 from toolcrib_mcp._settings import STARTUP_SECONDS, Server
+
+if TYPE_CHECKING:
+    import httpx2
 
 StrPath = str | os.PathLike[str]
 
@@ -30,6 +36,8 @@ def connect(
     hints: bool = False,
     startup_timeout: float = STARTUP_SECONDS,
     protocol: Literal["auto", "handshake"] = "auto",
+    auth: "httpx2.Auth | None" = None,
+    on_question: OnQuestion | None = None,
 ) -> "_Connection":
     """A context manager, sync or async, that gives a server's tools as a registry.
 
@@ -43,9 +51,21 @@ def connect(
         hints: Take the tools' titles, tags and hints into their descriptors. The claims that a tool
             is idempotent or not destructive count only if the server is trusted.
         protocol: "handshake" does not first ask whether the server is stateless.
+        auth: Authorizes the requests to `url`: `ClientCredentialsAuth`, `BrowserAuth` or
+            `BearerAuth` from `mcp.client.oauth`, or any other `httpx2.Auth`.
+        on_question: A function, sync or async, that receives each `Question` that the server asks
+            during a call. It returns a dict with the form's values, True to accept without values,
+            or False or None to decline. Unset, the server is told that it cannot ask.
+
+    Raises:
+        ToolcribError: An argument is wrong. On entering, the server cannot be used.
     """
     if isinstance(command, str | os.PathLike) or bool(command) == bool(url):
         raise ToolcribError('connect needs either command=["program", "argument"] or url="...".')
+    if auth is not None and not url:
+        raise ToolcribError("connect: auth needs a url. Pass a program its secrets in env.")
+    if on_question is not None and not callable(on_question):
+        raise ToolcribError("connect: on_question must be a function.")
     program, *args = [os.fsdecode(part) for part in command or [""]]
     try:
         server = Server(
@@ -66,7 +86,8 @@ def connect(
         default = os.path.basename(program) if program else urlsplit(url or "").hostname
     except ValueError as error:
         raise ToolcribError(f"connect: {error}.") from None
-    return _Connection(name or default or "", server)
+    ask = asking_callback(on_question) if on_question else None
+    return _Connection(Endpoint(name=name or default or "", server=server, auth=auth, ask=ask))
 
 
 class McpRegistry(ToolRegistry):
@@ -82,8 +103,8 @@ class McpRegistry(ToolRegistry):
 class _Connection:
     _remote: Remote | None = None
 
-    def __init__(self, name: str, server: Server) -> None:
-        self._name, self._server = name, server
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
 
     def __enter__(self) -> McpRegistry:
         remote = self._begin()
@@ -112,7 +133,7 @@ class _Connection:
     def _begin(self) -> Remote:
         if self._remote:
             raise ToolcribError("This connection is open already. Share its registry instead.")
-        self._remote = Remote(self._name, self._server)
+        self._remote = Remote(self._endpoint)
         return self._remote
 
     def _end(self) -> Remote | None:

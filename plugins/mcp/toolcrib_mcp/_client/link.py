@@ -1,39 +1,49 @@
 """One connection to a server, in a task of its own. It is never opened a second time."""
 
 import asyncio
+import collections
 import contextvars
 import importlib.metadata
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
-import pydantic
 from mcp import Client, MCPError
-from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from mcp_types import Implementation
+from mcp_types import CallToolResult, Implementation
 
 from toolcrib import ToolResult
+from toolcrib_mcp._client.endpoint import Caller, Endpoint
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
+from toolcrib_mcp._client.explanations import explain
+from toolcrib_mcp._client.http import Http
 from toolcrib_mcp._client.listing import Listing
-from toolcrib_mcp._client.loop import end_at_exit
-from toolcrib_mcp._client.results import mended, to_result
-from toolcrib_mcp._client.transports import Http, Stdio
-from toolcrib_mcp._settings import Server, without_secrets
+from toolcrib_mcp._client.loop import compute, end_at_exit
+from toolcrib_mcp._client.questions.routing import QuestionRouter, pages_required_by
+from toolcrib_mcp._client.results import blocks_of, to_result, with_blocks_set_aside
+from toolcrib_mcp._client.stdio import Stdio
 
 _US = Implementation(name="toolcrib", version=importlib.metadata.version("toolcrib-mcp"))
+_MANY_ITEMS = 100  # a list of more tools or blocks is read in a thread
 _listing = contextvars.ContextVar[Listing]("toolcrib_mcp_listing")
 
 
 class Link:
-    """It starts to open when it is made."""
+    """It starts to open when it is made.
+
+    Args:
+        tokens: It adds each access token that it sends, so that messages can be redacted.
+    """
 
     listing: Listing
     _client: Client
     _transport: Stdio | Http
 
-    def __init__(self, name: str, server: Server) -> None:
-        self._name, self._server = name, server
+    def __init__(self, endpoint: Endpoint, tokens: collections.deque[str]) -> None:
+        self._endpoint = endpoint
+        self._server = endpoint.server
+        self._tokens = tokens
+        self._questions = QuestionRouter(endpoint, tokens)
         self._is_retired = False
         self._failure: str | None = None
         self._calls = 0
@@ -66,18 +76,21 @@ class Link:
         await listing.fetch(self._client)
         return listing
 
-    async def call(self, name: str, arguments: dict[str, Any], progress: ProgressFnT) -> ToolResult:
-        client = self._client
-        reply = await client.call_tool(name, arguments, progress_callback=progress)
-        result = to_result(reply)
-        try:
-            if result.ok and name in self.listing.entries:
-                await client.session.validate_tool_result(name, reply)
-        except RuntimeError as error:  # the tool has run, so its text must not be lost
-            if not str(error).startswith("Invalid schema"):  # such as JavaScript's patterns
-                note = "[This result does not match the tool's output schema.]"
-                return result.replace(content=f"{result.content}\n{note}", value=None)
-        return result
+    async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> ToolResult:
+        def send() -> Awaitable[CallToolResult]:
+            return self._client.call_tool(name, arguments, progress_callback=caller.report)
+
+        with self._questions.during_call(caller):
+            try:
+                reply = await send()
+            except MCPError as error:
+                # With this error, a server refuses a request until the user has visited a page.
+                if not await self._questions.ask_to_visit(pages_required_by(error)):
+                    raise
+                reply = await send()
+        validator = self.listing.output_validator(name)
+        is_large = _is_long(blocks_of(reply))
+        return await compute(lambda: to_result(reply, validator), is_large=is_large)
 
     async def attempt(self, work: Callable[["Link"], Awaitable[Any]]) -> Any:
         """Do `work` once this is open. Whatever goes wrong is a ServerError."""
@@ -114,8 +127,7 @@ class Link:
         try:
             with self._scope:
                 failure = await self._hold("auto" if has_choice else "legacy", timer)
-                if has_choice and self._transport.fault and not self._settled.is_set():
-                    # Servers on early SDKs crash at the request that asks for their era.
+                if has_choice and self._transport.may_need_handshake and not self._settled.is_set():
                     failure = await self._hold("legacy", timer)
         finally:
             timer.cancel()
@@ -123,13 +135,16 @@ class Link:
 
     async def _hold(self, mode: str, timer: asyncio.TimerHandle) -> str:
         """Open, and stay open until cancelled. If that fails, say why."""
-        server = self._server
-        self._transport = Http(server) if server.url else Stdio(self._name, server, self._ended)
+        if self._server.url:
+            self._transport = Http(self._endpoint, self._tokens)
+        else:
+            self._transport = Stdio(self._endpoint, self._ended)
         try:
             self._client = Client(
                 self._transport.streams(),
                 mode=mode,
                 client_info=_US,
+                elicitation_callback=self._questions.answer if self._endpoint.ask else None,
                 middleware=[_read_leniently],
                 validate_tool_results=False,
             )
@@ -151,33 +166,17 @@ class Link:
         self.stop(f"did not start within {seconds:g} seconds (its startup_timeout).{words}")
 
     def _explain(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        words = self.last_words()
-        if isinstance(error, ConnectionClosedError) and (cause := error.__cause__):
-            message = without_secrets(str(cause), self._server).rstrip(".")
-            return f"cannot be reached: {message or type(cause).__name__}."
-        if isinstance(error, ConnectionClosedError):
-            ending = "was closed" if self._scope.cancel_called else "closed the connection"
-            return f"{self._transport.fault or ending}.{words}"
-        if isinstance(error, MCPError):
-            words = words if isinstance(self._transport, Http) else ""
-            message = without_secrets(error.message, self._server).rstrip(".")
-            return f"answered with error {error.code}: {message}.{words}"
-        if isinstance(error, pydantic.ValidationError):
-            fault = error.errors()[0]
-            place = ".".join(map(str, fault["loc"]))
-            return f"sent an answer that is not valid MCP ({place}: {fault['msg']})."
-        if isinstance(error, TimeoutError):
-            return f"did not list its tools within {self._server.startup_timeout:g} seconds."
-        if isinstance(error, OSError):
-            cause_text = f"{error.strerror}: {error.filename}" if error.filename else error
-            return f"cannot be started: {cause_text}."
-        return f"cannot be used: {type(error).__name__}: {error}"
+        was_closed = self._scope.cancel_called
+        return explain(error, self._endpoint, self._transport, was_closed=was_closed)
 
 
 async def _read_leniently(message: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
     raw = await send(message)
     if message.method == "tools/list":
-        return _listing.get(Listing()).sift(raw)
-    return mended(raw) if message.method == "tools/call" else raw
+        listing = _listing.get(Listing())
+        return await compute(lambda: listing.sift(raw), is_large=_is_long(raw.get("tools")))
+    return with_blocks_set_aside(raw) if message.method == "tools/call" else raw
+
+
+def _is_long(items: object) -> bool:
+    return isinstance(items, list) and len(items) > _MANY_ITEMS

@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import jsonschema_rs
 from mcp import Client, MCPError
 from mcp_types import METHOD_NOT_FOUND
 from mcp_types.methods import validate_server_result
 
 from toolcrib import ToolcribError, ToolDescriptor
 from toolcrib_mcp._client.hints import read_hints
+from toolcrib_mcp._client.schemas import validator_for
 
 
 class Entry(NamedTuple):
@@ -22,6 +24,15 @@ class Listing:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self.problems: list[str] = []
+        self._validators: dict[str, jsonschema_rs.Validator | None] = {}
+
+    def output_validator(self, name: str) -> jsonschema_rs.Validator | None:
+        """Return what checks a tool's structured content, if it has a usable output schema."""
+        if name not in self._validators and name in self.entries:
+            schema = self.entries[name].descriptor.output_schema
+            is_usable = schema and _is_plain(schema)
+            self._validators[name] = validator_for(schema) if schema and is_usable else None
+        return self._validators.get(name)
 
     async def fetch(self, client: Client) -> None:
         cursor, seen, kept = None, set[str | None](), set[str]()
@@ -68,8 +79,7 @@ class Listing:
             if self.entries[name] != entry:
                 self.problems.append(f'has two tools named "{name}". The first is kept.')
             return None
-        known = {"name": name, "inputSchema": _outline(schema)}
-        return known | {"outputSchema": output} if output and _is_plain(output) else known
+        return {"name": name, "inputSchema": _outline(schema)}
 
 
 def _takes_objects(schema: dict[str, Any]) -> bool:

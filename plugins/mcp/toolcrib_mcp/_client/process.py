@@ -15,7 +15,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32 import utilities as windows
 
-from toolcrib_mcp._settings import Server
+from toolcrib_mcp._client.endpoint import Endpoint
 
 _GRACE_SECONDS = 2  # after its input is closed, and again after SIGTERM
 _LINEAGE = "TOOLCRIB_MCP_STARTED_BY"
@@ -35,9 +35,9 @@ if hasattr(os, "register_at_fork"):  # a fork that held their input open would k
 
 
 @contextlib.asynccontextmanager
-async def running(server: Server) -> AsyncIterator[Process]:
+async def running(endpoint: Endpoint) -> AsyncIterator[Process]:
     with anyio.CancelScope(shield=True):
-        process = await _spawn(server)
+        process = await _spawn(endpoint)
     with _guarded(process.pid):
         try:
             yield process
@@ -46,7 +46,8 @@ async def running(server: Server) -> AsyncIterator[Process]:
                 await _end(process)
 
 
-async def _spawn(server: Server) -> Any:
+async def _spawn(endpoint: Endpoint) -> Any:
+    server = endpoint.server
     command, args, cwd = server.command or "", list(server.args), server.cwd
     # An imported file may list the very `toolcrib serve` that imports it.
     mark = hashlib.sha256(repr((command, args, cwd)).encode()).hexdigest()[:16]
@@ -54,6 +55,7 @@ async def _spawn(server: Server) -> Any:
     if mark in lineage:
         raise OSError("it has started this program, so the two would start each other for ever")
     env = {**get_default_environment(), **server.env, _LINEAGE: " ".join([*lineage, mark])}
+    env = {name: value for name, value in env.items() if name not in endpoint.unset_env}
     if sys.platform == "win32":
         command = windows.get_windows_executable_command(command)
         return await windows.create_windows_process(command, args, env, subprocess.PIPE, cwd)

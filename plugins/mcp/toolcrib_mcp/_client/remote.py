@@ -1,21 +1,27 @@
 """A server's tools as ours. The server is started again when a call finds it gone."""
 
 import asyncio
+import collections
 import contextlib
+import contextvars
 import fnmatch
 import weakref
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from toolcrib import Tool, ToolContext, ToolcribError, ToolDescriptor, ToolError, ToolResult
+from toolcrib import Tool, ToolContext, ToolcribError, ToolDescriptor, ToolError, ToolResult, redact
+from toolcrib_mcp._client.endpoint import Caller, Endpoint
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
 from toolcrib_mcp._client.hints import without_safety_claims
-from toolcrib_mcp._client.loop import on_loop
-from toolcrib_mcp._settings import Server, without_secrets
+from toolcrib_mcp._client.loop import compute, on_loop
+from toolcrib_mcp._settings import Server, secrets_of
 
 if TYPE_CHECKING:
     from toolcrib_mcp._client.link import Link
     from toolcrib_mcp._client.listing import Entry, Listing
+
+_TOKENS_KEPT = 16  # more than one call can use while they are being renewed
+_LARGE_TEXT = 100_000
 
 
 class Offer(NamedTuple):
@@ -24,18 +30,13 @@ class Offer(NamedTuple):
 
 
 class Remote:
-    """One server. Its coroutines run on the connections' loop.
+    """One server. Its coroutines run on the connections' loop."""
 
-    Args:
-        name: What messages call the server.
-        server: Its settings.
-        place: What messages say after the name, to tell it from another instance's server.
-    """
-
-    def __init__(self, name: str, server: Server, place: str = "") -> None:
-        self.name = name
-        self.server = server
-        self._place = place
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.name = endpoint.name
+        self.server = endpoint.server
+        self._endpoint = endpoint
+        self._tokens = collections.deque[str](maxlen=_TOKENS_KEPT)  # the latest that were sent
         self.is_closed = False  # for good
         self._links: list[Link] = []
         weakref.finalize(self, _abandon, self._links).atexit = False
@@ -63,20 +64,27 @@ class Remote:
         tools: list[Tool] = [
             RemoteTool(self, entry)
             for name, entry in listing.entries.items()
-            if (allow is None or _matches(name, allow)) and not _matches(name, self.server.deny)
+            if (allow is None or _matches(name, allow))
+            and not _matches(name, self.server.deny)
+            and self._endpoint.is_tool_enabled(name)
         ]
         return Offer(tools, [*map(self._sentence, dict.fromkeys(problems))])
 
-    async def call(self, name: str, arguments: dict[str, Any], progress: Any) -> ToolResult:
+    async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> ToolResult:
         try:
-            result: ToolResult = await self._attempt(lambda k: k.call(name, arguments, progress))
+            result: ToolResult = await self._attempt(lambda k: k.call(name, arguments, caller))
         except ServerError as error:
             doubt = "The call may have had its effects, and was not repeated. " * error.is_lost
             raise ToolError(doubt + self._sentence(str(error))) from None
-        if result.ok:
+        if result.ok and not any(token in result.content for token in self._tokens):
             return result
-        content = without_secrets(result.content, self.server)
+        is_large = len(result.content) > _LARGE_TEXT
+        content = await compute(lambda: self.redact(result.content), is_large=is_large)
         return result if content == result.content else result.replace(content=content, value=None)
+
+    def redact(self, text: str) -> str:
+        """Return the text without the server's secrets, or the access tokens that it was sent."""
+        return redact(text, [*secrets_of(self.server), *self._tokens])
 
     async def stop(self) -> None:
         for link in (links := self._own_links()):
@@ -96,7 +104,7 @@ class Remote:
             raise ServerError("is closed: its `with` block has ended.")
         self._links[:] = self._own_links()
         if not self._links or self._links[-1].is_spent:
-            self._links.append(Link(self.name, self.server))
+            self._links.append(Link(self._endpoint, self._tokens))
         return self._links[-1]
 
     def _own_links(self) -> list["Link"]:
@@ -105,7 +113,7 @@ class Remote:
         return [k for k in self._links if not k.owner.done() and k.owner.get_loop() is loop]
 
     def _sentence(self, problem: str) -> str:
-        return f'The MCP server "{self.name}"{self._place} {without_secrets(problem, self.server)}'
+        return f"{self._endpoint.subject} {self.redact(problem)}"
 
 
 class RemoteTool(Tool):
@@ -121,11 +129,13 @@ class RemoteTool(Tool):
     async def execute(self, args: dict[str, Any], context: ToolContext) -> ToolResult:
         loop = asyncio.get_running_loop()
 
-        async def progress(*report: Any) -> None:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            message = message and self._remote.redact(message)
             with contextlib.suppress(RuntimeError):  # the caller's loop has closed
-                loop.call_soon_threadsafe(context.progress, *report)
+                loop.call_soon_threadsafe(context.progress, progress, total, message)
 
-        return await on_loop(self._remote.call(self._own_name, args, progress))
+        caller = Caller(loop, contextvars.copy_context(), report)
+        return await on_loop(self._remote.call(self._own_name, args, caller))
 
 
 def _descriptor(entry: "Entry", server: Server) -> ToolDescriptor:

@@ -1,0 +1,76 @@
+"""The transport to a URL: the SDK's Streamable HTTP, with what is needed to explain a failure."""
+
+import collections
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+import anyio
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+
+from toolcrib_mcp._client.endpoint import Endpoint
+from toolcrib_mcp._client.network import new_client
+from toolcrib_mcp._client.oauth.auth import choose_auth
+from toolcrib_mcp._settings import MAX_MESSAGE_BYTES
+
+
+class Http:
+    """`status` is that of the latest request that carried a message.
+
+    Args:
+        tokens: It adds each access token that it sends.
+    """
+
+    fault: str | None = None
+    status = 200
+
+    def __init__(self, endpoint: Endpoint, tokens: collections.deque[str]) -> None:
+        self._endpoint = endpoint
+        self._tokens = tokens
+        self._was_anonymous_refused = False
+        self.is_over = anyio.Event()  # it never is: each request has its own fate
+
+    @property
+    def may_need_handshake(self) -> bool:
+        """A server may let anyone use the methods that it knows, and answer 401 to the others."""
+        return self._was_anonymous_refused and self._endpoint.login is not None
+
+    def last_words(self) -> str:
+        return f" It answered HTTP {self.status}." if self.status >= 400 else ""
+
+    @contextlib.asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        server = self._endpoint.server
+        client = new_client(
+            server.url or "",
+            auth=await choose_auth(self._endpoint),
+            headers={name: value.strip() for name, value in server.headers.items()},
+            timeout=httpx2.Timeout(None, connect=server.startup_timeout),  # calls have theirs
+            limits=httpx2.Limits(max_connections=None),
+            event_hooks={"request": [self._note_token], "response": [self._note_status]},
+        )
+        transport = streamable_http_client(
+            server.url or "",
+            http_client=client,
+            max_sse_event_size=MAX_MESSAGE_BYTES,
+            keep_open_on_network_error=True,
+        )
+        try:
+            async with transport as streams:
+                yield streams
+        finally:
+            with anyio.CancelScope(shield=True):
+                await client.aclose()
+
+    async def _note_token(self, request: httpx2.Request) -> None:
+        if self._endpoint.login or self._endpoint.auth:
+            token = request.headers.get("Authorization", "").rpartition(" ")[2]
+            if token and token not in self._tokens:
+                self._tokens.append(token)
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self.status = response.status_code
+            is_anonymous = "Authorization" not in response.request.headers
+            self._was_anonymous_refused = is_anonymous and self.status == 401

@@ -1,0 +1,115 @@
+"""Finding the servers in another client's file."""
+
+import enum
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from toolcrib import ToolcribError
+
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*[\s\S]*?\*/")
+_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+
+
+class Dialect(enum.Enum):
+    COMMON = enum.auto()  # Claude Desktop, Claude Code, Cursor and Cline
+    VS_CODE = enum.auto()
+    OPENCODE = enum.auto()
+
+
+@attrs.frozen
+class Entry:
+    """One server of a file. Nothing in it has been checked.
+
+    Attributes:
+        keys: What the file says under the server's name. Empty if that is not an object.
+        root: The whole file, which may restrict the server elsewhere.
+        project: Claude Code's settings for our folder, if the file has any.
+    """
+
+    name: str
+    keys: dict[str, Any] = attrs.field(repr=False)
+    dialect: Dialect
+    file: Path
+    root: dict[str, Any] = attrs.field(repr=False)
+    project: dict[str, Any] = attrs.field(repr=False)
+
+
+def read_entries(file: Path, folder: Path) -> dict[str, Entry]:
+    """Return each server's entry, by name.
+
+    Args:
+        folder: The project's folder, for a file that has servers for several projects.
+    """
+    try:
+        root = _object(json.loads(_plain_json(read_text(file))))
+    except OSError as error:
+        raise ToolcribError(f"{file} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise ToolcribError(f"{file} cannot be read as JSON: {error}.") from None
+    project = _find_project(_object(root.get("projects")), folder.resolve())
+    servers = _find_servers(root, project)
+    if servers is None:
+        raise ToolcribError(f'{file} has no object named "mcpServers", "servers" or "mcp".')
+    return {
+        name: Entry(name, keys, _dialect(root, keys), file, root, project)
+        for name, value in servers.items()
+        for keys in [_flattened(_object(value))]
+    }
+
+
+def read_text(file: Path) -> str:
+    """Decode Unicode or Windows-1252. A statistical detector would misread some short files."""
+    data = file.read_bytes()
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def _find_project(projects: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Claude Code files a project's settings under its folder, or the root of its repository."""
+    for each in (folder, *folder.parents):
+        is_root = os.path.exists(each / ".git")
+        if is_root or (each == folder and each.as_posix() in projects):
+            return _object(projects.get(each.as_posix()))
+    return {}
+
+
+def _find_servers(root: dict[str, Any], project: dict[str, Any]) -> dict[str, Any] | None:
+    if isinstance(root.get("mcpServers"), dict) or "mcpServers" in project:
+        return _object(root.get("mcpServers")) | _object(project.get("mcpServers"))
+    # VS Code's settings.json and opencode 2 have "mcp.servers", and opencode 1 has just "mcp".
+    for servers in (root.get("servers"), _object(root.get("mcp")).get("servers"), root.get("mcp")):
+        if isinstance(servers, dict):
+            return servers
+    return None
+
+
+def _dialect(root: dict[str, Any], keys: dict[str, Any]) -> Dialect:
+    if "mcpServers" in root or "projects" in root:
+        return Dialect.COMMON
+    if "servers" not in root and keys.get("type") in ("local", "remote"):
+        return Dialect.OPENCODE
+    return Dialect.VS_CODE
+
+
+def _flattened(keys: dict[str, Any]) -> dict[str, Any]:
+    """Cline may keep the command or the URL in an object of its own."""
+    return keys | _object(keys.get("transport"))
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _plain_json(text: str) -> str:
+    """VS Code allows comments and trailing commas. Lines keep their numbers."""
+    text = re.sub(r"\r\n?", "\n", text)
+    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    return _LAST_COMMA.sub(lambda found: found[1] or "", text)

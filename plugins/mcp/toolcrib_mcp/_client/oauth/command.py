@@ -1,0 +1,135 @@
+"""`toolcrib login` and `toolcrib logout`."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from toolcrib import ToolcribError
+from toolcrib.cli import echo, plugin_hosts, read_settings
+from toolcrib_mcp._client.endpoint import Endpoint
+from toolcrib_mcp._client.loop import submit
+from toolcrib_mcp._client.remote import Remote
+from toolcrib_mcp._client.server_list import ServerList
+from toolcrib_mcp._settings import Settings, is_scope, without_secrets
+
+T = TypeVar("T")
+
+_CLIENT_KEYS = ("servers", "import")
+
+
+def _pass_server(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the argument SERVER and the options that find it, and pass it the server."""
+
+    @click.argument("name", metavar="SERVER")
+    @click.option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="Use this file, not the nearest toolcrib.toml.",
+    )
+    @click.option("--profile", metavar="NAME", help="Apply a profile of the configuration.")
+    @functools.wraps(command)
+    def with_server(name: str, config: Path | None, profile: str | None, **flags: Any) -> None:
+        command(_find_server(name), **flags)  # the core reads `config` and `profile` from click
+
+    return with_server
+
+
+@click.command()
+@click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="Also request this scope.")
+@click.option("--no-browser", is_flag=True, help="Only print the address to open.")
+@_pass_server
+def login(endpoint: Endpoint, scopes: tuple[str, ...], no_browser: bool) -> None:
+    """Log in to an MCP server in a browser, and keep the tokens.
+
+    SERVER is its name in toolcrib.toml or in the imported file, or INSTANCE:NAME.
+    """
+    from toolcrib_mcp._client.oauth.browser import log_in  # imports the SDK
+
+    extra_scopes = " ".join(scopes).split()
+    if not all(map(is_scope, extra_scopes)):
+        raise click.UsageError("--scope has a character that no scope can have.")
+    say = functools.partial(echo, err=True)
+    _run(log_in(endpoint, extra_scopes, say, opens_browser=not no_browser), endpoint)
+    try:
+        count = submit(_count_tools(endpoint)).result()
+    except ToolcribError as error:
+        echo(f"The login is stored, but the server cannot be used. {error}", err=True, fg="red")
+        raise click.exceptions.Exit(1) from None
+    echo(f'Logged in to "{endpoint.name}", which has {count} tool{"" if count == 1 else "s"}.')
+
+
+@click.command()
+@_pass_server
+def logout(endpoint: Endpoint) -> None:
+    """Delete the tokens for an MCP server, and revoke them.
+
+    SERVER is its name in toolcrib.toml or in the imported file, or INSTANCE:NAME.
+    """
+    from toolcrib_mcp._client.oauth.auth import log_out  # imports the SDK
+
+    was_revoked = _run(log_out(endpoint), endpoint)
+    if was_revoked is None:
+        echo(f'You are not logged in to "{endpoint.name}".')
+    elif was_revoked:
+        echo(f'Logged out of "{endpoint.name}". The tokens are deleted and revoked.')
+    else:
+        echo(f'Logged out of "{endpoint.name}". The tokens are deleted, but were not revoked.')
+
+
+def _find_server(wanted: str) -> Endpoint:
+    """Return the server. A bare name means that of [plugins.mcp], or else of the one instance."""
+    hosts = plugin_hosts("mcp")
+    instance, colon, _ = wanted.partition(":")
+    named_hosts = [host for host in hosts if colon and host.name == instance]
+    servers: dict[str, tuple[ServerList, str]] = {}
+    # Only as many instances as needed are read, since each may use variables that are not set.
+    for host in sorted(named_hosts or hosts, key=lambda host: host.name != "mcp"):
+        found = ServerList.read(read_settings(host.name, Settings, keys=_CLIENT_KEYS), host)
+        servers |= {f"{host.name}:{name}": (found, name) for name in found.names}
+        if f"mcp:{wanted}" in servers:
+            break
+    matches = [key for key, (_, name) in servers.items() if wanted in (key, name)]
+    if not matches:
+        names = ", ".join(key.removeprefix("mcp:") for key in servers)
+        hint = f"The servers: {names}." if names else "Add it under [plugins.mcp.servers]."
+        raise ToolcribError(f'The configuration has no MCP server "{wanted}". {hint}')
+    if len(matches) > 1:
+        raise ToolcribError(f'Several servers are named "{wanted}". Use {" or ".join(matches)}.')
+    found, name = servers[matches[0]]
+    endpoint = found.endpoint(name)
+    if endpoint.server.command:
+        raise ToolcribError(f"{endpoint.subject} is a program. Only one with a url has a login.")
+    if endpoint.login is None:
+        raise ToolcribError(
+            f"{endpoint.subject} has an Authorization header or a password in its url. "
+            "Remove that to use a login instead."
+        )
+    return endpoint
+
+
+def _run(work: Coroutine[Any, Any, T], endpoint: Endpoint) -> T:
+    """Do the work on the connections' loop. If authorization fails, end the command."""
+    from mcp.client.oauth import OAuthError
+
+    from toolcrib_mcp._client.oauth.messages import describe_login_error
+
+    future = submit(work)
+    try:
+        return future.result()
+    except OAuthError as error:
+        problem = without_secrets(describe_login_error(error, endpoint), endpoint.server)
+        echo(f"{endpoint.subject} {problem}", err=True, fg="red")
+        raise click.exceptions.Exit(1) from None
+    finally:
+        future.cancel()
+
+
+async def _count_tools(endpoint: Endpoint) -> int:
+    remote = Remote(endpoint)
+    try:
+        return len((await remote.offer()).tools)
+    finally:
+        await remote.stop()

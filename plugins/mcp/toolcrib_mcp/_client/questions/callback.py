@@ -1,0 +1,50 @@
+"""Passing a question to the application's `on_question`."""
+
+import asyncio
+import concurrent.futures
+import inspect
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from toolcrib_mcp._client.endpoint import Ask, Caller
+from toolcrib_mcp._client.questions.question import OnQuestion, Question, Reply
+
+T = TypeVar("T")
+
+
+def asking_callback(on_question: OnQuestion) -> Ask:
+    """A sync callback runs in a thread, and an async one on the event loop of the tool's caller."""
+
+    async def ask(question: Question, caller: Caller) -> Reply:
+        context = caller.context.copy()
+        reply = await in_own_thread(lambda: context.run(on_question, question), daemon=True)
+        if not inspect.isawaitable(reply):
+            return reply
+        # The thread may still be leaving `context`, which only one thread can be in.
+        run = caller.context.copy().run
+        future = run(asyncio.run_coroutine_threadsafe, _awaited(reply), caller.loop)
+        return await asyncio.wrap_future(future)
+
+    return ask
+
+
+async def in_own_thread(work: Callable[[], T], *, daemon: bool) -> T:
+    """Run a function that waits for a person. In a pool, it would keep other work waiting."""
+    future = concurrent.futures.Future[T]()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        except BaseException as error:  # SystemExit must not end the connections' loop
+            future.set_exception(RuntimeError(repr(error)))
+
+    threading.Thread(target=run, name="toolcrib-mcp-question", daemon=daemon).start()
+    return await asyncio.wrap_future(future)
+
+
+async def _awaited(reply: Awaitable[Reply]) -> Reply:
+    return await reply

@@ -1,0 +1,97 @@
+"""The servers that one instance of the plugin has: its own, and those of its imported file."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+import attrs
+
+from toolcrib import PluginHost, ToolcribError
+from toolcrib_mcp._client.endpoint import Endpoint, Login
+from toolcrib_mcp._client.importing.entry import to_endpoint
+from toolcrib_mcp._client.importing.file import Entry, read_entries
+from toolcrib_mcp._client.importing.restrictions import is_disabled
+from toolcrib_mcp._settings import Server, Settings, has_own_authorization, secrets_of
+
+
+@attrs.frozen
+class ServerList:
+    settings: Settings
+    host: PluginHost
+    imported: Mapping[str, Entry]
+
+    @classmethod
+    def read(cls, settings: Settings, host: PluginHost) -> "ServerList":
+        imported = read_entries(settings.import_, host.folder) if settings.import_ else {}
+        return cls(settings, host, imported)
+
+    @property
+    def names(self) -> list[str]:
+        return list({**self.settings.servers, **self.imported})
+
+    def wanted(self) -> Iterator[Endpoint]:
+        """Yield those of which some tool may be allowed, and report those that cannot be used."""
+        for name in self.names:
+            own = self._own_settings(name)
+            is_whole = own.command or own.url
+            if not is_whole and not self.settings.import_:
+                raise ToolcribError(f'The server "{name}" needs a command or a url.')
+            is_missing = not is_whole and name not in self.imported
+            if not is_missing and (self._is_off(name) or not self.host.wants(own.prefix or "")):
+                continue
+            try:
+                endpoint = self.endpoint(name)
+            except ToolcribError as error:
+                self.host.report(str(error), missing=own.prefix)
+            else:
+                yield endpoint
+
+    def endpoint(self, name: str) -> Endpoint:
+        """Return a server, whether or not it is allowed.
+
+        Raises:
+            ToolcribError: It cannot be used as it is written.
+        """
+        own = self._own_settings(name)
+        is_whole = own.command or own.url
+        endpoint = Endpoint(name=name, server=own) if is_whole else self._import(name, own)
+        server = endpoint.server
+        self.host.keep_secret(*secrets_of(server))
+        if server.command:
+            command = os.path.expanduser(server.command)
+            server = attrs.evolve(
+                server, command=command, cwd=self.host.folder / (server.cwd or "")
+            )
+        login = self._login(name) if server.url and not has_own_authorization(server) else None
+        return attrs.evolve(endpoint, server=server, place=place_of(self.host), login=login)
+
+    def _own_settings(self, name: str) -> Server:
+        server = self.settings.servers.get(name, Server())
+        return attrs.evolve(server, prefix=f"{name}_") if server.prefix is None else server
+
+    def _is_off(self, name: str) -> bool:
+        own = self._own_settings(name)
+        if "*" in own.deny or own.allow in ([], ()):
+            return True
+        return not (own.command or own.url) and is_disabled(self.imported[name])
+
+    def _import(self, name: str, own: Server) -> Endpoint:
+        file, place = self.settings.import_, place_of(self.host)
+        if file is None:
+            raise ToolcribError(f'The server "{name}" needs a command or a url.')
+        if name not in self.imported:
+            raise ToolcribError(f'{file} has no server "{name}" to amend{place}.')
+        try:
+            return to_endpoint(self.imported[name], own, self.host)
+        except (ValueError, ToolcribError) as error:
+            subject = f'The MCP server "{name}" of {file}{place}'
+            raise ToolcribError(f"{subject} is left out: {error}.") from None
+
+    def _login(self, name: str) -> Login:
+        full_name = f"{self.host.name}:{name}"
+        is_plain = self.host.name == "mcp" and not name.startswith("-") and ":" not in name
+        return Login(full_name, self.host.command_line("login", name if is_plain else full_name))
+
+
+def place_of(host: PluginHost) -> str:
+    """Return the words that follow a server's name in a message, if an instance has the server."""
+    return "" if host.name == "mcp" else f" in [plugins.{host.name}]"
