@@ -59,6 +59,13 @@ def call(orders, pages, request):
     if name == "unlock":
         pages[None]["tools"] = [entry("unlock"), entry("export"), entry("secret")]
         send(method="notifications/tools/list_changed")
+    if name == "flood":
+        sys.stdout.write(arguments.get("line", "") * arguments["count"])
+        blocks = [{"type": "text", "text": "y"}] * (
+            1 if "line" in arguments else arguments["count"]
+        )
+        send(id=request["id"], result={"content": blocks})
+        return note({"flooded": True})
     if name == "count":
         token = request["params"]["_meta"]["progressToken"]
         for step in (1, 2):

@@ -1,14 +1,17 @@
 """The official servers, TypeScript clients and conformance suite. They need Node.js 22."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+import oauth_conformance_client
 from toolcrib import Executor, ToolCall, ToolCallProgress
 from toolcrib_mcp import connect
 
@@ -132,3 +135,37 @@ def test_conformance(node, conforming, suite, revision, scenarios):
         checks = [c for c in json.loads(report.read_text()) if not re.match(NOT_FOR_US, c["id"])]
         assert any(check["status"] == "SUCCESS" for check in checks), scenario
         assert not [check for check in checks if check["status"] in ("FAILURE", "WARNING")]
+
+
+def test_oauth_conformance(node):
+    """The 27 scenarios that belong to a revision of the protocol, and client credentials."""
+    program = node / "node_modules/conformance-next/dist/index.js"
+    core = re.findall(r"(auth/\S+) \[2", run("node", program, "list", "--client").stdout)
+    assert len(core) == 27
+    client = f"{sys.executable} {oauth_conformance_client.__file__}"
+    # Nothing here uses TLS, and reading the certificates is slow.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("SSL_CERT")}
+
+    def failure_of(scenario):
+        options = "--command", client, "--scenario", scenario, "--timeout", 120_000
+        process = run("node", program, "client", *options, env=env)
+        output = process.stdout + process.stderr
+        has_passed = process.returncode == 0 and " 0 failed, 0 warnings" in output
+        return None if has_passed and "Traceback" not in output else output
+
+    with ThreadPoolExecutor(min(os.cpu_count(), 8)) as pool:
+        failures = [*filter(None, pool.map(failure_of, [*core, "auth/client-credentials-basic"]))]
+    assert not failures, "\n".join(failures)
+
+
+def test_the_questions_of_server_everything(node):
+    questions = []
+
+    def on_question(question):
+        questions.append(question)
+        return {"name": "Ann Lee"}
+
+    program = [node / "node_modules/.bin/mcp-server-everything", "stdio"]
+    with connect(program, on_question=on_question) as registry:
+        result = Executor(registry).call_sync("trigger-elicitation-request")
+    assert (len(questions), "Ann Lee" in result.content) == (1, True)

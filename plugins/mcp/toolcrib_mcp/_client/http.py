@@ -12,7 +12,10 @@ from mcp.client.streamable_http import streamable_http_client
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.network import new_client
 from toolcrib_mcp._client.oauth.auth import choose_auth
+from toolcrib_mcp._client.pacing import Pacer
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES
+
+_PIECE_BYTES = 4096
 
 
 class Http:
@@ -42,13 +45,16 @@ class Http:
     @contextlib.asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         server = self._endpoint.server
-        client = new_client(
+        client = await new_client(
             server.url or "",
             auth=await choose_auth(self._endpoint),
             headers={name: value.strip() for name, value in server.headers.items()},
             timeout=httpx2.Timeout(None, connect=server.startup_timeout),  # calls have theirs
             limits=httpx2.Limits(max_connections=None),
-            event_hooks={"request": [self._note_token], "response": [self._note_status]},
+            event_hooks={
+                "request": [self._note_token],
+                "response": [self._note_status, _pace_events],
+            },
         )
         transport = streamable_http_client(
             server.url or "",
@@ -74,3 +80,26 @@ class Http:
             self.status = response.status_code
             is_anonymous = "Authorization" not in response.request.headers
             self._was_anonymous_refused = is_anonymous and self.status == 401
+
+
+async def _pace_events(response: httpx2.Response) -> None:
+    is_events = response.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+    if is_events and isinstance(response.stream, httpx2.AsyncByteStream):
+        response.stream = _PacedStream(response.stream)
+
+
+class _PacedStream(httpx2.AsyncByteStream):
+    """Passes a large chunk on in pieces, so that parsing it can be interrupted."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            pacer = Pacer()
+            for start in range(0, len(chunk), _PIECE_BYTES):
+                await pacer.rest_if_due()
+                yield chunk[start : start + _PIECE_BYTES]
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

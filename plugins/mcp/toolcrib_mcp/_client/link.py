@@ -18,7 +18,8 @@ from toolcrib_mcp._client.errors import ServerError, SessionLostError
 from toolcrib_mcp._client.explanations import explain
 from toolcrib_mcp._client.http import Http
 from toolcrib_mcp._client.listing import Listing
-from toolcrib_mcp._client.loop import compute, end_at_exit
+from toolcrib_mcp._client.loop import end_at_exit
+from toolcrib_mcp._client.pacing import compute
 from toolcrib_mcp._client.questions.routing import QuestionRouter, pages_required_by
 from toolcrib_mcp._client.results import blocks_of, to_result, with_blocks_set_aside
 from toolcrib_mcp._client.stdio import Stdio
@@ -128,7 +129,9 @@ class Link:
             with self._scope:
                 failure = await self._hold("auto" if has_choice else "legacy", timer)
                 if has_choice and self._transport.may_need_handshake and not self._settled.is_set():
-                    failure = await self._hold("legacy", timer)
+                    second_failure = await self._hold("legacy", timer)
+                    # A server that has asked for a login may know no handshake.
+                    failure = failure if self._server.url else second_failure
         finally:
             timer.cancel()
             self.stop(failure)

@@ -32,15 +32,6 @@ async def on_loop(work: Coroutine[Any, Any, T], *, detached: bool = False) -> T:
     return await (asyncio.shield(outcome) if detached else outcome)
 
 
-async def compute(work: Callable[[], T], *, is_large: bool) -> T:
-    """Do large work in a thread, so that one server's answer does not hold up the others."""
-    if not is_large:
-        return work()
-    import anyio.to_thread
-
-    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
-
-
 def end_at_exit(owner: asyncio.Task[None], stop: Callable[[], None]) -> None:
     _owners[owner] = stop
     owner.add_done_callback(_owners.pop)

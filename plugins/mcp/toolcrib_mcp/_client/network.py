@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+import anyio.to_thread
 import httpx2
 
 from toolcrib import proxy_for
@@ -12,15 +13,12 @@ for _name in ("mcp.client.streamable_http", "httpx2"):  # they log URLs, which m
     logging.getLogger(_name).addFilter(lambda record: record.threadName != THREAD_NAME)
 
 
-def new_client(url: str, **options: Any) -> httpx2.AsyncClient:
+async def new_client(url: str, **options: Any) -> httpx2.AsyncClient:
     """Return a client for the host of `url`. The options are those of `httpx2.AsyncClient`."""
     try:
-        return httpx2.AsyncClient(
-            verify=httpx2.create_ssl_context(),  # reads SSL_CERT_FILE, whatever trust_env is
-            proxy=proxy_for(url),
-            trust_env=False,
-            **options,
-        )
+        # This reads SSL_CERT_FILE, whatever trust_env is.
+        verify = await anyio.to_thread.run_sync(httpx2.create_ssl_context)
+        return httpx2.AsyncClient(verify=verify, proxy=proxy_for(url), trust_env=False, **options)
     except OSError as error:
         raise OSError(f"SSL_CERT_FILE cannot be read ({error})") from None
     except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
@@ -43,7 +41,7 @@ class _ChoosingProxy(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         try:
-            client = new_client(str(request.url))
+            client = await new_client(str(request.url))
         except OSError as error:
             raise httpx2.ConnectError(str(error)) from None
         self._clients.append(client)

@@ -5,6 +5,7 @@ import collections
 import contextlib
 import contextvars
 import fnmatch
+import json
 import weakref
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +14,8 @@ from toolcrib import Tool, ToolContext, ToolcribError, ToolDescriptor, ToolError
 from toolcrib_mcp._client.endpoint import Caller, Endpoint
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
 from toolcrib_mcp._client.hints import without_safety_claims
-from toolcrib_mcp._client.loop import compute, on_loop
+from toolcrib_mcp._client.loop import on_loop
+from toolcrib_mcp._client.pacing import compute
 from toolcrib_mcp._settings import Server, secrets_of
 
 if TYPE_CHECKING:
@@ -76,11 +78,10 @@ class Remote:
         except ServerError as error:
             doubt = "The call may have had its effects, and was not repeated. " * error.is_lost
             raise ToolError(doubt + self._sentence(str(error))) from None
-        if result.ok and not any(token in result.content for token in self._tokens):
+        if result.ok and not self._tokens:
             return result
         is_large = len(result.content) > _LARGE_TEXT
-        content = await compute(lambda: self.redact(result.content), is_large=is_large)
-        return result if content == result.content else result.replace(content=content, value=None)
+        return await compute(lambda: self._redact_result(result), is_large=is_large)
 
     def redact(self, text: str) -> str:
         """Return the text without the server's secrets, or the access tokens that it was sent."""
@@ -91,6 +92,19 @@ class Remote:
             link.stop()
         if links:
             await asyncio.wait([link.owner for link in links])
+
+    def _redact_result(self, result: ToolResult) -> ToolResult:
+        """A success keeps the settings' secrets, since `env` also has ordinary words."""
+        if not result.ok:
+            content = self.redact(result.content)
+            if content != result.content:
+                return result.replace(content=content, value=None)
+        tokens, value = list(self._tokens), result.value
+        value_json = json.dumps(value) if tokens else ""
+        if not any(token in result.content or token in value_json for token in tokens):
+            return result
+        value = json.loads(redact(value_json, tokens))
+        return result.replace(content=redact(result.content, tokens), value=value)
 
     async def _attempt(self, work: Callable[["Link"], Awaitable[Any]]) -> Any:
         with contextlib.suppress(SessionLostError):  # nothing has run, so it is safe to go again

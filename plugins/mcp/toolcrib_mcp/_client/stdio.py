@@ -7,19 +7,18 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import anyio
-import anyio.lowlevel
 from anyio.abc import ByteReceiveStream, ObjectSendStream, Process
 from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
 from toolcrib_mcp._client.endpoint import Endpoint
+from toolcrib_mcp._client.pacing import Pacer
 from toolcrib_mcp._client.process import running
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES, without_secrets
 
 _log = logging.getLogger("toolcrib.mcp")
 
-_LINES_PER_TURN = 100  # after so many, the other servers get the loop
 _STDERR_SHOWN = 1000
 _STDERR_KEPT = 20_000  # more than is shown, so that a secret is whole when it is looked for
 _LAST_WORDS_SECONDS = 0.25
@@ -89,9 +88,9 @@ class Stdio:
         line = bytearray()
         async for chunk in stdout:
             *ends, rest = chunk.split(b"\n")
-            for count, end in enumerate(ends, 1):
-                if count % _LINES_PER_TURN == 0:
-                    await anyio.lowlevel.checkpoint()
+            pacer = Pacer()
+            for end in ends:
+                await pacer.rest_if_due()
                 if message := self._parse((line + end).decode("utf-8", "replace")):
                     with contextlib.suppress(*_PIPE_ERRORS):  # nobody is listening any more
                         await deliver.send(message)

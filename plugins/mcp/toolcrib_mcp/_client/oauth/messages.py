@@ -36,9 +36,9 @@ def explain_oauth_error(error: OAuthError, endpoint: Endpoint) -> str:
             f"needs a client that is registered with {error.issuer}. Register one there, and set "
             "this server's client_id and redirect_uri, and its client_secret if it has one."
         )
+    if error.error_code == "insufficient_scope":
+        return "needs a scope that the client has not been granted. Check its scopes."
     cause = _without_sdk_advice(error)
-    if error.reason == "scope_not_granted":
-        return f"cannot be authorized: {cause}. Check its scopes."
     if server.client_id and error.reason in _CLIENT_REFUSALS:
         return (
             f"cannot be authorized: {cause}. Check its client_id, client_secret and scopes. "

@@ -34,13 +34,13 @@ def is_terminal_available() -> bool:
         return False
     import click
 
+    context = click.get_current_context(silent=True)
+    # The commands that call tools are those with the option --yes.
+    if context is None or "yes" not in context.params or context.command.name == "serve":
+        return False
     from toolcrib.cli import main
 
-    context = click.get_current_context(silent=True)
-    if context is None or context.find_root().command is not main:
-        return False
-    calls_tools = "yes" in context.params and context.command.name != "serve"
-    return calls_tools and sys.stdin.isatty() and sys.stderr.isatty()
+    return context.find_root().command is main and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 async def ask_at_terminal(question: Question, caller: Caller) -> Reply:
