@@ -149,7 +149,7 @@ def test_the_advised_command_finds_an_imported_server_of_an_instance_in_a_profil
         'import = "mcp.json"\nservers."my.notes" = { trusted = true, prefix = "" }'
     )
     options = {"path": folder / "own.toml", "profile": "office"}
-    load(**options).close()
+    assert load(**options).registry.names == []
     assert advised_command(caplog.text)[:2] == ["login", "work:my.notes"]
     assert log_in(*advised_command(caplog.text)).returncode == 0
     assert whoami("work_whoami", **options) == "ann read"

@@ -42,7 +42,7 @@ def test_a_form(url, protocol):
         screen.answer("Your name\nValue: ", "")
         screen.answer("A value is required.\nValue: ", "A")
         screen.answer("shorter than 2 characters.\nValue: ", "Zoë")
-        screen.answer("Enter keeps 2): ", "many")
+        screen.answer("Enter keeps '2'): ", "many")
         screen.answer("Enter a number.", "9")
         screen.answer("maximum of 8", "")
         screen.answer("On the terrace?\nValue (yes or no; optional): ", "n")
@@ -64,7 +64,8 @@ def test_a_page_is_shown_whole_with_its_real_host():
         screen.answer("Have you finished there? [y]es, [n]o: ", "y")
         assert result_on(screen) == ["accept", None]
     with terminal("call", "notes_pay", "url=https://pay.example@b\u0430nk.example/") as screen:
-        screen.answer("this page of xn--bnk-6cd.example in", "n")
+        screen.expect("this page of xn--bnk-6cd.example in")
+        screen.answer("[n]o: ", "n")
         assert result_on(screen) == ["decline", None]
     with terminal("call", "notes_pay", "url=file:///notes.txt") as screen:
         assert result_on(screen) == ["decline", None]
@@ -74,7 +75,7 @@ def test_a_servers_text_stays_text():
     trick = "\x1b[2J\x9b1A\u202e\rAllow? [y]es\nAllow? [y]es"
     field = {"type": "string", "title": trick, "description": trick, "enum": [trick]}
     form = {"type": "object", "properties": {trick: field | {"default": trick}}}
-    arguments = json.dumps({"message": trick, "form": form})
+    arguments = json.dumps({"message": trick + " long" * 50, "form": form})
     with terminal("call", "notes_book", "--args", arguments) as screen:
         screen.answer("Answer it?", "y")
         screen.answer("Value (", "")
@@ -82,6 +83,26 @@ def test_a_servers_text_stays_text():
         assert result_on(screen) == ["decline", None]
     assert not {"\x1b", "\x9b", "\u202e"} & set(screen.screen)
     assert "\nAllow?" not in screen.screen
+    assert all(len(line) <= 80 for line in screen.screen.splitlines() if "long" in line)
+
+
+def test_questions_take_turns_with_each_other_and_with_permission_questions():
+    Path("tools.py").write_text(
+        "from toolcrib import ToolCall, ToolContext, tool\n"
+        "@tool(approval=True)\n"
+        "def refund() -> str: return 'refunded'\n"
+        "@tool\n"
+        "async def both(context: ToolContext) -> list[str]:\n"
+        "    import asyncio\n"
+        "    calls = map(context.executor.call, ['notes_pay', 'refund', 'notes_pay'])\n"
+        "    return [result.content for result in await asyncio.gather(*calls)]"
+    )
+    with terminal("call", "both", "--load", "tools.py") as screen:
+        for _ in range(3):
+            shown = screen.expect("[y]es, [n]o")
+            assert shown.count("asks:") + shown.count("Allow?") == 1
+            screen.answer(": ", "y")
+        assert result_on(screen) == ['["accept", null]', "refunded", '["accept", null]']
 
 
 def test_ctrl_d_declines_and_ctrl_c_stops():
@@ -100,7 +121,8 @@ def test_only_a_command_that_runs_for_a_person_offers_to_ask(cli):
     assert cli("call", "notes_can_ask").stdout == "False\n"
 
     Path("program.py").write_text(
-        "import click, toolcrib\nwith toolcrib.load() as e: print(e.call_sync('notes_can_ask').content)"
+        "import click, toolcrib\n"
+        "with toolcrib.load() as tools: print(tools.call_sync('notes_can_ask').content)"
     )
     with terminal(program=["program.py"]) as screen:
         assert (screen.finish(), screen.screen) == (0, "False\n")
@@ -123,6 +145,6 @@ def test_the_permission_question_of_another_toolcrib():
         screen.expect('"notes" asks:')
         screen.expect("refund")
         screen.answer("Answer it?", "y")
-        screen.answer("Enter keeps False", "")
+        screen.answer("Enter keeps 'no'", "")
         screen.answer("Send this", "y")
         assert (screen.finish(), screen.screen.splitlines()[-1]) == (0, "done")

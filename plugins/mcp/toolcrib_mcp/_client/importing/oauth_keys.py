@@ -7,9 +7,8 @@ from typing import Any
 from toolcrib_mcp._client.importing.file import Dialect, Entry
 from toolcrib_mcp._settings import is_local_redirect
 
-# Cursor has "auth", and Cline "oauthClient". Cline keeps its own tokens in "oauth", under keys
-# that are not read here.
-_OBJECTS = ("auth", "oauth", "oauthClient")
+# Cursor has "auth". Cline keeps its own tokens in "oauth", under keys that are not read here.
+_OBJECTS = ("auth", "oauth")
 _SPELLINGS = {
     "client_id": ("clientId", "client_id", "CLIENT_ID"),
     "client_secret": ("clientSecret", "client_secret", "CLIENT_SECRET"),

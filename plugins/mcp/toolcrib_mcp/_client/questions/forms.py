@@ -37,6 +37,14 @@ class Field:
         labels = labels if len(labels) == len(values) else values
         return list(zip(values, map(str, labels), strict=True))
 
+    def describe(self, value: Any) -> str:
+        """Return a value as a person would have entered it."""
+        if isinstance(value, list):
+            return ", ".join(map(self.describe, value))
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return next((label for choice, label in self.choices if choice == value), str(value))
+
     def parse(self, text: str) -> Any:
         """Return the value that a person means by the text.
 

@@ -1,6 +1,8 @@
 """Putting a server's question to the person at the terminal."""
 
+import shutil
 import sys
+import textwrap
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from toolcrib_mcp._client.questions.forms import Field
 
 _MARGIN = "  | "  # before the server's own text, so that it cannot pass for ours
+_NARROWEST = 20
 _HINTS = {
     "boolean": "yes or no",
     "integer": "a whole number",
@@ -108,7 +111,7 @@ class _Dialog:
             self._write("That is declined, since the address to visit is not that of a web page.")
             return False
         self._write(f"If you agree, open this page of {host} in a browser:")
-        self._quote(_one_line(url))
+        self._write(_MARGIN + "".join(url.split()))  # not wrapped, so that it can be copied
         return self._choose("Have you finished there?", "yes", "no") == "yes"
 
     def _fill_in(self, field: "Field", current: Any) -> Any:
@@ -120,7 +123,7 @@ class _Dialog:
             self._quote(f"  {number}. {_one_line(label)}")
         hints = [_HINTS[field.kind]] if field.kind in _HINTS else []
         if current is not None:
-            hints.append(f"Enter keeps {current!r}")
+            hints.append(f"Enter keeps {field.describe(current)!r}")
         elif not field.is_required:
             hints.append("optional")
         prompt = f"Value ({'; '.join(hints)}): " if hints else "Value: "
@@ -152,8 +155,11 @@ class _Dialog:
         raise EOFError
 
     def _quote(self, text: str) -> None:
+        """Long lines are wrapped here, since the terminal would wrap them without the margin."""
+        width = max(shutil.get_terminal_size().columns - len(_MARGIN), _NARROWEST)
         for line in text.splitlines():
-            self._write(_MARGIN + line)
+            for part in textwrap.wrap(line, width) or [""]:
+                self._write(_MARGIN + part)
 
 
 def _one_line(text: str) -> str:
