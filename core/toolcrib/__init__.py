@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from toolcrib._redaction import redact
     from toolcrib._registry import ToolRegistry, ToolSource
     from toolcrib._runtime.background import run_sync
+    from toolcrib._runtime.deadlines import pause_deadlines
     from toolcrib._runtime.processes import run_in_process
     from toolcrib._schema.aliases import Alias
     from toolcrib._schema.encoding import render
@@ -89,6 +90,7 @@ __all__ = [
     "lazy",
     "load",
     "on_overflow",
+    "pause_deadlines",
     "proxy_for",
     "read_pdf",
     "redact",
@@ -131,6 +133,7 @@ _EXPORTS = {
     "_redaction": ["redact"],
     "_registry": ["ToolRegistry", "ToolSource"],
     "_runtime.background": ["run_sync"],
+    "_runtime.deadlines": ["pause_deadlines"],
     "_runtime.processes": ["run_in_process"],
     "_schema.aliases": ["Alias"],
     "_schema.encoding": ["render"],

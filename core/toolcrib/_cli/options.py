@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast, overload
 
 import click
 
@@ -18,6 +18,7 @@ from toolcrib._config.config import Config, load_config
 from toolcrib._config.settings import load_settings
 from toolcrib._errors import ConfigError, NeedsSettingsError
 from toolcrib._plugins.api import make_executor
+from toolcrib._plugins.host import HookRelay, HostNotes, PluginHost
 from toolcrib._plugins.instances import with_instances
 from toolcrib._plugins.sources import installed_plugins
 
@@ -229,6 +230,27 @@ def _make_executor(config: Config, *, allow_all: bool) -> "Executor":
     if prompt:
         executor.on_event = prompt.withdraw_questions
     return executor
+
+
+def plugin_hosts(plugin: str) -> list[PluginHost]:
+    """Return a host for a plugin and for each of its instances, from within a click command.
+
+    Pass a host's `name` to `read_settings`. Nothing is loaded, so `host.hook` cannot be used.
+    """
+
+    def refuse_hook(name: str) -> NoReturn:
+        raise AttributeError(f"The hook {name} cannot be called, since no plugin is loaded.")
+
+    context = click.get_current_context()
+    config: Config = context.meta.get(_CONFIG_KEY) or config_from_flags(context.params)
+    config, plugins = with_instances(config, installed_plugins())
+    notes = HostNotes(secrets=secrets_of_command(context))
+    relay = HookRelay(refuse_hook)
+    return [
+        PluginHost(each.name, config, notes, relay, is_script=False, all_notes=[notes])
+        for each in plugins
+        if plugin in (each.name, each.use)
+    ]
 
 
 def read_settings(plugin: str, cls: type[T], *, keys: Collection[str] | None = None) -> T:

@@ -67,6 +67,7 @@ class Config:
         scripts: The Python files to load as plugins.
         secrets: The text that came from a `${file:PATH}` outside the plugins' settings.
         redefined_by_profile: The plugin tables in which the profile overrides what `use` means.
+        selecting_flags: The `--config` and `--profile` with which a command would read the same.
     """
 
     env: Mapping[str, str] = field(repr=False)
@@ -83,6 +84,7 @@ class Config:
     scripts: Sequence[Path] = ()
     secrets: Sequence[str] = field(default=(), repr=False)
     redefined_by_profile: Collection[str] = ()
+    selecting_flags: Sequence[str] = ()
 
     @functools.cached_property
     def lists(self) -> AllowDenyLists:
@@ -116,6 +118,7 @@ class ConfigFile(NamedTuple):
     path: Path | None
     table: dict[str, Any]
     profile: str | None
+    is_named: bool = False  # by the user, instead of being found
 
     @property
     def profile_table(self) -> dict[str, Any]:
@@ -133,7 +136,8 @@ def open_config(path: Path | None, profile: str | None, env: Mapping[str, str]) 
     """Find and parse the file."""
     file = find_config(path, env)
     table = read_config(file) if file else {}
-    return ConfigFile(file, table, profile or env.get("TOOLCRIB_PROFILE") or None)
+    is_named = bool(path or env.get("TOOLCRIB_CONFIG"))
+    return ConfigFile(file, table, profile or env.get("TOOLCRIB_PROFILE") or None, is_named)
 
 
 def load_config(path: Path | None, profile: str | None, env: Mapping[str, str]) -> Config:
@@ -155,6 +159,9 @@ def build_config(written: ConfigFile, env: Mapping[str, str]) -> Config:
     options |= {key: table.pop(key) or None for key in _EXECUTOR_LIMITS if key in table}
     if file and "permissions" in table:
         table["permissions"] = _resolve_rules(table["permissions"], file, secrets)
+    flags = ["--config", str(file)] if written.is_named else []
+    if written.profile:
+        flags += ["--profile", written.profile]
     return Config(
         env,
         file,
@@ -162,6 +169,7 @@ def build_config(written: ConfigFile, env: Mapping[str, str]) -> Config:
         executor_options=options,
         secrets=secrets,
         redefined_by_profile=_redefined_by_profile(written, env),
+        selecting_flags=flags,
         **table,
     )
 

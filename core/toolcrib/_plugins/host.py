@@ -2,6 +2,7 @@
 
 import collections
 import logging
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -99,6 +100,10 @@ class PluginHost:
     def folder(self) -> Path:
         """Where relative paths start: the configuration file's folder, or the working folder."""
         return self._config.folder
+
+    def command_line(self, *words: str) -> str:
+        """Return a `toolcrib` command for the user to run, with this configuration and profile."""
+        return shlex.join(["toolcrib", *words, *self._config.selecting_flags])
 
     def select(self, registry: ToolRegistry, patterns: Iterable[str]) -> ToolRegistry:
         """Return the tools that match any of the patterns.

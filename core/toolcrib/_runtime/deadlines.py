@@ -92,7 +92,7 @@ def set_signal(signal: asyncio.Future[None]) -> None:
 
 @contextlib.contextmanager
 def pause_deadlines() -> Iterator[None]:
-    """Time spent in this block does not count against the jobs that it runs inside."""
+    """Stop the clocks of the enclosing tool calls for this block, while a person is asked."""
     deadlines = _enclosing.get()
     for deadline in deadlines:
         deadline.pause()

@@ -15,7 +15,7 @@ _SECRET_NAME = re.compile(
     r"""
     \.env([._-].*|rc|~)? | .*\.env
     | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | .*\.(key|p12|pfx|ppk|jks|keystore)
-    | [._]netrc | \.pgpass | \.pypirc | \.git-credentials
+    | [._]netrc | \.pgpass | \.pypirc | \.git-credentials | oauth\.sqlite3(-\w+)?
     """,
     re.VERBOSE | re.DOTALL,
 )

@@ -108,6 +108,7 @@ def test_a_pyproject_can_be_changed_unless_it_configures_us(call, root):
     ("name", "text"),
     [
         *((name, "hunter2") for name in (".env", ".ENV.local", "prod.env", "id_rsa", "tls.pem")),
+        ("oauth.sqlite3", "hunter2"),
         ("notes.txt", KEY),
         ("account.json", '{"private_key": "' + KEY.replace("\n", "\\n") + '"}'),
     ],
