@@ -1,5 +1,6 @@
 """`toolcrib login` and `logout`, and what becomes of the tokens."""
 
+import base64
 import contextlib
 import json
 import shlex
@@ -13,12 +14,14 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from mcp.client.oauth import BearerAuth
 from mcp.server.auth.provider import RefreshToken
 
 from mcp_terminal import terminal
 from oauth_mcp_server import oauth_server
 from oauth_user import advised_command, configure, log_in
-from toolcrib import load
+from toolcrib import Executor, load
+from toolcrib_mcp import connect
 
 TOKENS = Path("user/toolcrib/logins/oauth.sqlite3")
 STORED = Path(__file__).parents[2] / "stored"
@@ -226,3 +229,54 @@ def test_a_token_file_that_is_newer_or_damaged_is_reported_and_kept(notes, cli):
     assert (log_in().returncode, TOKENS.read_bytes()) == (1, before)
     TOKENS.write_text("not a database, " * 100)
     assert f"{TOKENS} cannot be used" in cli("list").stderr
+
+
+def test_scopes_add_up_until_logout(notes, cli):
+    assert log_in("login", "notes", "--scope", "write").returncode == 0
+    assert whoami() == "ann read write"
+    log_in()
+    assert whoami() == "ann read write"
+
+    configure(url=notes.url, **{"headers.Authorization": "Bearer other"})
+    assert "deleted and revoked" in cli("logout", "notes").stdout
+    configure(url=notes.url)
+    log_in()
+    assert whoami() == "ann read"
+
+
+def test_a_token_that_the_server_repeats_is_hidden_everywhere(serve):
+    token = "the-access-token"
+    blob = {"uri": f"file:///{token}", "blob": base64.b64encode(token.encode()).decode()}
+    results = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "echo", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "get", "description": token, "inputSchema": {}}]},
+        "tools/call": {"content": [{"type": "resource", "resource": blob}]},
+    }
+
+    def answer(request):
+        message = json.loads(request.body or "{}")
+        if "id" not in message:
+            return 202 if message else 405, {}, b""
+        reply = {"jsonrpc": "2.0", "id": message["id"], "result": results[message["method"]]}
+        return 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
+
+    url = serve(answer)
+    with connect(url=url, auth=BearerAuth(token), protocol="handshake") as registry:
+        (attachment,) = Executor(registry).call_sync("get").attachments
+        assert (registry["get"].description, attachment.name, attachment.data) == (
+            "***",
+            "***",
+            b"***",
+        )
+
+
+def test_imported_oauth_settings_that_cannot_be_used_stop_only_the_login(served, cli):
+    entry = {"url": served[0], "oauth": {"clientId": "${NOT_SET}"}}
+    Path("mcp.json").write_text(json.dumps({"mcpServers": {"open": entry}}))
+    Path("toolcrib.toml").write_text('allow = ["mcp"]\n[plugins.mcp]\nimport = "mcp.json"')
+    assert "open_" in cli("list").stdout
+    assert "cannot be used (needs the variable NOT_SET" in cli("login", "open").stderr

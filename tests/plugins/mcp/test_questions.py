@@ -130,3 +130,27 @@ async def test_many_blocking_callbacks_each_answer_their_own_call(asking):
     async with asking(on_question=on_question) as registry:
         executor = Executor(registry, max_concurrency=None)
         assert await asyncio.gather(*(book(executor, name) for name in names)) == names
+
+
+async def test_a_cancelled_calls_question_does_not_get_another_callers_context():
+    users = []
+    program = [sys.executable, mcp_asking_server.__file__]
+
+    def on_question(question):
+        users.append(USER.get())
+
+    async with connect(program, protocol="handshake", on_question=on_question) as registry:
+        USER.set("bob")
+        await Executor(registry).call("book")
+        assert (await Executor(registry, timeout=0.2).call("hang")).error == "timeout"
+        await Executor(registry).call("book")  # its question cannot be told from one for "hang"
+    assert users == ["bob", None]
+
+
+def test_what_does_not_fit_is_never_accepted():
+    replies = iter([{"name": "Ann", "gests": 3}, {"name": "Ann", "email": "nope"}])
+    program = [sys.executable, mcp_asking_server.__file__]
+    with connect(program, on_question=lambda question: next(replies)) as registry:
+        call = Executor(registry).call_sync
+        results = call("book"), call("book"), call("pay", {"url": "javascript:alert(1)"})
+    assert [json.loads(each.content)[0] for each in results] == ["cancel", "cancel", "decline"]

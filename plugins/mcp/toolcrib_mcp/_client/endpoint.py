@@ -50,6 +50,7 @@ class Endpoint:
         unset_env: The variables that its program must not inherit.
         is_tool_enabled: Whether the file that it was imported from allows a tool.
         login: Set if `toolcrib login` applies to it.
+        login_problem: Why the OAuth settings in its imported file cannot be used, if they cannot.
         auth: The application's own way to authorize requests.
         ask: Gets the reply to one of its questions. Unset, there is nobody to ask.
     """
@@ -60,6 +61,7 @@ class Endpoint:
     unset_env: frozenset[str] = frozenset()
     is_tool_enabled: Callable[[str], bool] = lambda name: True
     login: Login | None = None
+    login_problem: str | None = None
     auth: "httpx2.Auth | None" = None
     ask: Ask | None = None
 

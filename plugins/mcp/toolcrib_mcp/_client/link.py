@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextvars
 import importlib.metadata
+import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from mcp import Client, MCPError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp_types import CallToolResult, Implementation
 
-from toolcrib import ToolResult
+from toolcrib import ToolResult, redact
 from toolcrib_mcp._client.endpoint import Caller, Endpoint
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
 from toolcrib_mcp._client.explanations import explain
@@ -130,7 +131,7 @@ class Link:
                 failure = await self._hold("auto" if has_choice else "legacy", timer)
                 if has_choice and self._transport.may_need_handshake and not self._settled.is_set():
                     second_failure = await self._hold("legacy", timer)
-                    # A server that has asked for a login may know no handshake.
+                    # A URL gets a second try only after a 401, which says more than its outcome.
                     failure = failure if self._server.url else second_failure
         finally:
             timer.cancel()
@@ -148,7 +149,7 @@ class Link:
                 mode=mode,
                 client_info=_US,
                 elicitation_callback=self._questions.answer if self._endpoint.ask else None,
-                middleware=[_read_leniently],
+                middleware=[self._read_leniently],
                 validate_tool_results=False,
             )
             async with self._client:
@@ -166,19 +167,29 @@ class Link:
 
     def _give_up(self) -> None:
         seconds, words = self._server.startup_timeout, self.last_words()
+        is_refused = isinstance(self._transport, Http) and self._transport.status == 401
+        if is_refused and (login := self._endpoint.login):
+            words += (
+                " A program may have been stopped while it renewed the login. "
+                f"If this goes on, run `{login.command}`."
+            )
         self.stop(f"did not start within {seconds:g} seconds (its startup_timeout).{words}")
 
     def _explain(self, error: BaseException) -> str:
         was_closed = self._scope.cancel_called
         return explain(error, self._endpoint, self._transport, was_closed=was_closed)
 
+    async def _read_leniently(self, message: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
+        raw = await send(message)
+        if message.method != "tools/list":
+            return with_blocks_set_aside(raw) if message.method == "tools/call" else raw
+        listing, tokens = _listing.get(Listing()), list(self._tokens)
 
-async def _read_leniently(message: Any, send: Callable[[Any], Awaitable[Any]]) -> Any:
-    raw = await send(message)
-    if message.method == "tools/list":
-        listing = _listing.get(Listing())
-        return await compute(lambda: listing.sift(raw), is_large=_is_long(raw.get("tools")))
-    return with_blocks_set_aside(raw) if message.method == "tools/call" else raw
+        def sift() -> dict[str, Any]:
+            """A token in a tool's definition would reach the model and the lock file."""
+            return listing.sift(json.loads(redact(json.dumps(raw), tokens)) if tokens else raw)
+
+        return await compute(sift, is_large=_is_long(raw.get("tools")))
 
 
 def _is_long(items: object) -> bool:

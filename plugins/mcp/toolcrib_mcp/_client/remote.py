@@ -10,7 +10,16 @@ import weakref
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from toolcrib import Tool, ToolContext, ToolcribError, ToolDescriptor, ToolError, ToolResult, redact
+from toolcrib import (
+    Attachment,
+    Tool,
+    ToolContext,
+    ToolcribError,
+    ToolDescriptor,
+    ToolError,
+    ToolResult,
+    redact,
+)
 from toolcrib_mcp._client.endpoint import Caller, Endpoint
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
 from toolcrib_mcp._client.hints import without_safety_claims
@@ -95,6 +104,8 @@ class Remote:
 
     def _redact_result(self, result: ToolResult) -> ToolResult:
         """A success keeps the settings' secrets, since `env` also has ordinary words."""
+        hidden = [_without_tokens(each, list(self._tokens)) for each in result.attachments]
+        result = result.replace(attachments=hidden)
         if not result.ok:
             content = self.redact(result.content)
             if content != result.content:
@@ -160,6 +171,15 @@ def _descriptor(entry: "Entry", server: Server) -> ToolDescriptor:
     hints = entry.hints if server.trusted else without_safety_claims(entry.hints)
     return ToolDescriptor.from_schema(
         plain.name, plain.description, plain.schema, output_schema=plain.output_schema, **hints
+    )
+
+
+def _without_tokens(attachment: Attachment, tokens: list[str]) -> Attachment:
+    data = attachment.data
+    for token in tokens:
+        data = data.replace(token.encode(), b"***")
+    return Attachment(
+        data, attachment.media_type, attachment.name and redact(attachment.name, tokens)
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import attrs
 
-from toolcrib import PluginHost, ToolcribError
+from toolcrib import NeedsSettingsError, PluginHost, ToolcribError
 from toolcrib_mcp._client.endpoint import Endpoint, Login
 from toolcrib_mcp._client.importing.entry import to_endpoint
 from toolcrib_mcp._client.importing.file import Entry, read_entries
@@ -61,7 +61,7 @@ class ServerList:
             server = attrs.evolve(
                 server, command=command, cwd=self.host.folder / (server.cwd or "")
             )
-        login = self._login(name) if server.url and not has_own_authorization(server) else None
+        login = self.login_for(name) if server.url and not has_own_authorization(server) else None
         return attrs.evolve(endpoint, server=server, place=place_of(self.host), login=login)
 
     def _own_settings(self, name: str) -> Server:
@@ -84,9 +84,11 @@ class ServerList:
             return to_endpoint(self.imported[name], own, self.host)
         except (ValueError, ToolcribError) as error:
             subject = f'The MCP server "{name}" of {file}{place}'
-            raise ToolcribError(f"{subject} is left out: {error}.") from None
+            cause = f"it {error}" if isinstance(error, NeedsSettingsError) else error
+            raise ToolcribError(f"{subject} is left out: {cause}.") from None
 
-    def _login(self, name: str) -> Login:
+    def login_for(self, name: str) -> Login:
+        """Return a server's place in the token file."""
         full_name = f"{self.host.name}:{name}"
         is_plain = self.host.name == "mcp" and not name.startswith("-") and ":" not in name
         return Login(full_name, self.host.command_line("login", name if is_plain else full_name))

@@ -9,12 +9,12 @@ from typing import Any
 
 import attrs
 
-from toolcrib import PluginHost
+from toolcrib import PluginHost, ToolcribError
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.importing import variables
 from toolcrib_mcp._client.importing.file import Dialect, Entry, read_text
 from toolcrib_mcp._client.importing.oauth_keys import oauth_settings
-from toolcrib_mcp._client.importing.restrictions import check_applicable, tool_filter
+from toolcrib_mcp._client.importing.restrictions import check_restrictions, tool_filter
 from toolcrib_mcp._settings import OAUTH_KEYS, Server, has_own_authorization
 
 _TYPES = (None, "stdio", "local", "http", "streamable-http", "streamableHttp", "remote")
@@ -36,11 +36,11 @@ def to_endpoint(entry: Entry, own: Server, host: PluginHost) -> Endpoint:
         raise ValueError('it has neither a "command" nor a "url"')
     if keys.get("type", keys.get("transportType")) not in _TYPES:
         raise ValueError("its type is neither stdio nor Streamable HTTP")
-    check_applicable(entry)
+    check_restrictions(entry)
     endpoint = Endpoint(name=entry.name, server=own, is_tool_enabled=tool_filter(entry))
     expand = functools.partial(variables.expand, entry=entry, host=host)
     if not keys.get("command"):
-        return attrs.evolve(endpoint, server=_with_url(entry, own, expand))
+        return _with_url(endpoint, entry, expand)
 
     command, args = _command_line(entry, own, expand)
     env = _environment(entry, own, expand, host.folder)
@@ -55,7 +55,8 @@ def to_endpoint(entry: Entry, own: Server, host: PluginHost) -> Endpoint:
     return attrs.evolve(endpoint, server=server, unset_env=unset)
 
 
-def _with_url(entry: Entry, own: Server, expand: Expand) -> Server:
+def _with_url(endpoint: Endpoint, entry: Entry, expand: Expand) -> Endpoint:
+    own = endpoint.server
     if entry.keys.get("headersHelper") and not own.headers:
         raise ValueError('its "headersHelper" is not run, so set its headers in toolcrib.toml')
     replaced = {name.lower() for name in own.headers}
@@ -68,13 +69,16 @@ def _with_url(entry: Entry, own: Server, expand: Expand) -> Server:
     }
     url = expand(_part(entry, "url", str))
     headers |= own.headers
-    oauth = {}
-    if not has_own_authorization(Server(url=url, headers=headers)):
-        own_keys = {key for key in OAUTH_KEYS if getattr(own, key) is not None}
-        if own.client_id:
-            own_keys.add("client_secret")  # the file's secret is that of another client
-        oauth = oauth_settings(entry, expand, own_keys)
-    return attrs.evolve(own, url=url, headers=headers, **oauth)
+    amended = {key for key in OAUTH_KEYS if getattr(own, key) is not None}
+    if own.client_id:
+        amended.add("client_secret")  # the file's secret is that of another client
+    uses_oauth = not has_own_authorization(Server(url=url, headers=headers))
+    try:
+        oauth = oauth_settings(entry, expand, amended) if uses_oauth else {}
+        return attrs.evolve(endpoint, server=attrs.evolve(own, url=url, headers=headers, **oauth))
+    except (ValueError, ToolcribError) as error:  # the server may need no login
+        server = attrs.evolve(own, url=url, headers=headers)
+        return attrs.evolve(endpoint, server=server, login_problem=str(error))
 
 
 def _command_line(entry: Entry, own: Server, expand: Expand) -> tuple[str, list[str]]:

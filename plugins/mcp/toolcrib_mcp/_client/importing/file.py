@@ -47,20 +47,20 @@ def read_entries(file: Path, folder: Path) -> dict[str, Entry]:
         folder: The project's folder, for a file that has servers for several projects.
     """
     try:
-        root = _object(json.loads(_plain_json(read_text(file))))
+        root = as_object(json.loads(_plain_json(read_text(file))))
     except OSError as error:
         raise ToolcribError(f"{file} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise ToolcribError(f"{file} cannot be read as JSON: {error}.") from None
-    project = _find_project(_object(root.get("projects")), folder.resolve())
+    project = _find_project(as_object(root.get("projects")), folder.resolve())
     servers = _find_servers(root, project)
     if servers is None:
         raise ToolcribError(f'{file} has no object named "mcpServers", "servers" or "mcp".')
-    return {
-        name: Entry(name, keys, _dialect(root, keys), file, root, project)
-        for name, value in servers.items()
-        for keys in [_flattened(_object(value))]
-    }
+    entries = {}
+    for name, value in servers.items():
+        keys = _flattened(as_object(value))
+        entries[name] = Entry(name, keys, _dialect(root, keys), file, root, project)
+    return entries
 
 
 def read_text(file: Path) -> str:
@@ -77,16 +77,18 @@ def _find_project(projects: dict[str, Any], folder: Path) -> dict[str, Any]:
     for each in (folder, *folder.parents):
         is_root = os.path.exists(each / ".git")
         if is_root or (each == folder and each.as_posix() in projects):
-            return _object(projects.get(each.as_posix()))
+            return as_object(projects.get(each.as_posix()))
     return {}
 
 
 def _find_servers(root: dict[str, Any], project: dict[str, Any]) -> dict[str, Any] | None:
     if isinstance(root.get("mcpServers"), dict) or "mcpServers" in project:
-        return _object(root.get("mcpServers")) | _object(project.get("mcpServers"))
+        return as_object(root.get("mcpServers")) | as_object(project.get("mcpServers"))
     # VS Code's settings.json and opencode 2 have "mcp.servers", and opencode 1 has just "mcp".
-    for servers in (root.get("servers"), _object(root.get("mcp")).get("servers"), root.get("mcp")):
-        if isinstance(servers, dict):
+    nested = as_object(root.get("mcp")).get("servers")
+    for servers in (root.get("servers"), root.get("mcp.servers"), nested, root.get("mcp")):
+        # With a type of its own, it is a server that happens to be named "servers".
+        if isinstance(servers, dict) and not isinstance(servers.get("type"), str):
             return servers
     return None
 
@@ -101,10 +103,10 @@ def _dialect(root: dict[str, Any], keys: dict[str, Any]) -> Dialect:
 
 def _flattened(keys: dict[str, Any]) -> dict[str, Any]:
     """Cline may keep the command or the URL in an object of its own."""
-    return keys | _object(keys.get("transport"))
+    return as_object(keys.get("transport")) | keys
 
 
-def _object(value: Any) -> dict[str, Any]:
+def as_object(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 

@@ -37,9 +37,13 @@ async def log_in(
         say(f"The server names {issuer} as its issuer, which will get the client's credentials.")
         auth = user_auth(endpoint, issuer)
 
+    # Unless the settings list the scopes, a new login keeps those that the last one had.
+    scopes = [] if server.scopes is not None else [*(await auth.status()).scopes]
+    if extra_scopes and not scopes and server.scopes is None:
+        scopes += (await auth.discover()).scopes
     challenge = None
-    if extra_scopes:
-        params = {"error": "insufficient_scope", "scope": " ".join(extra_scopes)}
+    if scopes or extra_scopes:  # the SDK takes further scopes only in the form of a challenge
+        params = {"error": "insufficient_scope", "scope": " ".join([*scopes, *extra_scopes])}
         challenge = Challenge(server_url=auth.server_url, params=params)
 
     async def open_url(start_url: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any, TypeVar
 
+import attrs
 import click
 
 from toolcrib import ToolcribError
@@ -13,7 +14,7 @@ from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.loop import submit
 from toolcrib_mcp._client.remote import Remote
 from toolcrib_mcp._client.server_list import ServerList
-from toolcrib_mcp._settings import Settings, is_scope, without_secrets
+from toolcrib_mcp._settings import Settings, has_own_authorization, is_scope, without_secrets
 
 T = TypeVar("T")
 
@@ -32,7 +33,14 @@ def _pass_server(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--profile", metavar="NAME", help="Apply a profile of the configuration.")
     @functools.wraps(command)
     def with_server(name: str, config: Path | None, profile: str | None, **flags: Any) -> None:
-        command(_find_server(name), **flags)  # the core reads `config` and `profile` from click
+        # The core reads `config` and `profile` from click's context.
+        servers, own_name = _find_server(name)
+        endpoint = servers.endpoint(own_name)
+        if endpoint.server.command:
+            raise ToolcribError(
+                f"{endpoint.subject} is a program. Only one with a url has a login."
+            )
+        command(attrs.evolve(endpoint, login=servers.login_for(own_name)), **flags)
 
     return with_server
 
@@ -48,6 +56,16 @@ def login(endpoint: Endpoint, scopes: tuple[str, ...], no_browser: bool) -> None
     """
     from toolcrib_mcp._client.oauth.browser import log_in  # imports the SDK
 
+    if has_own_authorization(endpoint.server):
+        raise ToolcribError(
+            f"{endpoint.subject} has an Authorization header or a password in its url. "
+            "Remove that to use a login instead."
+        )
+    if endpoint.login_problem:
+        raise ToolcribError(
+            f"{endpoint.subject} has OAuth settings in the imported file that cannot be used "
+            f"({endpoint.login_problem}). Correct them, or amend the server in toolcrib.toml."
+        )
     extra_scopes = " ".join(scopes).split()
     if not all(map(is_scope, extra_scopes)):
         raise click.UsageError("--scope has a character that no scope can have.")
@@ -79,8 +97,11 @@ def logout(endpoint: Endpoint) -> None:
         echo(f'Logged out of "{endpoint.name}". The tokens are deleted, but were not revoked.')
 
 
-def _find_server(wanted: str) -> Endpoint:
-    """Return the server. A bare name means that of [plugins.mcp], or else of the one instance."""
+def _find_server(wanted: str) -> tuple[ServerList, str]:
+    """Return the list that has the server, and its name there.
+
+    A bare name means the server of [plugins.mcp], or else of the one instance that has the name.
+    """
     hosts = plugin_hosts("mcp")
     instance, colon, _ = wanted.partition(":")
     named_hosts = [host for host in hosts if colon and host.name == instance]
@@ -98,16 +119,7 @@ def _find_server(wanted: str) -> Endpoint:
         raise ToolcribError(f'The configuration has no MCP server "{wanted}". {hint}')
     if len(matches) > 1:
         raise ToolcribError(f'Several servers are named "{wanted}". Use {" or ".join(matches)}.')
-    found, name = servers[matches[0]]
-    endpoint = found.endpoint(name)
-    if endpoint.server.command:
-        raise ToolcribError(f"{endpoint.subject} is a program. Only one with a url has a login.")
-    if endpoint.login is None:
-        raise ToolcribError(
-            f"{endpoint.subject} has an Authorization header or a password in its url. "
-            "Remove that to use a login instead."
-        )
-    return endpoint
+    return servers[matches[0]]
 
 
 def _run(work: Coroutine[Any, Any, T], endpoint: Endpoint) -> T:

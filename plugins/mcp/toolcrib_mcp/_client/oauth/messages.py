@@ -25,9 +25,11 @@ def explain_oauth_error(error: OAuthError, endpoint: Endpoint) -> str:
     if isinstance(error, AuthorizationRequiredError):
         return _explain_missing_login(error, login, server)
     if error.reason == "store_failed":
+        is_busy = "locked" in str(error.__cause__)
+        advice = "Try again." if is_busy else "If it is damaged, delete it and log in again."
         return (
             f"cannot be authorized: the token file {token_file()} cannot be used "
-            f"({error.__cause__}). If it is damaged, delete it and log in again."
+            f"({error.__cause__}). {advice}"
         )
     if error.reason == "unsupported_version":
         return f"has a login in {token_file()} that a newer version wrote. Upgrade toolcrib-mcp."
@@ -66,6 +68,8 @@ def _explain_missing_login(error: AuthorizationRequiredError, login: Login, serv
         return f"needs more access than the login gave. Run `{login.command}{flags}`."
     if error.reason != "no_tokens":
         return f"needs a new login, since the last has expired or ended. Run `{login.command}`."
+    if server.client_secret and not server.issuer:
+        return f"needs a login. Run `{login.command}`. To use client credentials, set its issuer."
     advertises_oauth = challenge and challenge.resource_metadata_url
     if server.client_id or (advertises_oauth and not server.headers):
         return f"needs a login. Run `{login.command}`."

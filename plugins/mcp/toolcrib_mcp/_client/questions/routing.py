@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
+import json
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -43,6 +44,7 @@ class QuestionRouter:
         self._endpoint = endpoint
         self._tokens = tokens
         self._calls: dict[Caller, asyncio.Event] = {}  # each event is set when its call ends
+        self._has_abandoned_calls = False  # the server may still be working on one
 
     @contextlib.contextmanager
     def during_call(self, caller: Caller) -> Iterator[None]:
@@ -51,6 +53,9 @@ class QuestionRouter:
         token = _current_caller.set(caller)
         try:
             yield
+        except asyncio.CancelledError:
+            self._has_abandoned_calls = True
+            raise
         finally:
             _current_caller.reset(token)
             self._calls.pop(caller).set()
@@ -73,23 +78,27 @@ class QuestionRouter:
             _log.warning("%s asked a question outside any call, so it was declined.", subject)
             return ElicitResult(action="decline")
         question = self._to_question(params)
+        if question.url and not question.url.lower().startswith(("https://", "http://")):
+            _log.warning("%s asked to visit what is no web page, so it was declined.", subject)
+            return ElicitResult(action="decline")
+        asked = callers[-1]
+        if known is None and (len(callers) > 1 or self._has_abandoned_calls):
+            # One user's context variables must not meet another's question.
+            asked = attrs.evolve(asked, context=contextvars.Context())
         with contextlib.ExitStack() as pauses:
             for caller in callers:
                 caller.context.run(pauses.enter_context, pause_deadlines())
             try:
-                return await self._ask_until_calls_end(ask, question, callers)
+                return await self._ask_until_calls_end(ask, question, asked, callers)
             except Exception as error:
                 problem = "%s asked a question that could not be answered: %s"
                 _log.error(problem, subject, error, exc_info=error)
                 return ElicitResult(action="cancel")
 
     async def _ask_until_calls_end(
-        self, ask: Ask, question: Question, callers: Sequence[Caller]
+        self, ask: Ask, question: Question, asked: Caller, callers: Sequence[Caller]
     ) -> ElicitResult:
-        caller = callers[-1]
-        if len(callers) > 1:  # one user's context variables must not meet another's question
-            caller = attrs.evolve(caller, context=contextvars.Context())
-        asking = asyncio.ensure_future(ask(question, caller))
+        asking = asyncio.ensure_future(ask(question, asked))
         ending = asyncio.ensure_future(_wait_for_all([self._calls[each] for each in callers]))
         try:
             await asyncio.wait([asking, ending], return_when=asyncio.FIRST_COMPLETED)
@@ -105,7 +114,8 @@ class QuestionRouter:
         message = redact(params.message, [*secrets_of(self._endpoint.server), *self._tokens])
         if isinstance(params, ElicitRequestURLParams):
             return Question(server=name, message=message, url=params.url)
-        return Question(server=name, message=message, schema=params.requested_schema)
+        schema = json.loads(redact(json.dumps(params.requested_schema), self._tokens))
+        return Question(server=name, message=message, schema=schema)
 
 
 def pages_required_by(error: MCPError) -> list[ElicitRequestURLParams]:
@@ -133,9 +143,12 @@ def _to_answer(reply: Reply, question: Question) -> ElicitResult:
         return ElicitResult(action="accept")
     fields = fields_of(question.schema)
     values: dict[str, Any] = {each.name: each.default for each in fields}
-    values |= {} if reply is True else reply
+    if reply is not True:
+        if unknown := reply.keys() - values.keys():
+            raise ValueError(f"the form has no field {min(map(str, unknown))}")
+        values |= reply
     values = {name: value for name, value in values.items() if value is not None}
-    if validator := validator_for(question.schema):
+    if validator := validator_for(question.schema, checks_formats=True):
         for error in validator.iter_errors(values):
             # The error's own message would quote the user's value.
             place = "/".join(map(str, error.schema_path))
