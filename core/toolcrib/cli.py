@@ -1,6 +1,7 @@
 """The command line, and what a plugin needs to add a command to it."""
 
 from toolcrib._cli.installed_plugin import InstalledPlugin
+from toolcrib._cli.keyboard import discard_typed_input, read_line
 from toolcrib._cli.lock_command import pass_locks
 from toolcrib._cli.main import main
 from toolcrib._cli.options import pass_executor, pass_profiles, plugin_hosts, read_settings
@@ -9,6 +10,7 @@ from toolcrib._cli.terminal import echo, exclusive_terminal, printable, stdout_t
 
 __all__ = [
     "InstalledPlugin",
+    "discard_typed_input",
     "echo",
     "exclusive_terminal",
     "main",
@@ -18,6 +20,7 @@ __all__ = [
     "plugin_hosts",
     "print_table",
     "printable",
+    "read_line",
     "read_settings",
     "stdout_to_stderr",
 ]

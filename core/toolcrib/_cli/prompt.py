@@ -1,24 +1,16 @@
 """Asking the person at the terminal for permission."""
 
 import asyncio
-import contextlib
-import select
 import sys
 import threading
 from collections.abc import Awaitable
 from typing import NamedTuple
 
 from toolcrib._calls import ErrorKind
+from toolcrib._cli.keyboard import discard_typed_input, read_line
 from toolcrib._cli.terminal import exclusive_terminal
 from toolcrib._events import ToolCallFailed
 from toolcrib._permissions import Answer, PermissionRequest
-
-if sys.platform == "win32":
-    import msvcrt
-else:
-    import termios
-
-_POLL_SECONDS = 0.05
 
 
 class _Choice(NamedTuple):
@@ -57,14 +49,14 @@ class TerminalPrompt:
                 return Answer.DENY
             # Discard typed-ahead input, except at the first prompt of a direct call.
             if self._has_asked or request.context.messages:
-                _discard_typed_input()
+                discard_typed_input()
             self._has_asked = True
             write(question, bold=True)
             for line in arguments:
                 write(line)
             while True:
                 write(f"Allow? {', '.join(choice.label for choice in choices)}: ", nl=False)
-                line = _read_line(withdrawn)
+                line = read_line(withdrawn)
                 if not line:
                     write("")  # no Enter has ended the prompt's line
                 if (reply := line.strip().lower()) in answers:
@@ -91,20 +83,3 @@ class TerminalPrompt:
 def _wait_for_terminal() -> None:
     with exclusive_terminal():
         pass
-
-
-def _read_line(withdrawn: threading.Event) -> str:
-    """Return the next line of input, or "" if the input ends or the question is withdrawn."""
-    while not withdrawn.is_set():
-        if sys.platform == "win32" or select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
-            return "" if withdrawn.is_set() else sys.stdin.readline()
-    return ""
-
-
-def _discard_typed_input() -> None:
-    if sys.platform == "win32":
-        while msvcrt.kbhit():
-            msvcrt.getwch()
-    else:
-        with contextlib.suppress(termios.error, OSError):
-            termios.tcflush(sys.stdin, termios.TCIFLUSH)

@@ -7,6 +7,7 @@ from toolcrib._schema.pattern_syntax import portable_pattern, with_portable_keys
 
 # Without its pattern a condition would match more values, which would make the schema stricter.
 _CONDITIONS = {"not": ("not",), "if": ("if", "then", "else")}
+_MAY_HAVE_PATTERNS = frozenset({"pattern", "patternProperties", "oneOf", *_CONDITIONS})
 
 
 def remove_unsupported_patterns(schema: Schema) -> Schema:
@@ -15,6 +16,8 @@ def remove_unsupported_patterns(schema: Schema) -> Schema:
     Returns:
         The keywords that were removed, for `restate`.
     """
+    if _MAY_HAVE_PATTERNS.isdisjoint(schema):
+        return {}
     keywords = []
     if "pattern" in schema and not works_in_rust(schema["pattern"]):
         keywords.append("pattern")

@@ -22,6 +22,8 @@ TYPE_NAMES = {
     "null": "null", "none": "null",
 }  # fmt: skip
 
+_STANDARD_TYPES = tuple(dict.fromkeys(TYPE_NAMES.values()))
+_FREE_FORM = frozenset({"description", "title", "format", "default", "examples"})
 _NUMBER_KEYWORDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _COUNT_KEYWORDS = (
     "minLength", "maxLength", "minItems", "maxItems",
@@ -46,6 +48,8 @@ def schema_error(pointer: str, expected: str, got: Any) -> ToolcribError:
 def fix_values(schema: Schema, pointer: str) -> None:
     """Fix the keywords' values in place. Raise ToolcribError for one that cannot be fixed."""
     for keyword, value in list(schema.items()):
+        if keyword in _FREE_FORM or (keyword == "type" and value in _STANDARD_TYPES):
+            continue
         location = f"{pointer}/{keyword}"
         if keyword == "type":
             _fix_type(schema, location)

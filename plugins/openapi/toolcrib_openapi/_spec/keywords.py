@@ -36,6 +36,7 @@ _QUOTED = frozenset({
     "not", "if", "then", "else", "contains", "dependentRequired", "dependentSchemas",
     "patternProperties", "propertyNames",
 })  # fmt: skip
+_ABOUT_THE_TYPE = frozenset({"type", "nullable", "x-nullable", "format", "contentEncoding"})
 _MACHINE_FORMATS = ("int32", "int64", "float", "double")  # they tell a model nothing
 _LONGEST_QUOTE = 500
 _LONGEST_EXAMPLE = 200
@@ -92,6 +93,8 @@ def merge(first: Object, second: Object) -> Object:
 
 
 def _type_keywords(given: Object) -> Object:
+    if _ABOUT_THE_TYPE.isdisjoint(given):
+        return {}
     listed = given["type"] if isinstance(given.get("type"), list) else [given.get("type", "")]
     words = ["null" if word is None else str(word).lower() for word in listed]
     schema: Object = {}

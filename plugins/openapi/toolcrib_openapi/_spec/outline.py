@@ -99,7 +99,10 @@ class _Writer:
         self.waiting = collections.deque([_Part(root, self.outline.schema, "", {})])
 
     def expand(self, part: _Part, text_limit: int | None) -> bool:
-        """Replace a summary with the part itself, if there is room. Return whether there was."""
+        """Replace a summary with the part itself, if there is room. Return whether there was.
+
+        With no `text_limit`, every part is going to be written, so the summaries stay empty.
+        """
         if len(part.enclosing) >= _MAX_DEPTH:
             return False
         enclosing = part.enclosing | {_identity(part.schema): part.label}
@@ -115,7 +118,7 @@ class _Writer:
                     return _summary(schema, f"It has the same form as {same}.")
             elif len(str(schema.get("enum"))) + len(schema.get("pattern", "")) <= _SMALL:
                 return schema
-            summary = _summary(schema, _note_for(schema))
+            summary = {} if text_limit is None else _summary(schema, _note_for(schema))
             summarised.append(_Part(schema, summary, f"{part.label}{step}".lstrip("."), enclosing))
             return summary
 

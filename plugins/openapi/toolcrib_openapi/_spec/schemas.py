@@ -69,7 +69,7 @@ class Schemas:
         for keyword in ("anyOf", "oneOf"):
             if alternatives := as_list(own.get(keyword), f'the "{keyword}" of a schema'):
                 schema = merge(schema, {"anyOf": alternatives})
-        if "anyOf" not in schema and (subtypes := self._subtypes(own)):
+        if "discriminator" in own and "anyOf" not in schema and (subtypes := self._subtypes(own)):
             schema["subtypes"] = subtypes
         self._combined[id(given)] = given, schema
         return schema

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import httpx2
 from mcp.client.oauth import Challenge, authorize_in_browser
 
+from toolcrib.cli import read_line
 from toolcrib_mcp._client.endpoint import Endpoint
-from toolcrib_mcp._client.keyboard import read_line
 from toolcrib_mcp._client.oauth.auth import stored_issuer, user_auth
 from toolcrib_mcp._client.questions.callback import in_own_thread
 

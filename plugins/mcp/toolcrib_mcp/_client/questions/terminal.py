@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from toolcrib_mcp._client.endpoint import Caller
-from toolcrib_mcp._client.keyboard import discard_typed_input, read_line
 from toolcrib_mcp._client.questions.callback import in_own_thread
 from toolcrib_mcp._client.questions.question import Question, Reply
 
@@ -48,7 +47,7 @@ def is_terminal_available() -> bool:
 
 async def ask_at_terminal(question: Question, caller: Caller) -> Reply:
     """Wait for the terminal, and ask. If this is cancelled, the question is withdrawn."""
-    from toolcrib.cli import exclusive_terminal
+    from toolcrib.cli import discard_typed_input, exclusive_terminal
 
     withdrawn = threading.Event()
 
@@ -149,6 +148,8 @@ class _Dialog:
                     return choice
 
     def _read(self, prompt: str) -> str:
+        from toolcrib.cli import read_line  # imports click, which a library user does not need
+
         self._write(prompt, nl=False)
         if line := read_line(self._withdrawn):
             return line.strip()
