@@ -1,5 +1,6 @@
 """Small OpenAPI specs, and an API whose requests go to a mock transport."""
 
+import base64
 import json
 
 import httpx
@@ -11,6 +12,20 @@ BASE_URL = "https://api.example/v1"
 FORMATS = ("openai-chat", "openai-responses", "anthropic", "gemini", "ollama", "mcp")
 STRING = {"type": "string"}
 INTEGER = {"type": "integer"}
+KEY = "s3cret/key+1"
+SCHEMES = {
+    "header": {"type": "apiKey", "in": "header", "name": "X-Key"},
+    "query": {"type": "apiKey", "in": "query", "name": "key"},
+    "cookie": {"type": "apiKey", "in": "cookie", "name": "sid"},
+    "bearer": {"type": "http", "scheme": "Bearer"},
+    "basic": {"type": "http", "scheme": "basic"},
+    "digest": {"type": "http", "scheme": "digest"},
+    "oauth": {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token"}}},
+    "foreign": {
+        "type": "oauth2",
+        "flows": {"clientCredentials": {"tokenUrl": "https://login.example/token"}},
+    },
+}
 
 
 def spec_of(paths, version="3.0.3", **more):
@@ -39,6 +54,19 @@ def ref(name):
 
 def an_object(required=(), **properties):
     return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def secured(*requirements, default=(), **fields):
+    top = {"components": {"securitySchemes": SCHEMES}, "security": list(default)}
+    return operation(top=top, security=list(requirements), **fields)
+
+
+def encoded(login):
+    return base64.b64encode(login.encode()).decode()
+
+
+def echo(request, status=200):
+    return httpx.Response(status, json={"url": str(request.url), **request.headers})
 
 
 def definition_sizes(executor):
