@@ -196,3 +196,10 @@ def test_a_tilde_is_the_home_folder_of_this_machine_only(program, home):
     assert environment({"mcpServers": {"a": entry}})["ARGS"] == f"{start} {start}/notes ~root a~/b"
     with discover(["mcp"], settings={"mcp": {"servers": {"a": entry}}}) as registry:
         assert len(registry) == len(TOOLS)
+
+
+@pytest.mark.parametrize("key", ["allowedMcpServers", "deniedMcpServers"])
+def test_a_rule_that_is_not_a_name_leaves_the_server_out_with_a_warning(key, caplog):
+    root = {"mcpServers": {"a": server()}, key: [{"serverCommand": ["npx", "a"]}]}
+    assert (imported(root).names, processes()) == ([], [])
+    assert "by more than their name" in caplog.text

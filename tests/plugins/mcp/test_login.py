@@ -280,3 +280,11 @@ def test_imported_oauth_settings_that_cannot_be_used_stop_only_the_login(served,
     Path("toolcrib.toml").write_text('allow = ["mcp"]\n[plugins.mcp]\nimport = "mcp.json"')
     assert "open_" in cli("list").stdout
     assert "cannot be used (needs the variable NOT_SET" in cli("login", "open").stderr
+
+
+def test_a_start_that_waits_for_a_refresh_names_the_login(notes, cli):
+    log_in()
+    notes.access.clear()
+    notes.refresh_seconds = 4
+    configure(url=notes.url, startup_timeout=2)
+    assert "If this goes on, run `toolcrib login notes`." in cli("list").stderr

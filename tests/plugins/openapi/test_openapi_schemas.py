@@ -119,6 +119,7 @@ def test_the_keywords_of_openapi_3_1():
         (ref("Shape"), 'Set kind to \\"box\\".'),
         (ref("Tree"), "It has the same form as body."),
         ({"not": {"required": ["a"]}}, "It must also satisfy"),
+        ({"unevaluatedProperties": False}, "unevaluatedProperties"),
         ({"not": ref("Color")}, "The server checks further rules."),
         ({"pattern": "(?P<unclosed"}, "It must match the pattern (?P<unclosed"),
     ],

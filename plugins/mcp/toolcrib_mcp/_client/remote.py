@@ -89,8 +89,8 @@ class Remote:
             raise ToolError(doubt + self._sentence(str(error))) from None
         if result.ok and not self._tokens:
             return result
-        is_large = len(result.content) > _LARGE_TEXT
-        return await compute(lambda: self._redact_result(result), is_large=is_large)
+        size = len(result.content) + sum(len(each.data) for each in result.attachments)
+        return await compute(lambda: self._redact_result(result), is_large=size > _LARGE_TEXT)
 
     def redact(self, text: str) -> str:
         """Return the text without the server's secrets, or the access tokens that it was sent."""

@@ -34,7 +34,7 @@ _COPIED = frozenset({
 # Summarising a part of these could make them stricter, so they are only quoted to the model.
 _QUOTED = frozenset({
     "not", "if", "then", "else", "contains", "dependentRequired", "dependentSchemas",
-    "patternProperties", "propertyNames",
+    "patternProperties", "propertyNames", "unevaluatedProperties", "unevaluatedItems",
 })  # fmt: skip
 _ABOUT_THE_TYPE = frozenset({"type", "nullable", "x-nullable", "format", "contentEncoding"})
 _MACHINE_FORMATS = ("int32", "int64", "float", "double")  # they tell a model nothing

@@ -27,10 +27,9 @@ def is_disabled(entry: Entry) -> bool:
         return True
     denied = [table.get("disabledMcpServers") for table in (root, entry.project)]
     denied += [root.get("deniedMcpServers"), section.get("excluded")]
-    allowed = [root.get("allowedMcpServers"), section.get("allowed")]
     return (
         any(entry.name in _names_in(each) for each in denied)
-        or any(isinstance(each, list) and entry.name not in _names_in(each) for each in allowed)
+        or any(_leaves_out(each, entry.name) for each in _allowed_servers(entry))
         or _matches(f"mcp__{entry.name}", _denied_by_claude(entry))
         or opencode.denies_server(entry)
     )
@@ -44,8 +43,10 @@ def check_restrictions(entry: Entry) -> None:
         if not isinstance(entry.keys.get(key), bool | None):
             raise ValueError(f'its "{key}" must be true or false')
     advice = "To use the server, give it a command or a url in toolcrib.toml"
-    if "" in _names_in(entry.root.get("deniedMcpServers")):
-        raise ValueError(f'"deniedMcpServers" has a rule that is not a server\'s name. {advice}')
+    denied = _names_in(entry.root.get("deniedMcpServers"))
+    for allowed in map(_names_in, _allowed_servers(entry)):
+        if "" in denied or ("" in allowed and entry.name not in allowed):
+            raise ValueError(f"the file allows or denies servers by more than their name. {advice}")
     for key, value in entry.keys.items():
         if key not in _UNDERSTOOD and _may_restrict(key, value):
             raise ValueError(
@@ -72,6 +73,16 @@ def tool_filter(entry: Entry) -> Callable[[str], bool]:
         )
 
     return is_enabled
+
+
+def _allowed_servers(entry: Entry) -> list[Any]:
+    return [entry.root.get("allowedMcpServers"), as_object(entry.root.get("mcp")).get("allowed")]
+
+
+def _leaves_out(allowed: Any, name: str) -> bool:
+    """A rule with no name might mean this server, so `check_restrictions` reports that case."""
+    names = _names_in(allowed)
+    return isinstance(allowed, list) and name not in names and "" not in names
 
 
 def _may_restrict(key: str, value: Any) -> bool:
