@@ -1,0 +1,1 @@
+"""Lets a model run commands, inside a bubblewrap sandbox."""
