@@ -11,8 +11,8 @@ nox.options.sessions = ["lint", "types", "tests", "install"]
 # With worksteal, a file mostly stays on one worker with its fixtures, and no worker ends early.
 PARALLEL = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
 BENCHMARKS = (
-    *("audit", "compare", "connections", "growth", "load"),
-    *("openapi", "pages", "search", "team", "turns", "workers"),
+    *("audit", "compare", "connections", "exits", "growth", "load"),
+    *("openapi", "pages", "programs", "search", "team", "turns", "workers"),
 )
 
 

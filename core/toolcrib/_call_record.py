@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -16,11 +17,14 @@ class Credit(NamedTuple):
 
 
 class CallRecord:
-    """A call's identity, and how its permission requests were decided.
+    """A call's identity, how its permission requests were decided, and how far it has come.
 
     Attributes:
         credits: For each permission that is being decided, who has answered so far.
+        describe_partial_result: The function that its tool has passed to `set_partial_result`.
     """
+
+    describe_partial_result: Callable[[], str] | None = None
 
     def __init__(self) -> None:
         self.decisions: list[PermissionDecision] = []

@@ -77,6 +77,9 @@ class ToolContext(Generic[Deps]):
             is the same in all the call's events and middleware. The provider's `call.id` is no
             substitute, since it may be missing or repeated.
         permission_decisions: How each permission that this call has requested was decided.
+        reserve_call: A function that counts one more call toward the limits of the enclosing run,
+            and returns whether that call may run. A tool that makes calls for the model calls it
+            before each. An agent with limits sets it; by default it returns True.
     """
 
     caller = _Default[str | None](lambda context: None)
@@ -86,6 +89,7 @@ class ToolContext(Generic[Deps]):
     permission_decisions: "_Default[Sequence[PermissionDecision]]" = _Default(
         lambda context: tuple(record_of(context).decisions)
     )
+    reserve_call = _Default[Callable[[], bool]](lambda context: lambda: True)
     call: "ToolCall" = cast(Any, None)
     executor: "Executor" = cast(Any, None)
     timeout: float | None = None
@@ -171,6 +175,15 @@ class ToolContext(Generic[Deps]):
             if self._toolcrib_redactors and message:
                 message = self.apply_redactors(str(message))
             self._report_progress(self, done, total, message)
+
+    def set_partial_result(self, describe: Callable[[], str]) -> None:
+        """Say what the model is told if this call reaches its deadline or is interrupted.
+
+        Args:
+            describe: Returns text to add to the error, such as the output so far. It runs on the
+                event loop, perhaps while the tool is still cleaning up, so it must be quick.
+        """
+        record_of(self).describe_partial_result = describe
 
     def add_message(self, text: Any, role: str | None = None) -> None:
         """Add a message to the chat.

@@ -51,6 +51,15 @@ def test_the_audit_benchmark_finds_every_call_in_the_log(capsys):
     assert capsys.readouterr().out.count("µs a call") == 4
 
 
+def test_the_benchmark_of_programs_gets_the_right_totals(capsys):
+    runpy.run_path(BENCHMARKS / "programs.py")["main"](2)
+    assert capsys.readouterr().out.count(" ms ") == 5
+
+
+def test_a_process_that_has_run_programs_exits_cleanly(capsys):
+    assert runpy.run_path(BENCHMARKS / "exits.py")["main"](1), capsys.readouterr()
+
+
 def test_every_call_of_a_small_load_gets_its_own_result(load, capsys, monkeypatch):
     monkeypatch.syspath_prepend(load["LOADS"])
     load["main"](10_000, 1000)  # too few for its verdict on levelling off

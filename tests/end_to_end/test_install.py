@@ -20,6 +20,7 @@ PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/pyproject.tom
 # For each plugin: the siblings it declares, a use of it, and words from that use.
 USES = {
     "calculator": ([], ["call", "calculator", "expression=2^10"], "1024"),
+    "code": ([], ["call", "run_code", "code=await echo()", "--load", "echo.py"], "heard"),
     "counter": ([], ["call", "counter", "action=increment"], "Counter is now 1"),
     "files": ([], ["call", "read_file", "path=bad.gguf"], "GGUF"),
     "http": ([], ["call", "http_request", "method=GET", "url={url}"], "Status: 200"),
@@ -156,6 +157,7 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
         "websearch": f'url = "{url}"',
         "celery": f'broker = "{url.replace("http", "redis")}"\nremote = ["echo"]',
         "openapi": f'spec = "api.yaml"\nbase_url = "{url}"',
+        "code": "enabled = true",
         "database": 'databases = {d = "d.db"}',
         "mcp": f"servers.self = {{command = '{environment.scripts / 'toolcrib'}', "
         "args = ['serve', '--load', 'echo.py']}",

@@ -18,6 +18,7 @@ from toolcrib._schema.encoding import dumps
 from toolcrib._schema.wording import expected
 from toolcrib._text import visible
 from toolcrib._tools.base import Tool, definition_of
+from toolcrib._tools.listings import description_in
 
 _END_OF_SENTENCE = re.compile(r"(?<=\w\w\.)\s+(?=[A-Z])|\n\s*\n")
 _NAME_IN_POINTER = re.compile(r"/(?:properties|\$defs)/([^/]*)")
@@ -57,7 +58,8 @@ def show(config: Config, name: str, format_name: str | None) -> None:
         print_json(FormatTranslator(format_name, registry).definitions([tool])[0])
         return
     echo(f"{tool.name} ({', '.join(_labels(tool))})", bold=True)
-    echo(f"{tool.description}\n" if tool.description else "")
+    description = description_in(registry, tool)
+    echo(f"{description}\n" if description else "")
     if facts := list(_facts(tool)):
         echo("\n".join(map(visible, facts)) + "\n")
     schema = definition_of(tool).shape.schema

@@ -42,6 +42,7 @@ from toolcrib._executor.records import IncomingCall, PreparedCall
 from toolcrib._executor.results import (
     Refusal,
     error_result,
+    partial_result,
     render_result,
     slow_arguments,
     with_repair_notes,
@@ -53,6 +54,7 @@ from toolcrib._runtime.invoke import invoke
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS
 from toolcrib._tools.definition import Definition
+from toolcrib._tools.listings import lists_tools
 
 _MAX_HANDOVERS = 10
 
@@ -109,6 +111,7 @@ def interrupt_call(tracker: CallTracker) -> ToolResult:
     message = "The call was interrupted before it started."
     if tracker.may_have_effects:
         message = "The call was interrupted. It may have had some of its effects."
+        message += partial_result(tracker.current)
     result = error_result(tracker.current, Refusal(ErrorKind.INTERRUPTED, message))
     return tracker.finish(with_repair_notes(result, tracker.initial))
 
@@ -266,6 +269,8 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
 def _as_calling_tool(prepared: PreparedCall) -> CallingTool | None:
     definition = prepared.definition_or_none
     if definition is None or not definition.siblings:
+        return None
+    if lists_tools(definition.tool):  # it calls them by the names that the model knows
         return None
     return CallingTool(definition, prepared.request.executor.registry)
 

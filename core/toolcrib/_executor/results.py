@@ -78,7 +78,8 @@ def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
         error = Refusal(
             ErrorKind.TIMEOUT,
             f"{call.name} did not finish within {prepared.timeout:g} seconds. "
-            "It may still have its effects. Ask for less, or try another way.",
+            "It may still have its effects. Ask for less, or try another way."
+            f"{partial_result(prepared)}",
         )
     if isinstance(error, Refusal):
         content = _error_text(prepared, str(error))
@@ -94,6 +95,18 @@ def error_result(prepared: PreparedCall, error: BaseException) -> ToolResult:
         content = f"{call.name} failed with {cause}"
     content = _error_text(prepared, content)
     return ToolResult(content, error=ErrorKind.FAILED, exception=error, call=call)
+
+
+def partial_result(prepared: PreparedCall) -> str:
+    """Return a paragraph on how far a stopped call had come, or "" if its tool does not say."""
+    describe = prepared.request.record.describe_partial_result
+    if describe is not None:
+        try:
+            text = describe()
+            return f"\n\n{redacted(prepared, text)}" if text else ""
+        except Exception as error:
+            _log_failure(prepared, error)
+    return ""
 
 
 def with_repair_notes(result: ToolResult, prepared: PreparedCall) -> ToolResult:

@@ -28,6 +28,7 @@ from toolcrib._registry import ToolRegistry, alias_targets
 from toolcrib._schema.encoding import dumps, render
 from toolcrib._text import suggest
 from toolcrib._tools.base import Tool, definition_of
+from toolcrib._tools.listings import description_in
 
 
 class Format(Protocol):
@@ -147,7 +148,7 @@ class FormatTranslator:
                 in_description.append(example)
         paragraphs = [
             _deprecation_notice(tool),
-            tool.description,
+            description_in(self._registry, tool),
             adapted.notes,
             describe_examples(in_description),
         ]

@@ -10,9 +10,11 @@ from toolcrib._errors import ConfigError
 from toolcrib._plugins.gateways import is_hidden_entirely
 from toolcrib._plugins.records import Assembly, Plugin, Withheld
 from toolcrib._redaction import redact
+from toolcrib._registry import ToolRegistry
 from toolcrib._storage import decode, describe_error, write_atomically
 from toolcrib._tools.base import Tool, definition_of, provenance_of
 from toolcrib._tools.descriptor import traits_of
+from toolcrib._tools.listings import description_in
 from toolcrib._tools.renaming import aliases_of, under_former_names
 
 Lock = dict[str, Any]  # the JSON content of the file
@@ -158,7 +160,8 @@ def _entry_of(tool: Tool) -> dict[str, Any]:
 
     descriptor = tool.descriptor
     secrets = [text for text in provenance_of(tool).secrets if not _ORDINARY_WORD.fullmatch(text)]
-    entry["description"] = _normalize(descriptor.description, secrets)
+    # Tools that it lists have entries of their own, and a profile may leave some of them out.
+    entry["description"] = _normalize(description_in(ToolRegistry(), tool), secrets)
     entry["schema"] = _normalize(descriptor.schema, secrets)
     if descriptor.output_schema:
         entry["output_schema"] = _normalize(descriptor.output_schema, secrets)

@@ -114,6 +114,10 @@ class Budget:
                 budget._calls += granted
         return granted
 
+    def take_call(self) -> bool:
+        """Count a call that a tool makes for the model, and return whether the limits allow it."""
+        return self.check() is None and self.take_calls(1) == 1
+
     def check(self) -> LimitName | None:
         """Return the limit that keeps the run from starting a turn or a batch, if there is one."""
         with self._lock:

@@ -83,12 +83,11 @@ class Finder:
         ]
         if taken := [each.name for each in own if each.name in registry.names]:
             raise ToolcribError(f'There is a tool named "{taken[0]}" already. Give it a prefix.')
-        others = [
-            t if t.hidden or t.name in self._shown else t.replace(hidden=self._gateway)
-            for t in registry
-        ]
+        others = [self._behind_search(each) for each in registry]
+        arranged = ToolRegistry([others, own])
+        tools = [_with_current_list(each, arranged) for each in arranged]
         # The names are taken, so this adds only its middleware, listeners and what is to be closed.
-        return ToolRegistry([others, own]) + registry
+        return ToolRegistry(tools) + registry
 
     def find_tools(
         self,
@@ -97,8 +96,13 @@ class Finder:
     ) -> ToolResult:
         """Search for a tool. There are many more than those you see, so search before you say that
         something cannot be done. Gives names and parameters, for use with call_tool."""
-        tools = [t for t in context.executor.registry if self._offers(t)]
-        found = [_entry(each) for each in self._index_of(tools).search(query, self._limit)]
+        registry = context.executor.registry
+        index = self._index_of([each for each in registry if self._offers(each)])
+        found = [_entry(each) for each in index.search(query, self._limit)]
+        for lister in (each for each in registry if _lists_tools(each) and not each.hidden):
+            for entry in found:
+                if usage := _describe(lister, "", [registry[entry["name"]]], registry):
+                    entry[f"in_{lister.name}"] = usage
         text = _fitted(found, context.executor.max_output) if found else _NOTHING
         return ToolResult(text, value=found)
 
@@ -126,8 +130,15 @@ class Finder:
     async def _keeps_its_place(self, name: str, context: ToolContext) -> bool:
         return bool(getattr(context.executor.registry.get(name), "sequential", False))
 
+    def _behind_search(self, each: Tool) -> Tool:
+        if each.hidden or each.name in self._shown or _lists_tools(each):
+            return each
+        return each.replace(hidden=self._gateway)
+
     def _offers(self, each: Tool) -> bool:
-        return each.hidden == self._gateway or (each.name in self._shown and not each.hidden)
+        if each.hidden:
+            return each.hidden == self._gateway
+        return each.name in self._shown and not _lists_tools(each)
 
     def _index_of(self, tools: list[Tool]) -> ToolIndex:
         with self._lock:
@@ -147,6 +158,23 @@ def is_finder_tool(candidate: Tool) -> bool:
     """Return whether it is `find_tools` or `call_tool`, under any prefix or instance."""
     function = getattr(candidate, "execute", None)
     return isinstance(getattr(function, "__self__", None), Finder)
+
+
+def _lists_tools(candidate: Tool) -> bool:
+    """Return whether it runs other tools for the model, and lists them in its description."""
+    return hasattr(candidate, "toolcrib_describe")
+
+
+def _describe(lister: Any, description: str, tools: list[Tool], registry: ToolRegistry) -> str:
+    return str(lister.toolcrib_describe(description, tools, registry))
+
+
+def _with_current_list(tool: Tool, registry: ToolRegistry) -> Tool:
+    """If the tool lists others, return a copy that lists only those that are still offered."""
+    if not _lists_tools(tool):
+        return tool
+    offered = [each for each in registry if not each.hidden]
+    return tool.replace(description=_describe(tool, tool.description, offered, registry))
 
 
 def _entry(found: Tool) -> dict[str, Any]:

@@ -106,6 +106,8 @@ class Session:
         self.budget = _budget(policy.limits, spent, outer)
         self.chat = Chat(self.history, outer, self.budget)
         context.messages = self.chat
+        if self.budget:
+            vars(context)["reserve_call"] = self.budget.take_call
         self.emit = scope.executor.emitter(context)
         self.timer: asyncio.Timeout | None = None
         self.system_prompt = policy.system_prompt
