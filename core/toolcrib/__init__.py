@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from toolcrib._runtime.background import run_sync
     from toolcrib._runtime.deadlines import pause_deadlines
     from toolcrib._runtime.processes import run_in_process
+    from toolcrib._sandbox.sandbox import Sandbox
     from toolcrib._schema.aliases import Alias
     from toolcrib._schema.encoding import render
     from toolcrib._tools.base import Tool
@@ -65,6 +66,7 @@ __all__ = [
     "PermissionRequest",
     "Permissions",
     "PluginHost",
+    "Sandbox",
     "Tool",
     "ToolCall",
     "ToolCallCompleted",
@@ -135,6 +137,7 @@ _EXPORTS = {
     "_runtime.background": ["run_sync"],
     "_runtime.deadlines": ["pause_deadlines"],
     "_runtime.processes": ["run_in_process"],
+    "_sandbox.sandbox": ["Sandbox"],
     "_schema.aliases": ["Alias"],
     "_schema.encoding": ["render"],
     "_tools.base": ["Tool"],

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 from toolcrib._config.config_file import find_config, read_config
 from toolcrib._config.patterns import AllowDenyLists
 from toolcrib._config.profiles import apply_profile
-from toolcrib._config.values import ValueReader, config_error
+from toolcrib._config.values import ValueReader, config_error, referenced_files
 from toolcrib._errors import ConfigError, ToolcribError
+from toolcrib._grants import user_store
 from toolcrib._redaction import redact
 from toolcrib._rules import resolve_rule
 from toolcrib._schema import Schema, closed_object
 from toolcrib._schema.shape import Shape
 from toolcrib._schema.wording import InvalidValueError
+from toolcrib._storage import user_folder
 from toolcrib._text import suggest
 
 
@@ -68,6 +70,7 @@ class Config:
         secrets: The text that came from a `${file:PATH}` outside the plugins' settings.
         redefined_by_profile: The plugin tables in which the profile overrides what `use` means.
         selecting_flags: The `--config` and `--profile` with which a command would read the same.
+        written: The file's table as it is written, with all its profiles.
     """
 
     env: Mapping[str, str] = field(repr=False)
@@ -85,6 +88,7 @@ class Config:
     secrets: Sequence[str] = field(default=(), repr=False)
     redefined_by_profile: Collection[str] = ()
     selecting_flags: Sequence[str] = ()
+    written: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @functools.cached_property
     def lists(self) -> AllowDenyLists:
@@ -97,6 +101,16 @@ class Config:
     @property
     def lock_file(self) -> Path:
         return self.folder / "toolcrib.lock"
+
+    @functools.cached_property
+    def protected_paths(self) -> set[Path]:
+        """The files that configure toolcrib, whether or not they exist. Plugins add to the set."""
+        user = user_folder(self.env)
+        paths = [user, user / "toolcrib.toml", user_store(self.env)]  # each may be a link
+        if self.file:
+            paths += [self.file, self.lock_file]
+        paths += referenced_files([dict(self.written), dict(self.plugins)], self.env, self.folder)
+        return {path.absolute() for path in paths}
 
     def with_flags(self, overrides: Mapping[str, Any], scripts: Sequence[Path]) -> "Config":
         """Return a copy with the keys that flags set. The additive ones add to their lists."""
@@ -170,6 +184,7 @@ def build_config(written: ConfigFile, env: Mapping[str, str]) -> Config:
         secrets=secrets,
         redefined_by_profile=_redefined_by_profile(written, env),
         selecting_flags=flags,
+        written=written.table,
         **table,
     )
 

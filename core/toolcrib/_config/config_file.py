@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from toolcrib._errors import ConfigError
+from toolcrib._sandbox.placeholders import PYPROJECT_MARK, is_placeholder
 from toolcrib._schema import follow
 from toolcrib._schema.encoding import encode_exactly
 from toolcrib._storage import LEGACY_ENCODING, Decoded, decode, user_folder
@@ -26,7 +27,7 @@ def find_config(path: Path | None, env: Mapping[str, str]) -> Path | None:
     if named := path or env.get("TOOLCRIB_CONFIG"):
         return Path(named).expanduser().absolute()
     folders = [Path.cwd(), *Path.cwd().parents]
-    root = next((folder for folder in folders if os.path.exists(folder / ".git")), None)
+    root = next((folder for folder in folders if _is_repository(folder)), None)
     if root is not None:
         folders = folders[: folders.index(root) + 1]
     for folder in folders:
@@ -54,11 +55,22 @@ def read_config(file: Path) -> dict[str, Any]:
     return ours
 
 
+def _is_repository(folder: Path) -> bool:
+    return os.path.exists(folder / ".git") and not is_placeholder(folder / ".git")
+
+
 def _config_in(folder: Path) -> Path | None:
     own, pyproject = folder / "toolcrib.toml", folder / "pyproject.toml"
     if os.path.isfile(own):
         return own
-    return pyproject if os.path.isfile(pyproject) and _has_our_table(pyproject) else None
+    if not os.path.isfile(pyproject) or not _has_our_table(pyproject):
+        return None
+    if os.path.lexists(folder / PYPROJECT_MARK):
+        raise ConfigError(
+            f"{pyproject} appeared while a sandboxed program could write there. If you trust its "
+            f"[tool.toolcrib] table, remove the folder {PYPROJECT_MARK} beside it."
+        )
+    return pyproject
 
 
 def _has_our_table(pyproject: Path) -> bool:

@@ -172,6 +172,19 @@ class ValueReader:
         return text
 
 
+def referenced_files(value: Any, env: Mapping[str, str], folder: Path) -> Iterator[Path]:
+    """Yield the path of each `${file:PATH}` in a JSON value, without reading the file."""
+    for reference in (found for text in texts_in(value) for found in _REFERENCE.finditer(text)):
+        if reference["escape"]:
+            continue
+        if reference["path"]:
+            reader = ValueReader({}, env, folder)
+            path = reader.expand_variables(reference["path"])
+            if path and not reader.unset:
+                yield Path(_resolve_path(path, folder))
+        yield from referenced_files(reference["default_file"], env, folder)
+
+
 def list_reference(item: Any) -> str | None:
     """Return the text of an `ITEMS_OF` item, or None for an ordinary item of a list."""
     return item.get(ITEMS_OF) if isinstance(item, dict) else None

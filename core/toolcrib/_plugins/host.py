@@ -101,6 +101,16 @@ class PluginHost:
         """Where relative paths start: the configuration file's folder, or the working folder."""
         return self._config.folder
 
+    @property
+    def protected_paths(self) -> set[Path]:
+        """The absolute paths that configure toolcrib, which no tool may write or create.
+
+        Those are the configuration file and its lock, the user's toolcrib folder, and each file
+        that a `${file:PATH}` names. All plugins share the one set. Add any file from which your
+        plugin takes commands or rules, and read the set when it is needed, since it can grow.
+        """
+        return self._config.protected_paths
+
     def command_line(self, *words: str) -> str:
         """Return a `toolcrib` command for the user to run, with this configuration and profile."""
         return shlex.join(["toolcrib", *words, *self._config.selecting_flags])
@@ -144,6 +154,7 @@ class PluginHost:
         reader = ValueReader({}, self._config.env, self.folder)
         expanded = reader.expand_variables(text)
         self.keep_secret(*reader.secrets)
+        self.protected_paths.update(map(Path, reader.files))
         if reader.missing:
             raise NeedsSettingsError(f"needs {reader.missing[0]}")
         return expanded

@@ -1,6 +1,6 @@
 """Files within chosen folders, for a model to read, write, edit, list and search."""
 
-from toolcrib import hookimpl
+from toolcrib import PluginHost, hookimpl
 from toolcrib_files._settings import Settings
 from toolcrib_files._tools import Files
 
@@ -13,5 +13,5 @@ def toolcrib_settings() -> type[Settings]:
 
 
 @hookimpl
-def toolcrib_toolsets(settings: Settings) -> list[Files]:
-    return [Files(settings)]
+def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[Files]:
+    return [Files(settings, protect=host.protected_paths)]

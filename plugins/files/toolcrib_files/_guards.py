@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from toolcrib import ToolError
@@ -39,12 +39,13 @@ def check_not_secret(place: Place, head: str) -> None:
         )
 
 
-def check_writable(place: Place, roots: Roots) -> None:
+def check_writable(place: Place, roots: Roots, protected: Collection[Path]) -> None:
     """Raise ToolError for a place in .git, or one that configures toolcrib."""
     names = map(_plain, (*place.path.parts, Path(place.label).name))
     folded = Path(str(place.path).casefold())
+    own_files = (*protected, *_usual_files(roots))
     if any(name in _NEVER_WRITTEN for name in names) or any(
-        folded.is_relative_to(os.path.realpath(path).casefold()) for path in _own_files(roots)
+        folded.is_relative_to(os.path.realpath(path).casefold()) for path in own_files
     ):
         raise _protected(place)
 
@@ -65,8 +66,8 @@ def check_pyproject(place: Place, text: str) -> None:
         raise _protected(place)
 
 
-def _own_files(roots: Roots) -> Iterator[Path]:
-    """Yield the protected paths. Any of them may be a link to a file with an ordinary name."""
+def _usual_files(roots: Roots) -> Iterator[Path]:
+    """Yield what is protected even without a host. Each may be a link to an ordinary name."""
     for folder in (*roots.folders, Path()):
         yield from (folder / name for name in _NEVER_WRITTEN)
     homes = os.environ.get("XDG_CONFIG_HOME"), os.environ.get("APPDATA"), "~/.config"

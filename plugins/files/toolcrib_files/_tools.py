@@ -2,6 +2,8 @@
 
 import os
 import weakref
+from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Ge, Le, MaxLen, MinLen
@@ -29,9 +31,14 @@ _places_of_calls = weakref.WeakKeyDictionary[ToolContext, dict[tuple[Roots, str]
 
 
 class Files(ToolSet):
-    """The file tools, for the roots of its settings."""
+    """The file tools, for the roots of its settings.
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    Args:
+        protect: More paths that are never written, such as a plugin's `host.protected_paths`.
+    """
+
+    def __init__(self, settings: Settings | None = None, *, protect: Collection[Path] = ()) -> None:
+        self._protected = protect
         self._settings = settings or Settings()
         self._roots = Roots(self._settings.roots)
 
@@ -213,7 +220,7 @@ class Files(ToolSet):
     def _check_writable(self, place: Place) -> None:
         if self._settings.read_only:
             raise ToolError("These folders are read-only. Tell the user what to change.")
-        check_writable(place, self._roots)
+        check_writable(place, self._roots, self._protected)
 
     def _query(self, context: Context, offset: int) -> "Query":
         from toolcrib_files._query import Query

@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 from toolcrib import PluginHost, ToolSet, hookimpl
-from toolcrib_mcp._settings import Server, Settings
+from toolcrib_mcp._settings import SandboxRules, Server, Settings
 
 if TYPE_CHECKING:
     from toolcrib_mcp._client.connection import McpRegistry, connect
     from toolcrib_mcp._client.questions.question import Question
     from toolcrib_mcp._serve.app import asgi_app
 
-__all__ = ["McpRegistry", "Question", "Server", "Settings", "asgi_app", "connect"]
+__all__ = ["McpRegistry", "Question", "SandboxRules", "Server", "Settings", "asgi_app", "connect"]
 
 _LAZY_NAMES = {
     "McpRegistry": "_client.connection",
@@ -47,6 +47,8 @@ def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[ToolSet]:
             f"The settings for serving ({', '.join(changed)}) have no effect in "
             f"[plugins.{host.name}]. `toolcrib serve` reads them from [plugins.mcp]."
         )
+    if settings.import_:  # it says which programs to start
+        host.protected_paths.add(settings.import_.absolute())
     if not settings.servers and not settings.import_:
         return []
     from toolcrib_mcp._client.configured import ConfiguredServers

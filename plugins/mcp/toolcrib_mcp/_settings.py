@@ -19,6 +19,21 @@ OAUTH_KEYS = ("client_id", "client_secret", "issuer", "scopes", "redirect_uri")
 
 
 @attrs.frozen(kw_only=True)
+class SandboxRules:
+    """What a confined program may reach, besides the system's folders."""
+
+    read: Annotated[Sequence[Path], "Files and folders that it may read"] = ()
+    write: Annotated[Sequence[Path], "Those that it may also change"] = ()
+    network: Annotated[bool, "Let it use this machine's network"] = False
+
+    def __attrs_post_init__(self) -> None:
+        if not all(isinstance(paths, list | tuple) for paths in (self.read, self.write)):
+            raise ValueError("the sandbox's read and write must be lists")
+        if not isinstance(self.network, bool):
+            raise ValueError("the sandbox's network must be true or false")
+
+
+@attrs.frozen(kw_only=True)
 class Server:
     """A program to start or a URL to reach. With neither, it amends an imported server."""
 
@@ -40,12 +55,15 @@ class Server:
     issuer: Annotated[str | None, "The URL of its authorization server"] = None
     scopes: Annotated[Sequence[str] | None, "To request; unset, those that it suggests"] = None
     redirect_uri: Annotated[str | None, "As registered, like http://127.0.0.1:PORT/PATH"] = None
+    sandbox: Annotated[SandboxRules | None, "Confine its program with bubblewrap"] = None
 
     def __attrs_post_init__(self) -> None:
         if self.command is not None and (self.url is not None or self.headers):
             raise ValueError("a server with a command can have no url or headers")
         if self.url is not None and (self.args or self.env or self.cwd):
             raise ValueError("a server with a url can have no args, env or cwd")
+        if self.url is not None and self.sandbox is not None:
+            raise ValueError("a server with a url can have no sandbox, which is for a program")
         if self.url is not None and not re.fullmatch(r"(?i)https?://[^\s/?#]\S*", self.url):
             raise ValueError("url must start with http:// or https://, and have no spaces")
         if self.url is not None and not _has_host(self.url):

@@ -123,7 +123,7 @@ def test_a_server_that_the_file_turns_off_is_not_started(root, caplog):
 @pytest.mark.parametrize(
     ("entry", "words"),
     [
-        (server(sandboxEnabled=True), '"sandboxEnabled", and toolcrib has no sandbox'),
+        ({"url": "http://127.0.0.1:1", "sandboxEnabled": True}, "only a program can run in a"),
         (server(blockedTools=["look"]), '"blockedTools", which may restrict it'),
         (server(readOnly=True), '"readOnly", which may restrict it'),
         (server(isActive=False), '"isActive", which may restrict it'),

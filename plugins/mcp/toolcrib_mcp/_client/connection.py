@@ -4,8 +4,10 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
+
+import attrs
 
 from toolcrib import ToolcribError, ToolRegistry
 from toolcrib_mcp._client.endpoint import Endpoint
@@ -13,7 +15,7 @@ from toolcrib_mcp._client.loop import on_loop, submit
 from toolcrib_mcp._client.questions.callback import asking_callback
 from toolcrib_mcp._client.questions.question import OnQuestion
 from toolcrib_mcp._client.remote import Remote
-from toolcrib_mcp._settings import STARTUP_SECONDS, Server
+from toolcrib_mcp._settings import STARTUP_SECONDS, SandboxRules, Server
 
 if TYPE_CHECKING:
     import httpx2
@@ -38,6 +40,7 @@ def connect(
     protocol: Literal["auto", "handshake"] = "auto",
     auth: "httpx2.Auth | None" = None,
     on_question: OnQuestion | None = None,
+    sandbox: SandboxRules | Mapping[str, Any] | None = None,
 ) -> "_Connection":
     """A context manager, sync or async, that gives a server's tools as a registry.
 
@@ -56,6 +59,8 @@ def connect(
         on_question: A function, sync or async, that receives each `Question` that the server asks
             during a call. It returns a dict with the form's values, True to accept without values,
             or False or None to decline. Unset, the server is told that it cannot ask.
+        sandbox: Confines the program with bubblewrap, as in `{"read": ["venv"]}`. The keys are
+            `read`, `write` and `network`. With none of them, it sees only the system's folders.
 
     Raises:
         ToolcribError: An argument is wrong. On entering, the server cannot be used.
@@ -82,12 +87,21 @@ def connect(
             hints=hints,
             startup_timeout=startup_timeout,
             protocol=protocol,
+            sandbox=_sandbox_rules(sandbox),
         )
         default = os.path.basename(program) if program else urlsplit(url or "").hostname
     except ValueError as error:
         raise ToolcribError(f"connect: {error}.") from None
     ask = asking_callback(on_question) if on_question else None
     return _Connection(Endpoint(name=name or default or "", server=server, auth=auth, ask=ask))
+
+
+def _sandbox_rules(given: SandboxRules | Mapping[str, Any] | None) -> SandboxRules | None:
+    if isinstance(given, SandboxRules | None):
+        return given
+    if not isinstance(given, Mapping) or given.keys() - attrs.fields_dict(SandboxRules).keys():
+        raise ValueError("sandbox must be a dict with any of the keys read, write and network")
+    return SandboxRules(**given)
 
 
 class McpRegistry(ToolRegistry):

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextvars
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import attrs
@@ -53,6 +54,10 @@ class Endpoint:
         login_problem: Why the OAuth settings in its imported file cannot be used, if they cannot.
         auth: The application's own way to authorize requests.
         ask: Gets the reply to one of its questions. Unset, there is nobody to ask.
+        protected_paths: The files that configure toolcrib, which its sandbox must not write.
+        read_only_paths: What its imported file forbids it to write.
+        hidden_paths: What that file forbids it to read.
+        sandbox_notes: How its sandbox is stricter than that file asks. Each follows `subject`.
     """
 
     name: str
@@ -64,6 +69,10 @@ class Endpoint:
     login_problem: str | None = None
     auth: "httpx2.Auth | None" = None
     ask: Ask | None = None
+    protected_paths: Collection[Path] = ()
+    read_only_paths: Sequence[Path] = ()
+    hidden_paths: Sequence[Path] = ()
+    sandbox_notes: Sequence[str] = ()
 
     @property
     def subject(self) -> str:

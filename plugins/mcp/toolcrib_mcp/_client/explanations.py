@@ -5,6 +5,7 @@ from mcp import MCPError
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError
 
+from toolcrib import ToolcribError
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.http import Http
 from toolcrib_mcp._client.oauth.messages import explain_oauth_error
@@ -41,6 +42,8 @@ def explain(
         return f"sent an answer that is not valid MCP ({place}: {fault['msg']})."
     if isinstance(error, TimeoutError):
         return f"did not list its tools within {endpoint.server.startup_timeout:g} seconds."
+    if type(error) is ToolcribError:  # from its sandbox
+        return f"cannot be started. {error}"
     if isinstance(error, OSError):
         cause_text = f"{error.strerror}: {error.filename}" if error.filename else error
         return f"cannot be started: {cause_text}."

@@ -15,6 +15,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32 import utilities as windows
 
+from toolcrib_mcp._client.confinement import Start
 from toolcrib_mcp._client.endpoint import Endpoint
 
 _GRACE_SECONDS = 2  # after its input is closed, and again after SIGTERM
@@ -35,9 +36,9 @@ if hasattr(os, "register_at_fork"):  # a fork that held their input open would k
 
 
 @contextlib.asynccontextmanager
-async def running(endpoint: Endpoint) -> AsyncIterator[Process]:
+async def running(start: Start) -> AsyncIterator[Process]:
     with anyio.CancelScope(shield=True):
-        process = await _spawn(endpoint)
+        process = await _spawn(start)
     with _guarded(process.pid):
         try:
             yield process
@@ -46,7 +47,8 @@ async def running(endpoint: Endpoint) -> AsyncIterator[Process]:
                 await _end(process)
 
 
-async def _spawn(endpoint: Endpoint) -> Any:
+def environment(endpoint: Endpoint) -> dict[str, str]:
+    """Return the variables of a server's program."""
     server = endpoint.server
     command, args, cwd = server.command or "", list(server.args), server.cwd
     # An imported file may list the very `toolcrib serve` that imports it.
@@ -55,11 +57,15 @@ async def _spawn(endpoint: Endpoint) -> Any:
     if mark in lineage:
         raise OSError("it has started this program, so the two would start each other for ever")
     env = {**get_default_environment(), **server.env, _LINEAGE: " ".join([*lineage, mark])}
-    env = {name: value for name, value in env.items() if name not in endpoint.unset_env}
+    return {name: value for name, value in env.items() if name not in endpoint.unset_env}
+
+
+async def _spawn(start: Start) -> Any:
     if sys.platform == "win32":
+        (command, *args), env, cwd = start.args, start.options["env"], start.options["cwd"]
         command = windows.get_windows_executable_command(command)
         return await windows.create_windows_process(command, args, env, subprocess.PIPE, cwd)
-    return await anyio.open_process([command, *args], env=env, cwd=cwd, start_new_session=True)
+    return await anyio.open_process(start.args, **start.options)
 
 
 @contextlib.contextmanager

@@ -43,6 +43,8 @@ class ServerList:
             except ToolcribError as error:
                 self.host.report(str(error), missing=own.prefix)
             else:
+                for note in endpoint.sandbox_notes:
+                    self.host.report(f"{endpoint.subject} {note}")
                 yield endpoint
 
     def endpoint(self, name: str) -> Endpoint:
@@ -62,7 +64,13 @@ class ServerList:
                 server, command=command, cwd=self.host.folder / (server.cwd or "")
             )
         login = self.login_for(name) if server.url and not has_own_authorization(server) else None
-        return attrs.evolve(endpoint, server=server, place=place_of(self.host), login=login)
+        return attrs.evolve(
+            endpoint,
+            server=server,
+            place=place_of(self.host),
+            login=login,
+            protected_paths=self.host.protected_paths,
+        )
 
     def _own_settings(self, name: str) -> Server:
         server = self.settings.servers.get(name, Server())

@@ -12,9 +12,11 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
+from toolcrib import ToolcribError
+from toolcrib_mcp._client.confinement import Start, prepared
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.pacing import Pacer
-from toolcrib_mcp._client.process import running
+from toolcrib_mcp._client.process import environment, running
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES, without_secrets
 
 _log = logging.getLogger("toolcrib.mcp")
@@ -51,12 +53,17 @@ class Stdio:
         deliver, received = anyio.create_memory_object_stream[SessionMessage]()
         send, outgoing = anyio.create_memory_object_stream[SessionMessage]()
         with deliver, received, send, outgoing:
-            async with anyio.create_task_group() as tasks, running(self._endpoint) as process:
-                tasks.start_soon(self._attend, process, deliver, outgoing)
+            async with (
+                prepared(self._endpoint, environment(self._endpoint)) as start,
+                anyio.create_task_group() as tasks,
+                running(start) as process,
+            ):
+                tasks.start_soon(self._attend, start, process, deliver, outgoing)
                 yield received, send
 
     async def _attend(
         self,
+        start: Start,
         process: Process,
         deliver: ObjectSendStream[SessionMessage],
         outgoing: MemoryObjectReceiveStream[SessionMessage],
@@ -80,9 +87,17 @@ class Stdio:
             if (code := process.returncode) is None:
                 self.fault = self.fault or "closed its pipes"
             elif not self.fault:
-                self.fault = f"exited with code {code}" if code >= 0 else f"died of signal {-code}"
+                self.fault = self._explain_exit(start, code)
             self._on_end()
             await deliver.aclose()
+
+    def _explain_exit(self, start: Start, code: int) -> str:
+        try:
+            start.check(code, self._stderr.decode(errors="replace"))
+        except ToolcribError as error:
+            self._stderr = b""  # the error has it
+            return f"cannot be started. {without_secrets(str(error), self._server).rstrip('.')}"
+        return f"exited with code {code}" if code >= 0 else f"died of signal {-code}"
 
     async def _read(self, stdout: ByteReceiveStream, deliver: ObjectSendStream[Any]) -> None:
         line = bytearray()

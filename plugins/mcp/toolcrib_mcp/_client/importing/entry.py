@@ -15,6 +15,7 @@ from toolcrib_mcp._client.importing import variables
 from toolcrib_mcp._client.importing.file import Dialect, Entry, read_text
 from toolcrib_mcp._client.importing.oauth_keys import oauth_settings
 from toolcrib_mcp._client.importing.restrictions import check_restrictions, tool_filter
+from toolcrib_mcp._client.importing.vscode_sandbox import with_sandbox
 from toolcrib_mcp._settings import OAUTH_KEYS, Server, has_own_authorization
 
 _TYPES = (None, "stdio", "local", "http", "streamable-http", "streamableHttp", "remote")
@@ -43,7 +44,7 @@ def to_endpoint(entry: Entry, own: Server, host: PluginHost) -> Endpoint:
         return _with_url(endpoint, entry, expand)
 
     command, args = _command_line(entry, own, expand)
-    env = _environment(entry, own, expand, host.folder)
+    env = _environment(entry, own, expand, host)
     server = attrs.evolve(
         own,
         command=command,
@@ -52,7 +53,10 @@ def to_endpoint(entry: Entry, own: Server, host: PluginHost) -> Endpoint:
         cwd=own.cwd or Path(expand(_part(entry, "cwd", str))).expanduser(),
     )
     unset = frozenset(name for name, value in env.items() if value is None)
-    return attrs.evolve(endpoint, server=server, unset_env=unset)
+    endpoint = attrs.evolve(endpoint, server=server, unset_env=unset)
+    if keys.get("sandboxEnabled"):
+        return with_sandbox(endpoint, entry, expand, host.folder)
+    return endpoint
 
 
 def _with_url(endpoint: Endpoint, entry: Entry, expand: Expand) -> Endpoint:
@@ -95,11 +99,15 @@ def _command_line(entry: Entry, own: Server, expand: Expand) -> tuple[str, list[
     return command, [variables.with_home(each) for each in args]
 
 
-def _environment(entry: Entry, own: Server, expand: Expand, folder: Path) -> dict[str, str | None]:
+def _environment(
+    entry: Entry, own: Server, expand: Expand, host: PluginHost
+) -> dict[str, str | None]:
     """Return the program's variables. None means that it must not inherit that one."""
     env: dict[str, str | None] = {}
     if name := _part(entry, "envFile", str):
-        env |= _read_env_file(folder / variables.with_home(expand(name)))
+        file = host.folder / variables.with_home(expand(name))
+        env |= _read_env_file(file)
+        host.protected_paths.add(file)  # a variable such as NODE_OPTIONS can run code
     written = _part(entry, "environment", dict) | _part(entry, "env", dict)
     for name, value in written.items():
         if name not in own.env:

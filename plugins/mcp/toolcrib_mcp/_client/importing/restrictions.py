@@ -37,9 +37,9 @@ def is_disabled(entry: Entry) -> bool:
 
 def check_restrictions(entry: Entry) -> None:
     """Raise ValueError if the entry has a restriction that toolcrib cannot apply."""
-    if entry.keys.get("sandboxEnabled"):
-        raise ValueError('it has "sandboxEnabled", and toolcrib has no sandbox to run it in')
-    for key in ("disabled", "enabled"):
+    if entry.keys.get("sandboxEnabled") and not entry.keys.get("command"):
+        raise ValueError('it has "sandboxEnabled", and only a program can run in a sandbox')
+    for key in ("disabled", "enabled", "sandboxEnabled"):
         if not isinstance(entry.keys.get(key), bool | None):
             raise ValueError(f'its "{key}" must be true or false')
     advice = "To use the server, give it a command or a url in toolcrib.toml"

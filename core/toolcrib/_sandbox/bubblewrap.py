@@ -1,0 +1,88 @@
+"""Finding bubblewrap, and writing its options."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from toolcrib._errors import ToolcribError
+from toolcrib._sandbox.layout import Layout, Mount
+
+# PATH is not used. It often has a project's own folders, where a program could leave a stand-in.
+_PROGRAM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
+
+# There is no --new-session: the caller starts bubblewrap itself in a new session. That detaches the
+# terminal just as well, and keeps the sandbox's first process in the group that the caller kills.
+_ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent"
+# Root needs no capability to change the kernel's settings in a /proc that can be written.
+_KERNEL_FOLDERS = "--dev /dev --proc /proc --remount-ro /proc"
+
+
+def system_program(name: str, writable: Sequence[Path]) -> str | None:
+    """Return the path of an installed program that the sandbox cannot have written."""
+    for folder in _PROGRAM_FOLDERS:
+        path = Path(folder, name)
+        places = (Path(os.path.realpath(each)) for each in (folder, path))
+        is_exposed = any(place.is_relative_to(top) for place in places for top in writable)
+        if not is_exposed and os.path.isfile(path) and os.access(path, os.X_OK):
+            return str(path)
+    return None
+
+
+def find_bubblewrap(writable: Sequence[Path]) -> str:
+    """Return the path of `bwrap`, or raise a `ToolcribError` that says how to get it."""
+    if sys.platform != "linux":
+        raise ToolcribError(
+            "The sandbox needs bubblewrap, which exists only for Linux. "
+            "Run toolcrib in a Linux virtual machine, or in WSL 2."
+        )
+    if program := system_program("bwrap", writable):
+        return program
+    raise ToolcribError(
+        "The sandbox needs bubblewrap, and there is no bwrap in /usr/bin or /usr/local/bin. "
+        "Install it, as with `apt install bubblewrap` or `dnf install bubblewrap`."
+    )
+
+
+def isolation_options(env: Mapping[str, str], *, network: bool) -> Iterator[str]:
+    yield from _ISOLATION.split()
+    if network:
+        yield "--share-net"
+    for name, value in env.items():
+        yield from ("--setenv", name, value)
+
+
+def mount_options(layout: Layout, cwd: Path, open_path: Callable[[Path], int]) -> Iterator[str]:
+    """Mount by descriptor, so that another sandbox cannot swap a path for a link meanwhile."""
+    yield from _KERNEL_FOLDERS.split()
+    to_seal = ["/"]
+    for path, kind in sorted(layout.mounts.items()):
+        if kind in (Mount.READ, Mount.WRITE):
+            option = "--bind-fd" if kind is Mount.WRITE else "--ro-bind-fd"
+            yield from (option, str(open_path(path)), str(path))
+        elif kind is Mount.HIDDEN and not os.path.isdir(path):
+            yield from ("--ro-bind", os.devnull, str(path))
+        else:
+            yield from ("--tmpfs", str(path))
+            if kind is Mount.HIDDEN:
+                to_seal.append(str(path))
+    for link, target in layout.links.items():
+        if not layout.shows(link):
+            yield from ("--symlink", target, str(link))
+    if not layout.shows(cwd):
+        yield from ("--dir", str(cwd))
+    for folder in to_seal:
+        yield from ("--remount-ro", folder)
+    yield from ("--chdir", str(cwd))
+
+
+def advice_for(complaint: str) -> str:
+    """Return what to do about an error message of bubblewrap's."""
+    if "Unknown option" in complaint:
+        return "Upgrade bubblewrap to 0.10 or later."
+    return (
+        "It needs unprivileged user namespaces. On Ubuntu 24.04 and later, give bwrap an AppArmor "
+        "profile that allows them. Elsewhere, check the sysctls user.max_user_namespaces and "
+        "kernel.unprivileged_userns_clone. A container must allow them too, which Docker does not "
+        "by default. See docs/sandbox.md in toolcrib's repository."
+    )

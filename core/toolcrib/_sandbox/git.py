@@ -1,0 +1,73 @@
+"""The files outside `.git` that decide which programs Git runs. Git itself is asked for them."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from toolcrib._errors import ToolcribError
+
+_TIMEOUT_SECONDS = 10
+
+
+def control_paths(git: str, folder: Path) -> Iterator[Path]:
+    """Yield the Git folders, hooks, configuration and submodules of a folder's repository."""
+    found = _ask(git, folder, "rev-parse", "--git-dir", "--git-common-dir", "--git-path", "hooks")
+    if not found:
+        return
+    own, common, hooks = (folder / line for line in found.splitlines()[:3])
+    yield from (own, common, hooks)
+    yield from filter(os.path.islink, hooks.glob("*"))  # often to a script in the work tree
+    top = folder / _ask(git, folder, "rev-parse", "--show-cdup").rstrip("\n")
+    top = Path(os.path.normpath(top))
+    yield from _configuration(git, top)
+    yield from _submodules(git, top)
+
+
+def _configuration(git: str, top: Path) -> Iterator[Path]:
+    """Yield each file that Git reads, or includes under some condition.
+
+    A missing file is left out, because Git would fail on its placeholder.
+    """
+    fields = _ask(git, top, "config", "--list", "--show-origin", "--null").split("\0")
+    for origin, setting in zip(fields[::2], fields[1::2], strict=False):
+        if origin.startswith("file:"):
+            yield (file := top / origin.removeprefix("file:"))
+            key, _, value = setting.partition("\n")
+            included = file.parent / os.path.expanduser(value)
+            if key.startswith("include") and key.endswith(".path") and os.path.exists(included):
+                yield included
+
+
+def _submodules(git: str, top: Path) -> Iterator[Path]:
+    """`git status` runs Git in each submodule, with whatever configuration it finds there."""
+    listing = top / ".gitmodules"
+    if not os.path.isfile(listing):
+        return
+    yield listing
+    settings = _ask(
+        git, top, "config", "--file", str(listing), "--null", "--get-regexp", r"\.path$"
+    )
+    for setting in filter(None, settings.split("\0")):
+        folder = top / setting.partition("\n")[2]
+        if top not in Path(os.path.realpath(folder)).parents:
+            continue
+        if os.path.lexists(folder / ".git"):
+            yield folder / ".git"
+            yield from control_paths(git, folder)
+        else:
+            yield folder  # it is not checked out, and Git would stumble over a placeholder in it
+
+
+def _ask(git: str, folder: Path, *arguments: str) -> str:
+    """Return what Git prints. These commands only read, and start no other program."""
+    try:
+        process = subprocess.run(
+            [git, "-c", "safe.directory=*", "-C", folder, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise ToolcribError(f"Git did not say in time where the hooks of {folder} are.") from None
+    return os.fsdecode(process.stdout) if process.returncode == 0 else ""

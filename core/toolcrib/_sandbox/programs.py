@@ -1,0 +1,58 @@
+"""Why a program could not be started in a sandbox."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from toolcrib._sandbox.layout import Layout
+from toolcrib._sandbox.trails import follow
+
+_SHEBANG = re.compile(rb"#![ \t]*(/[^\s\0]+)")
+
+
+def explain_missing(name: str, cwd: Path, search_path: str, layout: Layout) -> str:
+    """Say whether a program that the sandbox did not find is missing, or only out of its sight."""
+    folders = os.pathsep.join(str(cwd / folder) for folder in search_path.split(os.pathsep))
+    found = shutil.which(cwd / name if "/" in name else name, path=folders)
+    if found is None:
+        return f'The program "{name}" was not found. Check its name, or install it.'
+    needed = [Path(found)]
+    if layout.shows(Path(os.path.realpath(found))) and (interpreter := _interpreter(found)):
+        if not os.path.exists(interpreter):
+            return f'The program "{name}" needs {interpreter}, which was not found.'
+        needed.append(interpreter)
+    unseen = dict.fromkeys(folder for file in needed for folder in _unseen_folders(file, layout))
+    what = " and ".join(map(str, unseen)) or "the folders of its interpreter and libraries"
+    return (
+        f'The program "{name}" is installed, but the sandbox cannot see all of it. '
+        f'Add {what} to the sandbox\'s setting "read".'
+    )
+
+
+def _interpreter(script: str) -> Path | None:
+    try:
+        with open(script, "rb") as file:
+            found = _SHEBANG.match(file.read(256))
+    except OSError:
+        return None
+    return Path(os.fsdecode(found[1])) if found else None
+
+
+def _unseen_folders(file: Path, layout: Layout) -> list[Path]:
+    """Return the installations that hold a file, and the links to it, and are not mounted."""
+    trail = follow(file)
+    unseen = [link for link in trail.links if link not in layout.links and not layout.shows(link)]
+    if not layout.shows(trail.end):
+        unseen.append(trail.end)
+    return [_installation(path) for path in unseen]
+
+
+def _installation(path: Path) -> Path:
+    """A program in PREFIX/bin usually needs PREFIX/lib. Don't suggest a user's own files."""
+    if os.path.isdir(path):  # a link on the way
+        return path
+    prefix = path.parent.parent
+    home = Path(os.path.expanduser("~"))
+    is_wide = home.is_relative_to(prefix) or prefix == home / ".local"
+    return prefix if path.parent.name == "bin" and not is_wide else path

@@ -1,0 +1,136 @@
+"""Running one command from start to end, in a thread of its own.
+
+The sandbox dies with the thread that starts it, so no pool's thread will do. This also keeps all
+waiting off the event loop, of whatever kind that is.
+"""
+
+import contextlib
+import contextvars
+import os
+import selectors
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from toolcrib import Sandbox, ToolcribError, ToolError
+from toolcrib_shell._output import Output
+from toolcrib_shell._tree import ending
+
+_POLL_SECONDS = 0.02
+_CHUNK_BYTES = 2**16
+_LARGEST_PIPE_BYTES = 2**20
+_SIGNAL_BASE = 128  # as in a shell, death by signal 9 is the exit code 137
+
+
+@attrs.frozen(kw_only=True)
+class Process:
+    """A command that is ready to run."""
+
+    words: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str] = attrs.field(repr=False)
+    stdin: bytes = attrs.field(repr=False)
+    sandbox: Sandbox | None
+    output: Output
+    _stopping: threading.Event = attrs.field(factory=threading.Event, init=False)
+
+    def start(self) -> Future[int | None]:
+        """Return a future of the exit code, which is None if it was stopped.
+
+        The future is done when all its processes have ended. It has a `ToolError` if none ran.
+        """
+        future: Future[int | None] = Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(self._run_confined(self.sandbox) if self.sandbox else self._run())
+            except BaseException as error:
+                future.set_exception(error)
+
+        context = contextvars.copy_context()  # the sandbox looks at the call's permissions
+        threading.Thread(
+            target=context.run, args=[work], name="toolcrib-shell", daemon=True
+        ).start()
+        return future
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _run(self) -> int | None:
+        options = {"cwd": self.cwd, "env": self.env, "start_new_session": True}
+        try:
+            return _exit_code(self._attend(self.words, options))
+        except OSError as error:
+            if error.filename != self.words[0]:
+                raise
+            if isinstance(error, FileNotFoundError):
+                raise ToolError(
+                    f'The program "{self.words[0]}" was not found, or its interpreter was not. '
+                    "Check its name, or install it."
+                ) from None
+            raise ToolError(f"Cannot run {self.words[0]}: {error.strerror}.") from None
+
+    def _run_confined(self, sandbox: Sandbox) -> int | None:
+        try:
+            with sandbox.prepare(self.words, cwd=self.cwd, env=self.env) as launch:
+                returncode = self._attend(launch.args, launch.options)
+                if returncode is not None:
+                    launch.check(returncode, self.output.text()[0])
+        except ToolcribError as error:
+            raise ToolError(f"Nothing was run. {error}") from error
+        return _exit_code(returncode)
+
+    def _attend(self, args: Sequence[str], options: Mapping[str, Any]) -> int | None:
+        if self._stopping.is_set():
+            return None
+        with tempfile.TemporaryFile() as stdin:  # unlike a pipe, it never waits for its reader
+            stdin.write(self.stdin)
+            stdin.seek(0)
+            process = subprocess.Popen(
+                args, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+            )
+        with process:
+            assert process.stdout
+            pipe = process.stdout.fileno()
+            with ending(process, is_confined=self.sandbox is not None):
+                os.set_blocking(pipe, False)
+                self._read_while_running(process, pipe)
+                returncode = process.poll()
+            self.output.add(_read(pipe, _LARGEST_PIPE_BYTES) or b"", is_last=True)
+        return returncode
+
+    def _read_while_running(self, process: subprocess.Popen[bytes], pipe: int) -> None:
+        """Watch the process too, since a child may keep the pipe open after it has exited."""
+        with selectors.DefaultSelector() as selector:
+            selector.register(pipe, selectors.EVENT_READ)
+            while process.poll() is None and not self._stopping.is_set():
+                if not selector.get_map():
+                    _wait_briefly(process)
+                elif selector.select(_POLL_SECONDS):
+                    if (chunk := _read(pipe, _CHUNK_BYTES)) == b"":
+                        selector.unregister(pipe)
+                    self.output.add(chunk or b"")
+
+
+def _read(pipe: int, size: int) -> bytes | None:
+    """Return what is in a pipe: None if it is empty, and no bytes at its end."""
+    try:
+        return os.read(pipe, size)
+    except BlockingIOError:
+        return None
+
+
+def _wait_briefly(process: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(_POLL_SECONDS)
+
+
+def _exit_code(returncode: int | None) -> int | None:
+    return _SIGNAL_BASE - returncode if returncode and returncode < 0 else returncode

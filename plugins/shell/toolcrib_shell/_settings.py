@@ -1,0 +1,53 @@
+"""What an operator can choose."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+
+from toolcrib import NeedsSettingsError, PluginHost
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """The table `[plugins.shell]`."""
+
+    sandbox: Annotated[bool, "Confine commands with bubblewrap; if false, they have your rights"]
+    root: Annotated[Path | None, "Where commands run and may write; unset, the working folder"] = (
+        None
+    )
+    read: Annotated[Sequence[Path], "What the sandbox shows besides root and the system"] = ()
+    network: Annotated[bool | None, "Let the sandbox use the network; unset, it has none"] = None
+    # `repr=False` would make every value a secret, and hide a word such as "test" in all output.
+    env: Annotated[
+        Mapping[str, str] | Sequence[str], "Variables with their values, or names to pass on"
+    ] = attrs.field(factory=dict, repr=lambda env: repr(list(env)))
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.sandbox, bool) or not isinstance(self.network, bool | None):
+            raise ValueError("sandbox and network must be true or false")
+        if not self.sandbox and (self.read or self.network is False):
+            raise ValueError("only the sandbox enforces read and network: remove them, or use it")
+        if isinstance(self.read, str | os.PathLike) or isinstance(self.env, str):
+            raise ValueError("read must be a list, and env a list or a table")
+        if not all(re.fullmatch(r"(?a)[^\W\d]\w*", name) for name in self.env):
+            raise ValueError("env has an entry that is not the name of a variable")
+        if isinstance(self.env, Mapping) and any("\0" in value for value in self.env.values()):
+            raise ValueError("env has a value with a NUL character")
+
+
+def real_root(settings: Settings, host: PluginHost) -> Path:
+    """Return the root's real path. A default that would expose too much is refused."""
+    root = Path(os.path.realpath(settings.root or os.curdir))
+    if not root.is_dir():
+        raise host.settings_error(f"root: {root} is not a folder")
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    if settings.root is None and settings.sandbox and home.is_relative_to(root):
+        raise NeedsSettingsError(
+            f'needs the setting "root" (in [plugins.{host.name}]): the working folder holds all of '
+            "your home folder"
+        )
+    return root
