@@ -65,7 +65,7 @@ def _existing_below(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _grant_folders() -> Iterator[Path]:
-    """Yield the folder of the running call's stored answers.
+    """Yield the folder of the current context's stored answers.
 
     The file alone would not do. Each new answer replaces it, and that would undo its mount.
     """

@@ -31,7 +31,8 @@ class Sandbox:
     Args:
         read: More files and folders to show, read-only.
         write: Those that may be changed. In them, `.git`, toolcrib's configuration and the Python
-            that runs toolcrib stay read-only.
+            that runs toolcrib stay read-only, and so do the answers that the permissions of
+            `ToolContext.current()` have stored.
         network: Share this machine's network, including its loopback.
         protect: More paths that can be neither changed nor created, such as a plugin's
             `host.protected_paths`. The collection is read anew for each program.

@@ -54,7 +54,7 @@ class Process:
             except BaseException as error:
                 future.set_exception(error)
 
-        context = contextvars.copy_context()  # the sandbox looks at the call's permissions
+        context = contextvars.copy_context()
         threading.Thread(
             target=context.run, args=[work], name="toolcrib-shell", daemon=True
         ).start()

@@ -20,7 +20,8 @@ async def wait_for(process: Process, context: ToolContext) -> int | None:
     reserve = min(_LONGEST_RESERVE_SECONDS, seconds * _RESERVED_SHARE)
     stop_at = clock() + seconds - reserve
 
-    ended = asyncio.wrap_future(process.start())
+    with context.as_current():  # so that the sandbox protects this call's stored answers
+        ended = asyncio.wrap_future(process.start())
     ended.add_done_callback(asyncio.Future.exception)  # a late error is not logged as unseen
     try:
         reported = 0

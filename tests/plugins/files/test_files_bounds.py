@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from toolcrib import Answer, Permissions, discover
+from toolcrib import Answer, Permissions, discover, load
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n-----END OPENSSH PRIVATE KEY-----\n"
 
@@ -241,3 +241,13 @@ def test_waiting_for_a_person_is_not_searching(files, root):
         (root / name).write_text("tea")
     found = files(Slow(), search_timeout=1)("search_files", pattern="tea").content
     assert found == "a.txt:1: tea\nb.txt:1: tea"
+
+
+def test_what_the_configuration_names_is_not_written():
+    Path("team.toml").write_text(
+        'allow = ["files"]\npermissions.allow = ["*"]\n'
+        'profiles.other.plugins.mcp.token = "${file:token}"'
+    )
+    tools = load("team.toml")
+    results = [tools.call_sync("write_file", {"path": p, "content": "a"}) for p in ("token", "b")]
+    assert ["is protected" in result.content for result in results] == [True, False]

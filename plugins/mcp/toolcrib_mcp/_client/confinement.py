@@ -22,6 +22,7 @@ class Start(NamedTuple):
     args: Sequence[str]
     options: Mapping[str, Any]
     check: Callable[[int, str], None] = lambda code, stderr: None
+    is_confined: bool = False
 
 
 @contextlib.asynccontextmanager
@@ -46,6 +47,6 @@ async def prepared(endpoint: Endpoint, env: Mapping[str, str]) -> AsyncIterator[
         with anyio.CancelScope(shield=True):
             preparing = sandbox.prepare(command, cwd=server.cwd or os.curdir, env=env)
             launch = await anyio.to_thread.run_sync(stack.enter_context, preparing)
-        yield Start(launch.args, launch.options, launch.check)
+        yield Start(launch.args, launch.options, launch.check, is_confined=True)
     finally:
         stack.close()  # not in a thread, since none can be started while the program exits

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 import weakref
@@ -44,7 +45,7 @@ async def running(start: Start) -> AsyncIterator[Process]:
             yield process
         finally:
             with anyio.CancelScope(shield=True):
-                await _end(process)
+                await _end(process, is_confined=start.is_confined)
 
 
 def environment(endpoint: Endpoint) -> dict[str, str]:
@@ -84,7 +85,7 @@ def _guarded(group: int) -> Iterator[None]:
         yield
 
 
-async def _end(process: Process) -> None:
+async def _end(process: Process, *, is_confined: bool) -> None:
     assert process.stdin
     with anyio.move_on_after(_GRACE_SECONDS):
         with contextlib.suppress(OSError, anyio.BrokenResourceError):
@@ -93,6 +94,9 @@ async def _end(process: Process) -> None:
     # Even after a clean exit: it may have left children behind.
     if sys.platform == "win32":
         await windows.terminate_windows_process_tree(process)
+    elif is_confined:  # SIGTERM would end bubblewrap, and the sandbox with it, just as abruptly
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
     else:
         await terminate_posix_process_tree(process, _GRACE_SECONDS)
     with contextlib.suppress(OSError, anyio.BrokenResourceError):
