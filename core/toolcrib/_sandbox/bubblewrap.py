@@ -1,6 +1,7 @@
 """Finding bubblewrap, and writing its options."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -80,8 +81,10 @@ def advice_for(complaint: str) -> str:
     """Return what to do about an error message of bubblewrap's."""
     if "Unknown option" in complaint:
         return "Upgrade bubblewrap to 0.10 or later."
+    if not re.search("namespace|[ug]id map|Operation not permitted", complaint):
+        return "Check the folders that it is given. In it, root has no special rights to them."
     return (
-        "It needs unprivileged user namespaces. On Ubuntu 24.04 and later, give bwrap an AppArmor "
+        "It needs unprivileged user namespaces. On Ubuntu 24.04, give bwrap an AppArmor "
         "profile that allows them. Elsewhere, check the sysctls user.max_user_namespaces and "
         "kernel.unprivileged_userns_clone. A container must allow them too, which Docker does not "
         "by default. See docs/sandbox.md in toolcrib's repository."

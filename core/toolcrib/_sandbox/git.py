@@ -15,13 +15,17 @@ def control_paths(git: str, folder: Path) -> Iterator[Path]:
     found = _ask(git, folder, "rev-parse", "--git-dir", "--git-common-dir", "--git-path", "hooks")
     if not found:
         return
-    own, common, hooks = (folder / line for line in found.splitlines()[:3])
+    own, common, hooks = (folder / line for line in found.split("\n")[:3])
     yield from (own, common, hooks)
     yield from filter(os.path.islink, hooks.glob("*"))  # often to a script in the work tree
-    top = folder / _ask(git, folder, "rev-parse", "--show-cdup").rstrip("\n")
-    top = Path(os.path.normpath(top))
+    top = _top_of(git, folder)
     yield from _configuration(git, top)
     yield from _submodules(git, top)
+
+
+def _top_of(git: str, folder: Path) -> Path:
+    way_up = _ask(git, folder, "rev-parse", "--show-cdup").rstrip("\n")
+    return Path(os.path.realpath(folder / way_up))
 
 
 def _configuration(git: str, top: Path) -> Iterator[Path]:
@@ -50,11 +54,13 @@ def _submodules(git: str, top: Path) -> Iterator[Path]:
     )
     for setting in filter(None, settings.split("\0")):
         folder = top / setting.partition("\n")[2]
-        if top not in Path(os.path.realpath(folder)).parents:
+        real = Path(os.path.realpath(folder))
+        if top not in real.parents:
             continue
         if os.path.lexists(folder / ".git"):
             yield folder / ".git"
-            yield from control_paths(git, folder)
+            if _top_of(git, real) == real:  # or Git has found the enclosing repository again
+                yield from control_paths(git, real)
         else:
             yield folder  # it is not checked out, and Git would stumble over a placeholder in it
 

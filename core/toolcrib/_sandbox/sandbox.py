@@ -75,6 +75,8 @@ class Sandbox:
         Raises:
             ToolcribError: Bubblewrap is missing, or the paths cannot be confined as asked.
         """
+        if isinstance(command, str) or not command:
+            raise ToolcribError('Sandbox: a command is a list, such as ["program", "argument"].')
         with contextlib.ExitStack() as stack:
             try:
                 launch = self._set_up(command, Path(os.path.realpath(cwd)), env or {}, stack)

@@ -23,15 +23,11 @@ def toolcrib_settings() -> type[Settings]:
 @hookimpl
 def toolcrib_tools(settings: Settings, host: PluginHost) -> list[Tool]:
     shell = Shell(settings, host)
-    if settings.sandbox and (folder := _first_import_folder()).is_relative_to(shell.root):
+    folder = Path(os.path.realpath(sys.path[0]))  # that of the script, or the working folder
+    is_protected = folder.is_relative_to(os.path.realpath(sys.prefix))
+    if settings.sandbox and folder.is_relative_to(shell.root) and not is_protected:
         host.report(
             f"This Python looks for modules in {folder} first, where sandboxed commands can write, "
             "so one could leave code for it to run. Start `toolcrib` itself, or use `python -P`."
         )
     return [shell.tool()]
-
-
-def _first_import_folder() -> Path:
-    """Return the folder of the script, or the working folder, unless the sandbox protects it."""
-    folder = Path(os.path.realpath(sys.path[0]))
-    return Path(os.sep) if folder.is_relative_to(os.path.realpath(sys.prefix)) else folder

@@ -51,3 +51,10 @@ def real_root(settings: Settings, host: PluginHost) -> Path:
             "your home folder"
         )
     return root
+
+
+def check_readable(settings: Settings, host: PluginHost) -> None:
+    """Stop the start-up for a path in `read` that would make every command fail."""
+    for path in settings.read:
+        if not os.path.exists(os.path.expanduser(path)):
+            raise host.settings_error(f"read: {path} does not exist")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shlex
+import time
 from pathlib import Path
 from typing import Annotated, TypedDict, cast
 
@@ -22,7 +23,7 @@ from toolcrib import (
 )
 from toolcrib_shell._environment import environment, secrets_to_hide
 from toolcrib_shell._output import Output
-from toolcrib_shell._settings import Settings, real_root
+from toolcrib_shell._settings import Settings, check_readable, real_root
 from toolcrib_shell._words import split
 
 _LONGEST_COMMAND = 30_000  # characters; Linux takes an argument of 128 KiB
@@ -44,6 +45,7 @@ class Shell:
         self._env = environment(settings, host)
         self._sandbox = None
         if settings.sandbox:
+            check_readable(settings, host)
             self._sandbox = Sandbox(
                 read=settings.read,
                 write=[settings.root or self.root],  # by any link too, which scripts may name
@@ -71,6 +73,7 @@ class Shell:
         Quote arguments as in a shell. For pipes, redirection, &&, wildcards or variables, use
         sh -c '...'. Nothing keeps running after the call.
         """
+        started = time.monotonic()
         if os.name != "posix":
             raise ToolError("run_command does not work on Windows. Run toolcrib in WSL 2.")
         from toolcrib_shell._process import Process  # these import psutil and asyncio
@@ -87,7 +90,7 @@ class Shell:
             sandbox=self._sandbox,
             output=output,
         )
-        result = _result(await wait_for(process, call), output, call.timeout)
+        result = _result(await wait_for(process, call, started), output, call.timeout)
         return cast(CommandResult, result)  # the annotation gives the schema of the result's value
 
     def _permissions(self, command: str, cwd: str, stdin: str | None) -> list[Permission]:
@@ -136,6 +139,7 @@ def _result(exit_code: int | None, output: Output, timeout: float | None) -> Too
         status = f"Stopped: it did not finish within {timeout:g} seconds. Ask for less."
     if dropped:
         status += f" The middle {dropped:,} of {output.size:,} characters were dropped."
+        status += " To see them, send the output to a file."
     gap = "\n" if text and not text.endswith("\n") else ""
     return ToolResult(
         f"{text}{gap}[{status}]",

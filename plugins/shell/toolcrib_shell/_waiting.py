@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 
 from toolcrib import ToolContext
 from toolcrib_shell._process import Process
@@ -10,22 +11,25 @@ _REPORT_SECONDS = 0.5
 # At its own deadline the executor would discard the output, so the command is stopped earlier.
 _LONGEST_RESERVE_SECONDS = 1
 _RESERVED_SHARE = 0.25
-_SHARE_FOR_ENDING = 0.75  # of the reserve; the rest is for returning the result
+_SHARE_FOR_ENDING = 0.5  # of the reserve; the rest is for returning the result
 
 
-async def wait_for(process: Process, context: ToolContext) -> int | None:
-    """Run a command, and return its exit code, or None if its time ran out."""
-    clock = asyncio.get_running_loop().time
+async def wait_for(process: Process, context: ToolContext, started: float) -> int | None:
+    """Run a command, and return its exit code, or None if its time ran out.
+
+    Args:
+        started: When the call began, by `time.monotonic`.
+    """
     seconds = context.timeout or math.inf
     reserve = min(_LONGEST_RESERVE_SECONDS, seconds * _RESERVED_SHARE)
-    stop_at = clock() + seconds - reserve
+    stop_at = started + seconds - reserve
 
     with context.as_current():  # so that the sandbox protects this call's stored answers
         ended = asyncio.wrap_future(process.start())
     ended.add_done_callback(asyncio.Future.exception)  # a late error is not logged as unseen
     try:
         reported = 0
-        while not ended.done() and (left := stop_at - clock()) > 0:
+        while not ended.done() and (left := stop_at - time.monotonic()) > 0:
             await asyncio.wait([ended], timeout=min(left, _REPORT_SECONDS))
             if not ended.done() and process.output.size > reported:
                 reported = process.output.size
@@ -35,6 +39,6 @@ async def wait_for(process: Process, context: ToolContext) -> int | None:
         await asyncio.wait([ended])
         raise
     process.stop()
-    if not ended.done() and (left := stop_at + reserve * _SHARE_FOR_ENDING - clock()) > 0:
+    if not ended.done() and (left := stop_at + reserve * _SHARE_FOR_ENDING - time.monotonic()) > 0:
         await asyncio.wait([ended], timeout=left)
     return ended.result() if ended.done() else None

@@ -128,6 +128,7 @@ def test_secrets_are_hidden_in_output_and_progress():
     [
         ({"sandbox": False, "network": False}, "only the sandbox enforces"),
         ({"sandbox": False, "read": ["."]}, "only the sandbox enforces"),
+        ({"sandbox": True, "read": ["none"]}, "does not exist"),
         ({"sandbox": True, "root": "none"}, "is not a folder"),
         ({"sandbox": True, "env": ["A=1"]}, "not the name of a variable"),
         ({"sandbox": True, "env": {"A": "\0--bind"}}, "NUL"),

@@ -28,6 +28,10 @@ def family(nap, sandbox):
     )
 
 
+def is_attending():
+    return any(thread.name == "toolcrib-shell" for thread in threading.enumerate())
+
+
 def test_a_failure_is_a_normal_result(sandbox):
     tools = shell(sandbox=sandbox)
     result = run(tools, sh('echo \\"out\\"; echo bwrap: err >&2; exit 1'))
@@ -49,7 +53,8 @@ def test_long_output_keeps_its_head_and_tail_in_little_memory():
     assert peak < 10_000_000
     assert (result.content[:6], len(result.content) <= 500) == ("first\n", True)
     assert result.content.endswith(
-        "last\n[Exit code 0. The middle 23,804,011 of 24,000,011 characters were dropped.]"
+        "last\n[Exit code 0. The middle 23,804,011 of 24,000,011 characters were dropped. "
+        "To see them, send the output to a file.]"
     )
     head, notice, tail = result.value["output"].partition("[... 23,804,011 characters dropped ...]")
     assert (set(head[5:] + tail[:-5]), bool(notice)) == ({"€", "\n"}, True)
@@ -68,13 +73,16 @@ def test_a_child_in_the_background_ends_with_the_command(sandbox, nap, until):
 
 
 async def test_no_process_outlives_the_deadline(sandbox, nap, until):
-    tools = shell({"timeout": 1.2}, sandbox=sandbox)
+    tools = shell(sandbox=sandbox)
+    await tools.call("run_command", {"command": "true"})  # which does the slow imports
+    until(lambda: not is_attending())
+    tools = tools.replace(timeout=1.2)
     call = asyncio.create_task(tools.call("run_command", {"command": family(nap, sandbox)}))
-    while not any(thread.name == "toolcrib-shell" for thread in threading.enumerate()):
+    while not is_attending() and not call.done():
         await asyncio.sleep(0)
     # Holding the loop keeps the deadline from passing before a slow machine has started them all.
     until(lambda: Path("started").exists())
-    assert len(running(nap)) >= 4
+    until(lambda: len(running(nap)) >= 5)
     result = await call
     assert (result.error, result.value) == ("timeout", {"exit_code": None, "output": "started\n"})
     assert result.content.startswith("started\n[Stopped: it did not finish within 1.2 seconds")

@@ -133,6 +133,17 @@ def test_git_can_look_but_its_hooks_and_configuration_stay(tmp_path):
     assert run(tools, "git log --format=%s").value["output"] == "First\n"
 
 
+def test_what_an_earlier_command_has_left_takes_no_protection_away():
+    git("init")
+    write("closed/.git/config")
+    tools = shell(sandbox=True)
+    script = "mkdir -p a/.git; git config -f .gitmodules submodule.a.path a; chmod 0 closed"
+    assert run(tools, shlex.join(["sh", "-c", script])).value["exit_code"] == 0
+    assert run(tools, "sh -c 'chmod 700 closed; echo changed > closed/.git/config'").ok
+    os.chmod("closed", 0o700)
+    assert Path("closed/.git/config").read_text() == "text\n"
+
+
 def test_a_git_file_and_the_folder_that_it_names():
     git("init", "--separate-git-dir", "store")
     assert_protected(shell(sandbox=True), ".git", "store/config")

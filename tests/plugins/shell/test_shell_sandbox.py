@@ -118,9 +118,8 @@ def test_a_program_out_of_sight_says_what_to_add(tmp_path):
     assert run(shell(sandbox=True, read=read, env=env), "tool").value["output"] == "ran\n"
 
 
-@pytest.mark.parametrize(("path", "words"), [("none", "does not exist"), ("/", "its own /tmp")])
-def test_a_path_that_cannot_be_shown(path, words):
-    assert words in run(shell(sandbox=True, read=[path]), "touch ran").content
+def test_the_whole_file_system_cannot_be_shown():
+    assert "its own /tmp" in run(shell(sandbox=True, read=["/"]), "touch ran").content
     assert os.listdir() == []
 
 
