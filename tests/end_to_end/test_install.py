@@ -35,6 +35,7 @@ USES = {
     "otel": ([], ["call", "echo", "--load", "echo.py"], "heard"),
     "policy": ([], ["logs"], "There is no audit log"),
     "results": ([], ["call", "read_result", "id=x"], "it has expired"),
+    "shell": ([], ["call", "run_command", "command=echo hello", "--yes"], "hello\n[Exit"),
     "openapi": (["http"], ["call", "get_greeting"], "hello"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
@@ -158,6 +159,7 @@ def test_a_plugin_needs_only_what_it_declares(wheels, plugin, tmp_path, serve):
         "celery": f'broker = "{url.replace("http", "redis")}"\nremote = ["echo"]',
         "openapi": f'spec = "api.yaml"\nbase_url = "{url}"',
         "code": "enabled = true",
+        "shell": "sandbox = false",
         "database": 'databases = {d = "d.db"}',
         "mcp": f"servers.self = {{command = '{environment.scripts / 'toolcrib'}', "
         "args = ['serve', '--load', 'echo.py']}",

@@ -9,9 +9,6 @@ from pathlib import Path
 from toolcrib._errors import ToolcribError
 from toolcrib._sandbox.layout import Layout, Mount
 
-# PATH is not used. It often has a project's own folders, where a program could leave a stand-in.
-_PROGRAM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
-
 # There is no --new-session: the caller starts bubblewrap itself in a new session. That detaches the
 # terminal just as well, and keeps the sandbox's first process in the group that the caller kills.
 _ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die-with-parent"
@@ -19,9 +16,14 @@ _ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die
 _KERNEL_FOLDERS = "--dev /dev --proc /proc --remount-ro /proc"
 
 
-def system_program(name: str, writable: Sequence[Path]) -> str | None:
-    """Return the path of an installed program that the sandbox cannot have written."""
-    for folder in _PROGRAM_FOLDERS:
+def search_path() -> list[str]:
+    """Return the folders in which to look for bubblewrap: those of PATH that are absolute."""
+    return list(filter(os.path.isabs, os.get_exec_path()))
+
+
+def find_program(name: str, folders: Sequence[str], writable: Sequence[Path]) -> str | None:
+    """Return the first program of this name that the sandbox cannot have written."""
+    for folder in folders:
         path = Path(folder, name)
         places = (Path(os.path.realpath(each)) for each in (folder, path))
         is_exposed = any(place.is_relative_to(top) for place in places for top in writable)
@@ -37,10 +39,10 @@ def find_bubblewrap(writable: Sequence[Path]) -> str:
             "The sandbox needs bubblewrap, which exists only for Linux. "
             "Run toolcrib in a Linux virtual machine, or in WSL 2."
         )
-    if program := system_program("bwrap", writable):
+    if program := find_program("bwrap", search_path(), writable):
         return program
     raise ToolcribError(
-        "The sandbox needs bubblewrap, and there is no bwrap in /usr/bin or /usr/local/bin. "
+        "The sandbox needs bubblewrap, and there is no bwrap on PATH, outside its own folders. "
         "Install it, as with `apt install bubblewrap` or `dnf install bubblewrap`."
     )
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from toolcrib._context import ToolContext
 from toolcrib._permissions import Permissions
 from toolcrib._sandbox import git
-from toolcrib._sandbox.bubblewrap import system_program
+from toolcrib._sandbox.bubblewrap import find_program, search_path
 from toolcrib._sandbox.placeholders import PYPROJECT_MARK
 from toolcrib._storage import user_folder
 
 _NAMES = (".git", "toolcrib.toml", "toolcrib.lock")
+_GIT_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
 _SEARCH_DEPTH = 3
 _NOT_SEARCHED = ("node_modules", ".venv", "__pycache__")
 
@@ -26,8 +27,10 @@ def protected_paths(writable: Sequence[Path], cwd: Path) -> Iterator[Path]:
     """
     yield from (Path(sys.prefix), Path(sys.base_prefix), user_folder(os.environ).absolute())
     yield from _grant_folders()
+    for searched in filter(os.path.isdir, search_path()):  # another sandbox would start this bwrap
+        yield Path(os.path.realpath(searched), "bwrap")
     own_folders = [Path.cwd(), *Path.cwd().parents]
-    git_program = system_program("git", writable)
+    git_program = find_program("git", _GIT_FOLDERS, writable)
     for top in filter(os.path.isdir, writable):
         yield from _existing_below(top, _SEARCH_DEPTH)
         if git_program:

@@ -50,7 +50,9 @@ class Audit:
         except ToolcribError as error:
             raise host.settings_error(f"audit: {error}") from None
         self._clean = redactor.clean_value
-        self._own_files = {f"file:{path}{suffix}".casefold() for suffix in ("", "-wal", "-shm")}
+        self._host = host
+        self._paths = [Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm")]
+        self._own_files = {f"file:{each}".casefold() for each in self._paths}
 
     @after_permission  # so that the entry has the final arguments, and who approved them
     async def record_start(
@@ -64,6 +66,8 @@ class Audit:
         write = functools.partial(self._write_start, call, time.time(), _deadline())
         if not await in_thread("audit", write):
             return ToolResult(_NOT_RECORDED, error=ErrorKind.FAILED)
+        # Only now do all the files exist. A sandbox would keep SQLite from creating a missing one.
+        self._host.protected_paths.update(self._paths)
         return await next(call)
 
     def record_end(self, event: object) -> Awaitable[None] | None:

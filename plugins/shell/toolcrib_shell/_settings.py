@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import attrs
+from annotated_types import Gt
 
 from toolcrib import NeedsSettingsError, PluginHost
 
@@ -21,6 +22,7 @@ class Settings:
     )
     read: Annotated[Sequence[Path], "What the sandbox shows besides root and the system"] = ()
     network: Annotated[bool | None, "Let the sandbox use the network; unset, it has none"] = None
+    timeout: Annotated[Annotated[float, Gt(0)] | None, "Seconds for each command"] = None
     # `repr=False` would make every value a secret, and hide a word such as "test" in all output.
     env: Annotated[
         Mapping[str, str] | Sequence[str], "Variables with their values, or names to pass on"

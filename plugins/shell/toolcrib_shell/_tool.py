@@ -55,6 +55,8 @@ class Shell:
 
     def tool(self) -> Tool:
         made = tool(self.run_command, permissions=self._permissions, sequential=True)
+        if self._settings.timeout is not None:
+            made = made.replace(timeout=self._settings.timeout)
         if not self._settings.sandbox:
             return made
         network = "" if self._settings.network else " There is no network."
@@ -82,6 +84,7 @@ class Shell:
         call = context or ToolContext()
         secrets = secrets_to_hide(self._env, self._host)
         output = Output(lambda text: call.apply_redactors(redact(text, secrets)))
+        call.set_partial_result(lambda: _output_so_far(output))
         process = Process(
             words=_words_of(command),
             cwd=self._folder(cwd),
@@ -129,6 +132,11 @@ def _encoded(stdin: str | None) -> bytes:
         return (stdin or "").encode()
     except UnicodeEncodeError:
         raise ToolError("stdin must be Unicode text.") from None
+
+
+def _output_so_far(output: Output) -> str:
+    text, _ = output.text()
+    return text and f"Its output so far:\n{text}"
 
 
 def _result(exit_code: int | None, output: Output, timeout: float | None) -> ToolResult:

@@ -8,7 +8,7 @@ from toolcrib import ToolContext
 from toolcrib_shell._process import Process
 
 _REPORT_SECONDS = 0.5
-# At its own deadline the executor would discard the output, so the command is stopped earlier.
+# The command is stopped early, so that it has ended by the deadline and the result has a value.
 _LONGEST_RESERVE_SECONDS = 1
 _RESERVED_SHARE = 0.25
 _SHARE_FOR_ENDING = 0.5  # of the reserve; the rest is for returning the result

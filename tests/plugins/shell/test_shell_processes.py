@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from sandboxes import run, running, shell
+from toolcrib import ToolCall
 
 
 def sh(script):
@@ -89,14 +90,21 @@ async def test_no_process_outlives_the_deadline(sandbox, nap, until):
     until(lambda: not running(nap))
 
 
+def test_a_command_can_have_its_own_deadline(nap):
+    result = run(shell({"timeout": None}, sandbox=False, timeout=0.4), f"sleep {nap}")
+    assert (result.error, "within 0.4 seconds" in result.content) == ("timeout", True)
+
+
 async def test_cancelling_ends_every_process(sandbox, nap, until):
-    tools = shell(sandbox=sandbox)
-    call = asyncio.create_task(tools.call("run_command", {"command": family(nap, sandbox)}))
+    results = []
+    calls = [ToolCall("run_command", {"command": family(nap, sandbox)})]
+    call = asyncio.create_task(shell(sandbox=sandbox).call_many(calls, into=results))
     await asyncio.to_thread(until, lambda: Path("started").exists())
     call.cancel()
     with pytest.raises(asyncio.CancelledError):
         await call
     assert os.listdir() == ["started"]
+    assert (results[0].error, results[0].content[-16:]) == ("interrupted", "so far:\nstarted\n")
     until(lambda: not running(nap))
 
 

@@ -168,3 +168,14 @@ def test_one_command_ending_takes_no_protection_from_another(tmp_path, until):
             run(shell(sandbox=True), "touch go")
     assert slow.result().value["exit_code"] != 0
     assert sorted(os.listdir()) == ["go", "started"]
+
+
+def test_the_audit_log_stays_whole(cli):
+    write("toolcrib.toml", CONFIG.replace('"shell"', '"shell", "policy"'))
+    write("toolcrib.toml", Path("toolcrib.toml").read_text() + 'plugins.policy.audit = "audit.db"')
+    script = "for file in audit.db audit.db-wal audit.db-shm; do echo > $file; rm $file; done"
+    with load() as tools:
+        output = run(tools, shlex.join(["sh", "-c", script])).value["output"]
+        run(tools, "true")
+    assert output.count("Read-only file system") == 3
+    assert [row["error"] for row in json.loads(cli("logs", "--json").stdout)] == [None, None]

@@ -105,6 +105,24 @@ def test_variables_are_in_no_command_line_and_do_not_reach_bubblewrap(root):
     assert ("plain-to-see" in output, Path("planted").exists()) == (False, False)
 
 
+def test_no_bwrap_can_be_left_on_the_path_for_another_sandbox(root, monkeypatch):
+    (root / "bin").mkdir()
+    monkeypatch.setenv("PATH", f"{root}/bin:{os.environ['PATH']}")
+    run(shell(sandbox=True), "sh -c 'rmdir bin/bwrap; echo > bin/bwrap; echo > bin/other'")
+    assert os.listdir("bin") == ["other"]
+
+
+def test_the_first_bwrap_on_the_path_is_used_and_there_is_no_fallback(tmp_path, monkeypatch):
+    broken = tmp_path / "programs/bwrap"
+    broken.parent.mkdir()
+    broken.write_text("#!/bin/sh\necho 'bwrap: Unknown option --bind-fd' >&2; exit 1\n")
+    broken.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
+    result = run(shell(sandbox=True), "touch ran")
+    assert (result.error, "Upgrade bubblewrap" in result.content) == ("failed", True)
+    assert os.listdir() == []
+
+
 def test_a_program_out_of_sight_says_what_to_add(tmp_path):
     tool, interpreter = tmp_path / "venv/bin/tool", tmp_path / "runtime/bin/run"
     for file, text in [(tool, f"#!{interpreter}\n"), (interpreter, "#!/bin/sh\necho ran\n")]:
