@@ -36,7 +36,7 @@ SHOP = """
 
 @pytest.fixture
 def shop(install):
-    Path("toolcrib.toml").write_text('allow = ["s*"]\nlocked = true')
+    Path("toolcrib.toml").write_text('allow = ["s*"]\ndeny = ["shell"]\nlocked = true')
     return install("shop", SHOP)
 
 

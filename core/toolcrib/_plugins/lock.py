@@ -11,6 +11,7 @@ from toolcrib._plugins.gateways import is_hidden_entirely
 from toolcrib._plugins.records import Assembly, Plugin, Withheld
 from toolcrib._redaction import redact
 from toolcrib._registry import ToolRegistry
+from toolcrib._sandbox.placeholders import is_placeholder
 from toolcrib._storage import decode, describe_error, write_atomically
 from toolcrib._tools.base import Tool, definition_of, provenance_of
 from toolcrib._tools.descriptor import traits_of
@@ -185,6 +186,8 @@ def _normalize(value: Any, secrets: list[str]) -> Any:
 def read_lock(file: Path) -> Lock:
     """Return the content of a lock file. Raise a `ConfigError` if it is missing or unusable."""
     try:
+        if is_placeholder(file):
+            raise FileNotFoundError
         content = json.loads(decode(file.read_bytes()).text)
     except FileNotFoundError:
         raise ConfigError(f"There is no {file}. `toolcrib lock` writes it.") from None
@@ -222,6 +225,11 @@ def _unreadable(file: Path, cause: str) -> ConfigError:
 
 def write_lock(file: Path, lock: Lock) -> None:
     """Replace the lock file, with its plugins and tools sorted by name."""
+    if is_placeholder(file):
+        raise ConfigError(
+            f"{file} is an empty folder, with which a sandbox occupies that name. "
+            "Wait until the sandbox has ended. If none is running, remove the folder."
+        )
     parts = ("plugins", "hooks", "tools")
     ordered = lock | {part: dict(sorted(lock[part].items())) for part in parts}
     text = json.dumps(ordered, indent=2, ensure_ascii=False)

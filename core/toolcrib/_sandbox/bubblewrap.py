@@ -16,11 +16,6 @@ _ISOLATION = "--unshare-all --unshare-user --disable-userns --cap-drop ALL --die
 _KERNEL_FOLDERS = "--dev /dev --proc /proc --remount-ro /proc"
 
 
-def search_path() -> list[str]:
-    """Return the folders in which to look for bubblewrap: those of PATH that are absolute."""
-    return list(filter(os.path.isabs, os.get_exec_path()))
-
-
 def find_program(name: str, folders: Sequence[str], writable: Sequence[Path]) -> str | None:
     """Return the first program of this name that the sandbox cannot have written."""
     for folder in folders:
@@ -39,12 +34,25 @@ def find_bubblewrap(writable: Sequence[Path]) -> str:
             "The sandbox needs bubblewrap, which exists only for Linux. "
             "Run toolcrib in a Linux virtual machine, or in WSL 2."
         )
-    if program := find_program("bwrap", search_path(), writable):
-        return program
-    raise ToolcribError(
-        "The sandbox needs bubblewrap, and there is no bwrap on PATH, outside its own folders. "
-        "Install it, as with `apt install bubblewrap` or `dnf install bubblewrap`."
-    )
+    program = find_program("bwrap", list(filter(os.path.isabs, os.get_exec_path())), writable)
+    if program is None:
+        raise ToolcribError(
+            "The sandbox needs bubblewrap. Install it, as with `apt install bubblewrap`. It must "
+            "be on PATH, and not in a folder that the sandbox can write in."
+        )
+    if _is_in_project(program):
+        raise ToolcribError(
+            f"{program} is in the working folder, where a sandboxed program may have left it, so "
+            "it is not trusted. Remove it, and install bubblewrap elsewhere."
+        )
+    return program
+
+
+def _is_in_project(program: str) -> bool:
+    """A working folder that holds the user's home, as / does, is not a project."""
+    holds_home = Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(Path.cwd())
+    folder = Path(os.path.realpath(os.path.dirname(program)))
+    return not holds_home and folder.is_relative_to(Path.cwd())
 
 
 def isolation_options(env: Mapping[str, str], *, network: bool) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from toolcrib._errors import ToolcribError
 
 _TIMEOUT_SECONDS = 10
+_SUBMODULE_MODE = "160000 "
 
 
 def control_paths(git: str, folder: Path) -> Iterator[Path]:
@@ -48,12 +49,11 @@ def _submodules(git: str, top: Path) -> Iterator[Path]:
     listing = top / ".gitmodules"
     if not os.path.isfile(listing):
         return
-    yield listing
-    settings = _ask(
-        git, top, "config", "--file", str(listing), "--null", "--get-regexp", r"\.path$"
-    )
-    for setting in filter(None, settings.split("\0")):
-        folder = top / setting.partition("\n")[2]
+    # A program may have written that file. It cannot have written the index.
+    entries = _ask(git, top, "ls-files", "--stage", "-z").split("\0")
+    for entry in (each for each in entries if each.startswith(_SUBMODULE_MODE)):
+        yield listing
+        folder = top / entry.partition("\t")[2]
         real = Path(os.path.realpath(folder))
         if top not in real.parents:
             continue
@@ -69,7 +69,7 @@ def _ask(git: str, folder: Path, *arguments: str) -> str:
     """Return what Git prints. These commands only read, and start no other program."""
     try:
         process = subprocess.run(
-            [git, "-c", "safe.directory=*", "-C", folder, *arguments],
+            [git, "-c", "safe.directory=*", "-c", "core.fsmonitor=", "-C", folder, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,

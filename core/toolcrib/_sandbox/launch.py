@@ -23,10 +23,13 @@ class Launch:
     Attributes:
         args: The command line, which starts with bubblewrap's path.
         options: Keyword arguments that `subprocess`, asyncio and anyio all take.
+        warning: Set if the sandbox cannot see the program that would run outside it. If a program
+            runs all the same, it is another of that name.
     """
 
     args: Sequence[str]
     options: Mapping[str, Any]
+    warning: str | None
     _status: int
     _explain_missing: Callable[[], str]
 

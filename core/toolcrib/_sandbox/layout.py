@@ -98,9 +98,9 @@ class Layout:
         for trail in trails:
             if self.mounts.get(trail.end) is Mount.WRITE:
                 raise ToolcribError(
-                    f"The sandbox cannot be allowed to write in {trail.end} itself, which has "
-                    "toolcrib's stored answers, its Python, or Git's hooks, or cannot be listed. "
-                    "Move those to a folder of their own, or choose another folder."
+                    f"The sandbox is to write in {trail.end}, but that folder must stay read-only. "
+                    "If toolcrib's stored answers, its Python or Git's hooks are directly in it, "
+                    "move them to a folder of their own. Also check that you can list it."
                 )
             if self.kind_at(trail.end) is Mount.WRITE:
                 self.mounts[_occupied(trail.end, placeholders)] = Mount.READ

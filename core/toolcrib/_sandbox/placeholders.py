@@ -7,6 +7,7 @@ last one removes it. One that a crash has left is known by its mode, and goes wi
 
 import contextlib
 import errno
+import logging
 import os
 import stat
 import time
@@ -57,6 +58,8 @@ class Placeholders:
 
         with self._descriptors:
             for parent, name, descriptor in self._held:
+                if not _is_at(descriptor, parent, name):
+                    _distrust(parent, name)
                 with contextlib.suppress(OSError):  # another sandbox holds it, or it is in use now
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     if _is_at(descriptor, parent, name) and not _must_stay(parent, name):
@@ -86,6 +89,29 @@ def _make(parent: int, name: str) -> None:
         if not _has_our_mode(os.lstat(name, dir_fd=parent)):  # so it would stay for ever
             os.rmdir(name, dir_fd=parent)
             raise OSError(errno.ENOTSUP, "It is missing, on a file system without modes", name)
+
+
+def _distrust(parent: int, name: str) -> None:
+    """Something outside, such as `git clean`, has removed a placeholder and with it the mount."""
+    if name == PYPROJECT_MARK:
+        if _must_stay(parent, name):
+            with contextlib.suppress(FileExistsError):
+                _make(parent, name)
+        return
+    with contextlib.suppress(FileNotFoundError):
+        if not _is_empty_placeholder(parent, name):
+            new_name = f"{name}.untrusted-{os.urandom(4).hex()}"
+            os.rename(name, new_name, src_dir_fd=parent, dst_dir_fd=parent)
+            logging.getLogger("toolcrib").warning(
+                "%s appeared while a sandboxed program could write it, so it is now named %s. "
+                "If you trust it, rename it back.",
+                name,
+                new_name,
+            )
+
+
+def _is_empty_placeholder(parent: int, name: str) -> bool:
+    return is_placeholder(Path(f"/proc/self/fd/{parent}", name))
 
 
 def _must_stay(parent: int, name: str) -> bool:

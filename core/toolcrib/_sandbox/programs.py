@@ -1,4 +1,4 @@
-"""Why a program could not be started in a sandbox."""
+"""Why a sandbox has not started the program that would run outside it."""
 
 import os
 import re
@@ -13,8 +13,9 @@ _SHEBANG = re.compile(rb"#![ \t]*(/[^\s\0]+)")
 
 def explain_missing(name: str, cwd: Path, search_path: str, layout: Layout) -> str:
     """Say whether a program that the sandbox did not find is missing, or only out of its sight."""
-    folders = os.pathsep.join(str(cwd / folder) for folder in search_path.split(os.pathsep))
-    found = shutil.which(cwd / name if "/" in name else name, path=folders)
+    found = _look_up(name, cwd, search_path)
+    if found is None and "/" in name:
+        return f'The program "{name}" was not found. A relative path starts at {cwd}.'
     if found is None:
         return f'The program "{name}" was not found. Check its name, or install it.'
     needed = [Path(found)]
@@ -28,6 +29,23 @@ def explain_missing(name: str, cwd: Path, search_path: str, layout: Layout) -> s
         f'The program "{name}" is installed, but the sandbox cannot see all of it. '
         f'Add {what} to the sandbox\'s setting "read".'
     )
+
+
+def explain_substitute(name: str, cwd: Path, search_path: str, layout: Layout) -> str | None:
+    """Return a warning if the first program of this name on the path is out of sight."""
+    found = _look_up(name, cwd, search_path)
+    unseen = [] if found is None else _unseen_folders(Path(found), layout)
+    if not unseen:
+        return None
+    return (
+        f'The sandbox cannot see {found}, so only another "{name}" can run. '
+        f'To use that one, add {unseen[0]} to the sandbox\'s setting "read".'
+    )
+
+
+def _look_up(name: str, cwd: Path, search_path: str) -> str | None:
+    folders = os.pathsep.join(str(cwd / folder) for folder in search_path.split(os.pathsep))
+    return shutil.which(cwd / name if "/" in name else name, path=folders)
 
 
 def _interpreter(script: str) -> Path | None:

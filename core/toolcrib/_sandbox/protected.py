@@ -8,8 +8,8 @@ from pathlib import Path
 from toolcrib._context import ToolContext
 from toolcrib._permissions import Permissions
 from toolcrib._sandbox import git
-from toolcrib._sandbox.bubblewrap import find_program, search_path
-from toolcrib._sandbox.placeholders import PYPROJECT_MARK
+from toolcrib._sandbox.bubblewrap import find_program
+from toolcrib._sandbox.placeholders import PYPROJECT_MARK, is_placeholder
 from toolcrib._storage import user_folder
 
 _NAMES = (".git", "toolcrib.toml", "toolcrib.lock")
@@ -27,8 +27,6 @@ def protected_paths(writable: Sequence[Path], cwd: Path) -> Iterator[Path]:
     """
     yield from (Path(sys.prefix), Path(sys.base_prefix), user_folder(os.environ).absolute())
     yield from _grant_folders()
-    for searched in filter(os.path.isdir, search_path()):  # another sandbox would start this bwrap
-        yield Path(os.path.realpath(searched), "bwrap")
     own_folders = [Path.cwd(), *Path.cwd().parents]
     git_program = find_program("git", _GIT_FOLDERS, writable)
     for top in filter(os.path.isdir, writable):
@@ -43,6 +41,8 @@ def protected_paths(writable: Sequence[Path], cwd: Path) -> Iterator[Path]:
 def _looked_for_in(folder: Path) -> Iterator[Path]:
     """Yield what toolcrib and Git look for when they are started in a folder."""
     yield from (folder / name for name in _NAMES)
+    if not os.path.lexists(folder / ".git") or is_placeholder(folder / ".git"):
+        yield folder / "HEAD"  # with this file, Git would take the folder itself for a repository
     if not os.path.isfile(folder / "toolcrib.toml"):  # which is read instead, if it exists
         pyproject = folder / "pyproject.toml"
         if has_pyproject := os.path.lexists(pyproject):
@@ -61,9 +61,11 @@ def _existing_below(folder: Path, depth: int) -> Iterator[Path]:
     except (FileNotFoundError, NotADirectoryError):  # another command has just removed it
         return
     for entry in entries:
+        if entry.is_symlink():  # it cannot be protected, and would keep every program from running
+            continue
         if entry.name in _NAMES or entry.name == PYPROJECT_MARK:
             yield Path(entry.path)
-        elif depth and entry.name not in _NOT_SEARCHED and entry.is_dir(follow_symlinks=False):
+        elif depth and entry.name not in _NOT_SEARCHED and entry.is_dir():
             yield from _existing_below(Path(entry.path), depth - 1)
 
 

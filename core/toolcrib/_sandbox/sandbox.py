@@ -13,7 +13,7 @@ from toolcrib._sandbox import bubblewrap
 from toolcrib._sandbox.launch import Launch, wait_until_empty
 from toolcrib._sandbox.layout import Layout, Mount
 from toolcrib._sandbox.placeholders import Placeholders
-from toolcrib._sandbox.programs import explain_missing
+from toolcrib._sandbox.programs import explain_missing, explain_substitute
 from toolcrib._sandbox.protected import protected_paths
 from toolcrib._sandbox.trails import open_exactly
 from toolcrib._storage import describe_error, user_folder
@@ -111,13 +111,13 @@ class Sandbox:
             *("--json-status-fd", str(status)),
         ]
         source = stack.enter_context(_options_file(options)).fileno()
+        lookup = command[0], cwd, env.get("PATH", os.defpath), layout
         return Launch(
             [program, "--args", str(source), "--", *command],
             {"env": {}, "cwd": "/", "pass_fds": [source, *descriptors], "start_new_session": True},
+            explain_substitute(*lookup),
             status,
-            functools.partial(
-                explain_missing, command[0], cwd, env.get("PATH", os.defpath), layout
-            ),
+            functools.partial(explain_missing, *lookup),
         )
 
     def _layout(self) -> Layout:

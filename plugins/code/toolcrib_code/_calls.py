@@ -14,17 +14,19 @@ from toolcrib import (
     ToolError,
     ToolResult,
     every_call,
+    on_overflow,
 )
 from toolcrib_code._steps import Request, Results
 
-# A program can read more than a model, so tools that cut their own pages give it larger ones.
-_MAX_OUTPUT = 1_000_000
 _MAX_ATTACHMENTS = 10
 _MAX_FAILURES_NOTED = 5
 
 
 class _Entry(NamedTuple):
-    """A call that has been passed to the executor, and how it ended: "ok" or a kind of error."""
+    """A call that has been passed to the executor, and how it ended: "ok" or a kind of error.
+
+    A call that has succeeded with only a part of its data has the status "truncated".
+    """
 
     tool: str
     label: str
@@ -78,7 +80,7 @@ class InnerCalls:
             shown = "; ".join(map(str, failed[:_MAX_FAILURES_NOTED]))
             more = "; ..." if len(failed) > _MAX_FAILURES_NOTED else ""
             total = len(self._entries)
-            notes.append(f"[{len(failed):,} of {total:,} calls did not succeed. {shown}{more}]")
+            notes.append(f"[{len(failed):,} of {total:,} calls were not ok. {shown}{more}]")
         if self._attachment_count > len(self.attachments):
             notes.append(
                 f"[The calls returned {self._attachment_count:,} attachments. "
@@ -87,7 +89,8 @@ class InnerCalls:
         return notes
 
     def _record(self, index: int, result: ToolResult) -> None:
-        self._entries[index] = self._entries[index]._replace(status=result.error or "ok")
+        status = result.error or ("truncated" if result.metadata.get("truncated") else "ok")
+        self._entries[index] = self._entries[index]._replace(status=status)
         self._attachment_count += len(result.attachments)
         self.attachments += result.attachments[: _MAX_ATTACHMENTS - len(self.attachments)]
 
@@ -95,8 +98,18 @@ class InnerCalls:
 def _executor_for_program(executor: Executor) -> Executor:
     if _deny_pending in executor.middleware:  # another tool has passed the call on
         raise ToolError("A program cannot run another program.")
-    max_output = executor.max_output and max(executor.max_output, _MAX_OUTPUT)
-    return executor.replace(max_output=max_output, middleware=[_deny_pending, *executor.middleware])
+    # The limit is for a model. A program gets whole values, also from tools that cut their pages.
+    middleware = [_deny_pending, _keep_text_whole, *executor.middleware]
+    return executor.replace(max_output=None, middleware=middleware)
+
+
+@on_overflow
+async def _keep_text_whole(call: ToolCall, result: ToolResult) -> ToolResult:
+    """With any such handler, middleware sees all of the text of a tool that has its own limit.
+
+    Otherwise one that redacts only the text would miss the part that is cut, which the value has.
+    """
+    return result
 
 
 @every_call

@@ -1,9 +1,9 @@
 """Answering all that a running program asks for. This blocks, and so runs in a thread."""
 
 import difflib
-import re
+import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pydantic_monty import (
@@ -20,19 +20,21 @@ from pydantic_monty import (
     SyncSnapshot,
 )
 
-from toolcrib import ErrorKind, Tool, render
+from toolcrib import ErrorKind, render
+from toolcrib_code._from_program import json_data
 from toolcrib_code._printout import MAX_PRINTED_CHARACTERS, Printout
 from toolcrib_code._sandbox import Sandbox
-from toolcrib_code._settings import Settings
 from toolcrib_code._signatures import signature
-from toolcrib_code._steps import Failed, Finished, Request, Results
-from toolcrib_code._values import arguments_json, final_value, outcome_of, short_call
+from toolcrib_code._source import forgotten_await, without_fence
+from toolcrib_code._steps import Failed, Finished, Program, Request, Results, short_call
+from toolcrib_code._to_program import outcome_of
 
 RunCalls = Callable[[Sequence[Request]], Results]
 
 _MAX_SLEEP_SECONDS = 600
-_COROUTINE = re.compile(r"<coroutine (object \w+|external_future\(\d+\))>")  # as monty returns one
-_SOURCE_NAME = "<python-input-0>"  # what monty calls a session's first code
+_MAX_TRACE_CHARACTERS = 4000  # so that the list of calls after it is not cut away
+_PRELUDE = "import asyncio, json"  # which models often leave out
+_SOURCE_NAME = "<python-input-1>"  # what monty calls the code after the prelude
 
 
 class _LimitError(Exception):
@@ -42,17 +44,11 @@ class _LimitError(Exception):
 class Interpreter:
     """Runs one program. Its calls are collected as it makes them, and run when it next waits."""
 
-    def __init__(
-        self,
-        code: str,
-        functions: Mapping[str, Tool],
-        settings: Settings,
-        sandbox: Sandbox,
-        printout: Printout,
-    ) -> None:
-        self._code = code
-        self._functions = functions
-        self._settings = settings
+    def __init__(self, program: Program, sandbox: Sandbox, printout: Printout) -> None:
+        self._code = without_fence(program.code)
+        self._functions = program.functions
+        self._settings = program.settings
+        self._max_output = program.max_output
         self._sandbox = sandbox
         self._printout = printout
         self._requests: list[Request] = []  # those that have not been passed on yet
@@ -63,8 +59,11 @@ class Interpreter:
 
     def run(self, run_calls: RunCalls) -> Finished | Failed:
         """Run the program to its end. Whenever it waits for calls, pass them to `run_calls`."""
+        if mistake := forgotten_await(self._code):
+            return Failed(f"The program was not run: {mistake}")
         try:
             with self._sandbox.session() as session:
+                session.feed_run(_PRELUDE)
                 snapshot = session.feed_start(self._code, print_callback=self._printout.write)
                 while not isinstance(snapshot, MontyComplete):
                     if isinstance(snapshot, NameLookupSnapshot):
@@ -104,7 +103,7 @@ class Interpreter:
 
     def _request_for(self, snapshot: FunctionSnapshot) -> Request:
         """Raise the NameError or TypeError that the program gets if the call cannot be made."""
-        name, keywords = snapshot.function_name, snapshot.kwargs
+        name = snapshot.function_name
         tool = self._functions.get(name)
         if tool is None:
             close = difflib.get_close_matches(name[:200], self._functions, 1)
@@ -113,9 +112,10 @@ class Interpreter:
         if snapshot.args:
             raise TypeError(f"{name} takes only keyword arguments: {signature(name, tool)}")
         try:
-            arguments = arguments_json(keywords)
+            keywords = json_data(snapshot.kwargs, self._code)
+            arguments = json.dumps(keywords, ensure_ascii=False, allow_nan=False)
         except ValueError as error:
-            raise TypeError(f"the arguments of {name} must be JSON data: {error}") from None
+            raise TypeError(f"an argument of {name} is not JSON data: {error}") from None
         label = f"{short_call(name, keywords)}{self._place(snapshot.position)}"
         return Request(snapshot.call_id, tool.name, arguments, label)
 
@@ -137,7 +137,10 @@ class Interpreter:
         self._wake_times = {key: self._wake_times[key] for key in pending & self._wake_times.keys()}
         outcomes = {}
         if requests:
-            outcomes = {number: outcome_of(each) for number, each in run_calls(requests).items()}
+            results = run_calls(requests)
+            if sum(len(each.content) for each in results.values()) > self._settings.max_memory:
+                raise _LimitError("the results of its calls are over its memory limit")
+            outcomes = {number: outcome_of(each) for number, each in results.items()}
         elif self._wake_times:
             self._sleep(min(self._wake_times.values()) - time.monotonic(), snapshot.position)
         return snapshot.resume(outcomes | self._wake_sleepers())
@@ -155,16 +158,15 @@ class Interpreter:
         return {number: {"return_value": None} for number in due}
 
     def _finish(self, output: Any) -> Finished | Failed:
-        value = final_value(output)
-        text = render(value, None)
         if self._requests:
-            return Failed(
-                f"The program ended before {self._requests[0].label} could run. "
-                f"Await every call. The last expression was: {text}"
-            )
-        if _COROUTINE.fullmatch(text):
-            return Failed("The program's last expression is a coroutine. Put await before it.")
-        return Finished(value, text)
+            first = self._requests[0].label
+            return Failed(f"The program ended before {first} could run. Await every call.")
+        try:
+            value = json_data(output, self._code)
+        except ValueError as error:
+            return Failed(f"The program has finished, but its result is not JSON data: {error}.")
+        # After printed text, the value can no longer be cut as a structure.
+        return Finished(value, render(value, None if self._printout.text() else self._max_output))
 
     def _failure(self, error: Exception) -> Failed:
         if isinstance(error, _LimitError):
@@ -175,7 +177,7 @@ class Interpreter:
             return Failed(message, ErrorKind.TIMEOUT)
         if isinstance(error, MontyRuntimeError | MontySyntaxError):
             trace = error.display().replace(f'File "{_SOURCE_NAME}", line', "At line")
-            return Failed(f"The program failed.\n{trace}")
+            return Failed(f"The program failed.\n{render(trace, _MAX_TRACE_CHARACTERS)}")
         return Failed(f"The program could not be run: {error}")
 
     def _place(self, position: SourceRange) -> str:

@@ -7,7 +7,7 @@ from toolcrib import Tool, ToolRegistry
 from toolcrib_code._functions import functions_of
 from toolcrib_code._types import members_of, type_text
 
-_HEADING = "The functions (in a type, ? marks a key that may be missing):"
+_HEADING = "The async functions (in a type, ? marks a key that may be missing):"
 _MAX_LIST_CHARACTERS = 8000
 _MAX_DEFAULT_CHARACTERS = 40
 

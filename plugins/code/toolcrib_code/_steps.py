@@ -1,11 +1,29 @@
-"""What the interpreter reports each time that the program stops running."""
+"""What the interpreter is given, and what it reports each time that the program stops running."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from toolcrib import ErrorKind, ToolResult
+from toolcrib import ErrorKind, Tool, ToolResult, render
+from toolcrib_code._settings import Settings
 
 Results = Mapping[int, ToolResult]  # by the number of each request
+
+_MAX_ARGUMENTS_SHOWN = 6
+_MAX_VALUE_SHOWN = 60
+
+
+class Program(NamedTuple):
+    """A program to run.
+
+    Attributes:
+        functions: The tools that it can call, by function name.
+        max_output: How much of its result the model receives.
+    """
+
+    code: str
+    functions: Mapping[str, Tool]
+    settings: Settings
+    max_output: int | None
 
 
 class Request(NamedTuple):
@@ -45,3 +63,19 @@ class Failed(NamedTuple):
 
 
 Step = Waiting | Finished | Failed
+
+
+def short_call(name: str, arguments: Mapping[str, Any]) -> str:
+    """Return a call in one line. A long value is left out whole, so no secret is cut in two."""
+    shown = [f"{key}={_short(arguments[key])}" for key in list(arguments)[:_MAX_ARGUMENTS_SHOWN]]
+    if len(arguments) > _MAX_ARGUMENTS_SHOWN:
+        shown.append("...")
+    return f"{name}({', '.join(shown)})"
+
+
+def _short(value: Any) -> str:
+    try:
+        text = render(value, _MAX_VALUE_SHOWN, cut=False)
+    except ValueError:
+        return "..."
+    return repr(text) if isinstance(value, str) else text

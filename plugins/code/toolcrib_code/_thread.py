@@ -6,14 +6,13 @@ import contextlib
 import os
 import queue
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Self
 
-from toolcrib import Tool, ToolError
+from toolcrib import ToolError
 from toolcrib_code._printout import Printout
 from toolcrib_code._sandbox import Sandbox
-from toolcrib_code._settings import Settings
-from toolcrib_code._steps import Request, Results, Step, Waiting
+from toolcrib_code._steps import Program, Request, Results, Step, Waiting
 
 _EXIT_SECONDS = 5
 
@@ -29,15 +28,15 @@ class ProgramThread:
         printout: What the program has printed.
     """
 
-    def __init__(self, code: str, functions: Mapping[str, Tool], settings: Settings) -> None:
+    def __init__(self, program: Program) -> None:
         self._loop = asyncio.get_running_loop()
-        self._sandbox = Sandbox(settings)
+        self._sandbox = Sandbox(program.settings)
         self.printout = Printout(on_overflow=self._sandbox.kill)
         self._steps = asyncio.Queue[Step | Exception]()
         self._replies = queue.SimpleQueue[Results | None]()
         self._has_ended = asyncio.Event()
         self._thread = threading.Thread(
-            target=self._run, args=[code, functions, settings], name="toolcrib-code", daemon=True
+            target=self._run, args=[program], name="toolcrib-code", daemon=True
         )
 
     async def __aenter__(self) -> Self:
@@ -67,12 +66,12 @@ class ProgramThread:
     def join(self) -> None:
         self._thread.join(_EXIT_SECONDS)
 
-    def _run(self, code: str, functions: Mapping[str, Tool], settings: Settings) -> None:
+    def _run(self, program: Program) -> None:
         _running.add(self)
         try:
             from toolcrib_code._interpreter import Interpreter  # too slow for the event loop
 
-            interpreter = Interpreter(code, functions, settings, self._sandbox, self.printout)
+            interpreter = Interpreter(program, self._sandbox, self.printout)
             self._post(interpreter.run(self._wait_for_results))
         except Exception as error:
             self._post(error)
@@ -98,11 +97,11 @@ class ProgramThread:
 @atexit.register
 def _end_programs() -> None:
     """Python aborts if a thread returns from monty's code while Python is shutting down."""
-    programs = _running.copy()
-    for program in programs:
-        program.stop()
-    for program in programs:
-        program.join()
+    threads = _running.copy()
+    for thread in threads:
+        thread.stop()
+    for thread in threads:
+        thread.join()
 
 
 if hasattr(os, "register_at_fork"):  # a child must not end its parent's programs

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
-from toolcrib import Tool, ToolContext, ToolRegistry
+from toolcrib import Tool, ToolContext, ToolRegistry, ToolResult
 from toolcrib_code._functions import functions_of
 from toolcrib_code._settings import Settings
 from toolcrib_code._signatures import with_signatures
@@ -20,9 +20,10 @@ class RunCode(Tool):
         "`await name(key=value)` returns its value as JSON data, or raises. "
         "`await asyncio.gather(*calls)` runs calls in parallel. You receive what the program "
         "prints, and the value of its last expression. No variables are kept between programs.\n\n"
-        "The program has no files or network of its own, and only a part of Python: no yield, del "
-        "or custom exceptions, and only modules such as asyncio, json, re, math, datetime, "
-        "collections and itertools."
+        "The program has no files or network of its own, and only a part of Python: no yield, del, "
+        "custom exceptions, Semaphore, wait_for or return_exceptions, and only modules such as "
+        "asyncio, json, re, math, datetime, collections and itertools. If a function returns Any, "
+        "print one value before you rely on its shape."
     )
 
     def __init__(self, settings: Settings) -> None:
@@ -33,7 +34,7 @@ class RunCode(Tool):
 
     async def execute(
         self, code: Annotated[str, "The program, with await at the top level"], context: ToolContext
-    ) -> Any:
+    ) -> ToolResult:
         from toolcrib_code._running import run_program  # imports asyncio
 
         return await run_program(code, self._settings, context)

@@ -75,16 +75,20 @@ async def present(
         lines.append(f"Truncated: {text.cut}")
     if text.note:
         lines.append(text.note)
+    content: str | bytes = text.whole
+    if view == DATA and body.kind in ("binary", "pdf"):
+        content = await asyncio.to_thread(in_body.hide_in_bytes, body.data)
+        if content != body.data:
+            lines.append("Note: the data held a credential, which has been replaced by ***.")
 
     heading = secrets.hide("\n".join(lines))
     shown = text.whole if text.shown is None else text.shown
     facts = {"status": response.status, "url": url, "truncated": bool(body.cut or text.cut)}
     if view == DATA:
         facts["redirected"] = request is not first
-    keeps_bytes = view == DATA and body.kind in ("binary", "pdf")
     return ToolResult(
         f"{heading}\n\n{shown}" if shown else heading,
-        value=facts | {"headers": headers, "body": body.data if keeps_bytes else text.whole},
+        value=facts | {"headers": headers, "body": content},
         metadata=facts,
     )
 

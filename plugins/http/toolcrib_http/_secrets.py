@@ -49,6 +49,10 @@ class Secrets:
         """Return the text with every secret replaced by `***`."""
         return redact(text, self._values)
 
+    def hide_in_bytes(self, data: bytes) -> bytes:
+        """Like `hide`, for binary data. Bytes that are not UTF-8 pass through unchanged."""
+        return self.hide(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
     def hide_in_markup(self, markup: str) -> str:
         """Like `hide`, but also find secrets that are written with character references."""
         markup = self.hide(markup)

@@ -51,14 +51,14 @@ class Audit:
             raise host.settings_error(f"audit: {error}") from None
         self._clean = redactor.clean_value
         self._host = host
-        self._paths = [Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm")]
+        self._paths = [Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
         self._own_files = {f"file:{each}".casefold() for each in self._paths}
 
     @after_permission  # so that the entry has the final arguments, and who approved them
     async def record_start(
         self, call: ToolCall, next: Callable[[ToolCall], Awaitable[ToolResult]]
     ) -> ToolResult:
-        targets = (each.permission.target.casefold() for each in call.context.permission_decisions)
+        targets = [each.permission.target.casefold() for each in call.context.permission_decisions]
         if not self._own_files.isdisjoint(targets):
             return ToolResult(
                 "Permission denied: no tool may use the audit log.", error=ErrorKind.DENIED
@@ -66,9 +66,18 @@ class Audit:
         write = functools.partial(self._write_start, call, time.time(), _deadline())
         if not await in_thread("audit", write):
             return ToolResult(_NOT_RECORDED, error=ErrorKind.FAILED)
-        # Only now do all the files exist. A sandbox would keep SQLite from creating a missing one.
-        self._host.protected_paths.update(self._paths)
+        if any(target.startswith("command:") for target in targets):
+            await in_thread("audit", self._protect_from_sandboxes)
         return await next(call)
+
+    def _protect_from_sandboxes(self) -> None:
+        """Call this after a write. A sandbox would occupy a missing name, which SQLite needs.
+
+        SQLite would roll the log back with a journal that a command has left. It ignores an empty
+        one, so that can be protected instead.
+        """
+        self._paths[-1].touch(mode=0o600)
+        self._host.protected_paths.update(self._paths)
 
     def record_end(self, event: object) -> Awaitable[None] | None:
         """The listener. The call waits for what it returns."""

@@ -9,15 +9,21 @@ from toolcrib_shell._settings import Settings
 
 _HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME")
 _WITHOUT_SANDBOX = ("HOME", "TMPDIR")  # the sandbox has its own
-_DEFAULTS = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "TERM": "dumb"}
+_DEFAULTS = {
+    "PATH": "/usr/local/bin:/usr/bin:/bin",
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",  # or what Python has printed is lost when it is stopped
+}
 
 _SECRET_NAME = re.compile(
-    r"(?i)(token|secret|passw(or)?d|passphrase|credential|cookie|key)s?(_|$)"
+    r"(?i)(token|secret|passw(or)?d|passphrase|credential|cookie|apikey|(api|access|private)_key)s?(_|$)"
     r"|(^|_)(pass|pwd|pat|auth|dsn)(_|$)"
 )
+_KEY_NAME = re.compile(r"(?i)keys?(_|$)")  # such as SORT_KEY, so its value must look secret too
 _PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
 _RANDOM_WORD = re.compile(r"(?a)(?=\w*\d)\w{20,}")
-_ORDINARY_WORD = re.compile(r"[A-Za-z]{,11}|\d{,7}")
+_ORDINARY_WORD = re.compile(r"[A-Za-z]{,11}|\d{,7}")  # or an empty line
 
 
 def environment(settings: Settings, host: PluginHost) -> dict[str, str]:
@@ -49,5 +55,6 @@ def _secrets_in(env: Mapping[str, str]) -> Iterator[str]:
         if os.path.isabs(value) and os.path.exists(value.partition(os.pathsep)[0]):
             continue
         is_named_so = _SECRET_NAME.search(name) and value.lower() not in ("true", "false")
-        if is_named_so or (_RANDOM_WORD.search(value) and not name.endswith("PATH")):
+        is_key = _KEY_NAME.search(name) and not _ORDINARY_WORD.fullmatch(value)
+        if is_named_so or is_key or (_RANDOM_WORD.search(value) and not name.endswith("PATH")):
             yield value

@@ -17,6 +17,7 @@ class Output:
 
     Attributes:
         size: How many characters there have been.
+        warning: The sandbox's, to be shown with the exit code.
     """
 
     def __init__(self, redact: Callable[[str], str]) -> None:
@@ -25,6 +26,7 @@ class Output:
         self._lock = threading.Lock()
         self._head = self._tail = self._unreported = ""
         self.size = 0
+        self.warning: str | None = None
 
     def add(self, chunk: bytes, *, is_last: bool = False) -> None:
         text = self._decoder.decode(chunk, is_last)

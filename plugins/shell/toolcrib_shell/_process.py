@@ -71,15 +71,19 @@ class Process:
             if error.filename != self.words[0]:
                 raise
             if isinstance(error, FileNotFoundError):
+                advice = "Check its name, or install it."
+                if "/" in self.words[0]:
+                    advice = f"A relative path starts at {self.cwd}."
                 raise ToolError(
                     f'The program "{self.words[0]}" was not found, or its interpreter was not. '
-                    "Check its name, or install it."
+                    f"{advice}"
                 ) from None
             raise ToolError(f"Cannot run {self.words[0]}: {error.strerror}.") from None
 
     def _run_confined(self, sandbox: Sandbox) -> int | None:
         try:
             with sandbox.prepare(self.words, cwd=self.cwd, env=self.env) as launch:
+                self.output.warning = launch.warning
                 returncode = self._attend(launch.args, launch.options)
                 if returncode is not None:
                     launch.check(returncode, self.output.text()[0])

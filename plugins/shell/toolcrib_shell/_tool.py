@@ -144,10 +144,12 @@ def _result(exit_code: int | None, output: Output, timeout: float | None) -> Too
     text, dropped = output.text()
     status = f"Exit code {exit_code}."
     if exit_code is None:
-        status = f"Stopped: it did not finish within {timeout:g} seconds. Ask for less."
+        status = f"Stopped: it did not finish within {timeout:g} seconds."
     if dropped:
         status += f" The middle {dropped:,} of {output.size:,} characters were dropped."
         status += " To see them, send the output to a file."
+    if output.warning:
+        status += f" {output.warning}"
     gap = "\n" if text and not text.endswith("\n") else ""
     return ToolResult(
         f"{text}{gap}[{status}]",

@@ -49,7 +49,7 @@ def _end_unconfined(process: subprocess.Popen[bytes]) -> None:
     _signal_group(process, signal.SIGTERM)
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(_GRACE_SECONDS)
-    for member in members:
+    for member in members | _session_and_descendants(process.pid):  # a handler may start more
         with contextlib.suppress(psutil.Error):
             member.kill()
 

@@ -156,6 +156,18 @@ def test_what_middleware_takes_out_of_the_text_alone_stays_out(run):
     assert run("await account()", account, middleware=[hide]).value == "Hidden."
 
 
+def test_that_holds_for_text_which_the_tools_own_limit_cuts(run):
+    @tool(max_output=300)
+    def log() -> str:
+        return f"{'a' * 500} swordfish {'b' * 500}"
+
+    async def hide(call, next):
+        result = await next(call)
+        return result.replace(content=result.content.replace("swordfish", "***"))
+
+    assert run("'swordfish' in await log()", log, middleware=[hide]).value is False
+
+
 @pytest.mark.parametrize(
     "code",
     [

@@ -42,6 +42,14 @@ def test_a_limit_ends_a_program_that_catches_everything(run, code, limits, words
     assert not sandboxes()
 
 
+def test_results_count_toward_the_memory_limit(run):
+    def megabyte() -> str:
+        return "x" * 10**6
+
+    code = "await asyncio.gather(*[megabyte() for _ in range(11)])"
+    assert "are over its memory limit" in run(code, megabyte, limits={"max_memory": 10**7}).content
+
+
 def test_no_call_over_the_limit_runs(run):
     result = run("while True:\n    await add(a=1)", add, limits={"max_calls": 3})
     assert result.content.count("add(a=1) at line 2: ok") == 3

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from toolcrib import Attachment, ErrorKind, Executor, ToolError, ToolResult, tool
+from toolcrib import Attachment, ErrorKind, Executor, ToolError, ToolResult, discover, tool
 from toolcrib_code import programmable
 
 
@@ -37,7 +37,11 @@ def refuse() -> None:
         ("print('only')", "only", None),
         ("x = 1", "null", None),
         ("{1: (2, {3})}", '{"1": [2, [3]]}', {"1": [2, [3]]}),
-        ("float('nan')", "nan", "nan"),
+        ("float('inf')", "inf", float("inf")),
+        ("class A:\n    def __init__(self):\n        self.x = 1\nA()", '{"x": 1}', {"x": 1}),
+        ("'range(0, 3)'", "range(0, 3)", "range(0, 3)"),
+        ("```python\nawait add(a=1)\n```", "2", 2),
+        ("json.dumps(await asyncio.gather(\n    asyncio.sleep(0),\n))", "[null]", "[null]"),
         ("call = add\nawait call(a=1)", "2", 2),
         (
             "import asyncio\nasync def main():\n    return await add(a=1)\nasyncio.run(main())",
@@ -73,6 +77,13 @@ def test_its_own_result_is_cut_as_any_other(run):
     assert len(result.value) == 10_000
     assert len(result.content) <= 500
     assert "cut" in result.content
+
+
+@pytest.mark.parametrize("code", ["list(range(10_000))", "print('All:')\nlist(range(10_000))"])
+def test_the_results_plugin_keeps_all_of_it(code):
+    executor = Executor(programmable(discover(["results"])), max_output=1000)
+    result_id = executor.call_sync("run_code", {"code": code}).metadata["toolcrib.result_id"]
+    assert "5555," in executor.call_sync("read_result", {"id": result_id, "search": "5555"}).content
 
 
 def test_a_lone_surrogate_arrives_as_the_model_would_see_it(run):
@@ -120,9 +131,17 @@ def test_an_error_gives_the_line_the_calls_and_the_output(run):
         ("x = 1\ndef f(:", "At line 2"),
         ("x = 'é' * 3\nawait ad(a=1)", "name 'ad' is not defined. Did you mean 'add'?"),
         ("await add(1)", "add takes only keyword arguments: add(*, a: int, b: int = 1) -> int"),
-        ("await add(a=float('nan'))", "the arguments of add must be JSON data"),
+        ("await add(a=float('nan'))", "an argument of add is not JSON data"),
+        ("await add(a=f'{add(a=1)}!')", "Put await before the call"),
+        ("await add(a={'b': 1}.keys())", "it holds dict_keys(['b']). Convert it with list()"),
+        ("[map(str, [1])]", "its result is not JSON data: it holds <map object>"),
+        ("{1: 'a', '1': 'b'}", "two keys that are the same as text"),
+        ("a = ['x' * 999]\nfor _ in range(40):\n    a = [a, a]\na", "over the limit of 10 MB"),
+        ("a = []\nfor _ in range(9999):\n    a = [a]\na", "nested more than 100 levels"),
+        ("```py\nx = 1\nasyncio.gather(add(a=1))\n```", "gather(...) at line 3 would never run"),
+        ("async def f():\n    await add(a=1)\n[f()]", "Put await before the call"),
         ("x = 'ééééé'\nadd(a=1)\n7", "before add(a=1) at line 2 could run. Await every call."),
-        ("async def main():\n    await add(a=1)\nmain()", "is a coroutine. Put await before it."),
+        ("async def main():\n    await add(a=1)\nmain()\n1", "main(...) at line 3 would never run"),
         ("import numpy", "No module named 'numpy'"),
         ("'\ud800'", "lone surrogates"),
     ],
@@ -153,12 +172,30 @@ def test_a_failed_call_can_be_caught_and_is_still_reported(run, call, exception)
     code = f"try:\n    await {call}\nexcept {exception}:\n    outcome = 'caught'\noutcome"
     result = run(code, add, refuse, guarded, slow)
     assert (result.error, result.value) == (None, "caught")
-    assert f"[1 of 1 calls did not succeed. {call} at line 2: " in result.content
+    assert f"[1 of 1 calls were not ok. {call} at line 2: " in result.content
 
 
 def test_the_failure_of_a_call_that_is_never_awaited_is_reported(run):
     result = run("refuse()\nawait add(a=1)", add, refuse)
     assert "refuse() at line 1: failed" in result.content
+
+
+def test_a_value_that_is_only_a_part_is_reported(run):
+    def download() -> ToolResult:
+        return ToolResult("Truncated: [1, 2", value="[1, 2", metadata={"truncated": True})
+
+    assert "download() at line 1: truncated" in run("len(await download())", download).content
+
+
+def test_a_long_file_is_read_whole(run):
+    Path("long.txt").write_text(f"{'x' * 70}\n" * 30_000)
+    code = "len((await read_file(path='long.txt')).splitlines())"
+    assert run(code, discover(["files"])).value == 30_000
+
+
+def test_a_long_error_does_not_push_the_calls_out(run):
+    result = run("print('z' * 30_000)\nawait add(a=1)\nraise ValueError('q' * 30_000)", add)
+    assert "add(a=1) at line 2: ok" in result.content
 
 
 def test_gathered_calls_overlap(run):

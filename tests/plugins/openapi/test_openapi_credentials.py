@@ -180,6 +180,12 @@ def test_only_headers_that_may_be_secret_are_hidden():
     ]
 
 
+def test_a_credential_is_hidden_in_binary_data():
+    data = httpx.Response(200, content=b"\0\xff key=first-secret")
+    result = Api(secured(), lambda request: data, credentials={"header": "first-secret"}).call()
+    assert (result.value, "held a credential" in result.content) == (b"\0\xff key=***", True)
+
+
 def test_a_credential_is_hidden_even_where_it_was_not_sent():
     credentials = {"header": "first-secret", "oauth": "id:second-secret"}
     listing = httpx.Response(200, json=["first-secret", "second-secret"])

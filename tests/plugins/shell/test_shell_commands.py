@@ -101,8 +101,14 @@ def test_the_environment(sandbox, monkeypatch):
     monkeypatch.setenv("PASSED", "on")
     for env, expected in [({"MODE": "test"}, "MODE=test"), (["PASSED", "UNSET"], "PASSED=on")]:
         lines = run(shell(sandbox=sandbox, env=env), "env").value["output"].splitlines()
+        others = ("TMPDIR=", "PYTHONUNBUFFERED=")
         harmless = ("PATH=", "HOME=", "PWD=", "TERM=", "LANG=", "LC_", "TZ=", "USER=", "LOGNAME=")
-        assert [line for line in lines if not line.startswith((*harmless, "TMPDIR="))] == [expected]
+        assert [line for line in lines if not line.startswith((*harmless, *others))] == [expected]
+
+
+def test_a_plain_word_in_a_variable_named_key_is_no_secret():
+    tools = shell(sandbox=False, env={"SORT_KEY": "name", "API_KEY": "tiger", "MY_KEY": "a1-b2"})
+    assert run(tools, "echo name tiger a1-b2").value["output"] == "name *** ***\n"
 
 
 def test_secrets_are_hidden_in_output_and_progress():

@@ -90,6 +90,17 @@ async def test_no_process_outlives_the_deadline(sandbox, nap, until):
     until(lambda: not running(nap))
 
 
+def test_what_python_has_printed_survives_its_death():
+    command = shlex.join([sys.executable, "-c", "import os; print('a'); os.kill(os.getpid(), 9)"])
+    assert run(shell(sandbox=False), command).value == {"exit_code": 137, "output": "a\n"}
+
+
+def test_a_process_that_is_started_on_sigterm_ends_too(nap, until):
+    command = sh(f"trap 'timeout 99 sleep {nap}' TERM; sleep 99 & wait")
+    assert run(shell(sandbox=False, timeout=1), command).error == "timeout"
+    until(lambda: not running(nap))
+
+
 def test_a_command_can_have_its_own_deadline(nap):
     result = run(shell({"timeout": None}, sandbox=False, timeout=0.4), f"sleep {nap}")
     assert (result.error, "within 0.4 seconds" in result.content) == ("timeout", True)

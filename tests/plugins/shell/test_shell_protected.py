@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sandboxes import run, shell
-from toolcrib import Permissions, ToolcribError, load
+from toolcrib import Permissions, Sandbox, ToolcribError, load
 
 pytestmark = pytest.mark.services
 
@@ -173,9 +173,50 @@ def test_one_command_ending_takes_no_protection_from_another(tmp_path, until):
 def test_the_audit_log_stays_whole(cli):
     write("toolcrib.toml", CONFIG.replace('"shell"', '"shell", "policy"'))
     write("toolcrib.toml", Path("toolcrib.toml").read_text() + 'plugins.policy.audit = "audit.db"')
-    script = "for file in audit.db audit.db-wal audit.db-shm; do echo > $file; rm $file; done"
+    script = "for end in '' -wal -shm -journal; do echo > audit.db$end; rm audit.db$end; done"
     with load() as tools:
         output = run(tools, shlex.join(["sh", "-c", script])).value["output"]
         run(tools, "true")
-    assert output.count("Read-only file system") == 3
+    assert output.count("Read-only file system") == 4
     assert [row["error"] for row in json.loads(cli("logs", "--json").stdout)] == [None, None]
+
+
+def test_the_root_itself_cannot_be_made_a_repository():
+    script = "mkdir objects refs; echo ref: refs/heads/main > HEAD"
+    assert run(shell(sandbox=True), shlex.join(["sh", "-c", script])).value["exit_code"] != 0
+    assert sorted(os.listdir()) == ["objects", "refs"]
+
+
+def test_a_file_is_not_trusted_if_git_clean_has_let_a_command_write_it(until, caplog):
+    git("init")
+    write(".git/info/exclude", "started\n")
+    script = "touch started; until echo planted > toolcrib.toml; do sleep 0.05; done"
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(run, shell(sandbox=True), shlex.join(["sh", "-c", script]))
+        until(Path("started").exists)
+        git("clean", "-fd", "toolcrib.toml")
+    assert call.result().value["exit_code"] == 0
+    [moved] = Path().glob("toolcrib.toml*")
+    assert (moved.read_text(), f"now named {moved}" in caplog.text) == ("planted\n", True)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ln -s ../toolcrib.toml src/toolcrib.toml",
+        "git config -f .gitmodules submodule.a.path src",
+    ],
+)
+def test_a_command_does_not_lock_later_ones_out(script):
+    git("init")
+    write("src/file")
+    tools = shell(sandbox=True)
+    for command in (script, "rm -rf src .gitmodules"):
+        assert run(tools, command).value["exit_code"] == 0
+
+
+def test_the_lock_command_explains_a_placeholder(cli):
+    write("toolcrib.toml", 'allow = ["calculator"]')
+    with Sandbox(write=["."]).prepare(["true"], cwd="."):
+        assert "a sandbox occupies that name" in cli("lock").stderr
+        assert "There is no" in cli("list", "--locked").stderr

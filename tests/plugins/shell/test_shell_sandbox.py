@@ -105,11 +105,23 @@ def test_variables_are_in_no_command_line_and_do_not_reach_bubblewrap(root):
     assert ("plain-to-see" in output, Path("planted").exists()) == (False, False)
 
 
-def test_no_bwrap_can_be_left_on_the_path_for_another_sandbox(root, monkeypatch):
-    (root / "bin").mkdir()
+def test_a_bwrap_that_one_sandbox_leaves_on_the_path_is_not_run_for_another(root, monkeypatch):
+    (root / "docs").mkdir()
     monkeypatch.setenv("PATH", f"{root}/bin:{os.environ['PATH']}")
-    run(shell(sandbox=True), "sh -c 'rmdir bin/bwrap; echo > bin/bwrap; echo > bin/other'")
-    assert os.listdir("bin") == ["other"]
+    run(shell(sandbox=True), "install -D /bin/true bin/bwrap")
+    assert "is not trusted" in run(shell(sandbox=True, root="docs"), "true").content
+    assert run(shell(sandbox=True), "rm -r bin").value["exit_code"] == 0
+
+
+def test_it_is_said_if_another_program_runs_than_would_outside(tmp_path):
+    own = tmp_path / "tools/bin/echo"
+    own.parent.mkdir(parents=True)
+    own.write_text("#!/bin/sh\necho own\n")
+    own.chmod(0o755)
+    env = {"PATH": f"{own.parent}:/usr/bin:/bin"}
+    assert f"cannot see {own}" in run(shell(sandbox=True, env=env), "echo").content
+    result = run(shell(sandbox=True, env=env, read=[own.parent]), "echo")
+    assert result.content == "own\n[Exit code 0.]"
 
 
 def test_the_first_bwrap_on_the_path_is_used_and_there_is_no_fallback(tmp_path, monkeypatch):

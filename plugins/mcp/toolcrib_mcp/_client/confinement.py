@@ -1,6 +1,7 @@
 """The sandbox around a server's program, if its settings ask for one."""
 
 import contextlib
+import logging
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -47,6 +48,8 @@ async def prepared(endpoint: Endpoint, env: Mapping[str, str]) -> AsyncIterator[
         with anyio.CancelScope(shield=True):
             preparing = sandbox.prepare(command, cwd=server.cwd or os.curdir, env=env)
             launch = await anyio.to_thread.run_sync(stack.enter_context, preparing)
+        if launch.warning:
+            logging.getLogger("toolcrib").warning("%s: %s", endpoint.subject, launch.warning)
         yield Start(launch.args, launch.options, launch.check, is_confined=True)
     finally:
         stack.close()  # not in a thread, since none can be started while the program exits
