@@ -15,7 +15,7 @@ from toolcrib._sandbox.placeholders import is_placeholder
 from toolcrib._storage import decode, describe_error, write_atomically
 from toolcrib._tools.base import Tool, definition_of, provenance_of
 from toolcrib._tools.descriptor import traits_of
-from toolcrib._tools.listings import description_in
+from toolcrib._tools.listings import description_in, lists_tools
 from toolcrib._tools.renaming import aliases_of, under_former_names
 
 Lock = dict[str, Any]  # the JSON content of the file
@@ -161,8 +161,10 @@ def _entry_of(tool: Tool) -> dict[str, Any]:
 
     descriptor = tool.descriptor
     secrets = [text for text in provenance_of(tool).secrets if not _ORDINARY_WORD.fullmatch(text)]
-    # Tools that it lists have entries of their own, and a profile may leave some of them out.
-    entry["description"] = _normalize(description_in(ToolRegistry(), tool), secrets)
+    description = descriptor.description
+    if lists_tools(tool):  # they have entries of their own, and a profile may leave some out
+        description = description_in(ToolRegistry(), tool)
+    entry["description"] = _normalize(description, secrets)
     entry["schema"] = _normalize(descriptor.schema, secrets)
     if descriptor.output_schema:
         entry["output_schema"] = _normalize(descriptor.output_schema, secrets)

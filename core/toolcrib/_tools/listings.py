@@ -6,21 +6,20 @@ the tool is offered, so it is right however the registry has been narrowed, pref
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from toolcrib._tools.base import Tool, definition_of
-
-_METHOD = "toolcrib_describe"
 
 
 def lists_tools(tool: Tool) -> bool:
     """Return whether the tool lists other tools in its description."""
-    return hasattr(definition_of(tool).origin, _METHOD)
+    return hasattr(type(definition_of(tool).origin), "toolcrib_describe")
 
 
 def description_in(registry: Iterable[Tool], tool: Tool) -> str:
     """Return what a model is told about a tool that is offered as part of this registry."""
-    describe = getattr(definition_of(tool).origin, _METHOD, None)
-    if describe is None:
-        return tool.descriptor.description
+    if not lists_tools(tool):
+        return tool.description
+    origin: Any = definition_of(tool).origin
     offered = [each for each in registry if not each.hidden]
-    return str(describe(tool.description, offered, registry))
+    return str(origin.toolcrib_describe(tool.description, offered, registry))
