@@ -50,7 +50,7 @@ def test_list_as_json(cli):
     ]
     assert (entry["plugin"], entry["version"], entry["schema"]["required"]) == (
         "counter",
-        "0.1.0",
+        "0.2.0",
         ["action"],
     )
 
@@ -128,7 +128,7 @@ def test_nothing_is_imported_until_it_is_asked_for(cli, install):
     install("slow", "open('imported', 'w')")
     install("cmd", "open('imported', 'w')", "toolcrib.commands", ":main")
     assert "Does cmd." in cli("--help").stdout
-    assert cli("--version").stdout == "toolcrib 0.1.0\n"
+    assert cli("--version").stdout == "toolcrib 0.2.0\n"
     assert cli("call", "calculator", "expression=1", "--allow", "calculator").stdout == "1\n"
     assert not Path("imported").exists()
     broken = cli("cmd")
