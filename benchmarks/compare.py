@@ -29,10 +29,10 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("awaiting", "async call of a tool that awaits", None, (*VALIDATING, "llm")),
-    Row("sync", "sync call, off the loop", 2, VALIDATING, ("smolagents", "llm")),
-    Row("nested", "call with nested typed arguments", 1.5, (*AGENTS, "fastmcp", "mcp")),
-    Row("cold", "cold start", 2.5, ALL),
+    Row("awaiting", "async call of a tool that awaits", 1.3, (*VALIDATING, "llm")),
+    Row("sync", "sync call, off the loop", 1.7, VALIDATING, ("smolagents", "llm")),
+    Row("nested", "call with nested typed arguments", 1.3, (*AGENTS, "fastmcp", "mcp")),
+    Row("cold", "cold start", 4, ALL),
     Row("define", "define and export 1,000 tools", 2, ALL),
     Row("first", "define 1,000 tools and call each once", None, VALIDATING, ("smolagents", "llm")),
     Row("parallel", "1,000 parallel 50 ms calls", 3, VALIDATING, ("llm",)),
@@ -41,7 +41,7 @@ ROWS = [
     Row("capped", "200 sync calls, at most 64 at once", None, ALL),
     Row("turn", "agent turn, against llm", 1.2, ("llm",), (*AGENTS, "smolagents")),
     Row("turn", "agent turn, against LangChain", 20, ("langchain",)),
-    Row("list", "list the tools, on the command line", 3, ("llm",)),
+    Row("list", "list the tools, on the command line", 4, ("llm",)),
     Row("stdio", "MCP call over stdio", 1.3, ("fastmcp",), ("mcp",)),
     Row("stdio-sync", "MCP call of a sync tool", 1.3, ("fastmcp",), ("mcp",)),
 ]

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-HOME = ROOT / ".nox" / "benchmarks"
+HOME = ROOT / ".nox" / f"benchmarks-{sys.version_info.major}.{sys.version_info.minor}"
 _QUIET = {
     "DO_NOT_TRACK": "1",
     "FASTMCP_CHECK_FOR_UPDATES": "off",

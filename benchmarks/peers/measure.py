@@ -151,7 +151,6 @@ def _client() -> Client:
 
 
 ROWS: dict[str, Callable[[], Samples]] = {
-    "async": lambda: calls(workload.aadd, workload.NUMBERS, "3"),
     "awaiting": lambda: calls(workload.wait_and_add, workload.NUMBERS, "3"),
     "sync": lambda: calls(workload.add, workload.NUMBERS, "3"),
     "nested": lambda: calls(workload.place, workload.ORDER, "45 HIGH 2030"),

@@ -47,6 +47,7 @@ def add(a: int, b: int) -> int:
 
 
 async def place(order: Order) -> str:
+    await asyncio.sleep(0)
     # This fails unless the typed objects were really built.
     return f"{sum(item.qty for item in order.items)} {order.priority.name} {order.due.year}"
 

@@ -232,12 +232,12 @@ class _Builder:
 
 def middleware_of(registry: ToolRegistry) -> tuple[Any, ...]:
     """Return the middleware that plugins have attached to a registry."""
-    return _extras_of(registry).middleware
+    return registry._extras.middleware
 
 
 def listeners_of(registry: ToolRegistry) -> tuple[Any, ...]:
     """Return the event handlers that plugins have attached to a registry."""
-    return _extras_of(registry).listeners
+    return registry._extras.listeners
 
 
 def alias_targets(registry: ToolRegistry) -> dict[str, str]:
@@ -248,7 +248,7 @@ def alias_targets(registry: ToolRegistry) -> dict[str, str]:
 
 def closers_of(registry: ToolRegistry) -> dict[int, Closer]:
     """Return what a registry closes, by the id of each tool or toolset."""
-    return _extras_of(registry).closers
+    return registry._extras.closers
 
 
 def build_registry(

@@ -1,7 +1,6 @@
 """Small helpers for the wording of messages."""
 
 import collections
-import difflib
 import heapq
 import re
 from collections.abc import Collection, Iterable
@@ -63,6 +62,8 @@ def _without_style(name: str) -> str:
 
 def close_names(name: str, names: Iterable[str]) -> list[str]:
     """Return up to three names that resemble `name`, the closest first."""
+    import difflib  # only error messages need it
+
     wanted = name[:200].lower()
     by_lower_case = {known.lower(): known for known in names}
     matches = difflib.get_close_matches(wanted, _shortlist(wanted, by_lower_case))

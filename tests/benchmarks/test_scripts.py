@@ -8,7 +8,7 @@ import pytest
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 MEASURE = BENCHMARKS / "peers/measure.py"
-ROWS = "async awaiting sync nested cold define first parallel gathered threads turn list stdio"
+ROWS = "awaiting sync nested cold define first parallel gathered threads turn list stdio"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks are for Linux")
 
@@ -34,7 +34,7 @@ def test_a_wrong_result_ends_a_row(python):
         workload.NUMBERS = '{{"a": 1, "b": 3}}'
         runpy.run_path({str(MEASURE)!r})
         """,
-        *("toolcrib", "async"),
+        *("toolcrib", "awaiting"),
         stdin="\n",
     )
     assert (process.returncode, process.stderr) == (1, "Wrong result: 4\n")
@@ -44,6 +44,12 @@ def test_a_wrong_result_ends_a_row(python):
 def test_a_case_of_growth(python, case, tmp_path):
     process = python(str(BENCHMARKS / "peers/sizes.py"), case, 200, TMPDIR=str(tmp_path))
     assert (process.stderr, len(process.stdout.split())) == ("", 3)
+
+
+def test_the_delay_benchmark_has_a_row_for_each_fault(capsys):
+    delay = runpy.run_path(BENCHMARKS / "delay.py")
+    delay["main"](size=50_000, rounds=1)
+    assert len(capsys.readouterr().out.splitlines()) == 2 + len(delay["broken_arguments"](100))
 
 
 def test_the_audit_benchmark_finds_every_call_in_the_log(capsys):

@@ -8,7 +8,13 @@ from typing import Any, Self, TypedDict, Unpack
 
 from toolcrib._call_record import CallRecord
 from toolcrib._calls import ToolCall, ToolResult
-from toolcrib._context import EventHandler, Handlers, ToolContext, with_identity_of
+from toolcrib._context import (
+    EventHandler,
+    Handlers,
+    ToolContext,
+    inherited_context,
+    with_identity_of,
+)
 from toolcrib._errors import ToolcribError
 from toolcrib._executor.authorization import check_decisions
 from toolcrib._executor.batch import run_batch
@@ -262,8 +268,11 @@ class Executor:
     def handlers(self, context: ToolContext | None = None) -> list[EventHandler]:
         """Return a call's event handlers: the plugins', the executor's, then the context's."""
         handlers: list[EventHandler] = []
+        of_plugins = listeners_of(self.registry)
         of_context = None if context is None else context.on_event
-        for source in (listeners_of(self.registry), self.on_event, of_context):
+        if not of_plugins and self.on_event is None and of_context is None:
+            return handlers
+        for source in (of_plugins, self.on_event, of_context):
             for handler in [source] if callable(source) else source or ():
                 if handler not in handlers:
                     handlers.append(handler)
@@ -276,7 +285,7 @@ class Executor:
         decision: Decision | None = None,
         locks: QuestionLocks | None = None,
     ) -> CallTracker:
-        enclosing = ToolContext.current()
+        enclosing = inherited_context.get()
         context = enclosing if context is None else with_identity_of(enclosing, context)
         emitter = emitter_for(self.handlers(context))
         request = IncomingCall(

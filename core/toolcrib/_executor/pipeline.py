@@ -67,11 +67,14 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
     try:
         prepared = prepared or await prepare(request)
         tracker.start(prepared)
-        await tracker.wait_for_handlers()
+        if request.emitter:
+            await tracker.wait_for_handlers()
         if request.has_overflow_handler:
             result = await _run_and_cut_last(prepared, tracker)
-        else:
+        elif tracker.middleware.every_call:
             result = await _through_every_call_middleware(prepared, tracker)
+        else:
+            result = await _run_middleware_and_tool(prepared, tracker)
     except asyncio.CancelledError:
         interrupt_call(tracker)
         await tracker.wait_for_handlers(BRIEF_WAIT_SECONDS)
@@ -80,7 +83,8 @@ async def run_call(tracker: CallTracker, prepared: PreparedCall | None = None) -
         calling_tool.reset(caller_token)
         inherited_context.reset(token)
     result = tracker.finish(with_repair_notes(result, prepared))
-    await tracker.wait_for_handlers()
+    if request.emitter:
+        await tracker.wait_for_handlers()
     return result
 
 
@@ -150,7 +154,7 @@ async def _run_middleware_and_tool(prepared: PreparedCall, tracker: CallTracker)
         result = await through_layers(layers, prepared.context.call, attempt, tracker)
     else:
         result = await _attempt(prepared, tracker)
-    if result.ok and isinstance(result.value, ToolCall):
+    if isinstance(result.value, ToolCall) and result.ok:
         return await _follow_handover(result.value, tracker)
     return result
 
@@ -247,14 +251,14 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
     if definition.handler is not None:
         body = definition.handler
         values = body.structure(prepared.arguments)
-    if prepared.seconds_left is not None and prepared.seconds_left <= 0:
+    seconds_left = prepared.seconds_left
+    if seconds_left is not None and seconds_left <= 0:
         raise slow_arguments(definition.name, prepared.timeout)
     context = prepared.context if body.signature.context_names else None
     job = Job(definition.name, body.bind(values, context), definition.mode)
     calling_tool.set(_as_calling_tool(prepared))
     try:
-        render = functools.partial(render_result, prepared)
-        result = await invoke(job, prepared.seconds_left, render)
+        result = await invoke(job, seconds_left, functools.partial(render_result, prepared))
     finally:
         calling_tool.set(None)
     if result.error is ErrorKind.PENDING:
@@ -263,7 +267,9 @@ async def _execute(prepared: PreparedCall, values: dict[str, Any]) -> ToolResult
             ErrorKind.DENIED,
             "Permission denied: a step of this call needs a decision, and cannot wait for one.",
         )
-    return await with_whole_text(result, prepared)
+    if prepared.request.has_overflow_handler:
+        return await with_whole_text(result, prepared)
+    return result
 
 
 def _as_calling_tool(prepared: PreparedCall) -> CallingTool | None:

@@ -50,7 +50,9 @@ async def prepare(
     """Find the tool and check the arguments. A problem is returned in `.error`, not raised."""
     repair = repair and request.executor.repair
     state = _find(request, repair)
-    return await _check_on_loop_or_in_thread(request, state, seconds_used, repair=repair)
+    if checked := _check_on_loop(state, repair):
+        return _as_prepared(request, checked, seconds_used)
+    return await _check_in_thread(request, state, seconds_used, repair=repair)
 
 
 def prepare_without_waiting(request: IncomingCall) -> PreparedCall:
@@ -65,9 +67,10 @@ async def prepare_for_real_tool(
 ) -> PreparedCall:
     """Check a lazy tool's arguments against the real tool. Raises a `Refusal` if they fail."""
     state = _CheckState(lazy.call.name, arguments, real)
-    checked = await _check_on_loop_or_in_thread(
-        lazy.request, state, lazy.seconds_used, repair=False
-    )
+    if quickly_checked := _check_on_loop(state, repair=False):
+        checked = _as_prepared(lazy.request, quickly_checked, lazy.seconds_used)
+    else:
+        checked = await _check_in_thread(lazy.request, state, lazy.seconds_used, repair=False)
     if checked.error is not None:
         raise checked.error
     # The call is still reported, and approved, with the arguments that the model sent.
@@ -81,12 +84,13 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
     Raises:
         Refusal: A value is not valid for its type, such as February 30, or time ran out.
     """
-    work = functools.partial(prepared.definition.body.structure, prepared.arguments)
-    started = time.monotonic()
+    definition = prepared.definition
     try:
         # An inline tool's types may need the caller's thread, as the tool does.
-        if not prepared.is_heavy or prepared.definition.options.inline:
-            return work(), prepared
+        if not prepared.is_heavy or definition.options.inline:
+            return definition.body.structure(prepared.arguments), prepared
+        started = time.monotonic()
+        work = functools.partial(definition.body.structure, prepared.arguments)
         values = await _in_thread(prepared.call.name, work, prepared.seconds_left)
     except DeadlineError:
         raise slow_arguments(prepared.call.name, prepared.timeout) from None
@@ -123,7 +127,7 @@ def may_be_sequential(request: IncomingCall) -> bool:
 def _find(request: IncomingCall, repair: bool) -> _CheckState:
     """Look the tool up: among the caller's siblings, by name, by alias, and then by repair."""
     registry, call = request.executor.registry, request.call
-    name = _full_name(call.name, request)
+    name = call.name if request.calling_tool is None else _full_name(call.name, request)
     repairs: tuple[str, ...] = ()
     if repair and isinstance(name, str) and name not in registry:
         meant = meant_name(name, registry.names, alias_targets(registry))
@@ -147,11 +151,9 @@ def _full_name(name: str, request: IncomingCall) -> str:
     return request.calling_tool.full_name(name, request.executor.registry)
 
 
-async def _check_on_loop_or_in_thread(
+async def _check_in_thread(
     request: IncomingCall, state: _CheckState, seconds_used: float, *, repair: bool
 ) -> PreparedCall:
-    if checked := _check_on_loop(state, repair):
-        return _as_prepared(request, checked, seconds_used=seconds_used)
     timeout, _ = _limits(request, state.definition)
     seconds_left = None if timeout is None else timeout - seconds_used
     started = time.monotonic()
@@ -164,7 +166,7 @@ async def _check_on_loop_or_in_thread(
         checked = state._replace(error=error)
     seconds = time.monotonic() - started
     is_heavy = seconds > _HEAVY_SECONDS or not _is_quick_to_read(state.arguments)
-    return _as_prepared(request, checked, is_heavy=is_heavy, seconds_used=seconds_used + seconds)
+    return _as_prepared(request, checked, seconds_used + seconds)._replace(is_heavy=is_heavy)
 
 
 def _check_on_loop(state: _CheckState, repair: bool) -> _CheckState | None:
@@ -174,7 +176,7 @@ def _check_on_loop(state: _CheckState, repair: bool) -> _CheckState | None:
     if not _is_quick_to_read(state.arguments):
         return None
     try:
-        return Budget(on_loop=True).run(functools.partial(_check, state, repair))
+        return Budget(on_loop=True).run(_check, state, repair)
     except OutOfTime:
         return None
 
@@ -198,13 +200,9 @@ async def _in_thread(name: str, work: Callable[[], T], seconds: float | None) ->
 
 
 def _check(state: _CheckState, repair: bool) -> _CheckState:
-    from toolcrib._schema.arguments import check_arguments  # imports jsonschema-rs
-
     assert state.definition is not None
     try:
-        checked = check_arguments(
-            state.arguments, state.definition.body.shape.validator, repair=repair
-        )
+        checked = state.definition.body.shape.check_arguments(state.arguments, repair=repair)
     except Exception as error:  # the schema cannot be used
         return state._replace(error=error)
     repairs = state.repairs + checked.repairs
@@ -216,7 +214,7 @@ def _check(state: _CheckState, repair: bool) -> _CheckState:
 
 def _is_quick_to_read(arguments: Any) -> bool:
     """Return whether the arguments are small, or so far over the limit that they are not read."""
-    if isinstance(arguments, str | bytes):
+    if isinstance(arguments, (str, bytes)):
         return len(arguments) <= _SMALL_CHARACTERS or len(arguments) > MAX_BYTES
     room = _SMALL_CHARACTERS
     unvisited = [arguments]
@@ -246,20 +244,21 @@ def _limits(
 
 
 def _as_prepared(
-    request: IncomingCall, state: _CheckState, *, is_heavy: bool = False, seconds_used: float = 0
+    request: IncomingCall, state: _CheckState, seconds_used: float = 0
 ) -> PreparedCall:
-    timeout, max_output = _limits(request, state.definition)
-    call = ToolCall(state.name, state.arguments, request.call.id)
+    name, arguments, definition, repairs, error = state
+    timeout, max_output = limits = _limits(request, definition)
+    call = ToolCall(name, arguments, request.call.id)
+    context = LazyContext(request, call, definition, limits)
     return PreparedCall(
-        request=request,
-        call=call,
-        arguments=state.arguments,
-        definition_or_none=state.definition,
-        lazy_context=LazyContext(request, call, state.definition, (timeout, max_output)),
-        timeout=timeout,
-        max_output=max_output,
-        repairs=state.repairs,
-        error=state.error,
-        is_heavy=is_heavy,
-        seconds_used=seconds_used,
+        request,
+        call,
+        arguments,
+        definition,
+        context,
+        timeout,
+        max_output,
+        repairs,
+        error,
+        seconds_used,
     )

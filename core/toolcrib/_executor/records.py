@@ -57,6 +57,8 @@ class LazyContext:
     the garbage collector runs. Most calls never need one.
     """
 
+    _context: ToolContext | None = None
+
     def __init__(
         self,
         request: IncomingCall,
@@ -66,9 +68,8 @@ class LazyContext:
     ) -> None:
         self._request = request
         self._call = call
-        self._tool: Any = None if definition is None else definition.tool
+        self._definition = definition
         self._limits = limits
-        self._context: ToolContext | None = None
 
     def get(self) -> ToolContext:
         if self._context is None:
@@ -77,7 +78,8 @@ class LazyContext:
             context = context_for_call(self._request.context, self._request.record, report_progress)
             context.executor = self._request.executor
             context.timeout, context.max_output = self._limits
-            context.call = self._call.replace(tool=self._tool, context=context)
+            tool = None if self._definition is None else self._definition.tool
+            context.call = self._call.replace(tool=tool, context=context)
             self._context = context
         return self._context
 
@@ -100,8 +102,8 @@ class PreparedCall(NamedTuple):
         max_output: Likewise.
         repairs: A note for each repair.
         error: Why the call cannot run, or None.
-        is_heavy: The arguments were too large or too slow to check on the event loop.
         seconds_used: How much of the timeout the arguments have taken so far.
+        is_heavy: The arguments were too large or too slow to check on the event loop.
     """
 
     request: IncomingCall
@@ -113,8 +115,8 @@ class PreparedCall(NamedTuple):
     max_output: int | None
     repairs: Sequence[str]
     error: Exception | None
-    is_heavy: bool
     seconds_used: float
+    is_heavy: bool = False
 
     @property
     def definition(self) -> Definition:

@@ -1,7 +1,7 @@
 """The one mutable record of a call: how far it has come, and which events it has sent."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from toolcrib._calls import ToolResult
 from toolcrib._events import ToolCallCompleted, ToolCallFailed, ToolCallStarting
@@ -25,7 +25,13 @@ class CallTracker:
         result: None until it ends.
     """
 
+    initial: PreparedCall | None = None
     current: PreparedCall
+    may_have_effects = False
+    permission_requests: Sequence[PermissionRequest] = ()
+    uncut_texts: Mapping[str, str] = {}
+    result: ToolResult | None = None
+    _started_at = 0.0
 
     def __init__(self, request: IncomingCall) -> None:
         executor = request.executor
@@ -34,12 +40,6 @@ class CallTracker:
             request = request._replace(has_overflow_handler=True)
         self.request = request
         self._emitter = request.emitter
-        self._started_at = 0.0
-        self.initial: PreparedCall | None = None
-        self.may_have_effects = False
-        self.permission_requests: Sequence[PermissionRequest] = ()
-        self.uncut_texts: dict[str, str] = {}
-        self.result: ToolResult | None = None
 
     def start(self, prepared: PreparedCall) -> None:
         """Send the starting event, unless the call was interrupted and has sent it already."""

@@ -8,12 +8,12 @@ import itertools
 import logging
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
 from concurrent.futures import Future
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 from toolcrib._errors import ToolError
 from toolcrib._runtime import workers
 from toolcrib._runtime.background import waiting_thread
-from toolcrib._runtime.deadlines import Deadline, enclosing_job_count, set_signal
+from toolcrib._runtime.deadlines import Deadline, set_signal
 from toolcrib._runtime.failures import comes_from_signal
 from toolcrib._runtime.jobs import Job, Mode
 from toolcrib._runtime.tasks import (
@@ -29,6 +29,7 @@ Convert = Callable[[Any], Any]
 
 MAX_YIELDED_ITEMS = 1_000_000
 _MAX_EAGER_DEPTH = 8
+_PLAIN_TYPES = frozenset({str, int, float, bool, dict, list, type(None)})
 
 _log = logging.getLogger("toolcrib")
 
@@ -80,9 +81,10 @@ async def invoke(job: Job, seconds: float | None, convert: Callable[[Any], T] = 
             start = functools.partial(_unchanged, outcome.to_await)
             outcome = await _run_in_task(job.name, start, deadline, convert)
     finally:
-        deadline.is_in_use = False
+        deadline.close()
     if outcome.error is None:
-        return cast(T, outcome.value)
+        value: T = outcome.value
+        return value
     if isinstance(outcome.error, Exception) and not isinstance(outcome.error, StopIteration):
         raise outcome.error
     raise ContainedError(outcome.error)
@@ -93,14 +95,21 @@ async def _run_in_task(
 ) -> _Outcome:
     """Run in a task of its own, which is cancelled if the deadline passes or the caller is."""
     # Eager tasks share one stack, so deeply nested calls must not all be eager.
-    eager = enclosing_job_count() < _MAX_EAGER_DEPTH
-    task = start_task(_await_safely(start, convert), deadline.context(), eager=eager)
+    eager = deadline.depth < _MAX_EAGER_DEPTH
+    loop = deadline.loop
+    signal = loop.create_future()
+    # The task sets the signal as its last step, which is a turn of the loop sooner than a done
+    # callback. That will not do for a task factory, which may wrap the coroutine in its own.
+    has_factory = loop.get_task_factory() is not None
+    coroutine = _await_safely(start, convert, None if has_factory else signal)
+    task = start_task(coroutine, deadline.context(), eager=eager)
     if not task.done():
         take_ownership(task)
-        signal = task.get_loop().create_future()
-        task.add_done_callback(lambda _: set_signal(signal))
+        if has_factory:
+            task.add_done_callback(lambda _: set_signal(signal))
+        deadline.watch(signal)
         try:
-            await deadline.wait(signal)
+            await signal
         except asyncio.CancelledError:
             _abandon_task(task, name)
             await wait_for_clean_up(task)
@@ -149,7 +158,7 @@ async def _run_inline(job: Job, deadline: Deadline, convert: Convert) -> _Outcom
 
 
 async def _wait_for_thread(future: Future[_Outcome], deadline: Deadline) -> _Outcome:
-    loop = asyncio.get_running_loop()
+    loop = deadline.loop
     signal = loop.create_future()
 
     def wake(_: object) -> None:
@@ -157,7 +166,8 @@ async def _wait_for_thread(future: Future[_Outcome], deadline: Deadline) -> _Out
             loop.call_soon_threadsafe(set_signal, signal)
 
     future.add_done_callback(wake)
-    await deadline.wait(signal)
+    deadline.watch(signal)
+    await signal
     if not future.done():
         raise DeadlineError
     return future.result()
@@ -172,7 +182,9 @@ def _call_safely(function: Callable[[], Any], convert: Convert) -> _Outcome:
         return _Outcome(error=error)
 
 
-async def _await_safely(start: Callable[[], Any], convert: Convert) -> _Outcome:
+async def _await_safely(
+    start: Callable[[], Any], convert: Convert, signal: asyncio.Future[None] | None
+) -> _Outcome:
     try:
         started = start()
         value = await (started if inspect.isawaitable(started) else _collect(started))
@@ -181,9 +193,14 @@ async def _await_safely(start: Callable[[], Any], convert: Convert) -> _Outcome:
         if comes_from_signal(error):
             raise
         return _Outcome(error=error)
+    finally:
+        if signal is not None and not signal.get_loop().is_closed():
+            set_signal(signal)
 
 
 def _outcome_of(value: Any, convert: Convert) -> _Outcome:
+    if type(value) in _PLAIN_TYPES:  # the checks below are slow
+        return _Outcome(convert(value))
     if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
         return _Outcome(to_await=value)
     if isinstance(value, Iterator):

@@ -46,13 +46,13 @@ def start_task(
 ) -> asyncio.Task[T]:
     """Start a task, eagerly where Python supports that and the loop has no task factory."""
     loop = asyncio.get_running_loop()
-    if not eager:  # a task factory might be an eager one
-        return asyncio.Task(coroutine, loop=loop, context=context)
-    if sys.version_info >= (3, 12) and loop.get_task_factory() is None:
-        return asyncio.Task(coroutine, loop=loop, context=context, eager_start=True)
-    if context is None:
-        return loop.create_task(coroutine)
-    return context.run(loop.create_task, coroutine)  # some task factories take no `context`
+    if eager and loop.get_task_factory() is not None:  # a factory might be an eager one
+        if context is None:
+            return loop.create_task(coroutine)
+        return context.run(loop.create_task, coroutine)  # some factories take no `context`
+    if sys.version_info >= (3, 12):
+        return asyncio.Task(coroutine, loop=loop, context=context, eager_start=eager)
+    return asyncio.Task(coroutine, loop=loop, context=context)
 
 
 def take_ownership(task: asyncio.Task[Any]) -> None:

@@ -8,9 +8,10 @@ thread if the budget runs out. In a thread, the checkpoints end the work when th
 import contextvars
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 _LOOP_SECONDS = 0.002
 _SLICE_SECONDS = 0.001  # how long a worker thread runs before it lets other threads have the GIL
@@ -23,17 +24,18 @@ class OutOfTime(BaseException):
 class Budget:
     """The time allowed for one piece of work, on the event loop or in a worker thread."""
 
-    def __init__(self, *, on_loop: bool) -> None:
-        self.on_loop = on_loop
-        self._is_cancelled = False
-        self._next_check: float | None = None
-        self._cpu_limit = 0.0
+    _is_cancelled = False
+    _next_check: float | None = None
+    _cpu_limit = 0.0
 
-    def run(self, work: Callable[[], T]) -> T:
-        """Call `work` under this budget. Raises `OutOfTime` if it runs out."""
+    def __init__(self, on_loop: bool) -> None:
+        self.on_loop = on_loop
+
+    def run(self, work: Callable[[*Args], T], *args: *Args) -> T:
+        """Call `work(*args)` under this budget. Raises `OutOfTime` if it runs out."""
         token = _current.set(self)
         try:
-            return work()
+            return work(*args)
         finally:
             _current.reset(token)
 

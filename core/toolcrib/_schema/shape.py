@@ -12,6 +12,7 @@ from toolcrib._schema.fields import Field, FieldError
 from toolcrib._schema.generate import SchemaBuilder
 
 if TYPE_CHECKING:
+    from toolcrib._schema.arguments import CheckedArguments
     from toolcrib._schema.structuring import Structurer
     from toolcrib._schema.validation import Validator
 
@@ -55,6 +56,7 @@ class Shape:
         self._inner = inner
         self._hook: Hook | None = None
         self._validator: Validator | None = None
+        self._check_arguments: Callable[..., CheckedArguments] | None = None
 
     @classmethod
     def with_defaults(cls, schema: Schema) -> "Shape":
@@ -140,6 +142,14 @@ class Shape:
     def check(self, value: Any) -> None:
         """Raise `InvalidValueError`, which lists the faults, unless the value is valid."""
         self.validator.check(value)
+
+    def check_arguments(self, sent: Any, *, repair: bool) -> "CheckedArguments":
+        """Read and validate JSON text, bytes or a mapping. Only invalid arguments are repaired."""
+        if self._check_arguments is None:
+            from toolcrib._schema.arguments import check_arguments  # imports jsonschema-rs
+
+            self._check_arguments = check_arguments
+        return self._check_arguments(sent, self.validator, repair=repair)
 
     def structure(self, value: Any) -> Any:
         """Turn a valid JSON value into the Python value that the tool takes."""

@@ -57,14 +57,18 @@ class Structurer:
         hooks |= {field.key: self.hook(field.hint) for field in offered}
         other_hook = self.hook(others)
         names = {field.key: field.name for field in offered}
+        entries = {key: (names.get(key, key), hook) for key, hook in hooks.items()}
         add_defaults = _defaults_hook(fields)
 
         def structure(mapping: dict[str, Any]) -> Any:
             values = {}
             faults: list[Fault] = []
             for key, value in mapping.items():
+                name, hook = entries.get(key) or (key, other_hook)
                 try:
-                    values[names.get(key, key)] = hooks.get(key, other_hook)(value)
+                    # The hook for text, a float or a boolean is its class, and has nothing to do
+                    # for a value of that very class.
+                    values[name] = value if type(value) is hook else hook(value)
                 except Exception as error:
                     faults.extend(faults_of(error, (key,)))
                     if len(faults) >= MAX_FAULTS:
@@ -213,6 +217,8 @@ def _refuse_key(value: Any) -> Any:
 
 def _to_integer(value: float | str) -> int:
     """Convert a JSON integer, which may be written as 3.0 or 1e23, or a mapping's key."""
+    if type(value) is int:
+        return value
     if isinstance(value, float):
         return int(decimal.Decimal(str(value)))  # int(1e23) has the wrong digits.
     return int(value)

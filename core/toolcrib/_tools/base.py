@@ -29,7 +29,7 @@ from toolcrib._tools.descriptor import (
     ToolDescriptor,
     naming_errors,
 )
-from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, read_options
+from toolcrib._tools.options import OPTION_NAMES, UNSET, Changes, check_options, option_tuple
 from toolcrib._tools.siblings import Siblings
 from toolcrib._tools.signature import snake_case
 from toolcrib._tools.state import (
@@ -246,7 +246,7 @@ def definition_of(tool: Tool) -> Definition:
     definition: Definition | None = vars(tool).get(CACHED_DEFINITION)
     is_cached = definition is not None and definition.tool is tool
     # The options are compared each time, because one may be a property or be set on the class.
-    if definition is not None and is_cached and definition.options == read_options(tool):
+    if definition is not None and is_cached and definition.options == option_tuple(tool):
         return definition
     with naming_errors(tool.name):
         if not is_cached:  # a property may later leave the allowed range, as a time budget does

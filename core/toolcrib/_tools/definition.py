@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib._errors import ToolcribError
 from toolcrib._runtime.jobs import Mode, mode_of
-from toolcrib._schema import directives, docstrings
+from toolcrib._schema import docstrings
 from toolcrib._schema.fields import is_pydantic, is_record
 from toolcrib._schema.hints import UnresolvedNameError
 from toolcrib._schema.shape import Shape
@@ -289,6 +289,8 @@ def _annotated_args_shape(signature: Signature, name: str) -> Shape | None:
 def _shape_from(source: Any) -> Shape:
     """Return the shape of directives, or of an `Args` class."""
     if isinstance(source, str):
+        from toolcrib._schema import directives  # slow to import, and few tools have directives
+
         return Shape.with_defaults(directives.parse(source))
     if not is_record(source) and not is_pydantic(source):
         raise ToolcribError(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from toolcrib._errors import ToolcribError
 from toolcrib._schema import Schema, closed_object
-from toolcrib._schema.dialects import standard_form
 from toolcrib._schema.encoding import encode_exactly
 from toolcrib._schema.fields import FieldError
 from toolcrib._schema.hints import UnresolvedNameError
@@ -37,7 +36,7 @@ class _Schemas:
     @functools.cached_property
     def is_valid_output(self) -> Callable[[Any], bool]:
         try:
-            return Shape(standard_form(encode_exactly(self.output or {}))).validator.is_valid
+            return _raw_shape(encode_exactly(self.output or {})).validator.is_valid
         except ToolcribError:  # a hand-written output schema that cannot be used
             return lambda _: True
 
@@ -107,7 +106,7 @@ class ToolDescriptor:
         with naming_errors(name):
             original = _read_schema(schema)
             output = None if output_schema is None else _read_schema(output_schema)
-            shape = Shape(standard_form(original), original=original)
+            shape = _raw_shape(original)
             descriptor = cls(name, description, **options)
             check_examples(traits_of(descriptor).examples, shape)
         _set_schemas(descriptor, shape, lambda: output)
@@ -272,6 +271,13 @@ def _shape_of_parameters(name: str, parameters: tuple["ToolParameter", ...]) -> 
 
     with naming_errors(name):
         return Shape.with_defaults(build_schema(parameters))
+
+
+def _raw_shape(schema: Schema) -> Shape:
+    """Return the shape of a schema that was written by hand, in any dialect."""
+    from toolcrib._schema.dialects import standard_form  # slow to import, and typed tools need none
+
+    return Shape(standard_form(schema), original=schema)
 
 
 def _read_schema(source: Mapping[str, Any] | str | bool) -> Schema:

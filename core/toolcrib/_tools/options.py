@@ -60,12 +60,13 @@ class OptionValues(NamedTuple):
 
 OPTION_NAMES = tuple(_Attributes.__annotations__)
 
-_get_options = operator.attrgetter(*OptionValues._fields)
+# Returns a tool's options as a plain tuple, which is equal to their `OptionValues`.
+option_tuple = operator.attrgetter(*OptionValues._fields)
 
 
 def read_options(tool: object) -> OptionValues:
     """Return the current values of a tool's options."""
-    return OptionValues._make(_get_options(tool))
+    return OptionValues._make(option_tuple(tool))
 
 
 def check_options(options: Mapping[str, Any]) -> None:
