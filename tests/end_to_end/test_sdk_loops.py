@@ -43,7 +43,11 @@ def pyright(tmp_path_factory):
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("mode", ["standard", "strict"])
 def test_pyright_finds_the_marked_mistakes_and_no_others(pyright, mode):
-    programs = [HERE / "typed_sdks.py", EXAMPLES / "openai_loop.py", EXAMPLES / "anthropic_loop.py"]
+    programs = [
+        HERE / "typed_sdks.py",
+        *EXAMPLES.glob("openai_*.py"),
+        *EXAMPLES.glob("anthropic_*.py"),
+    ]
     marked = set()
     for program in programs:
         shutil.copy(program, ".")
