@@ -1,6 +1,8 @@
-"""A loop on the official anthropic SDK: python anthropic_loop.py MODEL
+"""Give a tool to a model with the official Anthropic SDK.
 
-It reads ANTHROPIC_API_KEY, and ANTHROPIC_BASE_URL for any compatible server.
+Usage: python anthropic_loop.py MODEL
+
+The SDK reads ANTHROPIC_API_KEY. To use a compatible server, also set ANTHROPIC_BASE_URL.
 """
 
 import asyncio
@@ -19,6 +21,7 @@ def get_tide(port: str) -> str:
 
 
 async def ask(model: str, question: str) -> str:
+    """Run the model's tool calls until it makes no more, and return its answer."""
     executor = Executor([get_tide])
     tools = executor.schemas("anthropic", strict=True)
     messages: list[MessageParam] = [{"role": "user", "content": question}]
@@ -27,7 +30,8 @@ async def ask(model: str, question: str) -> str:
             reply = await client.messages.create(
                 model=model, max_tokens=1024, messages=messages, tools=tools
             )
-            if not (results := await executor.respond(reply, "anthropic")):
+            results = await executor.respond(reply, "anthropic")
+            if not results:
                 return "".join(block.text for block in reply.content if block.type == "text")
             messages += [reply.to_param(), *results]
 

@@ -1,9 +1,17 @@
-"""A toolset that a real model uses: python docs/examples/assistant.py"""
+"""An agent that answers a question with the two tools of a toolset.
 
+Usage: python assistant.py
+
+It needs the agent and local plugins. The first run downloads the embedded model.
+"""
+
+import operator
 from typing import Annotated, Literal
 
 from toolcrib import ToolCallStarting, ToolError, ToolRegistry, ToolSet, tool
 from toolcrib_agent import Agent, Model, Run
+
+OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
 class AssistantTools(ToolSet):
@@ -22,21 +30,21 @@ class AssistantTools(ToolSet):
         """Calculate a math result from two numbers and an operator."""
         if op == "/" and b == 0:
             raise ToolError("Cannot divide by zero.")
-        result = a + b if op == "+" else a - b if op == "-" else a * b if op == "*" else a / b
-        return f"Result: {result}"
+        return f"Result: {OPERATIONS[op](a, b)}"
 
 
-def show(event: ToolCallStarting) -> None:
+def show_call(event: ToolCallStarting) -> None:
     print(f"-> calling {event.call.name}({event.call.arguments})")
 
 
 def ask(model: str | Model) -> Run:
+    """Ask the model a question that needs both tools."""
     agent = Agent(
         model,
         tools=ToolRegistry([AssistantTools()]),
         system_prompt="You are a helpful assistant. Use tools to answer.",
     )
-    agent.on(ToolCallStarting, show)
+    agent.on(ToolCallStarting, show_call)
     return agent.run_sync("What is 12 times 7, and what is the weather in Tokyo?")
 
 

@@ -1,4 +1,7 @@
-"""Every way of defining a tool. This file passes `mypy --strict`."""
+"""One example of each way to define a tool. This file passes `mypy --strict`.
+
+Usage: python definitions.py
+"""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, assert_type
@@ -21,12 +24,14 @@ from toolcrib import (
 )
 
 
+# A function. The schema comes from its annotations.
 @tool
 def get_weather(city: Annotated[str, "City name"], days: Annotated[int, Le(14)] = 1) -> str:
     """Get the forecast for a city."""
     return f"Sunny in {city} for {days} days"
 
 
+# A toolset. Its tools share the state of one instance.
 class Notes(ToolSet):
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -43,6 +48,7 @@ class Notes(ToolSet):
         return len(self.notes)
 
 
+# A class whose parameters are the fields of its `Args` class.
 class Counter(Tool):
     name = "counter"
     description = "Increment or read a counter."
@@ -54,12 +60,15 @@ class Counter(Tool):
         amount: Annotated[int, "Step"] = 1
 
     def execute(self, args: Args) -> int:
-        self.count += args.amount if args.action == "increment" else 0
+        if args.action == "increment":
+            self.count += args.amount
         return self.count
 
 
+# A class whose parameters are written as directives. It also declares a permission.
 class Lookup(Tool):
-    name, description = "lookup", "Find a line."
+    name = "lookup"
+    description = "Find a line."
     parameter_description = """
         @param file_path string The path to the file
         @param line_number int Optional line number (default: 0)
@@ -73,6 +82,7 @@ class Lookup(Tool):
         return f"{args['file_path']}:{args['line_number']}"
 
 
+# A class whose parameters are listed in a descriptor.
 class Query(Tool):
     descriptor = ToolDescriptor(
         "query", "Run it.", [ToolParameter("sql", "The query", ParameterType.STRING)]
@@ -82,6 +92,7 @@ class Query(Tool):
         return args["sql"]
 
 
+# A JSON Schema, with a function that receives the arguments as one dict.
 def run_raw(args: dict[str, Any]) -> Any:
     return args["sql"]
 
@@ -89,10 +100,13 @@ def run_raw(args: dict[str, Any]) -> Any:
 raw = tool(
     run_raw, name="raw", description="Run it.", schema={"type": "object", "required": ["sql"]}
 )
-registry = ToolRegistry(
-    [get_weather, Notes(), Counter(), Lookup(), lazy(Query.descriptor, Query), raw]
-)
 
+# A lazy tool. `Query()` is not created until the first call.
+lazy_query = lazy(Query.descriptor, Query)
+
+registry = ToolRegistry([get_weather, Notes(), Counter(), Lookup(), lazy_query, raw])
+
+# Decorated functions and methods keep their types, and can still be called directly.
 assert_type(get_weather("Oban"), str)
 assert_type(Notes().add_note("milk", ToolContext("ada")), str)
 assert_type(Notes().count(ToolContext()), int)

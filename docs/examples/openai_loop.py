@@ -1,6 +1,8 @@
-"""A loop on the official openai SDK: python openai_loop.py MODEL
+"""Give a tool to a model with the official OpenAI SDK.
 
-It reads OPENAI_API_KEY, and OPENAI_BASE_URL for any compatible server.
+Usage: python openai_loop.py MODEL
+
+The SDK reads OPENAI_API_KEY. To use a compatible server, also set OPENAI_BASE_URL.
 """
 
 import asyncio
@@ -20,6 +22,7 @@ def get_tide(port: str) -> str:
 
 
 async def ask(model: str, question: str) -> str:
+    """Run the model's tool calls until it makes no more, and return its answer."""
     executor = Executor([get_tide])
     tools = executor.schemas("openai-chat", strict=True)
     messages: list[ChatCompletionMessageParam] = [{"role": "user", "content": question}]
@@ -29,9 +32,10 @@ async def ask(model: str, question: str) -> str:
                 model=model, messages=messages, tools=tools
             )
             reply = response.choices[0].message
-            if not (results := await executor.respond(response, "openai-chat")):
+            results = await executor.respond(response, "openai-chat")
+            if not results:
                 return reply.content or ""
-            # The SDK's types do not allow its own reply in a request, so send the reply's JSON.
+            # The SDK's request types do not accept its reply object, so convert it to a dict.
             messages.append(json.loads(reply.to_json()))
             messages += results
 
