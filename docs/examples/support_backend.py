@@ -1,6 +1,6 @@
-"""A support back end that speaks AG-UI: users, images, approvals and saved conversations.
+"""An AG-UI back end for a support chat, with logins, images, approvals and saved conversations.
 
-docs/web.md says how to start it, and what its two routes take.
+docs/web.md explains how to start it, and describes its two routes.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ FOLDER.mkdir(mode=0o700, exist_ok=True)
 @dataclass
 class Customer:
     name: str
-    orders: dict[str, int]  # the price of each
+    orders: dict[str, int]  # the price of each order, by its id
 
 
 @tool(approval=True)
@@ -68,7 +68,7 @@ LoggedIn = Annotated[Customer, Depends(log_in)]
 
 
 def file_of(customer: Customer, thread_id: str) -> Path:
-    """The name depends on the customer, so no thread id leads to another customer's file."""
+    """Return a conversation's file. No thread id can lead to another customer's file."""
     key = json.dumps([customer.name, thread_id]).encode()
     return FOLDER / f"{hashlib.sha256(key).hexdigest()}.json"
 
