@@ -1,4 +1,4 @@
-"""Calling the functions that a program gives to an agent or a strategy."""
+"""Calling the functions that a program passes to an agent or a strategy."""
 
 import asyncio
 import inspect
@@ -9,7 +9,7 @@ from toolcrib import ToolContext, ToolcribError
 from toolcrib_agent._signatures import signature_of
 
 
-async def call_back(function: Callable[..., Any], *arguments: Any, within: ToolContext) -> Any:
+async def run_callback(function: Callable[..., Any], *arguments: Any, within: ToolContext) -> Any:
     """Call an async function, or a sync one in a thread, and return its result.
 
     The calls and the runs that the function starts inherit the context `within`.

@@ -1,7 +1,7 @@
 """Keeping requests within a model's context window, by sending notes in place of old results.
 
 Only what is sent changes. The run's history stays whole, and every call keeps its result message,
-so providers' rules on pairing hold.
+because providers refuse a call that has no result.
 """
 
 import json
@@ -29,8 +29,8 @@ _READER = "read_result"
 class ContextWindow:
     """Sends the requests of one run to one model, and clears results from them as needed.
 
-    Each clearing changes the start of the request, which costs the provider's prompt cache. So
-    results are cleared in large steps, and stay cleared.
+    Each clearing changes the start of the request, which invalidates the provider's prompt cache.
+    So results are cleared in large steps, and stay cleared.
 
     Args:
         tokens: The agent's `context_tokens`. If it is None, nothing is measured or cleared until
@@ -58,7 +58,7 @@ class ContextWindow:
             try:
                 reply = await model.reply(fitted)
             except ContextOverflowError as error:
-                self._catch_up(request)
+                self._add_new_messages(request)
                 self._learn_limit()
                 if not self._clear_anything(self._bytes // 2, request.executor, first_message):
                     raise
@@ -70,7 +70,7 @@ class ContextWindow:
 
     def _fit(self, request: ModelRequest, first_message: int) -> ModelRequest:
         """Return the request as it is to be sent."""
-        self._catch_up(request)
+        self._add_new_messages(request)
         while self._limit and self._estimate() > self._limit * _NEARLY_FULL:
             # Up to a whole multiple of the step, so that a chat's next run clears the same results.
             step = _step(self._limit)
@@ -85,8 +85,8 @@ class ContextWindow:
                 )
         return attrs.evolve(request, messages=list(self._messages))
 
-    def _catch_up(self, request: ModelRequest) -> None:
-        """Take in the messages that the history has gained."""
+    def _add_new_messages(self, request: ModelRequest) -> None:
+        """Copy and measure the messages that were added since the last request."""
         if not self._messages:
             tools = json.dumps(request.executor.schemas("openai-chat"), ensure_ascii=False)
             self._bytes = _text_bytes(tools) + _text_bytes(request.system_prompt or "")
@@ -108,7 +108,7 @@ class ContextWindow:
             self._limit = min(self._estimate(), self._limit or self._estimate())
 
     def _clear_anything(self, amount: int, executor: Executor, first_message: int) -> bool:
-        """Clear what the model will miss least. Return whether there was anything."""
+        """Clear what the model needs least. Return whether anything could be cleared."""
         return (
             self._clear(amount, self._first_unread(first_message), executor)
             or self._clear(amount, self._newest_result(first_message), executor, is_unread=True)

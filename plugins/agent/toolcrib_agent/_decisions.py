@@ -1,4 +1,4 @@
-"""What a person decides about the calls of a paused run, and using that decision only once."""
+"""Decisions about the calls of a paused run, and making sure that each is used only once."""
 
 import contextlib
 import threading
@@ -8,30 +8,40 @@ from typing import Any
 import attrs
 
 from toolcrib import ErrorKind, Executor, ToolCall, ToolcribError, ToolResult, to_jsonable
-from toolcrib_agent._history import MAY_HAVE_RUN, answering, unfinished
+from toolcrib_agent._history import MAY_HAVE_RUN, placeholder_result, result_message
 from toolcrib_agent._run import Run
 
 
 @attrs.frozen
 class Edit:
-    """Approve a call with these arguments in the place of its own. The model is told."""
+    """A decision that approves a pending call with different arguments.
+
+    The model is told that the arguments were changed.
+
+    Attributes:
+        arguments: The complete new arguments. They must be valid for the tool.
+    """
 
     arguments: Mapping[str, Any]
 
 
 @attrs.frozen
 class Reject:
-    """Refuse a call, and tell the model why."""
+    """A decision that refuses a pending call. The tool does not run.
+
+    Attributes:
+        reason: The explanation that the model receives.
+    """
 
     reason: str
 
 
 @attrs.frozen
 class Respond:
-    """Supply a call's result yourself. The tool does not run.
+    """A decision that supplies a pending call's result. The tool does not run.
 
     Attributes:
-        value: What the tool might have returned: text, a structure, an `Attachment`, or a
+        value: Anything that a tool can return: text, a structure, an `Attachment`, or a
             `ToolResult`, which can also report a failure.
     """
 
@@ -39,13 +49,15 @@ class Respond:
 
 
 Decision = bool | Edit | Reject | Respond
+"""What to do with a pending call. `True` approves it as it was shown, and `False` refuses it."""
+
 Decisions = Mapping[Any, Decision]  # by call id
 
-_deciding = threading.Lock()  # event loops take it, so nothing may block while it is held
+_claim_lock = threading.Lock()  # Event loops take this lock, so never block while holding it.
 
 
 async def check_decisions(run: Run[Any], decisions: Decisions, executor: Executor) -> None:
-    """Raise if a decision is missing or wrong, while the run can still be resumed again."""
+    """Raise if a decision is missing or invalid. The run is not changed, so it can be retried."""
     waiting = {call.id: call for call in run.pending}
     for call_id, decision in decisions.items():
         if call_id not in waiting:
@@ -63,25 +75,25 @@ async def check_decisions(run: Run[Any], decisions: Decisions, executor: Executo
             raise ToolcribError(
                 f'The response for "{call_id}" must be a result, not a call or a pending result.'
             )
-    if lacking := [
-        f'"{key}" ({call.name})' for key, call in waiting.items() if key not in decisions
-    ]:
-        raise ToolcribError(f"A decision is missing for {', '.join(lacking)}. Nothing was run.")
+    missing = [f'"{key}" ({call.name})' for key, call in waiting.items() if key not in decisions]
+    if missing:
+        raise ToolcribError(f"A decision is missing for {', '.join(missing)}. Nothing was run.")
     for call_id, decision in decisions.items():
         if decision is True or isinstance(decision, Edit | Respond):
             call = waiting[call_id]
             arguments = decision.arguments if isinstance(decision, Edit) else call.arguments
-            if fault := await _fault_of(call.name, arguments, executor):
-                raise ToolcribError(f'Nothing was run, because "{call_id}" is not valid. {fault}')
+            if problem := await _validation_error(call.name, arguments, executor):
+                raise ToolcribError(f'Nothing was run, because "{call_id}" is not valid. {problem}')
 
 
 def _is_final(value: Any) -> bool:
+    """Return whether a value is a result, rather than a call or a pending result."""
     if isinstance(value, ToolResult):
         return value.error != ErrorKind.PENDING and not isinstance(value.value, ToolCall)
     return not isinstance(value, ToolCall)
 
 
-async def _fault_of(name: str, arguments: Any, executor: Executor) -> str | None:
+async def _validation_error(name: str, arguments: Any, executor: Executor) -> str | None:
     """Return why the call cannot run with these arguments, or None if it can."""
     try:
         arguments = to_jsonable(arguments)
@@ -94,26 +106,30 @@ async def _fault_of(name: str, arguments: Any, executor: Executor) -> str | None
 
 
 @contextlib.contextmanager
-def taking_over(run: Run[Any]) -> Iterator[Callable[[Run[Any]], None]]:
-    """Claim a run for one resumption, and yield a function that records the outcome."""
+def claim_run(run: Run[Any]) -> Iterator[Callable[[Run[Any]], None]]:
+    """Claim a run and its file for one resumption.
+
+    Yields:
+        A function that writes the resumed run to the file, and releases the file's lock.
+    """
     mark = run._bookmark
     waiting = _waiting_ids(run)
     with contextlib.ExitStack() as stack:
         if file := mark.file:
             stack.enter_context(file.locked())
             file.check_unchanged()
-        with _deciding:
+        with _claim_lock:
             mark.check_undecided()
             mark.is_decided = bool(waiting)
         if file and waiting:
             try:
-                file.write(_after_a_crash(run, waiting))
+                file.write(_with_calls_interrupted(run, waiting))
             except BaseException:
                 mark.is_decided = False  # nothing has run, so the run can be resumed again
                 raise
 
         def record(outcome: Run[Any]) -> None:
-            with stack:  # handlers of the run's end may save it too
+            with stack:  # Release the lock, because handlers of `RunEnded` may save the run too.
                 if file:
                     file.write(outcome)
 
@@ -127,10 +143,10 @@ def _waiting_ids(run: Run[Any]) -> set[str | None]:
     return pending & {call.id for call in place.calls} if place else set()
 
 
-def _after_a_crash(run: Run[Any], waiting: set[str | None]) -> Run[Any]:
-    """Return what the file must say from before the calls start until their results are in it."""
+def _with_calls_interrupted(run: Run[Any], waiting: set[str | None]) -> Run[Any]:
+    """Return the run to store while its calls are running, so that a crash cannot repeat them."""
     messages = [
-        answering(unfinished(message.result.call, MAY_HAVE_RUN))
+        result_message(placeholder_result(message.result.call, MAY_HAVE_RUN))
         if message.result and message.result.call.id in waiting
         else message
         for message in run.messages

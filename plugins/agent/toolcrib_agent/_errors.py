@@ -1,4 +1,4 @@
-"""Exceptions that end a run. None of them loses it."""
+"""The exceptions that end a run. Each one carries the run so far."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,21 +7,25 @@ from toolcrib import ToolcribError
 if TYPE_CHECKING:
     from toolcrib_agent._run import Run
 
-RUN_SO_FAR = "_toolcrib_run"  # set on any exception that ends a run
+RUN_SO_FAR = "_toolcrib_run"  # the attribute that is set on any exception that ends a run
 
 
 class _EndsRun(Exception):
     @property
     def run(self) -> "Run[Any] | None":
-        """The run so far, if the error ended one."""
+        """The run so far, or None if the error was raised outside a run."""
         return getattr(self, RUN_SO_FAR, None)
 
 
 class ModelError(_EndsRun):
-    """A model could not be reached or loaded, or refused the request.
+    """A model could not be reached or loaded, refused the request, or gave no usable answer.
+
+    Args:
+        message: What went wrong.
+        status: The HTTP status of the server's reply, if it was an error status.
 
     Attributes:
-        status: The HTTP status of the refusal, if there was one.
+        status: The HTTP error status, or None if there was none.
     """
 
     def __init__(self, message: str, status: int | None = None) -> None:
@@ -32,9 +36,10 @@ class ModelError(_EndsRun):
 class ContextOverflowError(ModelError):
     """The request is too large for the model, or for the agent's `context_tokens`.
 
-    A provider raises it to have older tool results left out. A run raises it if that is not enough.
+    When a model raises it, the agent leaves out older tool results and tries again. The run raises
+    it only if that is not enough.
     """
 
 
 class StrategyError(_EndsRun, ToolcribError):
-    """A strategy's graph is faulty, or a run cannot go on in it."""
+    """A strategy's graph is invalid, or a run cannot continue in it."""

@@ -35,13 +35,13 @@ def public_form(value: Any) -> Any:
 
 
 def _model_fields(model: object) -> dict[str, str | None]:
-    """A model need not have these attributes, or may keep objects of its own in them."""
+    """Return the model's provider and name. Each is None if it is missing or is not text."""
     fields = {name: getattr(model, name, None) for name in ("provider", "name")}
     return {name: value if isinstance(value, str) else None for name, value in fields.items()}
 
 
 def _exception_fields(exception: BaseException | None) -> dict[str, Any] | None:
-    """Leave out the text, which is for the operator: it may quote a URL or a provider's answer."""
+    """Return the type and status. The message may quote a URL or a provider's reply, so omit it."""
     if exception is None:
         return None
     status = exception.status if isinstance(exception, ModelError) else None

@@ -1,4 +1,4 @@
-"""What handlers are told about a run, beside the events of its calls."""
+"""The events of a run and of its model turns. The core defines the events of tool calls."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from toolcrib import ToolContext, ToolcribError
-from toolcrib_agent._chat import depth_of
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import Model
 from toolcrib_agent._run import Run
+from toolcrib_agent._run_messages import depth_of
 
 if TYPE_CHECKING:
     from toolcrib_agent._agent import Agent
@@ -17,8 +17,11 @@ if TYPE_CHECKING:
 Handler = Callable[[Any], object]
 
 
-def listed(handlers: Handler | Sequence[Handler] | None) -> list[Handler]:
-    found = [*handlers] if isinstance(handlers, Sequence) else [handlers] if handlers else []
+def handler_list(handlers: Handler | Sequence[Handler] | None) -> list[Handler]:
+    """Return an `on_event` option as a list, and raise if a handler is not callable."""
+    if not handlers:
+        return []
+    found = list(handlers) if isinstance(handlers, Sequence) else [handlers]
     if not all(map(callable, found)):
         raise ToolcribError(f"A handler of events must be a function; got {handlers!r}.")
     return found
@@ -30,7 +33,7 @@ class _RunEvent:
 
     @property
     def depth(self) -> int:
-        """0, or for an agent that runs within a tool, one more than the run around it."""
+        """How many runs enclose this one: 0 for the outermost run, and 1 for an agent in a tool."""
         return depth_of(self.context)
 
     def _toolcrib_public_form(self, value: Any) -> Any:
@@ -42,7 +45,13 @@ class _RunEvent:
 
 @attrs.frozen
 class RunStarting(_RunEvent):
-    """A run begins, or is resumed: then `prompt` is None."""
+    """A run is starting, or is being resumed.
+
+    Attributes:
+        context: The run's context.
+        prompt: The prompt as it was passed in, or None if the run is being resumed.
+        agent: The agent that runs.
+    """
 
     prompt: Any
     agent: "Agent[Any]" = attrs.field(repr=False)
@@ -50,7 +59,13 @@ class RunStarting(_RunEvent):
 
 @attrs.frozen
 class TurnStarting(_RunEvent):
-    """The model is asked for its next message. Turns count from 1."""
+    """A request is about to be sent to the model.
+
+    Attributes:
+        context: The run's context.
+        turn: The turn's number, starting from 1.
+        model: The model that is asked.
+    """
 
     turn: int
     model: Model
@@ -58,7 +73,13 @@ class TurnStarting(_RunEvent):
 
 @attrs.frozen
 class TurnCompleted(_RunEvent):
-    """The model has replied, and the calls that it asks for have yet to run."""
+    """The model has replied. The calls in its reply have not run yet.
+
+    Attributes:
+        context: The run's context.
+        turn: The turn's number, starting from 1.
+        message: The model's reply.
+    """
 
     turn: int
     message: Message
@@ -66,7 +87,13 @@ class TurnCompleted(_RunEvent):
 
 @attrs.frozen
 class TurnFailed(_RunEvent):
-    """The model has given no reply: it has failed, or the run was cancelled."""
+    """A turn ended without a reply, because the model failed or the run was cancelled.
+
+    Attributes:
+        context: The run's context.
+        turn: The turn's number, starting from 1.
+        exception: The error or the cancellation.
+    """
 
     turn: int
     exception: BaseException
@@ -74,7 +101,13 @@ class TurnFailed(_RunEvent):
 
 @attrs.frozen
 class RunEnded(_RunEvent):
-    """A run is over. If an exception ended it, `run` is the run so far."""
+    """A run has stopped, for any reason.
+
+    Attributes:
+        context: The run's context.
+        run: The run. If an exception ended it, this is the run so far.
+        exception: The exception that ended the run, or None.
+    """
 
     run: Run[Any]
     exception: BaseException | None = None

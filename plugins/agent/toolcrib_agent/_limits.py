@@ -1,4 +1,4 @@
-"""What a run may spend, and keeping count of it."""
+"""A run's limits, and counting its usage against them."""
 
 import math
 import threading
@@ -15,15 +15,16 @@ LimitName = Literal["total_tokens", "tool_calls", "seconds"]
 
 @attrs.frozen(kw_only=True)
 class Limits:
-    """The most that one run may spend, including the agents within its tools. None is no limit.
+    """The maximum tokens, tool calls and time for one run. A field that is None sets no limit.
 
-    A run that reaches a limit stops with `stop == "limit"`, and can be resumed.
+    Agents that run inside the run's tools count too. A run that reaches a limit stops with
+    `stop == "limit"`, and can be resumed.
 
-    Args:
-        total_tokens: Input and output tokens, summed over all turns. They are checked between
+    Attributes:
+        total_tokens: The input and output tokens of all turns together. They are checked between
             turns, so the last turn can go over.
         tool_calls: How many calls may run. Further calls wait until the run is resumed.
-        seconds: The run's deadline, which also ends a turn or a call that is in progress.
+        seconds: How long the run may be active. A turn or a call in progress is then cancelled.
 
     Raises:
         ToolcribError: A limit is not a positive number. Only `tool_calls` may be 0.
@@ -134,6 +135,7 @@ class Budget:
                 budget.blocked_by = name
 
     def _outwards(self) -> Iterator["Budget"]:
+        """Yield this budget, and then those of the enclosing runs."""
         yield self
         if self._outer is not None:
             yield from self._outer._outwards()

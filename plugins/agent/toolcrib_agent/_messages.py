@@ -1,4 +1,4 @@
-"""A conversation, in no provider's terms."""
+"""The messages of a conversation, in a form that does not depend on the provider."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from toolcrib import Attachment, ToolCall, ToolcribError, ToolResult, to_jsonabl
 
 @attrs.frozen
 class Usage:
-    """Tokens, as the provider counts them.
+    """Token counts, as the provider reports them. Add two with `+`.
 
     Attributes:
         input_tokens: All of the input, including what was read from or written to a cache.
@@ -34,7 +34,7 @@ class Usage:
         )
 
 
-Ending = Literal["end", "length", "refusal", "pause"]
+ReplyStop = Literal["end", "length", "refusal", "pause"]
 
 
 def _as_tuple(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
@@ -45,17 +45,21 @@ def _as_tuple(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
     return tuple(attachments)
 
 
-@attrs.frozen(slots=False)  # which is quicker to make
+@attrs.frozen(slots=False)  # Without slots, an instance is faster to create.
 class Message:
     """One message of a conversation.
 
     Attributes:
-        attachments: The images and documents of a user message. A tool's are in its `result`.
-        calls: The calls that an assistant message asks for.
-        result: The result that a tool message carries. The model reads the message's `content`.
-        usage: What an assistant message cost.
-        stop: Why it ended: "length" is the token limit, and after "pause" the model is asked again.
-        native: The provider's own JSON for the message, under a key that only that provider uses.
+        role: Who the message is from: `"user"`, `"assistant"` or `"tool"`.
+        content: The text. In a tool message, this is what the model reads as the result.
+        calls: The tool calls in an assistant message.
+        result: The result in a tool message.
+        usage: The tokens of the turn that produced an assistant message.
+        stop: Why an assistant message ended. `"end"` is normal, `"length"` is the token limit, and
+            `"refusal"` is a refusal or a filter. After `"pause"`, the model is asked to continue.
+        native: The provider's own JSON for the message, such as reasoning state. It is stored
+            under a key that only that provider uses.
+        attachments: The files in a user message. A tool's files are in its `result`.
     """
 
     role: Literal["user", "assistant", "tool"]
@@ -63,7 +67,7 @@ class Message:
     calls: Sequence[ToolCall] = attrs.field(default=(), kw_only=True)
     result: ToolResult | None = attrs.field(default=None, kw_only=True, repr=False)
     usage: Usage = attrs.field(default=Usage(), kw_only=True, repr=False)
-    stop: Ending = attrs.field(default="end", kw_only=True, repr=False)
+    stop: ReplyStop = attrs.field(default="end", kw_only=True, repr=False)
     native: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, repr=False)
     attachments: Sequence[Attachment] = attrs.field(
         default=(), converter=_as_tuple, kw_only=True, repr=False
@@ -71,6 +75,7 @@ class Message:
 
 
 def as_message(item: Message | Mapping[str, Any]) -> Message:
+    """Return an item of a history as a `Message`, or raise if it is not a valid one."""
     if isinstance(item, Message) and item.role in ("user", "assistant", "tool"):
         return item
     if (
@@ -102,7 +107,7 @@ def user_message(prompt: Any) -> Message | None:
 
 
 def as_text(value: Any) -> str:
-    """Any input as a model reads it: a typed value is JSON."""
+    """Return a value as text for a model. A typed value becomes JSON."""
     if value is None or isinstance(value, Message):
         return value.content if value else ""
     try:

@@ -1,4 +1,4 @@
-"""The seam between an agent and a model."""
+"""The interface between an agent and a model, and finding a provider by name."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol
@@ -14,13 +14,16 @@ CHOICES = ("auto", "none", "required")
 
 @attrs.frozen
 class ModelRequest:
-    """One turn.
+    """Everything that a `Model` needs to produce one reply.
 
     Attributes:
-        messages: Each call in them is directly followed by its result. The list grows with the run.
-        executor: Its `schemas`, `parse_calls` and `render_results` speak each provider's format.
-        tool_choice: "auto", "none", "required", or the name of the tool to call.
-        on_text: If the run is streamed, a function to await with each new piece of the answer.
+        system_prompt: The system prompt, or None.
+        messages: The conversation. Each call is directly followed by its result. The list grows as
+            the run continues, so copy it if you keep it.
+        executor: Holds the tools. Its methods `schemas`, `parse_calls` and `render_results` convert
+            to and from each provider's format.
+        tool_choice: `"auto"`, `"none"`, `"required"`, or the name of the tool to call.
+        on_text: In a streamed run, a function to await with each new piece of text. Otherwise None.
         context: The run's context, with its `caller` and `deps`.
     """
 
@@ -36,17 +39,31 @@ class ModelRequest:
 
 
 class Model(Protocol):
-    """A `toolcrib.models` entry point is a factory `(name, **options) -> Model`.
+    """The interface that an agent needs from a language model.
 
-    If a model has the attributes `provider` and `name`, traces show them.
+    To make a model available as `PROVIDER:NAME`, add an entry point to the group `toolcrib.models`.
+    It must point to a factory that takes `(name, **options)` and returns the model. If a model has
+    the attributes `provider` and `name`, traces show them.
+
+    ```python
+    class Parrot:
+        async def reply(self, request: ModelRequest) -> Message:
+            return Message("assistant", request.messages[-1].content)
+    ```
     """
 
     async def reply(self, request: ModelRequest, /) -> Message:
-        """The assistant's next message. A failure raises `ModelError`."""
+        """Return the assistant's next message.
+
+        Raises:
+            ContextOverflowError: The request is too large. The agent then tries a smaller one.
+            ModelError: The request failed for any other reason.
+        """
         ...
 
 
 def as_model(model: str | Model, options: Mapping[str, Any] | None = None) -> Model:
+    """Return the model that a `PROVIDER:NAME` string names, or check a model object."""
     if isinstance(model, str):
         return _find(model, options or {})
     if not callable(getattr(model, "reply", None)):
@@ -59,7 +76,7 @@ def as_model(model: str | Model, options: Mapping[str, Any] | None = None) -> Mo
 
 
 def _find(spec: str, options: Mapping[str, Any]) -> Model:
-    """Only this provider is imported."""
+    """Create the model for `PROVIDER:NAME`. No other provider is imported."""
     import importlib.metadata
 
     provider, _, name = spec.partition(":")

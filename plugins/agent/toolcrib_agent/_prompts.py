@@ -1,4 +1,4 @@
-"""Making messages from what a program passes in, so that attachments stay attachments."""
+"""Converting prompts and history items to messages, and keeping their attachments as files."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -10,7 +10,7 @@ def real_name(name: str, tools: ToolRegistry) -> str:
 
 
 def under_all_names(request: PermissionRequest) -> list[Permission]:
-    """Return the requested permission, and what it was called under each of the tool's aliases."""
+    """Return the requested permission, and the same permission for each of the tool's aliases."""
     permission = request.permission
     tool = request.call.tool
     if tool is None or permission.target != f"tool:{tool.name}":

@@ -26,7 +26,7 @@ Stop = Literal["done", "max_iterations", "limit", "paused", "interrupted", "fail
 
 
 class Place(NamedTuple):
-    """Where a run can go on: a node that asks the model, or one that runs `calls`."""
+    """The point where a run can resume: a node that asks the model, or one that runs `calls`."""
 
     nodes: Sequence[str]  # the subgraphs around the node, and then the node itself
     calls: Sequence[ToolCall] = ()
@@ -37,12 +37,14 @@ class Bookmark:
     """What a run needs to be resumed, besides its messages.
 
     Attributes:
-        place: None if the run cannot be resumed.
+        place: Where the run resumes, or None if it cannot be resumed.
+        turns: How many model turns count against `max_iterations`.
         first_message: The messages before this index are the history that the run was given.
         spent: What counts against the limits of a resumption. None if the run had no limits.
-        last_model_node: Where `validate` sends the model back to, if that is not `place`.
+        last_model_node: The node that asks again if `validate` rejects the answer, unless that
+            is `place`.
         file: The file that the run was loaded from, or first saved to.
-        is_decided: The run had waiting calls, and has been resumed.
+        is_decided: Whether the run had waiting calls and has been resumed.
     """
 
     place: Place | None = None
@@ -57,22 +59,22 @@ class Bookmark:
         if self.is_decided:
             raise ToolcribError(
                 "This run has been resumed already, so its calls would run twice. "
-                "Use the run that resuming it gave."
+                "Use the run that resume() returned."
             )
 
 
 @attrs.frozen
 class Run(Generic[Output]):
-    """The outcome of a prompt.
+    """The outcome of running an agent on a prompt.
 
     Attributes:
-        output: The answer. Before the run is done: the model's last text, or None if it is typed.
-            An agent with `validate` gives "" instead of text that has not passed it.
-        stop: "done", "max_iterations", "limit", or "paused" when a call waits for a decision.
-            A run that an exception ended is "interrupted" or "failed".
-        usage: The tokens of this run, and of the agents that ran within its tools.
-        messages: The whole conversation, fit to be passed as `history`.
-        limit: If `stop` is "limit", which one: "total_tokens", "tool_calls" or "seconds".
+        output: The answer. If the run is not done, it is the model's last text. It is then None
+            if the agent has an `output` type, and otherwise `""` if the agent has `validate`.
+        stop: Why the run stopped: `"done"`, `"max_iterations"`, `"limit"`, or `"paused"` if a call
+            waits for a decision. After an exception, it is `"interrupted"` or `"failed"`.
+        usage: The tokens of this run, including those of agents that ran inside its tools.
+        messages: The whole conversation. You can pass it to another run as `history`.
+        limit: If `stop` is `"limit"`, which one: `"total_tokens"`, `"tool_calls"` or `"seconds"`.
     """
 
     output: Output
@@ -92,42 +94,75 @@ class Run(Generic[Output]):
     @property
     def pending(self) -> list[ToolCall]:
         """The calls that wait for a decision, with the arguments that they would run with."""
-        waiting = {call.id for call in place.calls} if (place := self._bookmark.place) else set()
-        asked = (r.requests[-1].call for r in self.results if r.requests and r.call.id in waiting)
-        return [ToolCall(call.name, call.arguments, call.id) for call in asked]
+        place = self._bookmark.place
+        if place is None:
+            return []
+        waiting = {call.id for call in place.calls}
+        shown = (r.requests[-1].call for r in self.results if r.requests and r.call.id in waiting)
+        return [ToolCall(call.name, call.arguments, call.id) for call in shown]
 
     @staticmethod
     def from_error(error: BaseException) -> "Run[Any] | None":
-        """The run that an exception ended, be it a cancellation, a timeout or Ctrl-C."""
+        """Return the run that an exception ended, or None if it did not end one.
+
+        This works for any exception, including a cancellation, a timeout and `KeyboardInterrupt`.
+        """
         run: Run[Any] | None = getattr(error, RUN_SO_FAR, None)
         return run or getattr(error.__cause__ or error.__context__, RUN_SO_FAR, None)
 
     def to_json(self) -> str:
-        """Return the run as JSON text, for `from_json` to read."""
+        """Return the run as JSON text, which `from_json` can read.
+
+        Nothing prevents two copies of the text from both being resumed. If you store a paused run,
+        hand it out only once.
+
+        Raises:
+            ToolcribError: The run had waiting calls, and has already been resumed.
+        """
         from toolcrib_agent._run_json import dumps
 
         return dumps(self)
 
     @staticmethod
     def from_json(text: str | bytes) -> "Run[Any]":
-        """Read what `to_json` wrote. Typed values come back as plain JSON values."""
+        """Read a run from the text that `to_json` returned. Typed values come back as plain JSON.
+
+        Raises:
+            ToolcribError: The text is not a saved run, is damaged, or is from a newer release.
+        """
         from toolcrib_agent._run_json import loads
 
         return loads(text, "The text")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the run to a file. `Agent.resume` keeps the run's first file up to date."""
+        """Write the run to a JSON file, atomically. Only the file's owner can read it.
+
+        `Agent.resume` updates the file that the run was loaded from or first saved to, so that its
+        pending calls cannot run twice.
+
+        Raises:
+            ToolcribError: The file cannot be written, the run in it is being resumed, or this run
+                had waiting calls and has already been resumed.
+        """
         from toolcrib_agent._run_file import RunFile
 
-        file, first = RunFile(Path(path)), self._bookmark.file
+        file = RunFile(Path(path))
+        first = self._bookmark.file
         with file.locked():
             file.write(self)
-        if first and first.path != file.path:  # a backup is not to take the place of the file
+        if first and first.path != file.path:  # A backup copy does not become the run's file.
             self._bookmark.file = first
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Run[Any]":
-        """Read what `save` wrote. `Agent.resume` keeps the file up to date."""
+        """Read a run from a file that `save` wrote. `Agent.resume` keeps that file up to date.
+
+        Typed values come back as plain JSON values.
+
+        Raises:
+            ToolcribError: The file cannot be read, is not a saved run, is damaged, or is from a
+                newer release.
+        """
         from toolcrib_agent._run_file import RunFile
 
         return RunFile(Path(path)).read()

@@ -24,7 +24,7 @@ from toolcrib import (
     to_jsonable,
 )
 from toolcrib_agent._limits import LimitName, Spent
-from toolcrib_agent._messages import Ending, Message, Usage
+from toolcrib_agent._messages import Message, ReplyStop, Usage
 from toolcrib_agent._run import Bookmark, Place, Run, Stop
 from toolcrib_agent._structures import as_json_data
 from toolcrib_agent._values import shareable_output, shareable_value
@@ -38,7 +38,7 @@ _INVALID_ARGUMENTS = "{"
 
 
 def dumps(run: Run[Any], **more: Any) -> str:
-    """Return the run as strict JSON, with any `more` keys."""
+    """Return the run as strict JSON. Keyword arguments are added as extra keys."""
     bookmark = run._bookmark
     bookmark.check_undecided()
     spent = None if bookmark.spent is None else bookmark.spent._asdict()
@@ -63,6 +63,7 @@ def dumps(run: Run[Any], **more: Any) -> str:
 
 
 def loads(text: str | bytes, source: str) -> Run[Any]:
+    """Read a run from JSON. `source` names the text or the file in error messages."""
     try:
         saved = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
     except (ValueError, RecursionError) as error:
@@ -93,7 +94,7 @@ def _write_place(place: Place) -> Json:
 
 
 def _write_runnable_call(call: ToolCall) -> Json:
-    """Keep arguments that are not JSON invalid, or the call would run with their stand-ins."""
+    """Write a call so that invalid arguments stay invalid, rather than run with placeholders."""
     try:
         arguments = call.arguments if type(call.arguments) is str else to_jsonable(call.arguments)
     except ValueError:
@@ -208,7 +209,7 @@ def _read_message(message: Json) -> Message:
         calls=[*map(_read_call, _field(message, "calls", list, []))] or (),
         result=_read_result(message["result"]) if message["role"] == "tool" else None,
         usage=_read_usage(message),
-        stop=_choice(message.get("stop", "end"), get_args(Ending)),
+        stop=_choice(message.get("stop", "end"), get_args(ReplyStop)),
         native=_field(message, "native", dict, {}),
         attachments=_read_attachments(message),
     )

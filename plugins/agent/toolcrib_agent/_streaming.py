@@ -1,8 +1,8 @@
 """A run as an async iterator of its text and its events.
 
-The run has a task of its own, which puts items in an `Outlet`. The reader takes them out through
-a `RunStream`. Cancelling the reader therefore does not cancel the run directly: the stream cancels
-it once, and then waits for it to end in good order.
+The run has a task of its own, which puts items in a `StreamQueue`. The reader takes them out
+through a `RunStream`. Cancelling the reader therefore does not cancel the run directly: the stream
+cancels it once, and then waits for it to clean up.
 """
 
 import asyncio
@@ -24,32 +24,35 @@ _STOP_SECONDS = 10  # The executor gives a cancelled tool 5 s, which leaves as m
 _running: set[asyncio.Task[Any]] = set()
 
 
-class Outlet(asyncio.Queue[Any]):
+class StreamQueue(asyncio.Queue[Any]):
     """The text and events of a run that its reader has not finished with."""
 
     def __init__(self) -> None:
         super().__init__()
         self.observer = RunObserver()
-        self._home = asyncio.get_running_loop(), threading.get_ident()
+        self._owner_loop = asyncio.get_running_loop()
+        self._owner_thread = threading.get_ident()
 
     def post(self, event: object) -> None:
         """Add an event, from any thread. An agent within a sync tool runs on another one."""
-        loop, thread = self._home
-        if thread == threading.get_ident():
+        if self._owner_thread == threading.get_ident():
             self.observer.observe(event)
             self.put_nowait(event)
-        elif not loop.is_closed():
-            loop.call_soon_threadsafe(self.post, event)
+        elif not self._owner_loop.is_closed():
+            self._owner_loop.call_soon_threadsafe(self.post, event)
 
 
-Start = Callable[[Outlet], Coroutine[Any, Any, Run[Any]]]
+Start = Callable[[StreamQueue], Coroutine[Any, Any, Run[Any]]]
 
 
 class RunStream(Generic[Output]):
-    """A run's text, as `str` pieces, and its events. The run starts when the first is asked for.
+    """An async iterator of a run's text, as `str` pieces, and of its events.
 
-    The run stops if the stream is closed or dropped, or if its reader is cancelled while it waits
-    for an item. `async with` closes the stream.
+    `Agent.stream` returns it. The run starts when you ask for the first item. It stops if the
+    stream is closed or garbage collected, or if the reader is cancelled while it waits for an item.
+
+    Use the stream in `async with` to close it, and to wait until the run has stopped. If an
+    exception ends the run, the iteration raises it.
     """
 
     def __init__(self, start: Start) -> None:
@@ -120,15 +123,15 @@ class RunStream(Generic[Output]):
             raise cancellation
 
     def _run_so_far(self) -> Run[Any] | None:
-        return None if self._producer is None else self._producer.outlet.observer.run_so_far()
+        return None if self._producer is None else self._producer.queue.observer.run_so_far()
 
 
 class _Producer:
-    """The task of a streamed run. It must not refer to the stream, so that it can be dropped."""
+    """The task of a streamed run. It must not refer to the stream, or that is never collected."""
 
     def __init__(self, start: Start) -> None:
-        self.outlet = Outlet()
-        self.task = asyncio.create_task(start(self.outlet))
+        self.queue = StreamQueue()
+        self.task = asyncio.create_task(start(self.queue))
         self.task.add_done_callback(self._finish)
         _running.add(self.task)
         self._reader_has_item = False
@@ -141,10 +144,10 @@ class _Producer:
             raise RuntimeError("Another task is already reading this stream.")
         if self._reader_has_item:
             self._reader_has_item = False
-            self.outlet.task_done()
+            self.queue.task_done()
         self._reader_is_waiting = True
         try:
-            item = await self.outlet.get()
+            item = await self.queue.get()
         finally:
             self._reader_is_waiting = False
         self._reader_has_item = True
@@ -173,7 +176,7 @@ class _Producer:
                     cancellation = error
         if not self.task.done():
             logging.getLogger("toolcrib").warning(
-                "A streamed run has not ended %g s after it was stopped. It is left to end alone.",
+                "A streamed run has not ended %g s after it was stopped. It may still end later.",
                 _STOP_SECONDS,
             )
         return cancellation
@@ -187,7 +190,7 @@ class _Producer:
         """Cancel the run at most once, and return the time until which to wait for it."""
         if self._stop_deadline is None:
             self._stop_deadline = self.task.get_loop().time() + _STOP_SECONDS
-            if not self.outlet.observer.has_ended:  # If it has, it only waits for its handlers.
+            if not self.queue.observer.has_ended:  # If it has, it only waits for its handlers.
                 self.task.cancel()
         return self._stop_deadline
 
@@ -195,4 +198,4 @@ class _Producer:
         _running.discard(task)
         if not task.cancelled():
             task.exception()  # The reader may have left, and handlers have received it.
-        self.outlet.put_nowait(_END)
+        self.queue.put_nowait(_END)

@@ -25,14 +25,14 @@ def shareable_value(result: ToolResult) -> Any:
 
 def shareable_output(run: Run[Any]) -> Any:
     """Return `run.output` itself if no stale value is in it, and otherwise a substitute."""
-    ending = next(filter(ends_run, run.results), None) if run.stop == "done" else None
-    if ending is not None and ending.metadata.get(STALE_VALUE):
-        return ending.content
+    final_result = next(filter(ends_run, run.results), None) if run.stop == "done" else None
+    if final_result is not None and final_result.metadata.get(STALE_VALUE):
+        return final_result.content
     return _without_stale_values(run.output)
 
 
 def _without_stale_values(output: Any) -> Any:
-    """Replace the stale values in a result or a list of results, which an execute node gives."""
+    """Replace the stale values in a result or a list of results, as an execute node returns."""
     if _is_stale_result(output):
         return output.replace(value=output.content)
     if isinstance(output, list | tuple) and any(map(_is_stale_result, output)):

@@ -1,4 +1,4 @@
-"""All that a strategy is built of."""
+"""The building blocks of a strategy, which is the graph of steps that an agent follows."""
 
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._strategies.functions import node

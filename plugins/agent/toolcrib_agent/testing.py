@@ -1,4 +1,4 @@
-"""A model that says what it is told to, for tests."""
+"""A fake model for tests, which returns the replies that you give it."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -12,16 +12,32 @@ __all__ = ["ScriptedModel", "ScriptedTurn"]
 
 _Reply = str | ToolCall | Sequence[ToolCall] | Message
 ScriptedTurn = _Reply | Callable[[ModelRequest], _Reply]
+"""One reply in a script, or a function that takes the `ModelRequest` and returns the reply."""
 
 
 class ScriptedModel:
-    """Replies with each turn in order: text, calls, a `Message`, or a function of the request."""
+    """A model that returns the given replies in order. It needs no server and no API key.
+
+    ```python
+    model = ScriptedModel([ToolCall("get_tide", {"port": "Oban"}), "High tide is at two."])
+    run = Agent(model, [get_tide]).run_sync("When is high tide?")
+    ```
+
+    Args:
+        turns: The replies. Each is text, a `ToolCall`, a list of calls, a `Message`, or a function
+            that takes the `ModelRequest` and returns one of those.
+    """
 
     def __init__(self, turns: Iterable[ScriptedTurn]) -> None:
         self._turns = iter([turns] if isinstance(turns, str) else turns)
         self._ids = itertools.count(1)
 
     async def reply(self, request: ModelRequest) -> Message:
+        """Return the next reply of the script.
+
+        Raises:
+            ModelError: The script has no more replies.
+        """
         if (turn := next(self._turns, None)) is None:
             raise ModelError("The script has no more turns. End it with the final text.")
         if callable(turn):

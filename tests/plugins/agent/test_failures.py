@@ -42,7 +42,7 @@ def pauses(monkeypatch):
         (404, b"<html>No such page</html>", "answered 404: <html>"),
         (307, b"", "a redirect, which is not followed"),
         (200, b'{"error": "overloaded"}', "overloaded"),
-        (200, b'{"choices": [], "candidates": [1]}', "a reply of another form"),
+        (200, b'{"choices": [], "candidates": [1]}', "a reply in an unexpected format"),
         (200, b"", "no body"),
     ],
 )

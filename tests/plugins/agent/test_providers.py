@@ -326,7 +326,7 @@ def test_a_broken_history_is_paired_up(talk, provider, caplog):
     agent.run_sync("go", history=history)
     sent = json.dumps(server.bodies[0])
     assert ("stray" in sent, "interrupted" in sent, "odd" in sent) == (False, True, False)
-    assert "for want of a call" in caplog.text
+    assert "because no call matches" in caplog.text
 
 
 def test_an_edited_message_is_sent_as_it_is_now(talk, provider):

@@ -192,7 +192,7 @@ def test_faulty_graphs_are_refused_when_they_are_built():
     for paths, words in [
         ([START.then(ask).then(ask)], "unreachable FINISH.*start, llm_request"),
         ([], "unreachable FINISH"),
-        ([START.then(FINISH), ask.then(FINISH)], 'no way from START to the node "llm_request"'),
+        ([START.then(FINISH), ask.then(FINISH)], 'no path from START to the node "llm_request"'),
         ([START.then(ask).on_tool_call()], '"llm_request".* leads nowhere'),
         ([START.then(FINISH).then(ask)], "out of FINISH"),
         ([START.then(ask).then(ask).then(FINISH)], 'from "llm_request" that is never taken'),

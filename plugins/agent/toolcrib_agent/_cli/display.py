@@ -1,16 +1,16 @@
-"""Showing a run as it goes, on stderr."""
+"""Showing a run's progress on stderr."""
 
 import json
 from typing import Any
 
 from toolcrib import ToolCallCompleted, ToolCallFailed, ToolCallProgress, ToolCallStarting
 from toolcrib.cli import echo
-from toolcrib_agent._chat import depth_of
 from toolcrib_agent._messages import as_text
 from toolcrib_agent._run import Run
+from toolcrib_agent._run_messages import depth_of
 
 _LONGEST_LINE = 400
-_ENDINGS = {
+_STOP_MESSAGES = {
     "refusal": "The model refused, or its provider's filter stopped it.",
     "length": "The answer is incomplete.",
 }
@@ -30,29 +30,30 @@ def show_call(event: CallEvent) -> None:
             arguments = call.arguments
             if not isinstance(arguments, str):
                 arguments = json.dumps(arguments, ensure_ascii=False, default=str)
-            note(f"-> {call.name}({arguments})", depth, fg="cyan")
+            print_note(f"-> {call.name}({arguments})", depth, fg="cyan")
         case ToolCallProgress(done=done, total=total, message=text):
             share = done if total is None else f"{done}/{total}"
-            note(f".. {call.name}: {share} {text or ''}", depth, dim=True)
+            print_note(f".. {call.name}: {share} {text or ''}", depth, dim=True)
         case ToolCallCompleted(result=result):
-            note(f"<- {call.name}: {result.content}", depth, fg="green")
+            print_note(f"<- {call.name}: {result.content}", depth, fg="green")
         case ToolCallFailed(result=result):
-            note(f"<- {call.name} ({result.error}): {result.content}", depth, fg="red")
+            print_note(f"<- {call.name} ({result.error}): {result.content}", depth, fg="red")
 
 
-def note(text: str, depth: int = 0, **style: Any) -> None:
+def print_note(text: str, depth: int = 0, **style: Any) -> None:
+    """Print text to stderr as one line of limited length, indented by the run's depth."""
     line = " ".join(text.split())
     line = line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
     echo("   " * depth + line, err=True, **style)
 
 
-def shortfall(run: Run[Any]) -> str | None:
-    """Return why a run that ended without an exception has no whole answer, or None if it has."""
+def missing_answer_reason(run: Run[Any]) -> str | None:
+    """Return why a run has no complete answer, or None if it has one."""
     if run.stop == "max_iterations":
         return "The model had no answer within its turns (--max-iterations)."
     if run.limit is not None:
         return f"The run was stopped at its limit of {_LIMITS[run.limit]}."
-    ending = next(message for message in reversed(run.messages) if message.role == "assistant").stop
-    if ending in _ENDINGS:
-        return _ENDINGS[ending]
+    stop = next(message for message in reversed(run.messages) if message.role == "assistant").stop
+    if stop in _STOP_MESSAGES:
+        return _STOP_MESSAGES[stop]
     return None if as_text(run.output).strip() else "The model said nothing."

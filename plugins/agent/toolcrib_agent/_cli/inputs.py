@@ -1,4 +1,4 @@
-"""What a user gives to `toolcrib run` beside the prompt: piped text and attached files."""
+"""The other inputs of `toolcrib run`: piped text and attached files."""
 
 import contextlib
 import json
@@ -7,28 +7,28 @@ import sys
 from pathlib import Path
 
 from toolcrib import Attachment, ToolcribError
-from toolcrib_agent._cli.display import note
+from toolcrib_agent._cli.display import print_note
 
 _MAX_PIPED_MEGABYTES = 10
 _MAX_FILE_MEGABYTES = 100
-_PATIENCE_SECONDS = 5
+_WAIT_SECONDS = 5
 
 
-def read_piped(*, is_asked_for: bool, is_needed: bool) -> str:
+def read_piped(*, is_requested: bool, is_required: bool) -> str:
     """Return the text on stdin, or "" if there is none.
 
     Args:
-        is_asked_for: The user has written `-`, so read even from a terminal.
-        is_needed: There is no other prompt, so wait however long the input takes.
+        is_requested: The user has written `-`, so read even from a terminal.
+        is_required: There is no other prompt, so wait however long the input takes.
     """
-    if sys.stdin.isatty() and not is_asked_for:
+    if sys.stdin.isatty() and not is_requested:
         return ""
     # A parent program may pass on a pipe that it never writes to or closes.
-    with contextlib.suppress(OSError, ValueError):  # Windows cannot tell
-        may_skip = not is_asked_for and not is_needed
-        if may_skip and not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
-            note(
-                f"Warning: no input came within {_PATIENCE_SECONDS} seconds, so none is used. "
+    with contextlib.suppress(OSError, ValueError):  # Windows cannot use select on a pipe.
+        may_skip = not is_requested and not is_required
+        if may_skip and not select.select([sys.stdin], [], [], _WAIT_SECONDS)[0]:
+            print_note(
+                f"Warning: no input came within {_WAIT_SECONDS} seconds, so none is used. "
                 "To wait for it, add - after the prompt.",
                 fg="yellow",
             )

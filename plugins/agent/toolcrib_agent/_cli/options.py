@@ -18,15 +18,22 @@ Record = TypeVar("Record", "Settings", Limits)
 _COUNT = click.IntRange(min=1)
 _OPTIONS = [
     click.option(
-        "--model", "-m", metavar="PROVIDER:NAME", help="Such as local, ollama:NAME or openai:NAME."
+        "--model",
+        "-m",
+        metavar="PROVIDER:NAME",
+        help="The model, such as local, ollama:NAME or openai:NAME.",
     ),
-    click.option("--base-url", metavar="URL", help="The model's server."),
+    click.option("--base-url", metavar="URL", help="The URL of the model's server."),
     click.option("--system-prompt", metavar="TEXT", help="The system prompt."),
-    click.option("--max-iterations", type=_COUNT, help="The most model turns; by default 50."),
+    click.option(
+        "--max-iterations", type=_COUNT, help="Stop after this many model turns. The default is 50."
+    ),
     click.option(
         "--max-total-tokens", type=_COUNT, help="Stop once the turns have used this many tokens."
     ),
-    click.option("--max-tool-calls", type=click.IntRange(min=0), help="The most tool calls."),
+    click.option(
+        "--max-tool-calls", type=click.IntRange(min=0), help="Run at most this many tool calls."
+    ),
     click.option(
         "--max-seconds",
         type=click.FloatRange(min=0, min_open=True),
@@ -42,7 +49,17 @@ _OPTIONS = [
 
 @attrs.frozen
 class Settings:
-    """`[plugins.agent]`. Options stand under their provider's name, so no key goes to another."""
+    """The settings under `[plugins.agent]`, which `toolcrib run` and `toolcrib chat` use.
+
+    Attributes:
+        model: The model, as `PROVIDER:NAME`.
+        providers: The options of each provider, by its name. They are kept apart so that one
+            provider's API key is never sent to another.
+        system_prompt: The system prompt.
+        max_iterations: The maximum number of model turns for one prompt.
+        limits: The maximum tokens, tool calls and seconds for one prompt.
+        context_tokens: The request size at which old tool results are left out.
+    """
 
     model: str | None = None
     providers: dict[str, dict[str, Any]] = attrs.field(factory=dict, repr=False)

@@ -7,7 +7,7 @@ import click
 
 from toolcrib.cli import echo, printable
 from toolcrib_agent._agent import Agent
-from toolcrib_agent._cli.display import CallEvent, note, shortfall, show_call
+from toolcrib_agent._cli.display import CallEvent, missing_answer_reason, print_note, show_call
 from toolcrib_agent._cli.inputs import read_attachment, read_piped
 from toolcrib_agent._cli.options import pass_agent
 from toolcrib_agent._errors import ModelError
@@ -33,12 +33,12 @@ from toolcrib_agent._values import shareable_output
 def run(agent: Agent, words: tuple[str, ...], files: tuple[Path, ...], as_json: bool) -> None:
     """Let a model answer PROMPT with the allowed tools.
 
-    Piped input follows the prompt; with -, it is waited for however long it takes.
-    Calls and their results go to stderr as they happen, and the answer to stdout.
+    Piped input is added after the prompt. Add - to wait for that input without a time limit.
+    Calls and their results are printed to stderr as they happen, and the answer to stdout.
     """
     attachments = [read_attachment(path) for path in files]
     typed = " ".join(word for word in words if word != "-")
-    piped = read_piped(is_asked_for="-" in words, is_needed=not typed and not files)
+    piped = read_piped(is_requested="-" in words, is_required=not typed and not files)
     text = "\n\n".join(part for part in (typed, piped) if part.strip())
     if not text and not attachments:
         raise click.UsageError("Give a PROMPT, or pipe one in.")
@@ -47,7 +47,7 @@ def run(agent: Agent, words: tuple[str, ...], files: tuple[Path, ...], as_json: 
     outcome: Run[Any] | None
     try:
         outcome = agent.run_sync(prompt)
-        problem = shortfall(outcome)
+        problem = missing_answer_reason(outcome)
     except ModelError as error:
         outcome, problem = error.run, str(error)
     except KeyboardInterrupt as interrupt:
@@ -77,4 +77,4 @@ def _show(event: object) -> None:
     if isinstance(event, CallEvent):
         show_call(event)
     elif isinstance(event, TurnCompleted) and event.message.calls and event.message.content.strip():
-        note(event.message.content, event.depth, dim=True)
+        print_note(event.message.content, event.depth, dim=True)

@@ -1,1 +1,4 @@
-"""One run from the inside: asking the model, and running what it asks for."""
+"""The steps of a run: asking the model, running its calls, and checking its answer.
+
+Start reading at `running.py`.
+"""

@@ -1,4 +1,4 @@
-"""Typed answers. A model gives one by calling a tool, which every provider supports."""
+"""Typed answers. The model returns one by calling a tool, which every provider supports."""
 
 import json
 from collections.abc import Sequence
@@ -33,17 +33,18 @@ class TypedReply(Message):
 
 
 class Verdict(NamedTuple):
-    """An accepted answer's `value`, or else the `problem` to tell the model about."""
+    """The `value` of an accepted answer, or the `problem` to report to the model."""
 
     value: Any = None
     problem: str | None = None
 
 
 def answer_of(message: Message) -> Any:
+    """Return a reply's typed answer if it has one, and otherwise its text."""
     return message.value if isinstance(message, TypedReply) else message.content
 
 
-class AnswerForm:
+class AnswerTool:
     """The `final_answer` tool for one output type.
 
     The fields of a record are the tool's parameters. Any other type is its one parameter.
@@ -59,12 +60,12 @@ class AnswerForm:
             self._is_record = False
 
     @classmethod
-    def of(cls, kind: Any) -> "AnswerForm | None":
-        """Return the form for an output type, or None if the output is text."""
+    def of(cls, kind: Any) -> "AnswerTool | None":
+        """Return the answer tool for an output type, or None if the output is text."""
         return None if kind is None or kind is str else cls(kind)
 
     def check(self, tools: ToolRegistry) -> None:
-        if NAME in tools.names:  # An alias of that name gives way to the answer's tool.
+        if NAME in tools.names:  # An alias with this name is allowed, and is shadowed.
             raise ToolcribError(f'A typed output needs the name "{NAME}". Rename that tool.')
 
     async def from_results(self, results: Sequence[ToolResult]) -> Verdict:

@@ -1,4 +1,4 @@
-"""Model turns."""
+"""Asking the model for its next reply."""
 
 import asyncio
 import logging
@@ -7,19 +7,19 @@ from typing import Any
 import attrs
 
 from toolcrib import ErrorKind, ToolcribError
-from toolcrib_agent._callbacks import call_back
+from toolcrib_agent._callbacks import run_callback
 from toolcrib_agent._engine import answers
 from toolcrib_agent._engine.answers import TypedReply, Verdict
-from toolcrib_agent._engine.checking import NOT_CHECKED, send_back, validated
-from toolcrib_agent._engine.session import Halt, Session
+from toolcrib_agent._engine.checking import NOT_CHECKED, ask_to_answer_again, validated
+from toolcrib_agent._engine.session import Session, StopRun
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._events import TurnCompleted, TurnFailed, TurnStarting
-from toolcrib_agent._history import unfinished
-from toolcrib_agent._leaks.gate import TextGate
-from toolcrib_agent._leaks.recovery import with_recovered_calls
+from toolcrib_agent._history import placeholder_result
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import CHOICES, ModelRequest
 from toolcrib_agent._run import Place
+from toolcrib_agent._text_calls.recovery import with_recovered_calls
+from toolcrib_agent._text_calls.text_filter import TextFilter
 
 _MAX_REMINDERS = 2
 _REMINDER = f"Give your answer by calling {answers.NAME}."
@@ -34,25 +34,26 @@ async def ask(session: Session, tool_choice: str = "auto") -> Message:
     tool_choice = _initial_choice(session, tool_choice)
     reminders = 0
     while True:
-        has_results = bool(history.open) or any(m.result for m in history.messages[-1:])
+        has_results = bool(history.open_calls) or any(m.result for m in history.messages[-1:])
         if has_results and session.last_model_node in (None, nodes) and tool_choice != "none":
             tool_choice = "auto"  # A forced choice applies once, or the model could never answer.
-        history.settle()
+        history.flush()
         session.place = Place(nodes)
         session.last_model_node = nodes
         await _prepare_turn(session)
         reply = await _turn(session, tool_choice)
         if reply.stop == "pause" and not reply.calls:
             continue
-        if reply.stop == "refusal" or tool_choice == "none":  # The history marks them as not run.
+        if reply.stop == "refusal" or tool_choice == "none":
+            # Drop the calls. The history gives each a result that says it did not run.
             calls = [call for call in reply.calls if call.name == answers.NAME]
-            reply = attrs.evolve(reply, calls=calls if session.scope.form else ())
-        usable = await _typed_reply(session, reply) if session.scope.form else reply
+            reply = attrs.evolve(reply, calls=calls if session.scope.answer_tool else ())
+        usable = await _typed_reply(session, reply) if session.scope.answer_tool else reply
         if isinstance(usable, Message):
             session.reply = usable
             return usable
         if not reply.calls:
-            history.say(Message("user", f"{usable.problem}\n{_REMINDER}".lstrip()))
+            history.add(Message("user", f"{usable.problem}\n{_REMINDER}".lstrip()))
             reminders += 1
             tool_choice = "required"
             if reminders > _MAX_REMINDERS:
@@ -61,10 +62,11 @@ async def ask(session: Session, tool_choice: str = "auto") -> Message:
                 raise ModelError(f"The model will not call {answers.NAME}. It says: {said!r}")
 
 
-def _initial_choice(session: Session, of_node: str) -> str:
-    of_agent = session.policy.tool_choice
-    agent_decides = of_node == "auto" and (session.turns == 0 or of_agent == "none")
-    choice = of_agent if agent_decides else of_node
+def _initial_choice(session: Session, node_choice: str) -> str:
+    """Return the tool choice for a node's first turn, from the node's and the agent's options."""
+    agent_choice = session.options.tool_choice
+    agent_decides = node_choice == "auto" and (session.turns == 0 or agent_choice == "none")
+    choice = agent_choice if agent_decides else node_choice
     if choice in CHOICES:
         return choice
     # A subgraph may not have the tool. If it does, the model knows only its real name.
@@ -77,37 +79,37 @@ async def _prepare_turn(session: Session) -> None:
     if not session.history.messages:
         raise ToolcribError("The prompt is empty, and there is no history to continue.")
     if session.budget and (limit := session.budget.check()):
-        raise Halt("limit", limit=limit)
+        raise StopRun("limit", limit=limit)
     if callable(session.system_prompt):
-        text = await call_back(session.system_prompt, session.context, within=session.context)
+        text = await run_callback(session.system_prompt, session.context, within=session.context)
         if not isinstance(text, str | None):
             raise ToolcribError(
                 f"The system_prompt function must return text or None; got {type(text).__name__}."
             )
         session.system_prompt = text
-    if session.turns >= session.policy.max_iterations:
-        output = await _answer_at_limit(session) if session.policy.answer_at_limit else None
-        raise Halt("max_iterations", output)
+    if session.turns >= session.options.max_iterations:
+        output = await _answer_at_limit(session) if session.options.answer_at_limit else None
+        raise StopRun("max_iterations", output)
 
 
 async def _turn(session: Session, tool_choice: str) -> Message:
     """Ask the model once, with the turn's events, and add its reply to the history."""
     emit = session.emit
     number = session.turns + 1
-    may_leak_calls = session.policy.recover_calls and tool_choice != "none"
-    gate = _text_gate(session, holds_calls=may_leak_calls)
+    may_recover_calls = session.options.recover_calls and tool_choice != "none"
+    text_filter = _text_filter(session, holds_calls=may_recover_calls)
     try:
         if emit:
             await emit(TurnStarting(session.context, number, session.scope.model))
             await session.wait_for_reader()
-        reply = await _request_reply(session, tool_choice, gate)
+        reply = await _request_reply(session, tool_choice, text_filter)
         with session.deadline_suspended():
-            if may_leak_calls:
+            if may_recover_calls:
                 messages = session.history.messages
                 reply = await with_recovered_calls(reply, messages, session.scope.executor)
             reply = _record_reply(session, reply)
-            if gate:
-                await gate.finish(reply)
+            if text_filter:
+                await text_filter.finish(reply)
     except BaseException as error:
         if emit and not isinstance(error, GeneratorExit):
             await emit(TurnFailed(session.context, number, error))
@@ -118,20 +120,23 @@ async def _turn(session: Session, tool_choice: str) -> Message:
     return reply
 
 
-def _text_gate(session: Session, *, holds_calls: bool) -> TextGate | None:
-    """Return what passes the model's text on to a stream's reader, if the run is streamed."""
-    outlet = session.outlet
-    if outlet is None:
+def _text_filter(session: Session, *, holds_calls: bool) -> TextFilter | None:
+    """Return the filter that passes text on to the stream, or None if the run is not streamed."""
+    queue = session.queue
+    if queue is None:
         return None
 
     async def send(text: str) -> None:
-        outlet.put_nowait(text)
+        queue.put_nowait(text)
         await session.wait_for_reader()
 
-    return TextGate(send, holds_calls=holds_calls, tool_names=session.scope.executor.registry.names)
+    tool_names = session.scope.executor.registry.names
+    return TextFilter(send, holds_calls=holds_calls, tool_names=tool_names)
 
 
-async def _request_reply(session: Session, tool_choice: str, gate: TextGate | None) -> Message:
+async def _request_reply(
+    session: Session, tool_choice: str, text_filter: TextFilter | None
+) -> Message:
     scope = session.scope
     assert not callable(session.system_prompt)
     request = ModelRequest(
@@ -139,22 +144,22 @@ async def _request_reply(session: Session, tool_choice: str, gate: TextGate | No
         session.history.messages,
         scope.executor,
         tool_choice,
-        gate.take if gate else None,
+        text_filter.feed if text_filter else None,
         context=session.context,
         _replayed=scope.replayed,
     )
     reply = await scope.window.reply(scope.model, request, session.history.first_message)
     if not isinstance(reply, Message) or reply.role != "assistant":
-        raise ModelError(f"{type(scope.model).__name__}.reply gave no assistant's Message.")
+        raise ModelError(f"{type(scope.model).__name__}.reply must return an assistant's Message.")
     if reply.attachments:
         raise ModelError(
-            f"{type(scope.model).__name__}.reply gave attachments, which only a user message has."
+            f"{type(scope.model).__name__}.reply returned attachments, which only a user can send."
         )
     return reply
 
 
 def _record_reply(session: Session, reply: Message) -> Message:
-    reply = session.history.hear(reply)
+    reply = session.history.add_without_flush(reply)
     session.turns += 1
     session.place = None
     session.add_usage(reply.usage)
@@ -164,23 +169,27 @@ def _record_reply(session: Session, reply: Message) -> Message:
 
 
 async def _typed_reply(session: Session, reply: Message) -> Message | Verdict:
-    """Return the reply with its other calls, or its typed answer, or else why it has neither."""
+    """Return the reply's other calls, or its typed answer, or the reason why it has neither."""
     scope, history = session.scope, session.history
-    assert scope.form
+    assert scope.answer_tool
     attempts = [call for call in reply.calls if call.name == answers.NAME]
     if others := [call for call in reply.calls if call.name != answers.NAME]:
-        history.hold(unfinished(call, _TOO_EARLY, ErrorKind.FAILED) for call in attempts)
+        history.set_results(
+            placeholder_result(call, _TOO_EARLY, ErrorKind.FAILED) for call in attempts
+        )
         return attrs.evolve(reply, calls=others)
     verdict = None
     try:
         if attempts:
             results = await scope.executor.call_many(attempts, context=session.context)
-            history.hold(results)
-            verdict = await scope.form.from_results(results)
+            history.set_results(results)
+            verdict = await scope.answer_tool.from_results(results)
         elif reply.stop == "end":
-            verdict = await scope.form.from_text(reply.content, scope.executor, session.context)
+            verdict = await scope.answer_tool.from_text(
+                reply.content, scope.executor, session.context
+            )
     except asyncio.CancelledError:
-        send_back(session, NOT_CHECKED)
+        ask_to_answer_again(session, NOT_CHECKED)
         raise
     if verdict is None or verdict.problem is not None:
         return verdict or Verdict(problem="")
@@ -190,8 +199,8 @@ async def _typed_reply(session: Session, reply: Message) -> Message | Verdict:
 async def _answer_at_limit(session: Session) -> Any:
     """Take one more turn without tools. Return its answer, or None if that is not acceptable."""
     session.scope = session.outermost
-    session.history.say(Message("user", _LAST_TURN))
-    if session.scope.form:
+    session.history.add(Message("user", _LAST_TURN))
+    if session.scope.answer_tool:
         reply = await _typed_reply(session, await _turn(session, answers.NAME))
         if not isinstance(reply, TypedReply):
             return None
@@ -199,7 +208,7 @@ async def _answer_at_limit(session: Session) -> Any:
         reply = await _turn(session, "none")
     try:
         verdict = await validated(session, Verdict(answers.answer_of(reply)))
-    except (asyncio.CancelledError, Halt):
-        send_back(session, NOT_CHECKED)
+    except (asyncio.CancelledError, StopRun):
+        ask_to_answer_again(session, NOT_CHECKED)
         raise
     return verdict.value

@@ -1,7 +1,7 @@
-"""Running a reply's calls, stopping where some must wait, and going on when the run is resumed.
+"""Running a reply's calls, stopping if some must wait, and running those when the run is resumed.
 
-A call waits either for a decision, or for a new allowance after a limit. Both kinds have a result
-whose error is PENDING.
+A call waits either for a decision, or because the run has reached a limit. In both cases its result
+has the error PENDING.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,37 +11,45 @@ from toolcrib import ErrorKind, ToolCall, ToolResult, to_jsonable
 from toolcrib_agent._decisions import Decision, Decisions, Edit, Reject, Respond
 from toolcrib_agent._engine.checking import end_with_first_accepted
 from toolcrib_agent._engine.responding import supply_result
-from toolcrib_agent._engine.session import Halt, Session
-from toolcrib_agent._history import awaits_decision, over_limit, unfinished
+from toolcrib_agent._engine.session import Session, StopRun
+from toolcrib_agent._history import awaits_decision, over_limit_result, placeholder_result
 from toolcrib_agent._messages import as_text
 from toolcrib_agent._renames import with_current_names
 from toolcrib_agent._run import Place
 from toolcrib_agent._values import ENDS_RUN, ends_run
 
 _WAITING = "The call has not run. It waits for an earlier call, which waits for a decision."
-_NOT_STARTED = "The call was interrupted before it started."  # The executor says the same.
+_NOT_STARTED = "The call was interrupted before it started."  # the executor's own wording
 
 
 def end_run(value: Any) -> ToolResult:
-    """For a tool to return: the run ends with `value` as its output, and with no more turns.
+    """Return a result that ends the agent's run. A tool returns it in place of its usual value.
 
-    The value must pass the agent's `output` type and `validate` function, like a model's answer.
-    If it does not, the model is told why, and the run goes on.
+    The run ends after the current batch of calls, without another model turn.
+
+    ```python
+    def escalate(reason: str) -> ToolResult:
+        return end_run(f"Escalated: {reason}")
+    ```
+
+    Args:
+        value: The run's output. It must pass the agent's `output` type and `validate` function. If
+            it does not, the model is told why, and the run continues.
     """
     return ToolResult(value, metadata={ENDS_RUN: True})
 
 
 async def execute(
-    session: Session, calls: Sequence[ToolCall], *, together: bool
+    session: Session, calls: Sequence[ToolCall], *, parallel: bool
 ) -> list[ToolResult]:
     """Run calls in parallel or one at a time, and return their results."""
-    calls = session.history.opened(calls)
+    calls = session.history.ensure_open(calls)
     session.place = Place(tuple(session.nodes), calls)
-    await _run_calls(session, calls, {}, together=together)
+    await _run_calls(session, calls, {}, parallel=parallel)
     return await _finish(session, calls)
 
 
-async def execute_pending(session: Session, *, together: bool) -> list[ToolResult]:
+async def execute_pending(session: Session, *, parallel: bool) -> list[ToolResult]:
     """Run the calls that have not run. They pass through middleware as the model sent them."""
     assert session.place
     calls = session.place.calls
@@ -49,7 +57,7 @@ async def execute_pending(session: Session, *, together: bool) -> list[ToolResul
     approvals: dict[str | None, Any] = {}
     await session.wait_for_reader()
     for call in calls:
-        waiting = session.history.held[call.id]
+        waiting = session.history.open_results[call.id]
         if waiting.error is not ErrorKind.PENDING:
             continue
         decision = session.decisions.get(call.id)
@@ -62,15 +70,15 @@ async def execute_pending(session: Session, *, together: bool) -> list[ToolResul
             ]
         elif decision is not None:
             approvals[call.id] = isinstance(decision, Edit)
-    await _run_calls(session, due, approvals, together=together)
+    await _run_calls(session, due, approvals, parallel=parallel)
     return await _finish(session, calls)
 
 
 def _as_decided(call: ToolCall, waiting: ToolResult, decision: Decision | None) -> ToolCall:
-    """An edit or a response is for the call that was shown, which may be a handover's target."""
+    """Return the call to run. An edit or a response applies to the call that was shown."""
     if not isinstance(decision, Edit | Respond):
         return call
-    shown = waiting.requests[-1].call
+    shown = waiting.requests[-1].call  # After a handover, this is the inner call.
     was_handed_over = shown.name != waiting.call.name
     if isinstance(decision, Edit):
         name = shown.name if was_handed_over else call.name
@@ -79,10 +87,11 @@ def _as_decided(call: ToolCall, waiting: ToolResult, decision: Decision | None) 
 
 
 async def _run_calls(
-    session: Session, due: Sequence[ToolCall], approvals: Mapping[Any, Any], *, together: bool
+    session: Session, due: Sequence[ToolCall], approvals: Mapping[Any, Any], *, parallel: bool
 ) -> None:
     """Run as many calls as the limits allow. However this ends, the history has their results."""
-    executor, context = session.scope.executor, session.context
+    executor = session.scope.executor
+    context = session.context
     decisions = session.decisions
     session.decisions = {}
     allowed = _within_limits(session, due)
@@ -97,11 +106,11 @@ async def _run_calls(
             elif not session.is_out_of_time():
                 requests = approvals[call.id]
                 await supply_result(executor, call, requests, decision.value, context, into=ended)
-        for batch in [to_run] if together else [[call] for call in to_run]:
+        for batch in [to_run] if parallel else [[call] for call in to_run]:
             if session.is_out_of_time():
                 break
             if ended and ended[-1].error is ErrorKind.PENDING:
-                ended += [unfinished(call, _WAITING, ErrorKind.PENDING) for call in batch]
+                ended += [placeholder_result(call, _WAITING, ErrorKind.PENDING) for call in batch]
             else:
                 await executor.call_many(batch, context=context, decisions=approvals, into=ended)
     finally:
@@ -110,13 +119,14 @@ async def _run_calls(
 
 def _within_limits(session: Session, due: Sequence[ToolCall]) -> Sequence[ToolCall]:
     """Count the calls that may run, and return them. The others wait for the run to be resumed."""
-    budget, held = session.budget, session.history.held
+    budget = session.budget
+    results_by_id = session.history.open_results
     if budget is None:
         return due
-    new = [call for call in due if not awaits_decision(held.get(call.id))]
+    new = [call for call in due if not awaits_decision(results_by_id.get(call.id))]
     granted = budget.take_calls(len(new)) if new and not budget.check() else 0
     refused = {call.id: call for call in new[granted:]}
-    session.history.hold(map(over_limit, refused.values()))
+    session.history.set_results(map(over_limit_result, refused.values()))
     return [call for call in due if call.id not in refused]
 
 
@@ -131,15 +141,15 @@ def _hold_results(
     history = session.history
     results = {result.call.id: result for result in ended}
     for call in calls:
-        result = results.get(call.id) or unfinished(call, _NOT_STARTED)
+        result = results.get(call.id) or placeholder_result(call, _NOT_STARTED)
         has_started = result.error is not ErrorKind.INTERRUPTED or result.content != _NOT_STARTED
-        earlier = history.held.get(call.id)
+        earlier = history.open_results.get(call.id)
         was_waiting = earlier is not None and earlier.error is ErrorKind.PENDING
         if not has_started and session.is_out_of_time() and call.id not in decisions:
-            history.hold([over_limit(call)])
+            history.set_results([over_limit_result(call)])
         elif has_started or not was_waiting:
-            model_call = history.open[call.id]
-            history.hold([_with_decision(result, decisions.get(call.id), model_call.name)])
+            model_call = history.open_calls[call.id]
+            history.set_results([_with_decision(result, decisions.get(call.id), model_call.name)])
 
 
 def _with_decision(result: ToolResult, decision: Decision | None, called_as: str) -> ToolResult:
@@ -156,14 +166,16 @@ def _with_decision(result: ToolResult, decision: Decision | None, called_as: str
 
 async def _finish(session: Session, calls: Sequence[ToolCall]) -> list[ToolResult]:
     """Return the results, unless a call still waits or a tool has ended the run."""
-    held = session.history.held
-    if waiting := [held[call.id] for call in calls if held[call.id].error is ErrorKind.PENDING]:
+    results_by_id = session.history.open_results
+    results = [results_by_id[call.id] for call in calls]
+    if waiting := [result for result in results if result.error is ErrorKind.PENDING]:
         if session.is_out_of_time():
-            raise Halt("limit", limit="seconds")
+            raise StopRun("limit", limit="seconds")
         if session.budget is None or any(map(awaits_decision, waiting)):
-            raise Halt("paused")
-        raise Halt("limit", limit=session.budget.blocked_by)
-    if endings := [held[call.id] for call in calls if ends_run(held[call.id])]:
-        await end_with_first_accepted(session, endings)
+            raise StopRun("paused")
+        raise StopRun("limit", limit=session.budget.blocked_by)
+    if final_results := [result for result in results if ends_run(result)]:
+        await end_with_first_accepted(session, final_results)
+        results = [results_by_id[call.id] for call in calls]  # Rejected ones have been replaced.
     session.place = None
-    return [held[call.id] for call in calls]
+    return results

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from toolcrib import ErrorKind, Executor, ToolContext, ToolcribError, ToolError, ToolResult
-from toolcrib_agent._callbacks import call_back
+from toolcrib_agent._callbacks import run_callback
 from toolcrib_agent._engine import answers
 from toolcrib_agent._engine.answers import Verdict
-from toolcrib_agent._engine.session import Halt, Session
+from toolcrib_agent._engine.session import Session, StopRun
 from toolcrib_agent._errors import ModelError, StrategyError
-from toolcrib_agent._history import unfinished
+from toolcrib_agent._history import placeholder_result
 from toolcrib_agent._messages import Message
 from toolcrib_agent._run import Place
 from toolcrib_agent._values import ENDS_RUN, STALE_VALUE
@@ -27,8 +27,8 @@ async def check_strategy_output(session: Session, output: Any) -> Verdict:
     """Check what has arrived at FINISH. If it is rejected, prepare to ask the model again."""
     try:
         verdict = await validated(session, await _typed_strategy_output(session, output))
-    except (asyncio.CancelledError, Halt):
-        send_back(session, NOT_CHECKED)
+    except (asyncio.CancelledError, StopRun):
+        ask_to_answer_again(session, NOT_CHECKED)
         raise
     if verdict.problem is not None:
         if session.last_model_node is None:
@@ -36,36 +36,38 @@ async def check_strategy_output(session: Session, output: Any) -> Verdict:
                 "The run's output was rejected, and the strategy has no model turn to go back to: "
                 f"{verdict.problem}"
             )
-        send_back(session, verdict.problem)
+        ask_to_answer_again(session, verdict.problem)
         _count_rejection(session, verdict.problem)
     return verdict
 
 
-async def end_with_first_accepted(session: Session, endings: Sequence[ToolResult]) -> None:
+async def end_with_first_accepted(session: Session, final_results: Sequence[ToolResult]) -> None:
     """End the run with the first `end_run` value that passes the checks.
 
-    If none does, the run goes on, and each result tells the model what was wrong.
+    If none does, the run continues, and each result tells the model what was wrong.
     """
     problem = ""
-    for result in endings:
+    for result in final_results:
         verdict = await validated(session, await _typed_tool_value(session, result))
         if verdict.problem is None:
             session.place = None
-            raise Halt("done", verdict.value)
+            raise StopRun("done", verdict.value)
         problem = verdict.problem
         content = f"{result.content}\n[This was not accepted as the final answer. {problem}]"
         metadata = {key: value for key, value in result.metadata.items() if key != ENDS_RUN}
-        session.history.hold([result.replace(content=content, metadata=metadata)])
+        session.history.set_results([result.replace(content=content, metadata=metadata)])
     _count_rejection(session, problem)
 
 
 async def validated(session: Session, verdict: Verdict) -> Verdict:
     """Pass an answer that has been accepted so far to the agent's `validate` function."""
-    validate = session.policy.validate
+    validate = session.options.validate
     if validate is None or verdict.problem is not None:
         return verdict
     try:
-        returned = await call_back(validate, verdict.value, session.context, within=session.context)
+        returned = await run_callback(
+            validate, verdict.value, session.context, within=session.context
+        )
     except ToolError as error:
         verdict = Verdict(problem=str(error).strip() or "That answer was not accepted. Try again.")
     else:
@@ -73,20 +75,22 @@ async def validated(session: Session, verdict: Verdict) -> Verdict:
             raise ToolcribError("validate returned False. To reject an answer, raise ToolError.")
     if session.budget and session.budget.blocked_by:
         # The function may rely on an agent of its own, which the limit has stopped.
-        raise Halt("limit", limit=session.budget.blocked_by)
+        raise StopRun("limit", limit=session.budget.blocked_by)
     return verdict
 
 
-def send_back(session: Session, problem: str) -> None:
-    """Tell the model what is wrong with its answer, and make its node the place to go on from."""
+def ask_to_answer_again(session: Session, problem: str) -> None:
+    """Tell the model what is wrong with its answer, and continue from the node that asked it."""
     if session.last_model_node is None:
         return
-    calls = list(session.history.open.values())
+    calls = list(session.history.open_calls.values())
     has_own_tool = answers.NAME in session.outermost.tools.names
     if calls and not has_own_tool and all(call.name == answers.NAME for call in calls):
-        session.history.hold(unfinished(call, problem, ErrorKind.FAILED) for call in calls)
+        session.history.set_results(
+            placeholder_result(call, problem, ErrorKind.FAILED) for call in calls
+        )
     else:
-        session.history.say(Message("user", problem))
+        session.history.add(Message("user", problem))
     session.place = Place(session.last_model_node)
 
 
@@ -102,9 +106,9 @@ async def _typed_strategy_output(session: Session, output: Any) -> Verdict:
     """If the agent has an output type and the strategy ended with text, parse it or raise."""
     scope, reply = session.outermost, session.reply
     is_typed_reply = isinstance(reply, answers.TypedReply) and reply.value is output
-    if not scope.form or is_typed_reply or not isinstance(output, str):
+    if not scope.answer_tool or is_typed_reply or not isinstance(output, str):
         return Verdict(output)
-    verdict = await scope.form.from_text(output, scope.executor, session.context)
+    verdict = await scope.answer_tool.from_text(output, scope.executor, session.context)
     if verdict is None:
         raise StrategyError(
             "The strategy has finished with text, which is not of the agent's output type. "
@@ -115,13 +119,13 @@ async def _typed_strategy_output(session: Session, output: Any) -> Verdict:
 
 async def _typed_tool_value(session: Session, result: ToolResult) -> Verdict:
     scope = session.outermost
-    if not scope.form:
+    if not scope.answer_tool:
         return Verdict(result.value)
     if not result.metadata.get(STALE_VALUE):
-        return await scope.form.from_value(result.value, scope.executor, session.context)
+        return await scope.answer_tool.from_value(result.value, scope.executor, session.context)
     # Middleware has hidden a part of this value, so neither events nor the model may quote it.
-    unobserved = Executor(scope.form.registry)
-    verdict = await scope.form.from_value(result.value, unobserved, ToolContext())
+    unobserved = Executor(scope.answer_tool.registry)
+    verdict = await scope.answer_tool.from_value(result.value, unobserved, ToolContext())
     if verdict.problem is not None:
         return Verdict(problem=f"It does not fit the parameters of {answers.NAME}.")
     return verdict

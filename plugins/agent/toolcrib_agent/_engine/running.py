@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolcrib import ToolContext, ToolcribError, run_sync
 from toolcrib_agent._engine.checking import check_strategy_output
-from toolcrib_agent._engine.session import Halt, Session
+from toolcrib_agent._engine.session import Session, StopRun
 from toolcrib_agent._errors import RUN_SO_FAR
 from toolcrib_agent._events import RunEnded, RunStarting
 from toolcrib_agent._prompts import prompt_message
@@ -35,8 +35,8 @@ async def run_session(
     try:
         await _announce_start(agent, session, prompt)
         run = session.outcome("done", await _walk_until_deadline(agent.strategy, session, prompt))
-    except Halt as halt:
-        run = session.outcome(halt.stop, halt.output, halt.limit)
+    except StopRun as stopped:
+        run = session.outcome(stopped.stop, stopped.output, stopped.limit)
     except BaseException as caught:
         run = session.outcome("failed" if isinstance(caught, Exception) else "interrupted")
         error = caught
@@ -62,9 +62,9 @@ async def _announce_start(agent: "Agent[Any]", session: Session, prompt: Any) ->
     try:
         await session.emit(RunStarting(session.context, prompt, agent))
     except asyncio.CancelledError:
-        with contextlib.suppress(ToolcribError):  # The strategy may take what a model cannot.
+        with contextlib.suppress(ToolcribError):  # A strategy's input need not be a valid prompt.
             if message := prompt_message(prompt):
-                session.history.say(message)
+                session.history.add(message)
         raise
 
 
@@ -80,18 +80,18 @@ async def _walk_until_deadline(strategy: "Strategy", session: Session, prompt: A
         if not session.timer.expired():  # It comes from the program's own code.
             raise
         budget.check()  # If the deadline is an enclosing run's, this blocks that run too.
-        raise Halt("limit", limit="seconds") from None
+        raise StopRun("limit", limit="seconds") from None
 
 
 async def _walk(strategy: "Strategy", session: Session, prompt: Any) -> Any:
-    """Walk the strategy to FINISH. If its output is rejected, go on from the last model turn."""
+    """Walk the strategy to FINISH. If its output is rejected, continue at the last model node."""
     verdict = await check_strategy_output(session, await strategy._run(session, prompt))
     while verdict.problem is not None:
         assert session.place
         session.route = list(session.place.nodes)
         verdict = await check_strategy_output(session, await strategy._run(session, None))
     if session.budget and session.budget.blocked_by:  # The output was made without some calls.
-        raise Halt("limit", verdict.value, session.budget.blocked_by)
+        raise StopRun("limit", verdict.value, session.budget.blocked_by)
     return verdict.value
 
 

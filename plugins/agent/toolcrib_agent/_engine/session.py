@@ -6,25 +6,25 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from toolcrib import Executor, ToolContext, ToolRegistry
-from toolcrib_agent._chat import Chat, enclosing_chat
 from toolcrib_agent._context_window import ContextWindow
 from toolcrib_agent._decisions import Decisions
-from toolcrib_agent._engine.answers import AnswerForm
+from toolcrib_agent._engine.answers import AnswerTool
 from toolcrib_agent._history import History, awaits_decision
 from toolcrib_agent._limits import NO_LIMITS, Budget, LimitName, Limits, Spent
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import Model
 from toolcrib_agent._run import Bookmark, Place, Run, Stop
+from toolcrib_agent._run_messages import RunMessages, enclosing_run_messages
 
 SystemPrompt = str | Callable[[ToolContext[Any]], str | Awaitable[str | None] | None]
 Validator = Callable[[Any, ToolContext[Any]], object]
-Earlier = Iterable[Message | Mapping[str, Any]]
+HistoryInput = Iterable[Message | Mapping[str, Any]]
 
 _NOTHING_TO_SUSPEND = contextlib.nullcontext()
 
 
-class Halt(Exception):
-    """Ends a run from within any node."""
+class StopRun(Exception):
+    """Raised in any node to stop the run without an error."""
 
     def __init__(self, stop: Stop, output: Any = None, limit: LimitName | None = None) -> None:
         self.stop = stop
@@ -33,12 +33,12 @@ class Halt(Exception):
 
 
 class Scope(NamedTuple):
-    """What a run, or a subgraph of it, works with."""
+    """The model and the tools of a run, or of one of its subgraphs."""
 
     model: Model
     tools: ToolRegistry
-    form: AnswerForm | None
-    executor: Executor  # has only those tools, and the form's
+    answer_tool: AnswerTool | None
+    executor: Executor  # has only those tools and the answer tool
     replayed: dict[str, Any]  # the history in providers' formats, kept from turn to turn
     window: ContextWindow
 
@@ -48,15 +48,16 @@ class Scope(NamedTuple):
         model: Model,
         executor: Executor,
         tools: ToolRegistry,
-        form: AnswerForm | None,
+        answer_tool: AnswerTool | None,
         context_tokens: int | None,
     ) -> "Scope":
-        if form or tools is not executor.registry:
-            executor = executor.replace(registry=tools + form.registry if form else tools)
-        return cls(model, tools, form, executor, {}, ContextWindow(context_tokens))
+        if answer_tool or tools is not executor.registry:
+            registry = tools + answer_tool.registry if answer_tool else tools
+            executor = executor.replace(registry=registry)
+        return cls(model, tools, answer_tool, executor, {}, ContextWindow(context_tokens))
 
 
-class Policy(NamedTuple):
+class RunOptions(NamedTuple):
     """The options of an agent that govern each of its runs."""
 
     system_prompt: SystemPrompt | None
@@ -73,44 +74,45 @@ class Session:
     """One run, or one resumption of a run, while it is in progress.
 
     Attributes:
-        scope: That of the current subgraph, or else `outermost`, which is the agent's own.
-        outlet: If the run is streamed, the queue from which its reader takes text and events.
+        scope: The scope of the current subgraph, or `outermost` outside any subgraph.
+        outermost: The agent's own scope.
+        queue: If the run is streamed, the queue from which its reader takes text and events.
         budget: None if no limit applies, so that nothing needs to be counted.
         timer: Cancels the run at its deadline, if it has one.
-        system_prompt: The policy's. The first turn replaces a function with the text it returns.
+        system_prompt: The agent's option. The first turn replaces a function with its result.
         reply: The model's latest reply, as the strategy received it.
         nodes: The names of the enclosing subgraphs, and then of the current node.
         last_model_node: The path of the node that last asked the model.
         place: Where the run could be resumed if it stopped now, or None if it could not be.
         route: The names that lead to `place`, until the strategy has arrived there.
-        decisions: Those for the pending calls of a resumed run, until they are used.
-        rejections: How many answers have been sent back to the model.
+        decisions: The decisions for the pending calls of a resumed run, until they are used.
+        rejections: How many answers have been rejected.
     """
 
     def __init__(
         self,
         scope: Scope,
-        policy: Policy,
-        earlier: Earlier,
+        options: RunOptions,
+        earlier: HistoryInput,
         context: ToolContext,
-        outlet: asyncio.Queue[Any] | None,
+        queue: asyncio.Queue[Any] | None,
         spent: Spent | None = None,
     ) -> None:
         self.scope = scope
         self.outermost = scope
-        self.policy = policy
+        self.options = options
         self.context = context
-        self.outlet = outlet
+        self.queue = queue
         self.history = History(earlier)
-        outer = enclosing_chat(context)
-        self.budget = _budget(policy.limits, spent, outer)
-        self.chat = Chat(self.history, outer, self.budget)
-        context.messages = self.chat
+        outer = enclosing_run_messages(context)
+        self.budget = _budget(options.limits, spent, outer)
+        self.run_messages = RunMessages(self.history, outer, self.budget)
+        context.messages = self.run_messages
         if self.budget:
             vars(context)["reserve_call"] = self.budget.take_call
         self.emit = scope.executor.emitter(context)
         self.timer: asyncio.Timeout | None = None
-        self.system_prompt = policy.system_prompt
+        self.system_prompt = options.system_prompt
         self.turns = 0
         self.reply: Message | None = None
         self.nodes: list[str] = []
@@ -128,12 +130,12 @@ class Session:
         self.turns = 0 if run.stop == "max_iterations" else run._bookmark.turns
         self.last_model_node = run._bookmark.last_model_node
         self.history.first_message = run._bookmark.first_message
-        self.chat.usages.append(run.usage)
+        self.run_messages.usages.append(run.usage)
         if place.calls:
             self.history.reopen()
 
     def add_usage(self, usage: Usage) -> None:
-        self.chat.add_usage(usage)
+        self.run_messages.add_usage(usage)
         if self.budget:
             self.budget.add_tokens(usage.input_tokens + usage.output_tokens)
 
@@ -150,22 +152,22 @@ class Session:
 
     async def wait_for_reader(self) -> None:
         """Wait for a stream's reader to catch up, so that the run stops if the reader leaves."""
-        if self.outlet:
-            await self.outlet.join()
+        if self.queue:
+            await self.queue.join()
 
     def outcome(self, stop: Stop, output: Any = None, limit: LimitName | None = None) -> Run[Any]:
         """Close the history, and return the run as it stands."""
         spent = self._spent_for_resuming(stop)
-        self.history.settle()
+        self.history.flush()
         messages = list(self.history.messages)
         first_message = self.history.first_message
-        if stop != "done" and output is None and not self.outermost.form:
+        if stop != "done" and output is None and not self.outermost.answer_tool:
             # The last text has not been validated, and may even have been rejected.
-            output = "" if self.policy.validate else _last_text(messages[first_message:])
+            output = "" if self.options.validate else _last_text(messages[first_message:])
         bookmark = Bookmark(self.place, self.turns, first_message, spent)
-        if self.policy.validate and self.place and self.place.calls:
+        if self.options.validate and self.place and self.place.calls:
             bookmark.last_model_node = self.last_model_node
-        usage = sum(self.chat.usages, Usage())
+        usage = sum(self.run_messages.usages, Usage())
         return Run(output, stop, usage, messages, limit=limit, _bookmark=bookmark)
 
     def _spent_for_resuming(self, stop: Stop) -> Spent | None:
@@ -173,11 +175,11 @@ class Session:
             return None
         if stop != "limit":
             return self.budget.spent()
-        # The allowance starts anew. Calls that wait for a decision will not be counted again.
-        return Spent(tool_calls=sum(map(awaits_decision, self.history.held.values())))
+        # The counts start again. Calls that wait for a decision will not be counted again.
+        return Spent(tool_calls=sum(map(awaits_decision, self.history.open_results.values())))
 
 
-def _budget(limits: Limits, spent: Spent | None, outer: Chat | None) -> Budget | None:
+def _budget(limits: Limits, spent: Spent | None, outer: RunMessages | None) -> Budget | None:
     outer_budget = None if outer is None else outer.budget
     if limits == NO_LIMITS and spent is None and outer_budget is None:
         return None

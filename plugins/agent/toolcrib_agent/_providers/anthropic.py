@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages API."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from toolcrib import ToolcribError
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import ModelRequest
-from toolcrib_agent._providers import endings, options
+from toolcrib_agent._providers import finish_reasons, options
 from toolcrib_agent._providers.anthropic_cache import THINKING_TYPES, with_breakpoints
 from toolcrib_agent._providers.anthropic_stream import AnthropicStream, is_call
 from toolcrib_agent._providers.attachments import COMMON_IMAGES, MB, PDF, Part
@@ -44,18 +44,26 @@ class _Prefix:
 
 
 class AnthropicMessages(HttpModel):
-    """The model `anthropic:NAME`. Its base URL ends before `/v1`.
+    """A model behind Anthropic's Messages API, also available as `anthropic:NAME`.
+
+    `max_tokens` is 16,000, unless you set it in `parameters`.
 
     Args:
-        cache: Use prompt caching for the tools, the system prompt and the conversation so far.
-        base_url: By default from `ANTHROPIC_BASE_URL`, else Anthropic's own server.
-        api_key: By default from `ANTHROPIC_API_KEY` or `ANTHROPIC_AUTH_TOKEN`.
-        timeout: Seconds for which the server may be silent. None is no limit.
-        max_retries: By default 2.
-        strict: Ask for strict mode on each tool.
-        headers: More headers for each request.
-        parameters: More fields for each request. Objects are merged, and `tools` are added.
-        http_client: Your own client to send requests with, which you also close.
+        name: The model's name at the provider.
+        base_url: The server's URL, without `/v1`. By default `ANTHROPIC_BASE_URL`, or else
+            Anthropic's own server.
+        api_key: By default, `ANTHROPIC_API_KEY` or `ANTHROPIC_AUTH_TOKEN`.
+        timeout: How many seconds the server may stay silent. None means no limit.
+        max_retries: How many times a failed request is repeated. By default, 2.
+        strict: Whether to ask for strict mode on each tool, where the API has it.
+        headers: Extra headers for each request.
+        parameters: Extra fields for each request, as the API names them. Objects are merged with
+            the request's own, and the lists `tools` and `include` are extended.
+        http_client: Your own `AsyncClient` from httpx or httpx2. You must close it yourself.
+        cache: Whether to use prompt caching for the tools, the system prompt and the conversation.
+
+    Raises:
+        ToolcribError: An option is invalid, or the vendor's own server is used without a key.
     """
 
     provider = _FORMAT = "anthropic"
@@ -154,7 +162,7 @@ class AnthropicMessages(HttpModel):
         return ((b.get("name"), b.get("input"), b) for b in filter(is_call, native["content"]))
 
     def _message(self, response: Json, body: Json) -> Message:
-        ending = endings.ending_of(response.get("stop_reason"))
+        stop = finish_reasons.stop_for(response.get("stop_reason"))
         blocks = response["content"]
         has_thinking = any(block.get("type") in THINKING_TYPES for block in blocks)
         prefix = self._prefix(body).digest() if has_thinking else None
@@ -162,7 +170,7 @@ class AnthropicMessages(HttpModel):
             "assistant",
             "".join(block["text"] for block in blocks if block.get("type") == "text"),
             usage=_usage(response.get("usage")),
-            stop=ending,
+            stop=stop,
             native={self._origin: {"content": blocks, "prefix": prefix}},
         )
 
@@ -173,7 +181,7 @@ def _blocks(reply: Reply, prefix: _Prefix) -> Iterator[Json]:
         yield from ({"type": "text", "text": reply.text}, *calls)
         return
     for block in reply.native["content"]:
-        # Under another prefix, as in a subgraph or a trimmed history, the server would refuse it.
+        # The server refuses thinking whose prefix has changed, as in a subgraph or trimmed history.
         if block.get("type") not in THINKING_TYPES or reply.native["prefix"] == prefix.digest():
             yield next(calls) if is_call(block) else block
 
@@ -202,7 +210,7 @@ def _is_blank(block: Json) -> bool:
 
 
 def _call_block(call: Call) -> Json:
-    return call.sent | {
+    return call.native | {
         "type": "tool_use",
         "id": call.id,
         "name": call.name,

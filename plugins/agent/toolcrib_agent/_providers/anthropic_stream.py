@@ -1,11 +1,11 @@
-"""Putting a stream of Anthropic's Messages together."""
+"""Assembling a reply from the stream of Anthropic's Messages API."""
 
 import json
 from typing import Any
 
 import attrs
 
-from toolcrib_agent._providers import endings
+from toolcrib_agent._providers import finish_reasons
 from toolcrib_agent._providers.fragments import join_arguments
 from toolcrib_agent._providers.reading import checked_text
 from toolcrib_agent._providers.replay import Json
@@ -50,7 +50,7 @@ class AnthropicStream:
         self._by_index: dict[Any, _StreamedBlock] = {}  # One may start before the last one stops.
         self._usage: Json = {}
         self._stop_reason: Any = None
-        self.is_whole = False
+        self.is_complete = False
 
     def feed(self, event: Json) -> str:
         kind = event.get("type")
@@ -58,7 +58,7 @@ class AnthropicStream:
         usage = (event.get("message") or event).get("usage") or {}
         self._usage |= {key: count for key, count in usage.items() if count}  # they are cumulative
         self._stop_reason = delta.get("stop_reason") or self._stop_reason
-        self.is_whole |= bool(self._stop_reason) or kind == "message_stop"
+        self.is_complete |= bool(self._stop_reason) or kind == "message_stop"
         if kind == "content_block_start":
             return self._start_block(event["index"], dict(event["content_block"]))
         if kind == "content_block_delta":
@@ -66,7 +66,7 @@ class AnthropicStream:
         return ""
 
     def response(self) -> Json:
-        is_cut_off = not endings.is_normal(self._stop_reason)
+        is_cut_off = not finish_reasons.is_normal(self._stop_reason)
         return {
             "content": [block.finish(is_cut_off=is_cut_off) for block in self._blocks],
             "stop_reason": self._stop_reason,

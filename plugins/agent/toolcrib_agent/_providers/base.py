@@ -15,7 +15,7 @@ from toolcrib import ToolCall, ToolcribError
 from toolcrib_agent._errors import ModelError
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
-from toolcrib_agent._providers import attachments, framing, garbled_calls, options, refused_files
+from toolcrib_agent._providers import attachments, framing, options, refused_files, unparsable_calls
 from toolcrib_agent._providers.attachments import Part
 from toolcrib_agent._providers.failures import Failure
 from toolcrib_agent._providers.reading import (
@@ -25,7 +25,7 @@ from toolcrib_agent._providers.reading import (
     read_stream,
     reporting_bad_shape,
 )
-from toolcrib_agent._providers.replay import Json, Reply, replay, sealed
+from toolcrib_agent._providers.replay import Json, Reply, replay, with_digest
 from toolcrib_agent._providers.retries import RetryPolicy
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class HttpModel(abc.ABC):
     """A model behind an HTTP API. Each subclass writes and reads one provider's format."""
 
     provider: ClassVar[str]
+    """The provider's name, as in `PROVIDER:NAME`."""
+
     _FORMAT: ClassVar[str]  # the core's name for the provider's format of tools and results
     _URL: ClassVar[str]
     _URL_VARIABLE: ClassVar[str]
@@ -65,17 +67,7 @@ class HttpModel(abc.ABC):
         parameters: Mapping[str, Any] | None = None,
         http_client: "httpx.AsyncClient | None" = None,
     ) -> None:
-        """
-        Args:
-            base_url: By default from the vendor's variable, else the vendor's own server.
-            api_key: By default from the vendor's variable. Only the vendor's server requires one.
-            timeout: Seconds for which the server may be silent. None is no limit.
-            max_retries: By default as in the vendor's SDK.
-            strict: Ask for strict mode on each tool where the provider has one.
-            headers: More headers for each request.
-            parameters: More fields for each request. Objects are merged, and `tools` are added.
-            http_client: Your own client to send requests with, which you also close.
-        """
+        # Imported here because it imports httpx, which is slow.
         from toolcrib_agent._providers.endpoint import Endpoint
 
         if timeout is False:  # TOML has no None.
@@ -113,7 +105,7 @@ class HttpModel(abc.ABC):
             self._retries = self._RETRIES._replace(
                 max_retries=max_retries, max_connection_retries=max_retries
             )
-        # Reasoning state goes back only to the kind of server that it came from.
+        # Reasoning state is sent back only to the same host, in the same format.
         self._origin = f"{self._FORMAT} at {self._endpoint.host}"
 
     def __repr__(self) -> str:
@@ -164,7 +156,7 @@ class HttpModel(abc.ABC):
     async def _reply_with_retries(self, request: ModelRequest) -> Message:
         """Raise `Failure` if another request may still be made, and `ModelError` if not."""
         retries = 0
-        garbled = 0
+        unparsable_count = 0
         has_adapted = False
         while True:
             shown: list[str] = []
@@ -172,15 +164,15 @@ class HttpModel(abc.ABC):
                 return await self._attempt(request, shown)
             except Failure as failure:
                 error = self._endpoint.error(failure)
-                if failure.is_garbled:
-                    if repaired := await garbled_calls.repair(failure, request):
+                if failure.is_unparsable_call:
+                    if repaired := await unparsable_calls.repair(failure, request):
                         return repaired
-                    garbled += 1
-                    if garbled > garbled_calls.MAX_RETRIES:
+                    unparsable_count += 1
+                    if unparsable_count > unparsable_calls.MAX_RETRIES:
                         raise
-                    if garbled == 1:
-                        request = garbled_calls.with_feedback(request, failure)
-                elif shown:  # Another attempt would not match the text that the reader has.
+                    if unparsable_count == 1:
+                        request = unparsable_calls.with_feedback(request, failure)
+                elif shown:  # A retry would not match the text that was already streamed.
                     raise ModelError(str(error), error.status) from None
                 elif _refuses_tool_choice(failure, request):
                     _log.warning("%s; asking again without a forced tool choice.", error)
@@ -216,9 +208,12 @@ class HttpModel(abc.ABC):
             calls = self._parse_calls(request, response)
             list(self._native_calls(message.native[self._origin]))  # Fail now, not on a replay.
             content = checked_text(message.content)
-            return sealed(attrs.evolve(message, content=content, calls=calls or ()), self._origin)
+            message = attrs.evolve(message, content=content, calls=calls or ())
+            return with_digest(message, self._origin)
 
     def _replay(self, request: ModelRequest) -> Iterator[str | Reply | Json]:
+        """Yield the history as user text, earlier replies, and messages in the wire format."""
+
         def with_files(message: Message) -> str | Json:
             is_latest = message is attachments.latest_user_message(request.messages)
             parts = self._parts_of(message, is_latest=is_latest)

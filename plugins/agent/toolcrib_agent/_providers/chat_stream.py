@@ -1,11 +1,11 @@
-"""Putting a Chat Completions stream together, as OpenAI and the many compatible servers send it."""
+"""Assembling a reply from a Chat Completions stream, from OpenAI or a compatible server."""
 
 import json
 from typing import Any
 
 import attrs
 
-from toolcrib_agent._providers import endings
+from toolcrib_agent._providers import finish_reasons
 from toolcrib_agent._providers.failures import raise_reported_error
 from toolcrib_agent._providers.fragments import Fragment, split_calls
 from toolcrib_agent._providers.replay import Json
@@ -51,7 +51,7 @@ class ChatStream:
         self._finish_reason: Any = None
         self._native_finish_reason: Any = None
         self._usage: Any = None
-        self.is_whole = False
+        self.is_complete = False
 
     def feed(self, event: Json) -> str:
         """Take a chunk, and return the answer's text in it."""
@@ -62,7 +62,7 @@ class ChatStream:
         self._native_finish_reason = (
             choice.get("native_finish_reason") or self._native_finish_reason
         )
-        self.is_whole = bool(self._finish_reason)
+        self.is_complete = bool(self._finish_reason)
         delta = dict(choice.get("delta") or {})
         for entry in delta.pop("tool_calls", None) or ():
             self._add_to_call(entry)
@@ -71,14 +71,14 @@ class ChatStream:
 
     def response(self) -> Json:
         """Return the response that would have come without a stream."""
-        is_cut_off = not endings.is_normal(self._finish_reason)
+        is_cut_off = not finish_reasons.is_normal(self._finish_reason)
         calls = [entry for call in self._calls for entry in call.finish(is_cut_off=is_cut_off)]
         if is_cut_off and calls and calls[-1]["function"]["arguments"].strip() == "{}":
             calls[-1]["function"]["arguments"] = ""  # It may be a placeholder for what never came.
         message = self._message | ({"tool_calls": calls} if calls else {})
         choice = {
             "message": message,
-            "finish_reason": self._finish_reason or endings.NOT_GIVEN,
+            "finish_reason": self._finish_reason or finish_reasons.NOT_GIVEN,
             "native_finish_reason": self._native_finish_reason,
         }
         return {"choices": [choice], "usage": self._usage}

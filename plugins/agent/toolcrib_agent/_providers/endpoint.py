@@ -11,7 +11,7 @@ import httpx
 
 from toolcrib import ToolcribError, redact
 from toolcrib_agent._errors import ModelError
-from toolcrib_agent._providers.failures import Failure, refusal
+from toolcrib_agent._providers.failures import Failure, failure_from_status
 from toolcrib_agent._providers.senders import ClientSender, PoolSender
 
 _CONNECT_SECONDS = 5
@@ -71,7 +71,7 @@ class Endpoint:
         try:
             async with self._sender.post(self._url_of(path), content) as response:
                 if not response.is_success:
-                    raise await _refusal(response)
+                    raise await _read_failure(response)
                 chunks = response.aiter_bytes()
                 async for chunk in chunks:
                     size += len(chunk)
@@ -84,7 +84,7 @@ class Endpoint:
                         raise
         except library.HTTPStatusError as error:  # a hook of the user's client checks the status
             refused = error.response
-            raise refusal(
+            raise failure_from_status(
                 refused.status_code, refused.reason_phrase, refused.headers, b""
             ) from None
         except (library.HTTPError, OSError) as error:  # httpx lets some TLS errors through
@@ -158,11 +158,11 @@ def _request_headers(extra: Mapping[str, str]) -> httpx.Headers:
     return headers
 
 
-async def _refusal(response: httpx.Response) -> Failure:
+async def _read_failure(response: httpx.Response) -> Failure:
     """Return the failure that a reply with an error status describes."""
     body = b""
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > _MAX_REFUSAL_BYTES:
             break
-    return refusal(response.status_code, response.reason_phrase, response.headers, body)
+    return failure_from_status(response.status_code, response.reason_phrase, response.headers, body)

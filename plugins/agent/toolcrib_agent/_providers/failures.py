@@ -41,7 +41,7 @@ class Failure(Exception):
         headers: The headers that came with that status.
         inner_status: The status that an error inside a reply with status 200 stands for.
         is_broken: The connection failed before the whole reply had arrived.
-        is_garbled: The server could not parse the model's tool call.
+        is_unparsable_call: The server could not parse the model's tool call.
         is_overflow: The request is too large, or with `is_broken`, it may be.
         failed_generation: What the model wrote as a call, if the server could not parse it.
         retry_delay: Seconds that the error's body asks the client to wait.
@@ -52,7 +52,7 @@ class Failure(Exception):
     headers: Mapping[str, str] = attrs.Factory(dict)
     inner_status: int | None = attrs.field(default=None, kw_only=True)
     is_broken: bool = attrs.field(default=False, kw_only=True)
-    is_garbled: bool = attrs.field(default=False, kw_only=True)
+    is_unparsable_call: bool = attrs.field(default=False, kw_only=True)
     is_overflow: bool = attrs.field(default=False, kw_only=True)
     failed_generation: str = attrs.field(default="", kw_only=True)
     retry_delay: float = attrs.field(default=0, kw_only=True)
@@ -71,7 +71,9 @@ class Failure(Exception):
         return error_class(message, self.status)
 
 
-def refusal(status: int, reason: str, headers: Mapping[str, str], body: bytes) -> Failure:
+def failure_from_status(
+    status: int, reason: str, headers: Mapping[str, str], body: bytes
+) -> Failure:
     """Return the failure that a reply with an error status describes."""
     text = body.decode("utf-8-sig", "replace").strip()
     if 300 <= status < 400:
@@ -111,7 +113,7 @@ def _failure(error: dict[str, Any], status: int | None, headers: Mapping[str, st
     details = upstream | error
     inner_status = None if status else _status_of(error)
     names = [str(each.get(key)) for each in (error, upstream) for key in ("code", "type")]
-    is_garbled = any(name in _UNPARSED_CALL_CODES for name in names) or (
+    is_unparsable_call = any(name in _UNPARSED_CALL_CODES for name in names) or (
         status in (None, 500) and bool(_UNPARSED_CALL.search(cause))
     )
     generation = details.get("failed_generation")
@@ -120,8 +122,8 @@ def _failure(error: dict[str, Any], status: int | None, headers: Mapping[str, st
         status,
         headers,
         inner_status=inner_status,
-        is_garbled=is_garbled,
-        is_overflow=not is_garbled and is_overflow(status or inner_status, names, cause),
+        is_unparsable_call=is_unparsable_call,
+        is_overflow=not is_unparsable_call and is_overflow(status or inner_status, names, cause),
         failed_generation=generation if isinstance(generation, str) else "",
         retry_delay=_retry_delay(details),
     )

@@ -2,7 +2,7 @@
 
 Fragments should simply be joined, and wherever that gives valid JSON, it is the result. But some
 gateways send `{}` first, send all that they have so far in each fragment, start again, or repeat
-the whole at the end. Where the meaning is in doubt the text stays invalid, and the model is told.
+the whole at the end. If the meaning is ambiguous, the text stays invalid and the model is told.
 """
 
 import itertools
@@ -75,14 +75,14 @@ def split_calls(fragments: Sequence[Fragment], *, has_id: bool, is_cut_off: bool
     object_ends = {each.end for each in _leading_objects(text)}
     groups: list[list[str]] = [[]]
     offset = 0
-    is_whole = False
+    is_complete = False
     for fragment in fragments:
-        if is_whole and fragment.has_name:
+        if is_complete and fragment.has_name:
             groups.append([])
-            is_whole = False
+            is_complete = False
         groups[-1].append(fragment.text)
         if content := fragment.text.rstrip():
-            is_whole = offset + len(content) in object_ends
+            is_complete = offset + len(content) in object_ends
         offset += len(fragment.text)
 
     calls = [join_arguments(group, is_cut_off=is_cut_off) for group in groups]

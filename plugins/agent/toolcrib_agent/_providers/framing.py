@@ -1,4 +1,4 @@
-"""Cutting a stream of bytes into its JSON texts, wherever the network has split it."""
+"""Splitting a byte stream into lines or server-sent events, wherever the network has cut it."""
 
 from collections.abc import AsyncIterable, AsyncIterator
 
@@ -20,7 +20,7 @@ async def lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
 
 
 async def server_sent(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """The data of each event. Every provider repeats the event's type in there."""
+    """Yield the data of each server-sent event. Providers repeat the event's type in the data."""
     data: list[bytes] = []
     async for line in lines(chunks):
         field, _, value = line.partition(b":")

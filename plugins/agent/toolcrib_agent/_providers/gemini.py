@@ -1,4 +1,4 @@
-"""Gemini's generateContent."""
+"""Gemini's generateContent API."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from toolcrib import ToolcribError
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import ModelRequest
-from toolcrib_agent._providers import endings
+from toolcrib_agent._providers import finish_reasons
 from toolcrib_agent._providers.attachments import MB, PDF, Part
 from toolcrib_agent._providers.base import HttpModel
 from toolcrib_agent._providers.failures import Failure
@@ -17,7 +17,8 @@ from toolcrib_agent._providers.replay import Call, Json, Reply
 from toolcrib_agent._providers.retries import RetryPolicy
 
 _MODES = {"none": "NONE", "required": "ANY"}
-_MADE_ELSEWHERE = {"thoughtSignature": "skip_thought_signature_validator"}
+# For a call that Gemini did not make, and that therefore has no signature.
+_SKIP_SIGNATURE_CHECK = {"thoughtSignature": "skip_thought_signature_validator"}
 _MEDIA_TYPES = (
     "image/png", "image/jpeg", "image/webp", "image/heic", "image/heif",
     "audio/wav", "audio/mpeg", "audio/aiff", "audio/aac", "audio/ogg", "audio/flac", "audio/m4a",
@@ -47,14 +48,14 @@ class _Stream:
         self._response: Json = {}
         self._candidate: Json = {}
         self._parts: list[Json] = []  # unmerged, since a signature belongs to its own part
-        self.is_whole = False
+        self.is_complete = False
 
     def feed(self, event: Json) -> str:
         candidate, parts = _candidate(event)
         self._response |= event
         self._candidate |= candidate
         self._parts += parts
-        self.is_whole |= bool(candidate.get("finishReason") or _block_reason(event))
+        self.is_complete |= bool(candidate.get("finishReason") or _block_reason(event))
         return _text_of(parts)
 
     def response(self) -> Json:
@@ -63,7 +64,25 @@ class _Stream:
 
 
 class Gemini(HttpModel):
-    """The model `gemini:NAME`. Its base URL gets `/v1beta`, unless it ends in a version."""
+    """A model behind Gemini's generateContent API, also available as `gemini:NAME`.
+
+    Args:
+        name: The model's name at the provider.
+        base_url: The server's URL. `/v1beta` is added unless it ends in a version. By default
+            `GOOGLE_GEMINI_BASE_URL`, or else Google's own server.
+        api_key: By default, `GOOGLE_API_KEY` or `GEMINI_API_KEY`.
+        timeout: How many seconds the server may stay silent. None means no limit.
+        max_retries: How many times a failed request is repeated. By default 4, or 2 if the
+            connection fails.
+        strict: Whether to ask for strict mode on each tool, where the API has it.
+        headers: Extra headers for each request.
+        parameters: Extra fields for each request, as the API names them. Objects are merged with
+            the request's own, and the lists `tools` and `include` are extended.
+        http_client: Your own `AsyncClient` from httpx or httpx2. You must close it yourself.
+
+    Raises:
+        ToolcribError: An option is invalid, or the vendor's own server is used without a key.
+    """
 
     provider = _FORMAT = "gemini"
     _URL = "https://generativelanguage.googleapis.com"
@@ -96,7 +115,8 @@ class Gemini(HttpModel):
 
     def _path(self, *, is_streamed: bool) -> str:
         method = "streamGenerateContent?alt=sse" if is_streamed else "generateContent"
-        return f"/{'' if '/' in self.name else 'models/'}{self.name}:{method}"
+        resource = self.name if "/" in self.name else f"models/{self.name}"
+        return f"/{resource}:{method}"
 
     def _body(self, request: ModelRequest, tools: list[Json]) -> Json:
         body: Json = {"contents": self._contents(request)}
@@ -141,7 +161,9 @@ class Gemini(HttpModel):
             "assistant",
             _text_of(parts),
             usage=_usage(response.get("usageMetadata")),
-            stop=endings.ending_of(candidate.get("finishReason"), candidate.get("finishMessage")),
+            stop=finish_reasons.stop_for(
+                candidate.get("finishReason"), candidate.get("finishMessage")
+            ),
             native={self._origin: parts},
         )
 
@@ -173,7 +195,8 @@ def _is_call(part: Json) -> bool:
 
 
 def _call_part(call: Call) -> Json:
-    sent = call.sent.get("functionCall", {"args": {}})
+    sent = call.native.get("functionCall", {"args": {}})
     function = {key: value for key, value in sent.items() if key != "id"} | {"name": call.name}
-    function |= {"args": call.arguments} if "args" in sent else {}
-    return (call.sent or _MADE_ELSEWHERE) | {"functionCall": function | call.given_id}
+    if "args" in sent:
+        function["args"] = call.arguments
+    return (call.native or _SKIP_SIGNATURE_CHECK) | {"functionCall": function | call.given_id}

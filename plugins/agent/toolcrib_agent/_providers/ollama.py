@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from toolcrib import ToolcribError
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import ModelRequest
-from toolcrib_agent._providers import endings, framing
+from toolcrib_agent._providers import finish_reasons, framing
 from toolcrib_agent._providers.attachments import COMMON_IMAGES, Part
 from toolcrib_agent._providers.base import HttpModel
 from toolcrib_agent._providers.failures import Failure
@@ -26,7 +26,7 @@ class _Stream:
     def __init__(self) -> None:
         self._message: Json = {"role": "assistant", "content": ""}
         self._last: Json = {}
-        self.is_whole = False
+        self.is_complete = False
 
     def feed(self, event: Json) -> str:
         message = event.get("message") or {}
@@ -34,7 +34,7 @@ class _Stream:
             if piece := message.get(key):
                 self._message[key] = self._message.get(key, type(piece)()) + piece
         self._last = event
-        self.is_whole = bool(event.get("done"))
+        self.is_complete = bool(event.get("done"))
         return message.get("content") or ""
 
     def response(self) -> Json:
@@ -42,11 +42,24 @@ class _Stream:
 
 
 class Ollama(HttpModel):
-    """The model `ollama:NAME`.
+    """A model behind Ollama's own chat API, also available as `ollama:NAME`.
 
     Args:
-        context_size: Tokens that the model is loaded to hold. None leaves that to the server,
-            whose own default may be as small as 4,096.
+        name: The model's name at the provider.
+        base_url: The server's URL, or just a host and port. By default `OLLAMA_HOST`, or else
+            `http://127.0.0.1:11434`.
+        api_key: By default `OLLAMA_API_KEY`, if that is set.
+        timeout: How many seconds the server may stay silent. None means no limit.
+        max_retries: How many times a failed request is repeated. By default, 0.
+        headers: Extra headers for each request.
+        parameters: Extra fields for each request, as the API names them. Objects are merged with
+            the request's own, and the lists `tools` and `include` are extended.
+        http_client: Your own `AsyncClient` from httpx or httpx2. You must close it yourself.
+        context_size: The size of the context window, in tokens. None uses the server's setting,
+            which may be as small as 4,096.
+
+    Raises:
+        ToolcribError: An option is invalid.
     """
 
     provider = _FORMAT = "ollama"
@@ -95,10 +108,10 @@ class Ollama(HttpModel):
     def _api_url(self, base_url: str) -> str:
         """Accept a bare host, `host:port` or `:port` too, as Ollama's own clients do."""
         if "://" not in base_url:
-            place, slash, path = base_url.partition("/")
-            host, port = re.findall(r"(?s)(.*?)(?::(\d+))?$", place)[0]
+            address, slash, path = base_url.partition("/")
+            host, port = re.findall(r"(?s)(.*?)(?::(\d+))?$", address)[0]
             base_url = f"http://{host or '127.0.0.1'}:{port or 11434}{slash}{path}"
-        return base_url.rstrip("/").removesuffix("/v1")  # that is the path of its other API
+        return base_url.rstrip("/").removesuffix("/v1")  # `/v1` is its OpenAI-compatible API.
 
     def _path(self, *, is_streamed: bool) -> str:
         return "/api/chat"
@@ -125,7 +138,7 @@ class Ollama(HttpModel):
             if isinstance(item, Reply):
                 calls = {"tool_calls": [*map(_call_entry, item.calls)]} if item.calls else {}
                 said = {"role": "assistant", "content": item.text}
-                yield said | (item.native or item.thoughts) | calls
+                yield said | (item.native or item.reasoning) | calls
             else:
                 yield {"role": "user", "content": item} if isinstance(item, str) else item
 
@@ -143,11 +156,14 @@ class Ollama(HttpModel):
             "assistant",
             response["message"].get("content") or "",
             usage=Usage(tokens(response, "prompt_eval_count"), tokens(response, "eval_count")),
-            stop=endings.ending_of(response.get("done_reason")),
+            stop=finish_reasons.stop_for(response.get("done_reason")),
             native={self._origin: response["message"]},
         )
 
 
 def _call_entry(call: Call) -> Json:
-    function = (call.sent.get("function") or {}) | {"name": call.name, "arguments": call.arguments}
+    function = (call.native.get("function") or {}) | {
+        "name": call.name,
+        "arguments": call.arguments,
+    }
     return call.given_id | {"function": function}

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from toolcrib import ToolCall
 from toolcrib_agent._messages import Message, Usage
 from toolcrib_agent._model import CHOICES, ModelRequest
-from toolcrib_agent._providers import endings
+from toolcrib_agent._providers import finish_reasons
 from toolcrib_agent._providers.attachments import COMMON_IMAGES, MB, PDF, Part
 from toolcrib_agent._providers.base import HttpModel
 from toolcrib_agent._providers.chat_stream import ChatStream, text_of
@@ -37,7 +37,27 @@ class OpenAIModel(HttpModel):
 
 
 class OpenAIChat(OpenAIModel):
-    """The model `openai-chat:NAME`. Its base URL goes up to and including `/v1`."""
+    """A model behind the Chat Completions API, also available as `openai-chat:NAME`.
+
+    Use it for servers that are compatible with OpenAI. For OpenAI's own models, use
+    `OpenAIResponses`.
+
+    Args:
+        name: The model's name at the provider.
+        base_url: The server's URL, including `/v1`. By default `OPENAI_BASE_URL`, or else OpenAI's
+            own server.
+        api_key: By default, `OPENAI_API_KEY`.
+        timeout: How many seconds the server may stay silent. None means no limit.
+        max_retries: How many times a failed request is repeated. By default, 2.
+        strict: Whether to ask for strict mode on each tool, where the API has it.
+        headers: Extra headers for each request.
+        parameters: Extra fields for each request, as the API names them. Objects are merged with
+            the request's own, and the lists `tools` and `include` are extended.
+        http_client: Your own `AsyncClient` from httpx or httpx2. You must close it yourself.
+
+    Raises:
+        ToolcribError: An option is invalid, or the vendor's own server is used without a key.
+    """
 
     provider = _FORMAT = "openai-chat"
     _STREAM = ChatStream
@@ -66,10 +86,10 @@ class OpenAIChat(OpenAIModel):
     def _messages(self, request: ModelRequest) -> Iterator[Json]:
         for item in self._replay(request):
             if isinstance(item, Reply):
-                wire = {"role": "assistant", "content": item.text} | (item.native or item.thoughts)
+                wire = {"role": "assistant", "content": item.text} | (item.native or item.reasoning)
                 wire.pop("tool_calls", None)
                 calls = [
-                    call.sent
+                    call.native
                     | {"id": call.id, "type": "function"}
                     | {"function": {"name": call.name, "arguments": call.text}}
                     for call in item.calls
@@ -87,13 +107,15 @@ class OpenAIChat(OpenAIModel):
     def _message(self, response: Json, body: Json) -> Message:
         choice = response["choices"][0]
         raise_reported_error(choice)
-        ending = endings.ending_of(choice.get("finish_reason"), choice.get("native_finish_reason"))
+        stop = finish_reasons.stop_for(
+            choice.get("finish_reason"), choice.get("native_finish_reason")
+        )
         message = {k: v for k, v in choice["message"].items() if k not in _CHUNK_FIELDS}
         return Message(
             "assistant",
             text_of(message),
             usage=_usage(response.get("usage")),
-            stop="refusal" if message.get("refusal") else ending,
+            stop="refusal" if message.get("refusal") else stop,
             native={self._origin: message},
         )
 
@@ -101,7 +123,7 @@ class OpenAIChat(OpenAIModel):
         choice = response["choices"][0]
         reason = choice.get("finish_reason")
         # After a reason that it does not know, the core takes empty arguments to be cut off.
-        if endings.is_normal(reason) and reason != endings.NOT_GIVEN:
+        if finish_reasons.is_normal(reason) and reason != finish_reasons.NOT_GIVEN:
             response = {"choices": [choice | {"finish_reason": "stop"}]}
         return super()._parse_calls(request, response)
 

@@ -1,12 +1,12 @@
-"""OpenAI's Responses, with nothing stored on the server."""
+"""OpenAI's Responses API, with nothing stored on the server."""
 
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from toolcrib_agent._messages import Ending, Message, Usage
+from toolcrib_agent._messages import Message, ReplyStop, Usage
 from toolcrib_agent._model import CHOICES, ModelRequest
-from toolcrib_agent._providers import endings
+from toolcrib_agent._providers import finish_reasons
 from toolcrib_agent._providers.attachments import COMMON_IMAGES, PDF, Part
 from toolcrib_agent._providers.failures import Failure, raise_reported_error
 from toolcrib_agent._providers.fragments import join_arguments
@@ -39,7 +39,7 @@ class _Stream:
         self._items: list[Json] = []
         self._fragments: dict[str, list[str]] = {}  # of each call's arguments, by the item's id
         self._response: Json = {}
-        self.is_whole = False
+        self.is_complete = False
 
     def feed(self, event: Json) -> str:
         match event.get("type"):
@@ -53,11 +53,11 @@ class _Stream:
                     self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed" as kind:
                 self._response = {"status": kind.removeprefix("response."), **event["response"]}
-                self.is_whole = True
+                self.is_complete = True
         return ""
 
     def response(self) -> Json:
-        if not self.is_whole:
+        if not self.is_complete:
             raise Failure("broke off its reply", is_broken=True)
         listed = self._response.get("output") or []  # it also has an item that was cut off
         items = max(self._items, listed, key=len)
@@ -83,7 +83,26 @@ class _Stream:
 
 
 class OpenAIResponses(OpenAIModel):
-    """The model `openai:NAME`. Its base URL goes up to and including `/v1`."""
+    """A model behind OpenAI's Responses API, also available as `openai:NAME`.
+
+    Requests are sent with `store` turned off.
+
+    Args:
+        name: The model's name at the provider.
+        base_url: The server's URL, including `/v1`. By default `OPENAI_BASE_URL`, or else OpenAI's
+            own server.
+        api_key: By default, `OPENAI_API_KEY`.
+        timeout: How many seconds the server may stay silent. None means no limit.
+        max_retries: How many times a failed request is repeated. By default, 2.
+        strict: Whether to ask for strict mode on each tool, where the API has it.
+        headers: Extra headers for each request.
+        parameters: Extra fields for each request, as the API names them. Objects are merged with
+            the request's own, and the lists `tools` and `include` are extended.
+        http_client: Your own `AsyncClient` from httpx or httpx2. You must close it yourself.
+
+    Raises:
+        ToolcribError: An option is invalid, or the vendor's own server is used without a key.
+    """
 
     provider = "openai"
     _FORMAT = "openai-responses"
@@ -141,27 +160,27 @@ class OpenAIResponses(OpenAIModel):
 
     def _message(self, response: Json, body: Json) -> Message:
         raise_reported_error(response)
-        ending = _ending_of(response)
+        stop = _stop_for(response)
         messages = [item for item in response["output"] if item.get("type") == "message"]
         answers = [message for message in messages if message.get("phase") == "final_answer"]
         parts = [part for message in answers or messages for part in message["content"]]
         if any(part.get("type") == "refusal" for part in parts):
-            ending = "refusal"
+            stop = "refusal"
         return Message(
             "assistant",
             "".join(part.get("text") or part.get("refusal") or "" for part in parts),
             usage=_usage(response.get("usage")),
-            stop=ending,
+            stop=stop,
             native={self._origin: response["output"]},
         )
 
 
-def _ending_of(response: Json) -> Ending:
+def _stop_for(response: Json) -> ReplyStop:
     status = response.get("status")
     if status != "incomplete":
-        return endings.ending_of(status)
+        return finish_reasons.stop_for(status)
     reason = (response.get("incomplete_details") or {}).get("reason")
-    return "length" if endings.is_normal(reason) else endings.ending_of(reason)
+    return "length" if finish_reasons.is_normal(reason) else finish_reasons.stop_for(reason)
 
 
 def _usage(usage: Any) -> Usage:
@@ -207,4 +226,4 @@ def _call_item(call: Call) -> Json:
         "name": call.name,
         "arguments": call.text,
     }
-    return call.sent | fields
+    return call.native | fields

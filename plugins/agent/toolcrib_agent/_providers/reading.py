@@ -11,9 +11,9 @@ from toolcrib_agent._providers.replay import Json
 
 
 class Stream(Protocol):
-    """Puts a stream's events together into the response that would have come without one."""
+    """Assembles a stream's events into the response that a request without streaming returns."""
 
-    is_whole: bool
+    is_complete: bool
 
     def feed(self, event: Json) -> str:
         """Take an event, and return the answer's text in it."""
@@ -50,7 +50,7 @@ async def read_stream(
                 await show(text)
     if not has_events:  # The server does not stream.
         return decode_reply(b"".join(before_events), is_streamed=True)
-    if not stream.is_whole:
+    if not stream.is_complete:
         raise Failure("broke off its reply", is_broken=True)
     return stream.response()
 
@@ -68,13 +68,14 @@ def tokens(usage: Any, *names: str) -> int:
 
 
 def checked_text(value: object) -> str:
+    """Return the value if it is a string. Otherwise raise, for `reporting_bad_shape` to report."""
     if not isinstance(value, str):
         raise TypeError
     return value
 
 
 def decode_reply(data: bytes, *, is_streamed: bool = False) -> Json:
-    """Return a body or an event as a JSON object. Raise `Failure` if it is none, or an error."""
+    """Return a body or an event as a JSON object. Raise `Failure` for an error or invalid JSON."""
     text = data.decode("utf-8-sig", errors="replace")
     try:
         value = json.loads(text, strict=False)
@@ -93,4 +94,4 @@ def reporting_bad_shape(sent: Json) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, AttributeError, ValueError, ToolcribError):
-        raise Failure(f"sent a reply of another form: {json.dumps(sent)}") from None
+        raise Failure(f"sent a reply in an unexpected format: {json.dumps(sent)}") from None

@@ -62,7 +62,7 @@ class Replacements:
 
 
 def may_be_about_a_file(failure: Failure) -> bool:
-    if failure.is_overflow or failure.is_garbled:
+    if failure.is_overflow or failure.is_unparsable_call:
         return False
     if failure.status is None:  # Within a reply, a server's own error is no refusal.
         return failure.inner_status in _REFUSAL_STATUSES and failure.inner_status < 500

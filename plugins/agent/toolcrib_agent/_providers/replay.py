@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import attrs
 
 from toolcrib import ToolCall, to_jsonable
-from toolcrib_agent._history import OUR_IDS
+from toolcrib_agent._history import GENERATED_ID_PREFIX
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
 from toolcrib_agent._providers.fragments import join_arguments
@@ -26,12 +26,12 @@ _CONTROL_ESCAPES = {code: json.dumps(chr(code)).strip('"') for code in range(ord
 
 
 class Call(NamedTuple):
-    """A call as a provider takes it back. Servers refuse arguments that are not an object."""
+    """An earlier call, ready to send. `text` is its arguments, always as a JSON object."""
 
     id: str
     name: str
     text: str
-    sent: Json  # the provider's own record of it; empty if it comes from elsewhere
+    native: Json  # the provider's own JSON for the call; empty if another source made the call
 
     @property
     def arguments(self) -> Any:
@@ -40,7 +40,7 @@ class Call(NamedTuple):
     @property
     def given_id(self) -> Json:
         """The `id` field for providers that need none. An id that we generated is left out."""
-        return {} if self.id.startswith(OUR_IDS) else {"id": self.id}
+        return {} if self.id.startswith(GENERATED_ID_PREFIX) else {"id": self.id}
 
 
 class Reply(NamedTuple):
@@ -48,8 +48,8 @@ class Reply(NamedTuple):
 
     text: str
     calls: list[Call]
-    native: Any  # None if it comes from elsewhere, or has been edited
-    thoughts: Json  # the native form's reasoning, if the calls were recovered from its text
+    native: Any  # the provider's own JSON; None if the reply is from elsewhere, or was edited
+    reasoning: Json  # the native form's reasoning, if the calls were recovered from its text
 
 
 # Yields the name, the arguments and the record of each call in a message's native form.
@@ -79,13 +79,13 @@ def replay(
     def reply_of(message: Message) -> Reply:
         return _reply(request, format, message, message.native.get(origin) or {}, native_calls)
 
-    def results_of(asker: Message, *answers: Message) -> list[Json]:
-        return _results(request, format, once(reply_of, asker).calls, answers)
+    def results_of(reply: Message, *answers: Message) -> list[Json]:
+        return _results(request, format, once(reply_of, reply).calls, answers)
 
-    asker = Message("assistant")
+    reply = Message("assistant")
     for role, group in itertools.groupby(request.messages, lambda message: message.role):
         if role == "tool":
-            yield from once(results_of, asker, *group)
+            yield from once(results_of, reply, *group)
         elif role == "user":
             for message in group:
                 if message.attachments:
@@ -93,17 +93,17 @@ def replay(
                 elif message.content.strip():
                     yield message.content
         else:
-            for asker in group:
-                yield once(reply_of, asker)
+            for reply in group:
+                yield once(reply_of, reply)
 
 
-def sealed(message: Message, origin: str) -> Message:
+def with_digest(message: Message, origin: str) -> Message:
     """Add a digest of the message, so that its native form is not sent once it is edited."""
-    native = {"reply": message.native[origin], "seal": _seal(message)}
+    native = {"reply": message.native[origin], "seal": _digest(message)}
     return attrs.evolve(message, native={origin: native})
 
 
-def _seal(message: Message) -> str:
+def _digest(message: Message) -> str:
     said = [message.content, *((c.name, _object_text(c.arguments)) for c in message.calls)]
     return hashlib.sha256(json.dumps(said).encode()).hexdigest()[:16]
 
@@ -111,22 +111,26 @@ def _seal(message: Message) -> str:
 def _reply(
     request: ModelRequest, format: str, message: Message, kept: Json, native_calls: NativeCalls
 ) -> Reply:
-    native, thoughts = kept.get("reply"), {}
+    """Prepare an earlier reply. Use its native form only if that still matches the message."""
+    native = kept.get("reply")
+    reasoning: Json = {}
     sent = [] if native is None else [*native_calls(native)]
-    if len(sent) != len(message.calls) or kept.get("seal") != _seal(message):
-        if isinstance(native, dict) and not sent and not message.content:  # they were in its text
-            thoughts = {key: native[key] for key in native.keys() - {"content", "tool_calls"}}
-        native, sent = None, [(call.name, call.arguments, {}) for call in message.calls]
+    if len(sent) != len(message.calls) or kept.get("seal") != _digest(message):
+        if isinstance(native, dict) and not sent and not message.content:
+            # The calls were recovered from the reply's text.
+            reasoning = {key: native[key] for key in native.keys() - {"content", "tool_calls"}}
+        native = None
+        sent = [(call.name, call.arguments, {}) for call in message.calls]
     calls = [
         Call(
-            _wire_id(str(call.id), format, is_theirs=bool(record)),
-            _wire_name(str(name or call.name), request, format, is_theirs=bool(record)),
+            _wire_id(str(call.id), format, is_native=bool(record)),
+            _wire_name(str(name or call.name), request, format, is_native=bool(record)),
             _object_text(arguments),
             record,
         )
         for call, (name, arguments, record) in zip(message.calls, sent, strict=True)
     ]
-    return Reply(message.content, calls, native, thoughts)
+    return Reply(message.content, calls, native, reasoning)
 
 
 def _results(
@@ -142,21 +146,25 @@ def _results(
     return request.executor.render_results(results, format)
 
 
-def _wire_name(name: str, request: ModelRequest, format: str, *, is_theirs: bool) -> str:
+def _wire_name(name: str, request: ModelRequest, format: str, *, is_native: bool) -> str:
     """Return the name under which a past call goes to the provider.
 
-    Its own call keeps the name even if that is now an alias, since the call may be signed.
+    A call that this provider made keeps its name even if that is an alias, since it may be signed.
     """
-    if is_theirs and _PORTABLE_NAME.fullmatch(name):
+    if is_native and _PORTABLE_NAME.fullmatch(name):
         return name
     return request.executor.name_for(name, format)
 
 
-def _wire_id(call_id: str, format: str, *, is_theirs: bool) -> str:
-    if not call_id.startswith(OUR_IDS) and (is_theirs or _PORTABLE_ID.fullmatch(call_id)):
+def _wire_id(call_id: str, format: str, *, is_native: bool) -> str:
+    """Return the id under which a past call goes to the provider."""
+    is_generated = call_id.startswith(GENERATED_ID_PREFIX)
+    if not is_generated and (is_native or _PORTABLE_ID.fullmatch(call_id)):
         return call_id
     digest = hashlib.sha256(call_id.encode(errors="replace")).hexdigest()
-    return digest[:9] if format == "openai-chat" else OUR_IDS + digest[:16]  # Mistral wants nine
+    if format == "openai-chat":
+        return digest[:9]  # Mistral requires exactly nine characters.
+    return GENERATED_ID_PREFIX + digest[:16]
 
 
 def _object_text(arguments: Any) -> str:
@@ -166,7 +174,8 @@ def _object_text(arguments: Any) -> str:
     raw line breaks in its strings.
     """
     with contextlib.suppress(ValueError, RecursionError):
-        if not isinstance(text := arguments, str):
+        text = arguments
+        if not isinstance(text, str):
             text = json.dumps(to_jsonable(arguments), ensure_ascii=False)
         text = join_arguments([text.strip().removeprefix("```json").strip("`\n")])
         while isinstance(value := json.loads(text, strict=False), str):

@@ -57,7 +57,7 @@ class PoolSender:
         return []
 
     def _current_proxy_url(self) -> str | None:
-        """`proxy_for` reads the whole environment, so ask it again only after a change."""
+        """Return the proxy's URL. `proxy_for` is slow, so call it only if a variable changed."""
         settings = [os.environ.get(name) for name in _PROXY_VARIABLES]
         if settings != self._proxy_settings:
             self._proxy_url = proxy_for(str(self._base))

@@ -14,13 +14,13 @@ from toolcrib import (
     ToolResult,
     every_call,
 )
-from toolcrib_agent._callbacks import call_back
-from toolcrib_agent._chat import chat_of
+from toolcrib_agent._callbacks import run_callback
 from toolcrib_agent._engine.session import Session
 from toolcrib_agent._errors import StrategyError
-from toolcrib_agent._events import listed
+from toolcrib_agent._events import handler_list
 from toolcrib_agent._history import OVER_LIMIT
 from toolcrib_agent._limits import Budget
+from toolcrib_agent._run_messages import run_messages_of
 from toolcrib_agent._signatures import signature_of
 from toolcrib_agent._strategies.paths import Node, name_of
 
@@ -31,9 +31,20 @@ _counted_by = contextvars.ContextVar[Budget | None]("toolcrib_counted_by", defau
 
 
 def node(function: Callable[..., Any], *, name: str | None = None) -> Node:
-    """Make a node of a sync or async function of the value, or of the value and the context."""
+    """Return a strategy node that calls a function.
+
+    `.then(function)` creates a new node each time. Use this when several paths lead to one node.
+
+    Args:
+        function: A sync or async function that takes `(value)` or `(value, context)`. Its return
+            value is the node's output. A sync function runs in a thread.
+        name: The node's name. By default, the function's name.
+
+    Raises:
+        StrategyError: The function is not callable, or takes other parameters.
+    """
     if not callable(function):
-        raise StrategyError(f"A path goes on to a node or a function; got {function!r}.")
+        raise StrategyError(f"A path must lead to a node or a function; got {function!r}.")
     return _FunctionNode(function, name or name_of(function, "function"))
 
 
@@ -48,18 +59,18 @@ class _FunctionNode(Node):
 
         def record_result(event: object) -> None:
             """Put the results of the model's calls in the history, if the function runs them."""
-            if isinstance(event, _CallEnded) and event.context.messages is session.chat:
+            if isinstance(event, _CallEnded) and event.context.messages is session.run_messages:
                 if event.result.error is ErrorKind.PENDING:
                     deferred.append(event.call.name)
-                elif event.call.id in session.history.open:
-                    session.history.hold([event.result])
+                elif event.call.id in session.history.open_calls:
+                    session.history.set_results([event.result])
 
         context = copy.copy(session.context)
         context.executor = _limited_executor(session)
-        context.on_event = [*listed(context.on_event), record_result]
+        context.on_event = [*handler_list(context.on_event), record_result]
         arguments = [value, context] if self._takes_context else [value]
         await session.wait_for_reader()
-        output = await call_back(self._function, *arguments, within=context)
+        output = await run_callback(self._function, *arguments, within=context)
         if deferred:
             raise StrategyError(
                 f'The call to {deferred[0]} in the node "{self.name}" was deferred, '
@@ -78,8 +89,11 @@ def _limited_executor(session: Session) -> Executor:
     async def count(
         call: ToolCall, next: Callable[[ToolCall], Awaitable[ToolResult]]
     ) -> ToolResult:
-        chat = chat_of(call.context)
-        is_of_inner_run = chat is not None and chat.depth > session.chat.depth  # which counts it
+        run_messages = run_messages_of(call.context)
+        is_of_inner_run = (
+            run_messages is not None and run_messages.depth > session.run_messages.depth
+        )
+        # An inner run counts its own calls.
         if is_of_inner_run or _counted_by.get() is budget:
             return await next(call)
         # A sync function cannot be cancelled, so it may go on calling after the deadline.
@@ -98,6 +112,7 @@ def _limited_executor(session: Session) -> Executor:
 
 
 def _takes_context(function: Callable[..., Any], name: str) -> bool:
+    """Return whether a node's function takes the context too. Raise if its signature is wrong."""
     try:
         signature = signature_of(function)
     except ValueError:  # a built-in, such as int

@@ -13,12 +13,30 @@ from toolcrib_agent._strategies.paths import FINISH, NO_MATCH, START, Edge, Node
 
 
 class Strategy(Node):
-    """A graph from START to FINISH. Of a node's edges, the first that matches is taken.
+    """A graph of steps that an agent follows, from `START` to `FINISH`.
 
-    A strategy is a node too, so it can be part of another.
+    The prompt enters at `START`, and the value that reaches `FINISH` is the run's output. After
+    each node, the run takes the first edge that matches. A strategy is also a node, so it can be
+    part of another strategy.
+
+    ```python
+    ask = llm_request()
+    loop = Strategy(
+        "loop",
+        START.then(ask),
+        ask.on_tool_call().then(execute_multiple_tools()).then(ask),
+        ask.on_assistant_message().then(FINISH),
+    )
+    ```
 
     Args:
-        max_steps: The most nodes in a row without a model turn. It stops an endless cycle.
+        name: The strategy's name, for error messages, diagrams and saved runs.
+        *paths: The chains of edges that make up the graph. Each must end with `.then(...)`.
+        max_steps: The maximum number of nodes in a row without a model turn. It stops an endless
+            cycle.
+
+    Raises:
+        StrategyError: A path is unfinished, a node cannot be reached, or an edge is never taken.
     """
 
     def __init__(self, name: str, *paths: StrategyPath, max_steps: int = 1000) -> None:
@@ -40,16 +58,19 @@ class Strategy(Node):
         self._check_graph()
 
     def to_mermaid(self) -> str:
-        """The graph as a Mermaid flowchart."""
-        return "\n    ".join(["flowchart TD", *self._inside("n")])
+        """Return the graph as the source of a Mermaid flowchart."""
+        return "\n    ".join(["flowchart TD", *self._mermaid_lines("n")])
 
     async def _run(self, session: Session, value: Any) -> Any:
-        node, steps, turns = START, 0, session.turns
+        node = START
+        steps = 0  # since the last model turn
+        turns = session.turns
         if session.route:
             node = self._nodes[session.route.pop(0)]
         session.nodes.append("")
         while node is not FINISH:
-            steps, turns = steps + 1 if turns == session.turns else 1, session.turns
+            steps = steps + 1 if turns == session.turns else 1
+            turns = session.turns
             session.nodes[-1] = self._names[node]
             if steps > self._max_steps:
                 raise self._error(
@@ -58,7 +79,7 @@ class Strategy(Node):
                 )
             output = await node._run(session, value)
             for edge in self._exits[node]:
-                if (value := await edge.carry(output, session.scope.tools)) is not NO_MATCH:
+                if (value := await edge.apply(output, session.scope.tools)) is not NO_MATCH:
                     break
             else:
                 raise self._error(
@@ -94,22 +115,22 @@ class Strategy(Node):
                     "one before it has no condition"
                 )
         reached = [START]
-        for node in reached:  # it grows
+        for node in reached:  # a breadth-first search: the list grows during the loop
             reached += {edge.target for edge in self._exits[node]} - {*reached}
         if FINISH not in reached:
             names = ", ".join(name for name, node in self._nodes.items() if node in reached)
             raise self._error(f"an unreachable FINISH. From START it reaches only: {names}")
-        if strays := [name for name, node in self._nodes.items() if node not in reached]:
-            raise self._error(f'no way from START to the node "{strays[0]}"')
+        if unreached := [name for name, node in self._nodes.items() if node not in reached]:
+            raise self._error(f'no path from START to the node "{unreached[0]}"')
 
-    def _error(self, fault: str) -> StrategyError:
-        return StrategyError(f'The strategy "{self.name}" has {fault}.')
+    def _error(self, problem: str) -> StrategyError:
+        return StrategyError(f'The strategy "{self.name}" has {problem}.')
 
-    def _inside(self, prefix: str) -> Iterator[str]:
+    def _mermaid_lines(self, prefix: str) -> Iterator[str]:
         ids = {node: f"{prefix}{number}" for number, node in enumerate(self._exits)}
         for node, key in ids.items():
             label = _quoted(self._names[node])
-            if inside := [*node._inside(f"{key}_")]:
+            if inside := [*node._mermaid_lines(f"{key}_")]:
                 yield f"subgraph {key}[{label}]"
                 yield from (f"    {line}" for line in inside)
                 yield "end"
@@ -128,4 +149,5 @@ def _kind(output: Any) -> str:
 
 
 def _quoted(label: str) -> str:
+    """Return a Mermaid label, with special characters written as entity codes."""
     return '"' + "".join(c if c.isalnum() or c in " _-,." else f"#{ord(c)};" for c in label) + '"'

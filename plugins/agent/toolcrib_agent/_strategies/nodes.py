@@ -1,4 +1,4 @@
-"""The nodes that talk to the model and run its calls, and the two plain loops."""
+"""The nodes that ask the model and run its calls, and the two built-in loops."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -20,37 +20,71 @@ T = TypeVar("T")
 
 
 def llm_request(name: str = "llm_request", *, tool_choice: str = "auto") -> Node:
-    """Return a node that sends its input to the model, and gives the reply: a `Message`.
+    """Return a node that sends its input to the model, and outputs the reply as a `Message`.
 
-    Text, typed values and attachments become a user message, and results are sent as results.
-    The model's latest reply is passed on as it is, since there is nothing new to send.
+    Text, typed values and attachments become a user message. Tool results are sent as results. If
+    the input is the model's latest reply, it is passed on unchanged, without a new turn.
+
+    Args:
+        name: The node's name, for error messages, diagrams and saved runs.
+        tool_choice: `"auto"`, `"none"`, `"required"`, or the name of a tool that must be called.
     """
     return _Request(name, tool_choice, takes_text=True)
 
 
 def send_tool_result(name: str = "send_tool_result") -> Node:
-    """Sends a result, as it may have been changed on its way, and gives the model's reply."""
+    """Return a node that sends tool results to the model, and outputs the reply as a `Message`.
+
+    Its input is one `ToolResult` or a list. An earlier step can change them with `result.replace`.
+
+    Args:
+        name: The node's name, for error messages, diagrams and saved runs.
+    """
     return _Request(name, "auto", takes_text=False)
 
 
 def send_multiple_tool_results(name: str = "send_multiple_tool_results") -> Node:
-    """`send_tool_result` by the name that suits a list. Each takes one result or several."""
+    """Return a node that sends a list of tool results to the model, and outputs the reply.
+
+    It behaves exactly like `send_tool_result`. Both accept one result or a list.
+
+    Args:
+        name: The node's name, for error messages, diagrams and saved runs.
+    """
     return send_tool_result(name)
 
 
 def execute_tool(name: str = "execute_tool") -> Node:
-    """Runs calls one at a time, in order, and gives a list of their results."""
-    return _Execution(name, together=False)
+    """Return a node that runs calls one at a time, and outputs a list of their results.
+
+    Its input is a call, a list of calls, or a reply that has calls.
+
+    Args:
+        name: The node's name, for error messages, diagrams and saved runs.
+    """
+    return _Execution(name, parallel=False)
 
 
 def execute_multiple_tools(name: str = "execute_multiple_tools") -> Node:
-    """Runs calls in parallel, and gives a list of their results in call order."""
-    return _Execution(name, together=True)
+    """Return a node that runs calls in parallel, and outputs their results in call order.
+
+    Its input is a call, a list of calls, or a reply that has calls.
+
+    Args:
+        name: The node's name, for error messages, diagrams and saved runs.
+    """
+    return _Execution(name, parallel=True)
 
 
 def execute_single_tool(name: str = "execute_single_tool") -> Node:
-    """Runs one call and gives its result. If several were asked for, it raises and runs none."""
-    return _Execution(name, together=True, is_single=True)
+    """Return a node that runs one call, and outputs its `ToolResult`.
+
+    If the node receives several calls, it raises `StrategyError` and runs none of them.
+
+    Args:
+        name: The node's name, for error messages, diagrams and saved runs.
+    """
+    return _Execution(name, parallel=True, is_single=True)
 
 
 def check_choice(tool_choice: str, tools: ToolRegistry) -> None:
@@ -79,18 +113,18 @@ class _Request(Node):
                     f'The node "{self.name}" got a result with no call. '
                     "Change one with result.replace(content=...)."
                 )
-            calls = history.opened([result.call for result in results])
-            history.hold(
+            calls = history.ensure_open([result.call for result in results])
+            history.set_results(
                 r if r.call is call else r.replace(call=call)
                 for r, call in zip(results, calls, strict=True)
             )
         elif not self._takes_text:
-            if not session.place and value != []:
+            if not session.place and value != []:  # A resumed run arrives here with no input.
                 raise _wrong_input(self, "results", value)
-        elif session.reply and session.reply is value and not history.added:
-            return session.reply
+        elif session.reply and session.reply is value and not history.queued:
+            return session.reply  # There is nothing new to send.
         elif value is not session.reply and (message := prompt_message(value)):
-            history.say(message)
+            history.add(message)
         return await ask(session, self._tool_choice)
 
     def _check(self, tools: ToolRegistry) -> None:
@@ -102,16 +136,16 @@ class _Request(Node):
 
 
 class _Execution(Node):
-    def __init__(self, name: str, *, together: bool, is_single: bool = False) -> None:
+    def __init__(self, name: str, *, parallel: bool, is_single: bool = False) -> None:
         super().__init__(name)
-        self._together = together
+        self._parallel = parallel
         self._is_single = is_single
 
     async def _run(self, session: Session, value: Any) -> ToolResult | list[ToolResult]:
-        if session.place:
-            results = await execute_pending(session, together=self._together)
+        if session.place:  # The run is being resumed at this node.
+            results = await execute_pending(session, parallel=self._parallel)
         else:
-            results = await execute(session, self._calls_in(value), together=self._together)
+            results = await execute(session, self._calls_in(value), parallel=self._parallel)
         return results[0] if self._is_single else results
 
     def _calls_in(self, value: Any) -> Sequence[ToolCall]:
@@ -127,15 +161,15 @@ class _Execution(Node):
 
 
 def _all_of(kind: type[T], value: Any) -> Sequence[T]:
+    """Return the value as a sequence if it is one or more items of this type, or else `()`."""
     items = value if isinstance(value, list | tuple) else [value]
     return items if all(isinstance(item, kind) for item in items) else ()
 
 
 def _wrong_input(node: Node, wanted: str, value: Any) -> StrategyError:
-    kind = "reply without calls" if isinstance(value, Message) and not value.calls else ""
-    return StrategyError(
-        f'The node "{node.name}" takes {wanted}, and got a {kind or type(value).__name__}.'
-    )
+    is_plain_reply = isinstance(value, Message) and not value.calls
+    kind = "reply without calls" if is_plain_reply else type(value).__name__
+    return StrategyError(f'The node "{node.name}" takes {wanted}, and got a {kind}.')
 
 
 def _loop(name: str, execution: Node) -> Strategy:
@@ -148,4 +182,7 @@ def _loop(name: str, execution: Node) -> Strategy:
 
 
 PARALLEL = _loop("parallel", execute_multiple_tools())
+"""The default strategy: ask the model, run its calls in parallel, and repeat until it answers."""
+
 SEQUENTIAL = _loop("sequential", execute_tool())
+"""The same loop as `PARALLEL`, except that the calls of a reply run one at a time, in order."""

@@ -22,7 +22,7 @@ class Step(NamedTuple):
     function: Callable[..., Any]
     label: str
     is_condition: bool = False
-    selector: object = None  # what on_tool_call was given
+    selector: object = None  # the argument of on_tool_call
     takes_tools: bool = False  # whether the function also receives the run's registry
 
     def check(self, tools: ToolRegistry) -> None:
@@ -30,17 +30,20 @@ class Step(NamedTuple):
             check_is_direct(self.selector, tools)
         if isinstance(self.selector, str) and self.selector not in tools:
             raise StrategyError(f'on_tool_call names "{self.selector}", and there is no such tool.')
-        if (name := name_of(self.selector, "")) in tools:  # as a predicate, it would run unchecked
-            raise StrategyError(f'on_tool_call takes a plain function\'s tool by name: "{name}".')
+        # A tool's plain function would be called as a predicate, without any permission check.
+        if (name := name_of(self.selector, "")) in tools:
+            raise StrategyError(f'on_tool_call got a tool\'s function. Pass it by name: "{name}".')
 
 
 @attrs.frozen(eq=False)
 class Edge:
+    """A link between two nodes, with the conditions and transforms that apply along it."""
+
     source: "Node"
     steps: Sequence[Step]
     target: "Node"
 
-    async def carry(self, value: Any, tools: ToolRegistry) -> Any:
+    async def apply(self, value: Any, tools: ToolRegistry) -> Any:
         """Return the target's input, or NO_MATCH if a condition fails."""
         for step in self.steps:
             outcome = step.function(value, tools) if step.takes_tools else step.function(value)
@@ -54,33 +57,57 @@ class Edge:
 
 
 class StrategyPath:
-    """A chain of edges. Each method gives a new path, and leaves this one as it is."""
+    """A chain of edges in a strategy, such as `ask.on_tool_call().then(execute).then(ask)`.
+
+    Start a path by calling one of these methods on a node. Each method returns a new path.
+    Conditions and transforms apply in the order in which you add them, and `then` ends the edge.
+    """
 
     def __init__(self, edges: Sequence[Edge], last: "Node", steps: Sequence[Step] = ()) -> None:
-        self._edges, self._last, self._steps = edges, last, steps
+        self._edges = edges
+        self._last = last
+        self._steps = steps  # of the edge that `then` has not ended yet
 
     def then(self, target: "Node | Callable[..., Any]") -> "StrategyPath":
-        """Go on to a node, a strategy, or a function that becomes a node."""
+        """End the current edge at `target`, and return a path that can continue from there.
+
+        Args:
+            target: A node, a strategy, or a function. A function becomes a new node; see `node`.
+        """
         if not isinstance(target, Node):
-            from toolcrib_agent._strategies.functions import node  # which needs Node
+            from toolcrib_agent._strategies.functions import node  # It imports this module.
 
             target = node(target)
         return StrategyPath([*self._edges, Edge(self._last, self._steps, target)], target)
 
     def when(self, predicate: Callable[[Any], object]) -> "StrategyPath":
-        """Take the edge only if a sync or async function of the value says so."""
+        """Return a path whose current edge is taken only if a condition is true.
+
+        Args:
+            predicate: A sync or async function that takes the value.
+        """
         return self._with(Step(predicate, name_of(predicate, "when"), is_condition=True))
 
     def transform(self, function: Callable[[Any], Any]) -> "StrategyPath":
-        """Change the value on its way, with a sync or async function."""
+        """Return a path whose current edge changes the value that it passes on.
+
+        Args:
+            function: A sync or async function that takes the value and returns the new one.
+        """
         return self._with(Step(function, name_of(function, "")))
 
     def on_tool_call(
         self, which: str | Tool | Callable[[ToolCall], object] | None = None
     ) -> "StrategyPath":
-        """Take the edge if the reply has calls, or some by tool or predicate. It carries those.
+        """Return a path whose current edge matches a reply with tool calls, and passes them on.
 
-        A tool's aliases count as its name, both here and in a call. A predicate sees the real name.
+        Args:
+            which: A tool, a tool's name, or a sync predicate that takes a `ToolCall`. Only the
+                calls that it selects match and are passed on. None selects all calls. An alias
+                counts as the tool's name, and a predicate always sees the real name.
+
+        Raises:
+            StrategyError: The predicate is async.
         """
         which = which.name if isinstance(which, Tool) else which
         if inspect.iscoroutinefunction(which):
@@ -105,7 +132,13 @@ class StrategyPath:
     def on_assistant_message(
         self, predicate: Callable[[Any], object] | None = None
     ) -> "StrategyPath":
-        """Take the edge if the reply has no calls. It carries the text, or the typed answer."""
+        """Return a path whose current edge matches a reply without tool calls.
+
+        The edge passes on the reply's text, or its typed answer.
+
+        Args:
+            predicate: A sync or async function of that text or answer, which must also be true.
+        """
         path = self._with(Step(_is_answer, "answer", is_condition=True), Step(answer_of, ""))
         return path.when(predicate) if predicate else path
 
@@ -117,7 +150,13 @@ class StrategyPath:
 
 
 class Node(StrategyPath):
-    """A step of a strategy. It holds no state of a run."""
+    """One step of a strategy. It takes a value and outputs one, and keeps no state between runs.
+
+    Create nodes with functions such as `llm_request`, `execute_tool` and `node`.
+
+    Attributes:
+        name: The node's name, for error messages, diagrams and saved runs.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__((), self)
@@ -133,14 +172,19 @@ class Node(StrategyPath):
         """Raise if the node names a tool that it will not have."""
 
     def _can_resume(self, route: Sequence[str], *, has_calls: bool) -> bool:
+        """Return whether a saved run can resume at `route`, a path of names inside this node."""
         return False
 
-    def _inside(self, prefix: str) -> Iterator[str]:
-        """Mermaid's lines for the graph within the node."""
+    def _mermaid_lines(self, prefix: str) -> Iterator[str]:
+        """Yield the Mermaid lines of the graph inside this node, if it has one."""
         return iter(())
 
 
-START, FINISH = Node("start"), Node("finish")
+START = Node("start")
+"""The node where every strategy begins. Its output is the prompt, or a nested strategy's input."""
+
+FINISH = Node("finish")
+"""The node where every strategy ends. The value that reaches it is the strategy's output."""
 
 
 def _is_answer(value: Any) -> bool:
@@ -148,6 +192,7 @@ def _is_answer(value: Any) -> bool:
 
 
 def name_of(function: object, otherwise: str) -> str:
+    """Return a function's name, or `otherwise` for a lambda or an object without a name."""
     name = getattr(function, "__name__", "")
     return name if name.isidentifier() else otherwise
 
@@ -157,5 +202,5 @@ def check_is_direct(name: str, tools: ToolRegistry) -> None:
     if isinstance(plugin := getattr(tools.get(name), "hidden", None), str):
         raise StrategyError(
             f'The model will not call "{name}" by its name, since the {plugin} has hidden it. '
-            'Have it offered outright, as with the setting "always".'
+            'Offer the tool directly, for example with the setting "always".'
         )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from toolcrib import ToolRegistry, ToolSet
-from toolcrib_agent._engine.answers import AnswerForm
+from toolcrib_agent._engine.answers import AnswerTool
 from toolcrib_agent._engine.session import Scope, Session
 from toolcrib_agent._errors import StrategyError
 from toolcrib_agent._messages import Message
@@ -13,7 +13,7 @@ from toolcrib_agent._model import Model, as_model
 from toolcrib_agent._prompts import prompt_message
 from toolcrib_agent._strategies.graph import Strategy
 from toolcrib_agent._strategies.nodes import PARALLEL
-from toolcrib_agent._strategies.paths import Node
+from toolcrib_agent._strategies.paths import Node, name_of
 
 Task = str | Callable[[Any], Any]
 
@@ -27,20 +27,26 @@ def subgraph_with_task(
     strategy: Strategy = PARALLEL,
     model: str | Model | None = None,
 ) -> Node:
-    """Works on a task in the run's own conversation, and gives an answer of the type `output`.
+    """Return a node that gives the model one task, and outputs the model's answer.
+
+    The task shares the run's conversation and its `max_iterations`. For a separate conversation,
+    use `Agent.as_tool`.
 
     Args:
-        task: Text, which the node's input follows, or a function from that input to the prompt.
-        tools: Which of the agent's tools can be called here: names, globs, tools, toolsets or
-            registries. None is all.
-        model: Another model than the agent's.
+        task: Text that is put before the node's input, or a sync or async function that turns the
+            input into the prompt.
+        tools: Which of the agent's tools the model sees and can call: names, globs, tools, toolsets
+            or registries. None means all of them.
+        output: The type of the answer.
+        name: The node's name. By default, the name of the `task` function, or else `"task"`.
+        strategy: The strategy that runs inside the node.
+        model: The model for this task. By default, the agent's model.
     """
-    own = getattr(task, "__name__", "")
     return _Subgraph(
-        name or (own if own.isidentifier() else "task"),
+        name or name_of(task, "task"),
         task,
         None if tools is None else _names_in(tools),
-        AnswerForm.of(output),
+        AnswerTool.of(output),
         strategy,
         None if model is None else as_model(model),
     )
@@ -52,39 +58,39 @@ class _Subgraph(Node):
         name: str,
         task: Task,
         patterns: list[str] | None,
-        form: AnswerForm | None,
+        answer_tool: AnswerTool | None,
         strategy: Strategy,
         model: Model | None,
     ) -> None:
         super().__init__(name)
         self._task = task
         self._patterns = patterns
-        self._form = form
+        self._answer_tool = answer_tool
         self._strategy = strategy
         self._model = model
 
     async def _run(self, session: Session, value: Any) -> Any:
         prompt = None if session.route else await self._prompt(value)
         outer = session.scope
-        tools = self._own(outer.tools)
+        tools = self._select_tools(outer.tools)
         session.scope = Scope.of(
             self._model or outer.model,
             outer.executor,
             tools,
-            self._form,
-            session.policy.context_tokens,
+            self._answer_tool,
+            session.options.context_tokens,
         )
         answer = await self._strategy._run(session, prompt)
         session.scope = outer
         return answer
 
-    def _own(self, tools: ToolRegistry) -> ToolRegistry:
+    def _select_tools(self, tools: ToolRegistry) -> ToolRegistry:
         """Return the listed tools. Each is offered, even if a plugin has put it behind a search."""
         if self._patterns is None:
             return tools
         listed = tools.select(self._patterns)
         shown = (t.replace(hidden=False) if isinstance(t.hidden, str) else t for t in listed)
-        return ToolRegistry(shown) + listed  # which adds only its middleware and listeners
+        return ToolRegistry(shown) + listed  # This adds only the middleware and listeners.
 
     async def _prompt(self, value: Any) -> Any:
         if isinstance(self._task, str):
@@ -99,18 +105,18 @@ class _Subgraph(Node):
             if not tools.select([pattern]):
                 raise StrategyError(
                     f'The subgraph "{self.name}" lists the tool "{pattern}", which is not among '
-                    f"the agent's there: {', '.join(tools.names[:40]) or 'none'}."
+                    f"the tools available there: {', '.join(tools.names[:40]) or 'none'}."
                 )
-        tools = self._own(tools)
-        if self._form:
-            self._form.check(tools)
+        tools = self._select_tools(tools)
+        if self._answer_tool:
+            self._answer_tool.check(tools)
         self._strategy._check(tools)
 
     def _can_resume(self, route: Sequence[str], *, has_calls: bool) -> bool:
         return self._strategy._can_resume(route, has_calls=has_calls)
 
-    def _inside(self, prefix: str) -> Iterator[str]:
-        return self._strategy._inside(prefix)
+    def _mermaid_lines(self, prefix: str) -> Iterator[str]:
+        return self._strategy._mermaid_lines(prefix)
 
 
 def _names_in(item: Any) -> list[str]:

@@ -2,10 +2,10 @@
 
 import attrs
 
-from toolcrib_agent._leaks.recovery import with_recovered_calls
 from toolcrib_agent._messages import Message
 from toolcrib_agent._model import ModelRequest
 from toolcrib_agent._providers.failures import Failure
+from toolcrib_agent._text_calls.recovery import with_recovered_calls
 
 MAX_RETRIES = 2
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from toolcrib_agent._leaks.cursor import Cursor, NotACallError, RepeatedKeyError
-from toolcrib_agent._leaks.literals import Untyped, read_value
+from toolcrib_agent._text_calls.cursor import Cursor, NotACallError, RepeatedKeyError
+from toolcrib_agent._text_calls.literals import Untyped, read_value
 
 Schema = dict[str, Any]
 

@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from toolcrib_agent._leaks.bodies import (
+from toolcrib_agent._text_calls.bodies import (
     TaggedParameters,
     read_keywords,
     read_minimax_elements,
     read_object,
 )
-from toolcrib_agent._leaks.cursor import Cursor
+from toolcrib_agent._text_calls.cursor import Cursor
 
 # These placeholders keep the patterns below short. BAR and GAP are the characters that DeepSeek's
 # tokens have in place of "|" and of a space.

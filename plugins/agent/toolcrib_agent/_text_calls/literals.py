@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolcrib_agent._leaks.cursor import Cursor, NotACallError, RepeatedKeyError
+from toolcrib_agent._text_calls.cursor import Cursor, NotACallError, RepeatedKeyError
 
 _QUOTED = re.compile(r""" "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' """, re.VERBOSE | re.DOTALL)
 _GEMMA_QUOTED = re.compile(r'(<\|"\|>|<escape>)(?P<text>.*?)\1', re.DOTALL)

@@ -5,12 +5,12 @@ One table serves all providers, because gateways pass on the reasons of the vend
 
 from typing import Any
 
-from toolcrib_agent._messages import Ending
+from toolcrib_agent._messages import ReplyStop
 from toolcrib_agent._providers.failures import Failure
 
 NOT_GIVEN = "not_given"  # for a stream that ended properly, but never named a reason
 
-_REASONS: dict[Ending, tuple[str, ...]] = {
+_REASONS: dict[ReplyStop, tuple[str, ...]] = {
     "end": (
         "", NOT_GIVEN, "stop", "stop_sequence", "end", "end_turn", "eos", "eos_token",
         "complete", "completed", "finished", "tool_calls", "tool_call", "tool_use", "function_call",
@@ -27,13 +27,13 @@ _REASONS: dict[Ending, tuple[str, ...]] = {
     ),
     "pause": ("pause_turn", "compaction"),
 }  # fmt: skip
-_ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons}
+_STOPS = {reason: stop for stop, reasons in _REASONS.items() for reason in reasons}
 # These are errors like any unknown reason, but another attempt may succeed.
 _TEMPORARY = ("error", "abort", "network_error", "insufficient_system_resource", "server_timeout")
-_GARBLED = ("malformed_function_call", "malformed_response", "schema_enforcement_failed")
+_UNPARSABLE_CALL = ("malformed_function_call", "malformed_response", "schema_enforcement_failed")
 
 
-def ending_of(reason: Any, detail: Any = None) -> Ending:
+def stop_for(reason: Any, detail: Any = None) -> ReplyStop:
     """Return the `Message.stop` for a provider's finish reason.
 
     Args:
@@ -44,18 +44,18 @@ def ending_of(reason: Any, detail: Any = None) -> Ending:
         Failure: The reason is an error, or is unknown.
     """
     name = _normalized(reason)
-    if name in _ENDINGS:
-        return _ENDINGS[name]
+    if name in _STOPS:
+        return _STOPS[name]
     raise Failure(
         f"did not finish its reply: {reason}" + (f" ({detail})" if detail else ""),
         inner_status=500 if name in _TEMPORARY else None,
-        is_garbled=name in _GARBLED or _normalized(detail) in _GARBLED,
+        is_unparsable_call=name in _UNPARSABLE_CALL or _normalized(detail) in _UNPARSABLE_CALL,
     )
 
 
 def is_normal(reason: Any) -> bool:
-    """Return whether the model had finished all that it wanted to write."""
-    return _ENDINGS.get(_normalized(reason)) == "end"
+    """Return whether the model finished its reply, rather than being stopped."""
+    return _STOPS.get(_normalized(reason)) == "end"
 
 
 def _normalized(reason: Any) -> str:

@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 
 from toolcrib import Executor, Tool, ToolCall
-from toolcrib_agent._leaks import parsing, syntaxes
-from toolcrib_agent._leaks.cursor import NotACallError, RepeatedKeyError
-from toolcrib_agent._leaks.parsing import UnfinishedCallError, WrittenCall
-from toolcrib_agent._leaks.values import Schema, with_types
 from toolcrib_agent._messages import Message
+from toolcrib_agent._text_calls import parsing, syntaxes
+from toolcrib_agent._text_calls.cursor import NotACallError, RepeatedKeyError
+from toolcrib_agent._text_calls.parsing import UnfinishedCallError, WrittenCall
+from toolcrib_agent._text_calls.values import Schema, with_types
 
 _FORMAT = "openai-chat"
 _CUT_OFF_ARGUMENTS = "{"  # The executor refuses unfinished JSON, and tells the model to send less.

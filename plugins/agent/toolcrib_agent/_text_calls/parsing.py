@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolcrib_agent._leaks import syntaxes
-from toolcrib_agent._leaks.bodies import read_keywords
-from toolcrib_agent._leaks.cursor import Cursor, NotACallError
-from toolcrib_agent._leaks.literals import each_item, read_value
+from toolcrib_agent._text_calls import syntaxes
+from toolcrib_agent._text_calls.bodies import read_keywords
+from toolcrib_agent._text_calls.cursor import Cursor, NotACallError
+from toolcrib_agent._text_calls.literals import each_item, read_value
 
 _THINKING_START = re.compile("|".join(map(re.escape, syntaxes.THINKING)))
 _LONE_THINKING_END = re.compile("|".join(map(re.escape, syntaxes.LONE_THINKING_ENDS)))

@@ -3,9 +3,9 @@
 import enum
 from collections.abc import Awaitable, Callable, Collection
 
-from toolcrib_agent._leaks import parsing, syntaxes
-from toolcrib_agent._leaks.cursor import Cursor
 from toolcrib_agent._messages import Message
+from toolcrib_agent._text_calls import parsing, syntaxes
+from toolcrib_agent._text_calls.cursor import Cursor
 
 _OPENING_BRACKETS = ("<", "[", "{", "]")
 # Text is held back until it is clear whether it starts a call, but only up to these lengths.
@@ -17,10 +17,10 @@ class _State(enum.Enum):
     UNDECIDED = enum.auto()  # The text so far may be the start of a call.
     HOLDING = enum.auto()  # The text is the start of a call.
     THINKING = enum.auto()  # The text is thinking, and calls may follow it.
-    OPEN = enum.auto()  # No calls can come any more.
+    OPEN = enum.auto()  # The rest of the text cannot contain calls.
 
 
-class TextGate:
+class TextFilter:
     """Passes a reply's text on as it arrives, and holds back what may turn out to be calls.
 
     Args:
@@ -44,7 +44,7 @@ class TextGate:
         self._thinking_end: str | None = None  # the closing token, once thinking has started
         self._recent = ""  # the end of the thinking so far, which may hold a part of that token
 
-    async def take(self, text: str) -> None:
+    async def feed(self, text: str) -> None:
         """Receive the next piece of the reply."""
         if self._state is _State.OPEN:
             await self._pass_on(text)
@@ -81,7 +81,7 @@ class TextGate:
             self._state = _State.THINKING
         else:
             self._state = _State.OPEN
-        await self.take(text)
+        await self.feed(text)
 
     def _may_become_opening(self, text: str) -> bool:
         if not text or text.startswith(_OPENING_BRACKETS):
@@ -99,7 +99,7 @@ class TextGate:
             return
         await self._pass_on(text.removesuffix(after))
         self._state = _State.UNDECIDED
-        await self.take(after)
+        await self.feed(after)
 
     async def _pass_on(self, text: str) -> None:
         if text:
