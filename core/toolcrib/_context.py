@@ -60,7 +60,8 @@ class ToolContext(Generic[Deps]):
             return context.deps.orders(status)
 
     Args:
-        deps: The application's own object, such as a user or a database session.
+        deps: The application's own object, such as a user or a connection pool. Parallel calls
+            share it.
         permissions: Replaces the executor's permissions.
         on_event: A handler, or a list of them, that receives events as well as the executor's.
         messages: The chat so far.

@@ -154,7 +154,7 @@ async def test_anthropics_token_limit_refuses_only_the_unfinished_call(serve, mo
     assert "Send the call again" in unfinished["content"]
 
 
-async def test_anthropics_sdk_makes_partial_arguments_look_complete(serve):
+async def test_partial_arguments_that_anthropics_sdk_has_completed_are_refused(serve):
     turn = Turn(calls=[("pay", '{"amount":   1250, "dry_run": true}', "c1")])
     server = Server(serve, "anthropic", cut_before("anthropic", turn, b'"50, '))
     async with (
@@ -163,6 +163,15 @@ async def test_anthropics_sdk_makes_partial_arguments_look_complete(serve):
     ):
         reply = await events.get_final_message()
     assert (reply.stop_reason, reply.content[0].input) == (None, {"amount": 12})
+
+    payments = []
+
+    def pay(amount: int, dry_run: bool = False):
+        payments.append(amount)
+
+    [message] = await Executor([pay]).respond(reply, "anthropic")
+    assert "cut off" in message["content"][0]["content"]
+    assert payments == []
 
 
 async def test_the_responses_api_returns_only_a_completed_response(serve):

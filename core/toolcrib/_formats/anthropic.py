@@ -71,16 +71,17 @@ def read_calls(reply: Any) -> Iterator[SentCall]:
         check_reply(reply, ("content",), "the assistant's message, or its content")
     blocks = as_list(get_field(reply, "content") or reply)
     stop_reason = get_field(reply, "stop_reason")
+    # The SDK's message has None there only if it was collected from a stream that ended early.
+    is_unfinished = stop_reason in _STOPPED_AT_LIMIT or getattr(reply, "stop_reason", "") is None
     for block in blocks:
         if get_field(block, "type") != "tool_use":
             continue
         # An unfinished call arrives as a complete object. Only the stop reason reveals it.
-        hit_limit = stop_reason in _STOPPED_AT_LIMIT and block is blocks[-1]
         yield SentCall(
             name=get_field(block, "name"),
             arguments=get_field(block, "input"),
             id=get_field(block, "id"),
-            is_cut_off=hit_limit or stop_reason in _ABORTED,
+            is_cut_off=(is_unfinished and block is blocks[-1]) or stop_reason in _ABORTED,
         )
 
 

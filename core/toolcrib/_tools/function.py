@@ -160,7 +160,8 @@ def tool(
             None is no limit.
         read_only: Declares that the tool changes nothing.
         sequential: In a batch, earlier calls finish before this one starts, and later ones wait
-            for it. May be a function of the arguments that decides for each call.
+            for it. May be a function of the arguments that decides for each call. It does not wait
+            for a sync call that has timed out.
         inline: Run a sync function on the caller's thread, where no deadline can stop it.
         hidden: The tool can be called, but is left out of `Executor.schemas`.
         permissions: A function of the arguments that yields each `Permission` a call needs.
