@@ -1,4 +1,4 @@
-"""Files within chosen folders, for a model to read, write, edit, list and search."""
+"""Tools that read, write, edit, list and search the files in chosen folders."""
 
 from toolcrib import PluginHost, hookimpl
 from toolcrib_files._settings import Settings

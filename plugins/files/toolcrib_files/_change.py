@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 
 from toolcrib import ToolError
 from toolcrib_files import _disk
-from toolcrib_files._content import opened, plain_line_ends
-from toolcrib_files._encoding import Encoding, encoding_of
+from toolcrib_files._content import normalize_line_ends, open_content
+from toolcrib_files._encoding import Encoding, detect_encoding
 from toolcrib_files._guards import check_pyproject, is_pyproject
-from toolcrib_files._names import spelled_out
+from toolcrib_files._names import quote_name
 from toolcrib_files._roots import Place
 from toolcrib_files._settings import Settings
 
-_LARGEST_EDITED = 100_000_000
+_MAX_EDIT_BYTES = 100_000_000
 _MAX_REPLACEMENTS = 1_000_000
 _LINE_END = re.compile(r"\r?\n")
 
@@ -23,17 +23,17 @@ _LINE_END = re.compile(r"\r?\n")
 def write(place: Place, text: str) -> None:
     """Create or replace a file, as UTF-8."""
     if place.label.endswith(("/", os.sep)):
-        raise ToolError(f"{place.label} names a folder. Name a file: its folders are made with it.")
+        raise ToolError(f"{place.label} names a folder. Name a file; its folders will be created.")
     if place.typed_path and os.path.lexists(place.path):
         # The model may want a new file, so do not overwrite one whose path only looks the same.
-        existing = spelled_out(str(place.path.relative_to(place.root)))
+        existing = quote_name(str(place.path.relative_to(place.root)))
         raise ToolError(
-            f"Nothing was written, because {existing} exists in {spelled_out(str(place.root))}, "
+            f"Nothing was written, because {existing} exists in {quote_name(str(place.root))}, "
             "and its path only looks the same. To change that file, edit it or give its path "
             "exactly. For a new file, choose another name."
         )
-    data = _encoded(text, "utf-8", place)
-    with _disk.changing(place, create=True):
+    data = _encode(text, "utf-8", place)
+    with _disk.lock_folder(place, create=True):
         _save(place, data)
 
 
@@ -41,27 +41,28 @@ def edit(
     place: Place, settings: Settings, old: str, new: str, *, replace_all: bool
 ) -> tuple[int, int]:
     """Replace `old`, and return the number of replacements and the line of the first."""
-    with _disk.changing(place, create=False):
+    with _disk.lock_folder(place, create=False):
         text, encoding = _load(place, settings)
-        plain = plain_line_ends(encoding.shown(text))
-        starts = _find_matches(plain, plain_line_ends(old), place, replace_all)
-        if replace_all and len(starts) * len(new) > _LARGEST_EDITED:
+        normalized = normalize_line_ends(encoding.unescape(text))
+        starts = _find_matches(normalized, normalize_line_ends(old), place, replace_all)
+        if replace_all and len(starts) * len(new) > _MAX_EDIT_BYTES:
             raise ToolError(f"{place.label} would grow beyond 100 MB, so nothing was changed.")
-        _encoded(new, encoding.name, place)  # raises if the encoding lacks one of its characters
+        _encode(new, encoding.name, place)  # raises if the encoding lacks one of its characters
         edited = "".join(_edited_parts(text, _spans(text, starts, old), new))
-        _save(place, encoding.mark + edited.encode(encoding.name, encoding.errors))
-        return len(starts), plain.count("\n", 0, starts[0]) + 1
+        _save(place, encoding.bom + edited.encode(encoding.name, encoding.errors))
+        return len(starts), normalized.count("\n", 0, starts[0]) + 1
 
 
 def _load(place: Place, settings: Settings) -> tuple[str, Encoding]:
-    with opened(place, settings) as content:
-        if content.size > _LARGEST_EDITED:
+    """Return a file's text and its encoding. Raise `ToolError` if it cannot be edited."""
+    with open_content(place, settings) as content:
+        if content.size > _MAX_EDIT_BYTES:
             raise ToolError(f"{place.label} is over 100 MB, too large to edit. Tell the user.")
         data = content.file.read()
-    encoding = content.encoding and encoding_of(data, settings.encoding)
+    encoding = content.encoding and detect_encoding(data, settings.encoding)
     if encoding is None:
         raise ToolError(f"{place.label} is a binary file. Only text can be edited.")
-    return _decoded(data, encoding, place), encoding
+    return _decode_exactly(data, encoding, place), encoding
 
 
 def _find_matches(text: str, old: str, place: Place, replace_all: bool) -> list[int]:
@@ -88,9 +89,15 @@ def _find_matches(text: str, old: str, place: Place, replace_all: bool) -> list[
 
 
 def _spans(text: str, starts: list[int], old: str) -> Iterator[tuple[int, int]]:
-    """Yield the matches' spans in `text`. `starts` count each CRLF as one character."""
-    crlfs = array.array("q", (m.start() - n for n, m in enumerate(re.finditer("\r\n", text))))
-    length = len(plain_line_ends(old))
+    """Yield the start and end of each match in `text`.
+
+    `starts` are positions in the normalized text, where a CRLF is one character. Each CRLF before a
+    position therefore moves it one character to the right.
+    """
+    matches = enumerate(re.finditer("\r\n", text))
+    # Where each CRLF is in the normalized text. An array needs far less memory than a list.
+    crlfs = array.array("q", (match.start() - earlier for earlier, match in matches))
+    length = len(normalize_line_ends(old))
     for start in starts:
         end = start + length + bisect.bisect_left(crlfs, start + length)
         if old.endswith("\r") and text.endswith("\r\n", 0, end):
@@ -99,7 +106,7 @@ def _spans(text: str, starts: list[int], old: str) -> Iterator[tuple[int, int]]:
 
 
 def _edited_parts(text: str, spans: Iterable[tuple[int, int]], new: str) -> Iterator[str]:
-    """Yield the text with `new` in each span, using the line end of the line that it goes into."""
+    """Yield the parts of the edited text. `new` gets the line ending of the line it is put in."""
     line_end = _LINE_END.search(text)
     default = "\r" if "\r" in text else "\n"  # for a last line that has no end
     if line_end:
@@ -115,9 +122,10 @@ def _edited_parts(text: str, spans: Iterable[tuple[int, int]], new: str) -> Iter
     yield text[position:]
 
 
-def _decoded(data: bytes, encoding: Encoding, place: Place) -> str:
+def _decode_exactly(data: bytes, encoding: Encoding, place: Place) -> str:
+    """Decode a file. Raise `ToolError` if encoding the text again would change its bytes."""
     text = encoding.decode(data)
-    if encoding.mark + text.encode(encoding.name, encoding.errors) != data:
+    if encoding.bom + text.encode(encoding.name, encoding.errors) != data:
         raise ToolError(
             f"{place.label} is not valid {encoding.name}, so an edit would damage it. "
             "Ask the user to save it as UTF-8."
@@ -125,23 +133,24 @@ def _decoded(data: bytes, encoding: Encoding, place: Place) -> str:
     return text
 
 
-def _encoded(text: str, encoding: str, place: Place) -> bytes:
+def _encode(text: str, encoding: str, place: Place) -> bytes:
     try:
         return text.encode(encoding)
     except UnicodeEncodeError as error:
         raise ToolError(
             f"{place.label} is saved as {encoding}, which has no {text[error.start]!r}. Nothing "
-            "was changed. Use other characters, or write the whole file anew, as UTF-8."
+            "was changed. Use other characters, or rewrite the whole file as UTF-8."
         ) from None
 
 
 def _save(place: Place, data: bytes) -> None:
+    """Replace the file, unless it is a pyproject.toml that does or would configure toolcrib."""
     if is_pyproject(place):
         versions = [data]
         if os.path.exists(place.path):
-            with _disk.reading(place) as file:
-                versions.append(file.read(_LARGEST_EDITED))
+            with _disk.open_file(place) as file:
+                versions.append(file.read(_MAX_EDIT_BYTES))
         for version in versions:
-            encoding = encoding_of(version, "latin-1") or Encoding("latin-1", b"", "latin-1")
-            check_pyproject(place, plain_line_ends(encoding.decode(version)))
+            encoding = detect_encoding(version, "latin-1") or Encoding("latin-1", b"", "latin-1")
+            check_pyproject(place, normalize_line_ends(encoding.decode(version)))
     _disk.replace(place, data)

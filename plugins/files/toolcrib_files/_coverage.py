@@ -13,11 +13,11 @@ _NAMES_SHOWN = 3
 
 
 class Coverage:
-    """The files that a search came across.
+    """The files that a search visited.
 
     Attributes:
-        searched: Those whose text it searched.
-        skipped: The others, by their kind.
+        searched: The files whose text was searched.
+        skipped: The other files, by the reason for skipping them.
     """
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Coverage:
         self.skipped: dict[str, list[Place]] = collections.defaultdict(list)
 
     async def explain_no_matches(self, query: Query, start: Place, glob: str | None) -> str:
-        """Return the result of a search with no matches. It reveals no file that a rule denies."""
+        """Return the result of a search with no matches, without naming a file that is denied."""
         notes = []
         for kind, places in self.skipped.items():
             if labels := await _readable_labels(query, places, _NAMES_SHOWN + 1):

@@ -10,8 +10,9 @@ import re
 from typing import NamedTuple
 
 # UTF-32 comes first, because its little-endian byte order mark starts with that of UTF-16.
-_UNICODE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-_CONTROLS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b\x1c\x1d\x1e\x1f"})
+_ENCODINGS_WITH_BOM = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+_CONTROLS_IN_TEXT = b"\a\b\t\n\v\f\r\x1a\x1b\x1c\x1d\x1e\x1f"
+_NON_TEXT_BYTES = bytes(byte for byte in range(32) if byte not in _CONTROLS_IN_TEXT)
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -20,41 +21,41 @@ class Encoding(NamedTuple):
 
     Attributes:
         name: The codec.
-        mark: The byte order mark that the file starts with, if any.
+        bom: The byte order mark that the file starts with, if any.
         fallback: The codec for single bytes that are not valid in `name`.
     """
 
     name: str
-    mark: bytes
+    bom: bytes
     fallback: str
 
     @property
     def errors(self) -> str:
-        """The error handler. Where it can, it escapes invalid bytes, so that an edit keeps them."""
+        """The codec's error handler. It escapes invalid bytes if it can, so an edit keeps them."""
         return "replace" if self.name.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
     def decode(self, data: bytes) -> str:
         """Return a whole file's text, with invalid bytes escaped."""
-        return data.removeprefix(self.mark).decode(self.name, self.errors)
+        return data.removeprefix(self.bom).decode(self.name, self.errors)
 
-    def shown(self, text: str) -> str:
-        """Return the text with each escaped byte as a character of the fallback encoding."""
+    def unescape(self, text: str) -> str:
+        """Return the text with each escaped byte decoded in the fallback encoding."""
         if text.isascii() or not _ESCAPED_BYTE.search(text):
             return text
-        return text.translate(_escaped_bytes_in(self.fallback))
+        return text.translate(_unescape_table(self.fallback))
 
 
-def encoding_of(data: bytes, fallback: str, *, is_whole: bool = True) -> Encoding | None:
+def detect_encoding(data: bytes, fallback: str, *, is_whole: bool = True) -> Encoding | None:
     """Return the encoding of a file's bytes, or None if they are not text.
 
     Args:
         fallback: The encoding of text that has no byte order mark and is not UTF-8.
         is_whole: False if `data` is only the file's start, and so may end inside a character.
     """
-    for name in _UNICODE:
-        mark = "\N{BYTE ORDER MARK}".encode(name)
-        if data.startswith(mark):
-            return Encoding(name, mark, fallback)
+    for name in _ENCODINGS_WITH_BOM:
+        bom = "\N{BYTE ORDER MARK}".encode(name)
+        if data.startswith(bom):
+            return Encoding(name, bom, fallback)
     start = data[:8192]
     if not _is_binary(start):
         return Encoding("utf-8" if _is_mostly_utf8(data, is_whole) else fallback, b"", fallback)
@@ -66,11 +67,12 @@ def encoding_of(data: bytes, fallback: str, *, is_whole: bool = True) -> Encodin
 
 
 def _is_binary(data: bytes) -> bool:
-    return b"\0" in data or len(data.translate(None, _CONTROLS)) < len(data) * 0.95
+    """Return whether the data has a NUL, or over 5% control bytes that text does not use."""
+    return b"\0" in data or len(data.translate(None, _NON_TEXT_BYTES)) < len(data) * 0.95
 
 
 def _is_mostly_utf8(data: bytes, is_whole: bool) -> bool:
-    """Return whether invalid bytes do not outnumber valid non-ASCII characters."""
+    """Return whether there are at least as many valid non-ASCII characters as invalid bytes."""
     if data.isascii():
         return True
     text, size = codecs.utf_8_decode(data, "ignore", is_whole)
@@ -80,5 +82,5 @@ def _is_mostly_utf8(data: bytes, is_whole: bool) -> bool:
 
 
 @functools.cache
-def _escaped_bytes_in(encoding: str) -> dict[int, str]:
+def _unescape_table(encoding: str) -> dict[int, str]:
     return {0xDC00 + byte: bytes([byte]).decode(encoding, "replace") for byte in range(128, 256)}

@@ -8,7 +8,7 @@ from toolcrib_files._matcher import EXCERPT_LENGTH, Hit, split_lines
 from toolcrib_files._query import one_line
 from toolcrib_files._roots import Place
 
-_LONGEST_WHOLE_LINE = 16_000_000
+_MAX_LINE_LENGTH = 16_000_000
 
 
 class Chunk(NamedTuple):
@@ -43,7 +43,7 @@ def split_into_chunks(place: Place, blocks: Iterator[str]) -> Iterator[Chunk]:
             line += pending.count("\n")
             skipped = 0
             pending = pending[end:]
-        elif len(pending) > _LONGEST_WHOLE_LINE:
+        elif len(pending) > _MAX_LINE_LENGTH:
             yield Chunk(place, pending, line, skipped)
             skipped += len(pending)
             pending = ""
@@ -67,32 +67,34 @@ class FileReport:
         self._context_lines = context_lines
         self._last_written = -1 if follows_output else None
         self._context_until = 0
-        self._unwritten = collections.deque[tuple[int, str]](maxlen=context_lines)
+        self._context_before = collections.deque[tuple[int, str]](maxlen=context_lines)
 
     def lines(self, chunk: Chunk, hits: list[Hit]) -> Iterator[str]:
-        """Yield the lines for a chunk's hits, and the context that is due."""
+        """Yield the result's lines for a chunk: its hits, and the context around them."""
         if not hits and not self._context_lines:
             return
         lines = split_lines(chunk.text)
         position = 1 if chunk.skipped else 0  # the start of that line was in an earlier chunk
         for index, start in hits:
-            yield from self._pass_over(lines[position:index], chunk.first_line + position)
-            while self._unwritten:
-                yield from self._write(*self._unwritten.popleft(), "-")
+            yield from self._context_between_hits(
+                lines[position:index], chunk.first_line + position
+            )
+            while self._context_before:
+                yield from self._write(*self._context_before.popleft(), separator="-")
             number = chunk.first_line + index
             skipped = chunk.skipped if index == 0 else 0
             yield from self._write(number, _excerpt(lines[index], start, skipped), ":")
             self._context_until = number + self._context_lines
             position = index + 1
-        yield from self._pass_over(lines[position:], chunk.first_line + position)
+        yield from self._context_between_hits(lines[position:], chunk.first_line + position)
 
-    def _pass_over(self, lines: list[str], first_number: int) -> Iterator[str]:
-        """Of lines without hits, write those that follow a hit, and keep the last for the next."""
+    def _context_between_hits(self, lines: list[str], first_number: int) -> Iterator[str]:
+        """Yield the context after the last hit, and save the context for the next hit."""
         following = max(0, self._context_until - first_number + 1)
         for index, line in enumerate(lines[:following]):
             yield from self._write(first_number + index, _excerpt(line), "-")
         for index in range(max(following, len(lines) - self._context_lines), len(lines)):
-            self._unwritten.append((first_number + index, _excerpt(lines[index])))
+            self._context_before.append((first_number + index, _excerpt(lines[index])))
 
     def _write(self, number: int, text: str, separator: str) -> Iterator[str]:
         has_gap = self._last_written is not None and number > self._last_written + 1
@@ -103,6 +105,7 @@ class FileReport:
 
 
 def _excerpt(line: str, start: int = 0, skipped: int = 0) -> str:
+    """Return part of a line from `start`, marked where text is left out before or after it."""
     end = start + EXCERPT_LENGTH
     before = "..." if skipped or start else ""
     after = f"... [continues at column {skipped + end + 1}]" if end < len(line) else ""

@@ -4,10 +4,12 @@ import fnmatch
 import re
 
 from toolcrib import ToolError
-from toolcrib_files._names import appearance, as_text
+from toolcrib_files._names import appearance, decode_name
 
 # `**` does not enter these folders. A path or a pattern that names one does.
-_SKIPPED = frozenset({".git", ".hg", ".nox", ".tox", ".venv", "__pycache__", "node_modules"})
+_SKIPPED_FOLDERS = frozenset(
+    {".git", ".hg", ".nox", ".tox", ".venv", "__pycache__", "node_modules"}
+)
 _MAX_ALTERNATIVES = 64
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 
@@ -24,7 +26,7 @@ def parse_globs(pattern: str) -> set[Glob]:
             if level not in ("", ".") and not is_repeated:
                 levels.append(level)
         if text.startswith("/") or ".." in levels:
-            raise ToolError("A glob cannot start with / or hold `..`. Put the folder in path.")
+            raise ToolError("A glob cannot start with / or contain `..`. Put the folder in path.")
         globs.add(tuple(levels) or ("*",))
     return globs
 
@@ -47,29 +49,31 @@ def match_entry(globs: set[Glob], name: str) -> tuple[bool, set[Glob]]:
     globs = globs | {glob[1:] for glob in globs if glob[0] == "**" and glob[1:]}
     matching = [glob for glob in globs if _matches(name, glob[0])]
     inside = {glob[1:] for glob in matching if glob[0] != "**" and glob[1:]}
-    if name not in _SKIPPED:
+    if name not in _SKIPPED_FOLDERS:
         inside |= {glob for glob in matching if glob[0] == "**"}
     return any(len(glob) == 1 for glob in matching), inside
 
 
 def _matches(name: str, level: str) -> bool:
+    """Return whether a name matches one level of a glob, exactly or by how it looks."""
     if fnmatch.fnmatchcase(name, level):
         return True
     if name.isascii() and level.isascii():
         return False
-    return fnmatch.fnmatchcase(appearance(as_text(name)), appearance(level))
+    return fnmatch.fnmatchcase(appearance(decode_name(name)), appearance(level))
 
 
 def _expand_braces(pattern: str) -> list[str]:
+    """Return the alternatives of a pattern: `*.{py,md}` becomes `*.py` and `*.md`."""
     expanded: list[str] = []
-    waiting = [pattern]
-    while waiting:
-        text = waiting.pop()
+    pending = [pattern]
+    while pending:
+        text = pending.pop()
         if braces := _BRACES.search(text):
             before, after = text[: braces.start()], text[braces.end() :]
-            waiting += [before + choice + after for choice in braces[1].split(",")]
+            pending += [before + choice + after for choice in braces[1].split(",")]
         else:
             expanded.append(text)
-        if len(expanded) + len(waiting) > _MAX_ALTERNATIVES:
+        if len(expanded) + len(pending) > _MAX_ALTERNATIVES:
             raise ToolError(f"The glob has over {_MAX_ALTERNATIVES} alternatives. Use fewer.")
     return expanded

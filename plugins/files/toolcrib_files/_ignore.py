@@ -24,13 +24,13 @@ _MATCH_SECONDS = 0.5
 # In pathspec, a pattern also matches everything below what it names. Git matches each entry by
 # itself, so that `!docs/` does not bring back `docs/a.log`. To get that, patterns and paths are
 # both given a last part that no real name can have.
-_FOLDER_MARK = "/\0d"
-_FILE_MARK = "/\0f"
-_EITHER_MARK = "/\0?"
+_FOLDER_SUFFIX = "/\0d"
+_FILE_SUFFIX = "/\0f"
+_ANY_SUFFIX = "/\0?"
 
 
 class _Rule(NamedTuple):
-    """Consecutive lines of one file, which all exclude or all include again."""
+    """Consecutive lines of one ignore file that all exclude, or all re-include with `!`."""
 
     folder: str  # with a final slash
     pattern: regex.Pattern[str]
@@ -64,20 +64,20 @@ class IgnoreRules:
 
     def excludes(self, path: Path, is_folder: bool) -> bool:
         """Return whether an entry of the folder is ignored."""
-        marked = path.as_posix() + (_FOLDER_MARK if is_folder else _FILE_MARK)
+        marked = path.as_posix() + (_FOLDER_SUFFIX if is_folder else _FILE_SUFFIX)
         for rule in reversed(self._rules):
             try:
                 if rule.pattern.match(marked.removeprefix(rule.folder), timeout=_MATCH_SECONDS):
                     return rule.excludes
             except TimeoutError:
-                self._rules = ()  # they only decide the order, so the search goes on without them
+                self._rules = ()  # They only affect the order, so the search can do without them.
                 break
         return False
 
 
 def _read_rules(folder: Place, name: str) -> tuple[_Rule, ...]:
     try:
-        with _disk.reading(folder.child(name)) as file:
+        with _disk.open_file(folder.child(name)) as file:
             data = file.read(_MAX_FILE_SIZE)
     except ToolError:
         return ()
@@ -91,13 +91,13 @@ def _read_rules(folder: Place, name: str) -> tuple[_Rule, ...]:
 
 
 def _translate(line: str) -> tuple[str, bool] | None:
-    """Return a line's regular expression, and whether it excludes. None if it is no valid rule."""
+    """Return a line's regular expression and whether it excludes, or None if it is not a rule."""
     if line.startswith("#"):
         return None
     glob = line.removeprefix("!").rstrip(" ")
     if glob.endswith("\\") and line.endswith(" "):
         glob += " "  # the space was escaped
-    mark = _FOLDER_MARK if glob.endswith("/") else _EITHER_MARK
+    suffix = _FOLDER_SUFFIX if glob.endswith("/") else _ANY_SUFFIX
     glob = glob.removesuffix("/")
     if not glob:
         return None
@@ -105,7 +105,7 @@ def _translate(line: str) -> tuple[str, bool] | None:
     if glob.endswith("/**"):
         glob += "/*"  # everything inside a folder, but not the folder itself
     with contextlib.suppress(ValueError, regex.error):
-        pattern, _ = GitIgnoreSpecPattern.pattern_to_regex(glob + mark)
+        pattern, _ = GitIgnoreSpecPattern.pattern_to_regex(glob + suffix)
         if pattern and regex.compile(pattern):
             return pattern, not line.startswith("!")
     return None

@@ -4,29 +4,29 @@ macOS puts a narrow no-break space into the names of screenshots, and may store 
 characters. A model that copies such a name from a listing usually types the ordinary form.
 """
 
+import json
 import os
 import unicodedata
 
 _HYPHENS = "\N{HYPHEN}\N{NON-BREAKING HYPHEN}"
 
 
-def as_text(name: str) -> str:
-    """Return a name from the disk read as UTF-8, which under the C locale Python does not do."""
+def decode_name(name: str) -> str:
+    """Return a file name decoded as UTF-8. Python does not do that under the C locale."""
     return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
 def appearance(text: str) -> str:
-    """Return a form of the text that is equal for names which differ only invisibly."""
+    """Return a normalized form, which is the same for names that differ only invisibly."""
     if not text.isascii():
         text = unicodedata.normalize("NFC", "".join(map(_appearance_of_character, text)))
     return text.strip(" ")
 
 
-def spelled_out(name: str) -> str:
+def quote_name(name: str) -> str:
     """Return a name in quotes, with JSON's escape for each character that is not ASCII."""
-    import json
 
-    return json.dumps(as_text(name))
+    return json.dumps(decode_name(name))
 
 
 def _appearance_of_character(character: str) -> str:

@@ -15,10 +15,10 @@ T = TypeVar("T")
 
 MAX_LINES = 1000
 _BATCH_SECONDS = 0.05
-_IF_LATE_AMONG_IGNORED = (
+_ONLY_IGNORED_ADVICE = (
     "Only files that .gitignore excludes were left. To look at those, give their folder as path."
 )
-_BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 Lines = AsyncGenerator[str, None]
 
@@ -28,18 +28,18 @@ class Query:
 
     Args:
         offset: How many lines of the result to skip.
-        room: How many characters of it to return.
+        max_length: The most characters to return.
 
     Attributes:
-        is_among_ignored: Set once only files that Git ignores are left.
+        only_ignored_left: Whether all remaining files are ones that Git ignores.
     """
 
-    def __init__(self, context: ToolContext, timeout: float, offset: int, room: int) -> None:
+    def __init__(self, context: ToolContext, timeout: float, offset: int, max_length: int) -> None:
         self.offset = offset
-        self.is_among_ignored = False
+        self.only_ignored_left = False
         self._context = context
         self._timeout = timeout
-        self._room = room
+        self._max_length = max_length
         self._deadline = float("inf")
 
     def time_left(self) -> float:
@@ -50,29 +50,29 @@ class Query:
         return seconds
 
     async def may_read(self, place: Place) -> bool:
-        """Return whether a file may be shown. A rule can deny it though its folder is allowed."""
+        """Return whether a file may be shown. A rule can deny a file inside an allowed folder."""
         asked_at = time.monotonic()
-        answers = [await self._context.permits(each) for each in place.needs("read")]
+        answers = [await self._context.permits(each) for each in place.permissions("read")]
         self._deadline += time.monotonic() - asked_at  # waiting for a person does not count
         return all(answers)
 
-    async def page(self, lines: Lines, if_late: str) -> str:
+    async def page(self, lines: Lines, timeout_advice: str) -> str:
         """Return the lines that fit, with a notice if there are more, or "" if there are none.
 
         Args:
-            if_late: The advice if the time runs out.
+            timeout_advice: What to tell the model if the time runs out.
         """
         self._deadline = time.monotonic() + self._timeout
         kept: list[str] = []
-        room = self._room
+        remaining = self._max_length
         count = 0
         try:
             async for line in lines:
                 count += 1
                 if count <= self.offset:
                     continue
-                room -= len(line) + 1
-                if kept and (room < 0 or len(kept) == MAX_LINES):
+                remaining -= len(line) + 1
+                if kept and (remaining < 0 or len(kept) == MAX_LINES):
                     kept.append(
                         f"[There are more. Repeat the call with offset={count - 1}, "
                         "or use a narrower path or pattern.]"
@@ -80,9 +80,9 @@ class Query:
                     break
                 kept.append(line)
         except TimeoutError:
-            advice = _IF_LATE_AMONG_IGNORED if self.is_among_ignored else if_late
+            advice = _ONLY_IGNORED_ADVICE if self.only_ignored_left else timeout_advice
             message = f"Stopped at the time limit of {self._timeout:g} seconds. {advice}"
-            if not kept and not self.is_among_ignored:
+            if not kept and not self.only_ignored_left:
                 raise ToolError(message) from None
             return "\n".join([*(kept or ["Nothing was found in time."]), f"[{message}]"])
         finally:
@@ -96,10 +96,10 @@ class Query:
 async def in_batches(
     items: Generator[T, None, None], is_full: Callable[[list[T]], bool]
 ) -> AsyncGenerator[list[T], None]:
-    """Run a blocking generator, and yield its items in batches.
+    """Run a blocking generator in a thread, and yield its items in batches.
 
-    It gets a thread of its own. The loop's default pool is small, so there a few slow walks would
-    make every other one wait.
+    The generator gets a thread of its own. The loop's default pool is small, so a few slow walks
+    there would make all the others wait.
     """
 
     def fill(batch: list[T]) -> None:
@@ -117,7 +117,7 @@ async def in_batches(
             taken = 0
             is_filled = False
             while not is_filled:
-                # A slow walk must not hold back what it has found until the time is up.
+                # Pass on a partial batch, so that a slow walk's findings survive a timeout.
                 await asyncio.wait([filling], timeout=_BATCH_SECONDS)
                 is_filled = filling.done()
                 if ready := batch[taken:]:
@@ -134,5 +134,5 @@ async def in_batches(
 
 
 def one_line(label: str) -> str:
-    """Return a label in a form that cannot pass for several lines of a result."""
-    return repr(label) if _BREAKS_A_LINE.search(label) else label
+    """Return a label on one line, so that a file name cannot pose as more lines of a result."""
+    return repr(label) if _CONTROL_CHARACTER.search(label) else label

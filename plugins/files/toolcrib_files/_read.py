@@ -1,4 +1,4 @@
-"""Reading as much of a file as fits in one result, with a notice that says how to read on."""
+"""Reading as much of a file as fits in one result, with a notice that says how to continue."""
 
 import itertools
 import re
@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import toolcrib
 from toolcrib import Attachment, ToolError, ToolResult
-from toolcrib_files._content import Content, opened
+from toolcrib_files._content import Content, open_content
 from toolcrib_files._guards import check_not_secret
 from toolcrib_files._roots import Place
 from toolcrib_files._settings import Settings
 
-_LARGEST_IMAGE = 5_000_000
-_LARGEST_PDF = 200_000_000
-_LARGEST_COUNTED = 20_000_000  # in a larger file, counting the lines would cost more than reading
-_LONGEST_WORD = 200
+_MAX_IMAGE_BYTES = 5_000_000
+_MAX_PDF_BYTES = 200_000_000
+# In a larger file, counting the lines would take longer than reading the requested part.
+_MAX_BYTES_TO_COUNT_LINES = 20_000_000
+_MAX_WORD_LENGTH = 200
 _UP_TO_LAST_WORD = re.compile(r".*[\s,;]", re.DOTALL)
 
 
@@ -26,26 +27,26 @@ class Window(NamedTuple):
         first: The line to start at, from 1.
         column: The character of that line to start at, from 1.
         limit: The most lines to read.
-        room: The most characters to read.
+        max_length: The most characters to read.
     """
 
     first: int
     column: int
     limit: int | None
-    room: int
+    max_length: int
 
 
 def read(place: Place, settings: Settings, window: Window) -> ToolResult:
     """Return a part of a text file or a PDF, attach an image, or describe another file."""
-    with opened(place, settings) as content:
+    with open_content(place, settings) as content:
         if content.encoding:
-            text = content.encoding.shown(_read_text(place, content, window))
+            text = content.encoding.unescape(_read_text(place, content, window))
             return ToolResult(text, metadata={"encoding": content.encoding.name})
         if not content.is_pdf:
             return _describe(place, content)
-        if content.size > _LARGEST_PDF:
+        if content.size > _MAX_PDF_BYTES:
             raise ToolError(f"{place.label} is over 200 MB, too large to read. Tell the user.")
-        data = content.file.read(_LARGEST_PDF)
+        data = content.file.read(_MAX_PDF_BYTES)
     return _read_pdf(place, settings, data, window)
 
 
@@ -53,9 +54,9 @@ def _read_text(place: Place, content: Content, window: Window) -> str:
     blocks = content.blocks()
     text = _skip_lines(blocks, window.first - 1, place)
     text = _skip_columns(itertools.chain([text], blocks), window)
-    while len(text) <= window.room and (block := next(blocks, None)) is not None:
+    while len(text) <= window.max_length and (block := next(blocks, None)) is not None:
         text += block
-    part = _start_that_fits(text, window.room)
+    part = _start_that_fits(text, window.max_length)
     if window.limit and part.count("\n") >= window.limit:
         rest = part.split("\n", window.limit)[-1]
         part = part[: len(part) - len(rest)]
@@ -63,7 +64,7 @@ def _read_text(place: Place, content: Content, window: Window) -> str:
         return text or "[The file is empty.]"
 
     last = window.first + part.count("\n", 0, -1)
-    if content.size <= _LARGEST_COUNTED:
+    if content.size <= _MAX_BYTES_TO_COUNT_LINES:
         total = str(window.first + "".join((text, *blocks)).count("\n", 0, -1))
     else:
         total = f"a file of {content.size:,} bytes"
@@ -76,15 +77,15 @@ def _read_text(place: Place, content: Content, window: Window) -> str:
     )
 
 
-def _start_that_fits(text: str, room: int) -> str:
-    """Return the whole lines that fit. If not even one does, return its start, in whole words."""
-    if len(text) <= room:
+def _start_that_fits(text: str, max_length: int) -> str:
+    """Return the whole lines that fit. If the first line is too long, cut it between words."""
+    if len(text) <= max_length:
         return text
-    if end := text.rfind("\n", 0, room) + 1:
+    if end := text.rfind("\n", 0, max_length) + 1:
         return text[:end]
     # A redactor would not recognize a secret that is split between two results.
-    words = _UP_TO_LAST_WORD.match(text, max(0, room - _LONGEST_WORD), room)
-    return text[: words.end() if words else room]
+    words = _UP_TO_LAST_WORD.match(text, max(0, max_length - _MAX_WORD_LENGTH), max_length)
+    return text[: words.end() if words else max_length]
 
 
 def _skip_lines(blocks: Iterator[str], count: int, place: Place) -> str:
@@ -119,22 +120,25 @@ def _skip_columns(blocks: Iterator[str], window: Window) -> str:
 
 def _read_pdf(place: Place, settings: Settings, data: bytes, window: Window) -> ToolResult:
     pdf = toolcrib.run_sync(
-        toolcrib.read_pdf(data, first_page=window.first, max_characters=window.column + window.room)
+        toolcrib.read_pdf(
+            data, first_page=window.first, max_characters=window.column + window.max_length
+        )
     )
     if not settings.read_secrets:
         check_not_secret(place, "\n".join(pdf.pages.values()))
     pages = list(pdf.pages.items())[: window.limit]
-    if window.column > (length := len(pdf.pages[window.first])):
+    length = len(pdf.pages[window.first])
+    if window.column > length:
         raise ToolError(f"Page {window.first} ends at column {length}. Use a smaller column.")
 
     parts: list[str] = []
-    room = window.room
+    remaining = window.max_length
     start = window.column - 1
-    rest = None  # the arguments that read on
+    rest = None  # the arguments with which the model can continue
     for number, text in pages:
         marker = f"[Page {number} of {pdf.page_count}]\n"
-        room -= len(marker)
-        part = _start_that_fits(text[start:], max(room, 1))
+        remaining -= len(marker)
+        part = _start_that_fits(text[start:], max(remaining, 1))
         is_whole = start + len(part) == len(text)
         if parts and not is_whole:
             break
@@ -143,7 +147,7 @@ def _read_pdf(place: Place, settings: Settings, data: bytes, window: Window) -> 
             rest = f"offset={number}, column={window.column + len(part)}"
             break
         rest = f"offset={number + 1}" if number < pdf.page_count else None
-        room -= len(part) + len("\n\n")
+        remaining -= len(part) + len("\n\n")
         start = 0
     if rest:
         parts.append(f"[There is more. Read on with {rest}.]")
@@ -155,7 +159,7 @@ def _describe(place: Place, content: Content) -> ToolResult:
     facts = f"({kind}, {content.size:,} bytes)"
     if not kind.startswith("image/"):
         return ToolResult(f"{place.label} is a binary file {facts}. It cannot be shown as text.")
-    if content.size > _LARGEST_IMAGE:
+    if content.size > _MAX_IMAGE_BYTES:
         return ToolResult(f"{place.label} is an image {facts}, and too large to attach.")
-    image = Attachment(content.file.read(_LARGEST_IMAGE), kind, place.path.name)
+    image = Attachment(content.file.read(_MAX_IMAGE_BYTES), kind, place.path.name)
     return ToolResult(f"{place.label} is an image {facts}, attached.", attachments=[image])

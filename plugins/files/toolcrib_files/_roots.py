@@ -8,25 +8,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolcrib import NeedsSettingsError, Permission, ToolError
-from toolcrib_files._names import appearance, as_text
+from toolcrib_files._names import appearance, decode_name
 
-_LONGEST_PATH = 4096
-_MAX_CORRECTIONS = 40  # links can lead from one misspelled name to another without end
-# Under the C locale Python takes file names for ASCII, though they are UTF-8 as everywhere else.
+_MAX_PATH_LENGTH = 4096
+_MAX_CORRECTIONS = 40  # Links can form a loop of look-alike names.
+# Under the C locale, Python decodes file names as ASCII, although they are really UTF-8.
 _NAMES_ARE_ASCII = sys.getfilesystemencoding() == "ascii"
 # \\server\share and //server/share, and the device paths \\?\, \\.\ and \??\.
 _UNC_PATH = re.compile(r"[\\/]{2}|[\\/]\?\?[\\/]")
 
 
 class Place(NamedTuple):
-    """A file or folder inside a root. It need not exist.
+    """A resolved path to a file or folder inside a root. The file or folder need not exist.
 
     Attributes:
-        root: The root that it is in.
-        path: Its real path, which has no link and no `..`.
-        label: What the model calls it.
-        typed_path: The path as the model spelled it, if that only looks the same as `path`.
-        lookalikes: The names that a part of the label could mean, if there are several.
+        root: The root that contains it.
+        path: Its real path, without links or `..`.
+        label: The path to use in messages to the model.
+        typed_path: The path as the model typed it, if that is a look-alike of `path`.
+        lookalikes: The names that one part of the label could mean, if there are several.
     """
 
     root: Path
@@ -39,26 +39,28 @@ class Place(NamedTuple):
         """Return the place of an entry in this folder."""
         prefix = "" if self.label == "." else f"{self.label.rstrip('/')}/"
         typed_path = self.typed_path / name if self.typed_path else None
-        return Place(self.root, self.path / name, prefix + as_text(name), typed_path)
+        return Place(self.root, self.path / name, prefix + decode_name(name), typed_path)
 
-    def needs(self, operation: str) -> list[Permission]:
-        """Return the permissions to read or write this place. A rule may use either spelling."""
+    def permissions(self, operation: str) -> list[Permission]:
+        """Return the permissions for an operation, on the real path and on any typed look-alike."""
         paths = [self.path, self.typed_path] if self.typed_path else [self.path]
         return [Permission(operation, f"file:{path}") for path in paths]
 
 
 class Roots:
-    """The folders that the tools may touch. Relative paths start at the first."""
+    """The folders that the tools can reach. A relative path starts at the first one."""
 
     def __init__(self, folders: Sequence[Path] | None) -> None:
         if isinstance(folders, str | os.PathLike):
             folders = [folders]
-        self.folders = [Path(os.path.realpath(f)) for f in folders or [_default_root(folders)]]
+        if not folders:
+            folders = [_default_root(folders)]
+        self.folders = [Path(os.path.realpath(folder)) for folder in folders]
 
     def find(self, label: str) -> Place:
         """Return the place that a model's path means.
 
-        A part that does not exist stands for the one entry whose name looks the same.
+        If a part of the path does not exist, the one entry whose name looks the same is used.
 
         Raises:
             ToolError: The path is malformed, or leads outside the roots.
@@ -92,9 +94,9 @@ class Roots:
 
     def _as_path(self, label: str) -> Path:
         """Return a label as an absolute path, without touching the file system."""
-        if len(label) > _LONGEST_PATH or re.search("[\0\ud800-\udfff]", label):
+        if len(label) > _MAX_PATH_LENGTH or re.search("[\0\ud800-\udfff]", label):
             raise ToolError(
-                f"A path is Unicode with no NUL, of up to {_LONGEST_PATH:,} characters."
+                f"A path is Unicode with no NUL, of up to {_MAX_PATH_LENGTH:,} characters."
             )
         text = os.fsdecode(label.encode()) if _NAMES_ARE_ASCII else label
         if text.partition("/")[0] == "~":
@@ -112,11 +114,12 @@ class Roots:
 
     def _in_lookalike_root(self, path: Path, label: str) -> Place | None:
         """Return the place of a path that does not exist because it misspells its root."""
-        looks = [appearance(as_text(part)) for part in path.parts]
+        typed_parts = [appearance(decode_name(part)) for part in path.parts]
         candidates = {
             root.joinpath(*path.parts[len(root.parts) :])
             for root in self.folders
-            if looks[: len(root.parts)] == [appearance(as_text(part)) for part in root.parts]
+            if typed_parts[: len(root.parts)]
+            == [appearance(decode_name(part)) for part in root.parts]
             and not os.path.lexists(Path(*path.parts[: len(root.parts)]))
         }
         return self.resolve(candidates.pop(), label) if len(candidates) == 1 else None
@@ -126,7 +129,7 @@ class Roots:
 
 
 def _real_path(path: Path) -> Path:
-    # After a loop of links, realpath resolves no further, so once may not be enough.
+    # realpath stops resolving when it meets a loop of links, so one pass may leave links behind.
     return Path(os.path.realpath(os.path.realpath(path)))
 
 
@@ -146,11 +149,14 @@ def _lookalikes_of(path: Path) -> tuple[str, ...]:
         names = os.listdir(path.parent)
     except OSError:
         return ()
-    wanted = appearance(as_text(path.name))
-    return tuple(sorted(n for n in names if n != path.name and appearance(as_text(n)) == wanted))
+    wanted = appearance(decode_name(path.name))
+    return tuple(
+        sorted(n for n in names if n != path.name and appearance(decode_name(n)) == wanted)
+    )
 
 
 def _default_root(given: Sequence[Path] | None) -> Path:
+    """Return the working folder, unless it is unsafe as a root or `roots` was set but empty."""
     folder = Path(os.path.realpath(os.curdir))
     if given is not None:
         reason = "it is empty"

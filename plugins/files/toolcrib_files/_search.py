@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Generator
 from typing import NamedTuple
 
 from toolcrib import ToolError, run_in_process
-from toolcrib_files._content import BLOCK, opened
+from toolcrib_files._content import BLOCK_SIZE, open_content
 from toolcrib_files._coverage import BINARY_FILES, PDFS, UNREADABLE_FILES, Coverage
 from toolcrib_files._excerpts import Chunk, FileReport, split_into_chunks
 from toolcrib_files._globs import parse_file_filter
@@ -17,8 +17,10 @@ from toolcrib_files._roots import Place, Roots
 from toolcrib_files._settings import Settings
 from toolcrib_files._walk import walk
 
-_CHUNKS_IN_A_BATCH = 64
-_IF_LATE = "Use a narrower path or glob, or a simpler pattern with no repeat inside a repeat."
+_BATCH_SIZE = 64
+_TIMEOUT_ADVICE = (
+    "Use a narrower path or glob, or a simpler pattern with no repeat inside a repeat."
+)
 
 
 class Search(NamedTuple):
@@ -44,14 +46,14 @@ async def search_files(query: Query, roots: Roots, settings: Settings, search: S
     coverage = Coverage()
     chunks = _chunks_to_search(query, roots, settings, search, coverage)
     try:
-        page = await query.page(_lines(query, search, chunks), _IF_LATE)
+        page = await query.page(_lines(query, search, chunks), _TIMEOUT_ADVICE)
     except MemoryError:
         raise ToolError("The pattern needs too much memory. Use a simpler one.") from None
     return page or await coverage.explain_no_matches(query, search.start, search.glob)
 
 
 async def _check_pattern(pattern: str) -> None:
-    # This also starts a child process, if none is idle, before the search's time begins.
+    # If no child process is idle, this also starts one before the search's clock is running.
     try:
         error = await run_in_process(pattern_error, pattern)
     except (TimeoutError, MemoryError):
@@ -64,10 +66,11 @@ async def _check_pattern(pattern: str) -> None:
 
 
 async def _lines(query: Query, search: Search, chunks: Generator[Chunk, None, None]) -> Lines:
+    """Yield the lines of the result, leaving out the files that the model may not read."""
     report = None
     is_allowed = None  # whether the current file may be shown; asked at its first hit
     has_output = False
-    async with contextlib.aclosing(_matched(query, search.pattern, chunks)) as matched:
+    async with contextlib.aclosing(_match_chunks(query, search.pattern, chunks)) as matched:
         async for chunk, hits in matched:
             if report is None or chunk.starts_file:
                 report = FileReport(chunk.place.label, search.context_lines, has_output)
@@ -80,7 +83,7 @@ async def _lines(query: Query, search: Search, chunks: Generator[Chunk, None, No
                     yield line
 
 
-async def _matched(
+async def _match_chunks(
     query: Query, pattern: str, chunks: Generator[Chunk, None, None]
 ) -> AsyncGenerator[tuple[Chunk, list[Hit]], None]:
     """Yield each chunk with its hits."""
@@ -93,14 +96,14 @@ async def _matched(
 
     async with contextlib.aclosing(in_batches(chunks, _is_full)) as batches:
         async for batch in batches:
-            # A batch gets half of the time. If the pattern is stuck on one file, the other half
-            # goes to one chunk at a time, so that the hits before that file are not lost.
+            # Give the batch half of the remaining time. If the pattern gets stuck on one file, use
+            # the other half to match chunk by chunk, so that the hits before that file are kept.
             hits_of_chunks = None
             if len(batch) > 1:
                 with contextlib.suppress(TimeoutError):
                     hits_of_chunks = await match(batch, query.time_left() / 2)
             for index, chunk in enumerate(batch):
-                query.is_among_ignored = chunk.is_ignored
+                query.only_ignored_left = chunk.is_ignored
                 if hits_of_chunks is None:
                     [hits] = await match([chunk], query.time_left())
                 else:
@@ -109,7 +112,7 @@ async def _matched(
 
 
 def _is_full(batch: list[Chunk]) -> bool:
-    return len(batch) == _CHUNKS_IN_A_BATCH or sum(len(chunk.text) for chunk in batch) >= BLOCK
+    return len(batch) == _BATCH_SIZE or sum(len(chunk.text) for chunk in batch) >= BLOCK_SIZE
 
 
 def _chunks_to_search(
@@ -137,10 +140,10 @@ def _chunks_to_search(
 
 
 def _chunks_of_file(place: Place, settings: Settings) -> Generator[Chunk, None, None]:
-    with opened(place, settings) as content:
+    with open_content(place, settings) as content:
         if content.encoding is None:
             message = f"{place.label} is a binary file. Only text can be searched."
             if content.is_pdf:
                 raise _PdfFileError(f"{message} Read a PDF page by page.")
             raise _BinaryFileError(message)
-        yield from split_into_chunks(place, map(content.encoding.shown, content.blocks()))
+        yield from split_into_chunks(place, map(content.encoding.unescape, content.blocks()))

@@ -1,4 +1,4 @@
-"""What an operator can choose."""
+"""The plugin's settings."""
 
 import contextlib
 from collections.abc import Sequence
@@ -11,17 +11,27 @@ from annotated_types import Gt
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    roots: Annotated[Sequence[Path] | None, "The folders that the tools may touch"] = None
-    read_only: Annotated[bool, "Leave out writing and editing"] = False
-    single_tool: Annotated[bool, "Give file_operation instead of the five tools"] = False
-    read_secrets: Annotated[bool, "Let .env files and private keys be read"] = False
-    search_timeout: Annotated[float, Gt(0), "Seconds for one search or listing"] = 10
-    encoding: Annotated[str, "Of text that has no byte order mark and is not UTF-8"] = attrs.field(
-        default="cp1252"
-    )
+    """Settings of the files plugin: which folders the tools can reach, and what they may do there.
+
+    Raises:
+        ValueError: `encoding` is unknown, or is not compatible with ASCII.
+    """
+
+    roots: Annotated[
+        Sequence[Path] | None, "The folders that the tools can reach. Default: the working folder"
+    ] = None
+    read_only: Annotated[bool, "Leave out the tools that write and edit"] = False
+    single_tool: Annotated[bool, "Provide only file_operation instead of the five tools"] = False
+    read_secrets: Annotated[bool, "Allow .env files and private keys to be read"] = False
+    search_timeout: Annotated[
+        float, Gt(0), "The time limit for a search or a listing, in seconds"
+    ] = 10
+    encoding: Annotated[
+        str, "The encoding of text that has no byte order mark and is not UTF-8"
+    ] = attrs.field(default="cp1252")
 
     @encoding.validator
-    def _is_known(self, _: object, encoding: str) -> None:
+    def _check_encoding(self, _: object, encoding: str) -> None:
         with contextlib.suppress(LookupError, UnicodeError):
             if b"a\n".decode(encoding) == "a\n":
                 return

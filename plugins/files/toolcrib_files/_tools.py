@@ -1,4 +1,7 @@
-"""The tools as a model sees them, and the permissions that each call needs."""
+"""The file tools, and the permissions that each call needs.
+
+The tools' docstrings and parameter descriptions are sent to the model, and lock files pin them.
+"""
 
 import os
 import weakref
@@ -11,15 +14,15 @@ from annotated_types import Ge, Le, MaxLen, MinLen
 from toolcrib import Permission, Tool, ToolContext, ToolError, ToolResult, ToolSet, tool
 from toolcrib_files import _change, _read
 from toolcrib_files._guards import check_writable
-from toolcrib_files._names import spelled_out
+from toolcrib_files._names import quote_name
 from toolcrib_files._roots import Place, Roots
 from toolcrib_files._settings import Settings
 
 if TYPE_CHECKING:
     from toolcrib_files._query import Query
 
-_ROOM_FOR_A_NOTICE = 200
-_LARGEST_RESULT = 10_000_000
+_NOTICE_LENGTH = 200
+_MAX_RESULT_LENGTH = 10_000_000
 
 FilePath = Annotated[str, "The file's path"]
 Column = Annotated[int, Ge(1), "The character of that line or page to start at"]
@@ -27,14 +30,26 @@ ResultOffset = Annotated[int, Ge(0), Le(10**9), "How many lines of the result to
 OperationOffset = Annotated[int, Ge(0), Le(10**9), "Where to go on, as a cut result tells you"]
 Context = ToolContext | None
 
-_places_of_calls = weakref.WeakKeyDictionary[ToolContext, dict[tuple[Roots, str], Place]]()
+_places_by_call = weakref.WeakKeyDictionary[ToolContext, dict[tuple[Roots, str], Place]]()
 
 
 class Files(ToolSet):
-    """The file tools, for the roots of its settings.
+    """A toolset that reads, writes, edits, lists and searches the files in chosen folders.
+
+    ```python
+    executor = Executor([Files(Settings(roots=[Path("notes")], read_only=True))])
+    ```
 
     Args:
-        protect: More paths that are never written, such as a plugin's `host.protected_paths`.
+        settings: The folders to use, and which tools to provide. By default, all five tools work
+            in the working folder.
+        protect: Extra files or folders that must never be written, such as a plugin's
+            `host.protected_paths`. `.git` and toolcrib's usual configuration files are always
+            protected.
+
+    Raises:
+        NeedsSettingsError: `roots` is empty, or it is not set and the working folder is the home
+            folder or the root of the file system.
     """
 
     def __init__(self, settings: Settings | None = None, *, protect: Collection[Path] = ()) -> None:
@@ -43,35 +58,42 @@ class Files(ToolSet):
         self._roots = Roots(self._settings.roots)
 
     def tools(self) -> list[Tool]:
-        """Return the tools that the settings choose."""
+        """Return the tools, as chosen by the settings `single_tool` and `read_only`."""
         is_read_only = self._settings.read_only
         if self._settings.single_tool:
             chosen: list[Tool] = [self._read_only_operation if is_read_only else self._operation]
         else:
-            chosen = [self.read_file, self.write_file, self.edit_file]
-            chosen += [self.list_files, self.search_files]
+            chosen = [
+                self.read_file,
+                self.write_file,
+                self.edit_file,
+                self.list_files,
+                self.search_files,
+            ]
         if others := ", ".join(map(str, self._roots.folders[1:])):
             note = f" Paths in these folders work too: {others}."
             chosen = [each.replace(description=each.description + note) for each in chosen]
         return [each for each in chosen if each.read_only or not is_read_only]
 
-    def _to_read(self, path: str, tool_context: Context) -> list[Permission]:
-        return self._find(path, tool_context).needs("read")
+    def _read_permissions(self, path: str, tool_context: Context) -> list[Permission]:
+        return self._find(path, tool_context).permissions("read")
 
-    def _to_write(self, path: str, context: Context) -> list[Permission]:
+    def _write_permissions(self, path: str, context: Context) -> list[Permission]:
         place = self._find(path, context)
         self._check_writable(place)
-        return place.needs("write")
+        return place.permissions("write")
 
-    def _to_edit(self, path: str, context: Context) -> list[Permission]:
-        return self._to_read(path, context) + self._to_write(path, context)
+    def _edit_permissions(self, path: str, context: Context) -> list[Permission]:
+        return self._read_permissions(path, context) + self._write_permissions(path, context)
 
-    def _to_operate(self, operation: str, path: str, context: Context) -> list[Permission]:
+    def _operation_permissions(
+        self, operation: str, path: str, context: Context
+    ) -> list[Permission]:
         if operation == "write":
-            return self._to_write(path, context)
-        return self._to_read(path, context)
+            return self._write_permissions(path, context)
+        return self._read_permissions(path, context)
 
-    @tool(read_only=True, permissions=_to_read)
+    @tool(read_only=True, permissions=_read_permissions)
     def read_file(
         self,
         path: FilePath,
@@ -83,10 +105,10 @@ class Files(ToolSet):
         column: Column = 1,
     ) -> ToolResult:
         """Read a text file or a PDF, or look at an image. A long file comes a part at a time."""
-        window = _read.Window(max(offset, 1), column, limit, _room(context))
+        window = _read.Window(max(offset, 1), column, limit, _max_length(context))
         return _read.read(self._place(path, context), self._settings, window)
 
-    @tool(sequential=True, permissions=_to_write)
+    @tool(sequential=True, permissions=_write_permissions)
     def write_file(
         self, path: FilePath, content: Annotated[str, "The whole text"], context: Context = None
     ) -> str:
@@ -97,7 +119,7 @@ class Files(ToolSet):
         _change.write(self._writable_place(path, context), content)
         return f"Successfully wrote to {path}"
 
-    @tool(sequential=True, permissions=_to_edit)
+    @tool(sequential=True, permissions=_edit_permissions)
     def edit_file(
         self,
         path: FilePath,
@@ -115,7 +137,7 @@ class Files(ToolSet):
             return f"Edited {path} at line {line}."
         return f"Edited {path} in {count} places, the first at line {line}."
 
-    @tool(read_only=True, permissions=_to_read)
+    @tool(read_only=True, permissions=_read_permissions)
     async def list_files(
         self,
         path: Annotated[str, "The folder"] = ".",
@@ -132,7 +154,7 @@ class Files(ToolSet):
         start = self._place(path, context)
         return await list_entries(self._query(context, offset), self._roots, start, pattern or "*")
 
-    @tool(read_only=True, permissions=_to_read)
+    @tool(read_only=True, permissions=_read_permissions)
     async def search_files(
         self,
         pattern: Annotated[str, MinLen(1), "A regular expression; (?i) first ignores case"],
@@ -151,14 +173,15 @@ class Files(ToolSet):
         """
         from toolcrib_files._search import Search, search_files  # imports asyncio and pathspec
 
-        if not isinstance(context, int):  # a program may pass its ToolContext, as to the others
+        # In the other tools, `context` is the ToolContext. A direct caller may pass it here too.
+        if not isinstance(context, int):
             tool_context = context or tool_context
             context = 0
         search = Search(pattern, self._place(path, tool_context), glob, context)
         query = self._query(tool_context, offset)
         return await search_files(query, self._roots, self._settings, search)
 
-    @tool(name="file_operation", sequential=True, permissions=_to_operate)
+    @tool(name="file_operation", sequential=True, permissions=_operation_permissions)
     def _operation(
         self,
         operation: Annotated[Literal["read", "write", "list"], "The operation to perform"],
@@ -177,7 +200,7 @@ class Files(ToolSet):
             raise ToolError(f'{path} exists. Give content, or "" to empty it.')
         return self.write_file(path, content or "", context)
 
-    @tool(name="file_operation", read_only=True, permissions=_to_read)
+    @tool(name="file_operation", read_only=True, permissions=_read_permissions)
     def _read_only_operation(
         self,
         operation: Annotated[Literal["read", "list"], "The operation to perform"],
@@ -192,23 +215,26 @@ class Files(ToolSet):
         return self.read_file(path, offset, context=context, column=column)
 
     def _find(self, path: str, context: Context) -> Place:
-        """Resolve a path once for each call, so that the place that was permitted is the one used.
+        """Resolve a path only once in a call, so that the tool uses the place that was permitted.
 
-        Otherwise a link could change while a person is being asked.
+        Otherwise a link could change while a person is being asked for permission.
         """
-        places = _places_of_calls.setdefault(context, {}) if context and context.call else {}
+        places = _places_by_call.setdefault(context, {}) if context and context.call else {}
         key = (self._roots, path)
         if key not in places:
             places[key] = self._roots.find(path)
         return places[key]
 
     def _place(self, path: str, context: Context) -> Place:
-        """Return the place to work on. Its error shows names, so it comes after the permission."""
+        """Return the place to work on, or raise `ToolError` if the path is ambiguous.
+
+        That error reveals file names, so call this only after permission has been granted.
+        """
         place = self._find(path, context)
         if place.lookalikes:
             raise ToolError(
                 f"{path} is ambiguous. These names differ only in characters that look the same: "
-                f"{', '.join(map(spelled_out, place.lookalikes))}. Give one of them exactly."
+                f"{', '.join(map(quote_name, place.lookalikes))}. Give one of them exactly."
             )
         return place
 
@@ -226,10 +252,13 @@ class Files(ToolSet):
         from toolcrib_files._query import Query
 
         timeout = self._settings.search_timeout
-        return Query(context or ToolContext(), timeout, offset, _room(context))
+        return Query(context or ToolContext(), timeout, offset, _max_length(context))
 
 
-def _room(context: Context) -> int:
-    """Return how much text fits the output limit. The executor would cut the middle out of more."""
-    limit = (context and context.max_output) or _LARGEST_RESULT
-    return max(limit - _ROOM_FOR_A_NOTICE, limit // 2, 1)
+def _max_length(context: Context) -> int:
+    """Return how many characters fit the output limit, leaving space for a notice.
+
+    The executor would cut the middle out of a longer result.
+    """
+    limit = (context and context.max_output) or _MAX_RESULT_LENGTH
+    return max(limit - _NOTICE_LENGTH, limit // 2, 1)

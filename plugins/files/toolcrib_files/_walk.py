@@ -11,11 +11,15 @@ from toolcrib_files._roots import Place, Roots
 
 
 class Found(NamedTuple):
-    """An entry that matches."""
+    """An entry that matches.
+
+    Attributes:
+        is_ignored: Whether Git ignores it. Such entries come after all the others.
+    """
 
     place: Place
     is_folder: bool
-    is_ignored: bool  # whether it comes after every entry that Git does not ignore
+    is_ignored: bool
 
 
 class _Visit(NamedTuple):
@@ -36,14 +40,14 @@ def walk(
     A link is left out if it leaves the roots, and is never entered.
 
     Args:
-        check_time: Called for each entry. It raises to end the walk.
+        check_time: Called for each entry. It raises an exception to end the walk.
     """
     is_recursive = any("**" in glob for glob in globs)
     rules = IgnoreRules.above(start) if is_recursive else None
     ignored: list[_Visit] = []
     # Ignored entries are put aside in `ignored` during the walk. Its iterator is at the bottom of
     # the stack, so they are visited last.
-    stack = [iter(ignored), _visits(start, _disk.entries(start), globs, rules, check_time)]
+    stack = [iter(ignored), _visits(start, _disk.list_folder(start), globs, rules, check_time)]
     while stack:
         check_time()
         visit = next(stack[-1], None)
@@ -62,8 +66,8 @@ def walk(
             yield Found(target, target.path.is_dir(), is_ignored)
         if visit.globs_inside:
             try:
-                entries = _disk.entries(place)
-            except ToolError:  # it may not be read, or has just gone
+                entries = _disk.list_folder(place)
+            except ToolError:  # The folder is unreadable, or has just been removed.
                 continue
             stack.append(_visits(place, entries, visit.globs_inside, visit.rules, check_time))
 
