@@ -1,4 +1,4 @@
-"""HTTP requests for a model, kept out of private networks."""
+"""The tool `http_request`, and a client for other plugins. Both keep out of private networks."""
 
 from typing import TYPE_CHECKING
 

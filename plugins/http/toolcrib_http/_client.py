@@ -9,19 +9,20 @@ import httpcore
 import httpx
 
 from toolcrib import ErrorKind, ToolContext, ToolError, ToolResult
-from toolcrib_http._hosts import Policy, address_of, is_loopback
+from toolcrib_http._hosts import HostPolicy, is_loopback, parse_address
 from toolcrib_http._pools import Pools, resolve
 from toolcrib_http._proxy import Proxy
 from toolcrib_http._request import Request
 from toolcrib_http._response import Response
-from toolcrib_http._result import present
+from toolcrib_http._result import build_result
 from toolcrib_http._secrets import Secrets
 from toolcrib_http._settings import Settings
 
 _MAX_REDIRECTS = 10
-_MAX_REDIRECT_BYTES = 2**16  # its body is read only so that the connection can be used again
+# A redirect's body is read only so that the connection can be reused.
+_MAX_REDIRECT_BYTES = 2**16
 _DEFAULT_HEADERS = {"user-agent": "toolcrib-http", "accept": "*/*"}
-_FAILURES = (
+_NETWORK_ERRORS = (
     httpcore.NetworkError,
     httpcore.ProtocolError,
     httpcore.TimeoutException,
@@ -32,13 +33,13 @@ _PROXY_LOGIN_REQUIRED = 407
 
 
 class Client:
-    """Makes the requests of one tool or one API. A transport replaces its own connections."""
+    """Makes the requests of one tool or one API, through `transport` if there is one."""
 
     def __init__(
         self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None
     ) -> None:
         proxy = None if settings.proxy is None else Proxy.parse(settings.proxy)
-        self.policy = Policy(settings.hosts)
+        self.policy = HostPolicy(settings.hosts)
         self._settings = settings
         self._secrets = Secrets(settings.secret_headers, proxy.secrets if proxy else ())
         self._direct = Pools(self.policy)
@@ -47,9 +48,9 @@ class Client:
 
     async def fetch(self, request: Request, view: str, context: ToolContext) -> ToolResult:
         """Make a request, and return the result with every secret hidden."""
-        secrets = self._secrets.also_hiding(request.secrets)
+        secrets = self._secrets.with_values(request.secrets)
         try:
-            return await self._follow(request, view, context, secrets)
+            return await self._follow_redirects(request, view, context, secrets)
         except ToolError as error:
             raise ToolError(secrets.hide(str(error))) from None
 
@@ -59,7 +60,7 @@ class Client:
         if self._proxied:
             await self._proxied.close()
 
-    async def _follow(
+    async def _follow_redirects(
         self, first: Request, view: str, context: ToolContext, secrets: Secrets
     ) -> ToolResult:
         request = first
@@ -75,16 +76,16 @@ class Client:
             except TimeoutError:
                 message = (
                     f"{prefix}{request.origin} did not answer within {self._settings.timeout:g} "
-                    "seconds. It may still have got the request. Try later, or another URL."
+                    "seconds. It may still have received the request. Try later, or another URL."
                 )
                 return ToolResult(secrets.hide(message), error=ErrorKind.TIMEOUT)
             except ToolError as error:
                 raise ToolError(f"{prefix}{error}") from None
             seconds_left -= time.monotonic() - started
             if response.location is None or not request.follows_redirects:
-                return await present(response, request, first, view, secrets)
+                return await build_result(response, request, first, view, secrets)
 
-            location = secrets.hide(response.location)  # before it is shortened
+            location = secrets.hide(response.location)  # Hide secrets before it is shortened.
             moved = f"{request.url} answered {response.status} with a redirect to {location:.500}"
             try:
                 request = request.redirected(response.status, response.location)
@@ -105,7 +106,10 @@ class Client:
         )
 
     async def _send(self, request: Request, first: Request, seconds: float) -> Response:
-        """Make one hop. If the body breaks off, the response has the part that arrived."""
+        """Send one request, without following a redirect.
+
+        If the body breaks off, the response has the part that arrived.
+        """
         self.policy.check_host(request.host, request.port)
         response = None
         try:
@@ -115,15 +119,15 @@ class Client:
                 await _read_body(reply, response)
         except httpcore.ProxyError as error:
             raise ToolError(_describe_refusal(request, error)) from None
-        except _FAILURES as error:
-            is_late = isinstance(error, TimeoutError)
-            if response is None and is_late:
+        except _NETWORK_ERRORS as error:
+            timed_out = isinstance(error, TimeoutError)
+            if response is None and timed_out:
                 raise
             if response is None:
-                route = ", through the proxy," if self._proxy_for(request) else ""
+                route = ", through the proxy," if self._proxy_pools_for(request) else ""
                 raise ToolError(f"{request.origin}{route} {_describe_failure(error)}") from None
-            late = f"the time limit of {self._settings.timeout:g} seconds passed"
-            response.cut = late if is_late else "the connection broke"
+            timeout_reason = f"the time limit of {self._settings.timeout:g} seconds passed"
+            response.truncation = timeout_reason if timed_out else "the connection broke"
         return response
 
     @contextlib.asynccontextmanager
@@ -133,13 +137,15 @@ class Client:
         if self._transport:
             self._check_for_transport(request)
             sent = httpx.Request(request.method, request.url, headers=headers, content=request.body)
-            async with contextlib.aclosing(await self._transport.handle_async_request(sent)) as got:
+            async with contextlib.aclosing(
+                await self._transport.handle_async_request(sent)
+            ) as received:
                 yield httpcore.Response(
-                    got.status_code, headers=got.headers.raw, content=got.stream
+                    received.status_code, headers=received.headers.raw, content=received.stream
                 )
             return
 
-        proxied = self._proxy_for(request)
+        proxied = self._proxy_pools_for(request)
         if proxied:
             await self._check_for_proxy(request)
         pool = await (proxied or self._direct).get()
@@ -154,8 +160,11 @@ class Client:
                 raise httpcore.ProxyError("407 Proxy Authentication Required")
             yield reply
 
-    def _proxy_for(self, request: Request) -> Pools | None:
-        """To a proxy, loopback would mean its own machine."""
+    def _proxy_pools_for(self, request: Request) -> Pools | None:
+        """Return the proxy's pools, or None if the request does not go through the proxy.
+
+        Loopback is always reached directly, because to the proxy it would mean the proxy's machine.
+        """
         return None if self._transport or is_loopback(request.host) else self._proxied
 
     def _headers(self, request: Request, first: Request) -> list[tuple[bytes, bytes]]:
@@ -169,13 +178,14 @@ class Client:
         return [(name.title().encode(), value.encode()) for name, value in headers.items()]
 
     def _check_for_transport(self, request: Request) -> None:
-        """The transport resolves names itself, so only an address in the URL can be checked."""
+        """Check an IP address in the URL. Names cannot be checked: the transport resolves them."""
         address = "127.0.0.1" if request.host == "localhost" else request.host
-        if address_of(address):
+        if parse_address(address):
             self.policy.reachable(request.host, request.port, [address])
 
     async def _check_for_proxy(self, request: Request) -> None:
-        if ":" in request.host:  # httpcore would send it without brackets, as another address
+        # httpcore would send an IPv6 address without brackets, which makes it a different address.
+        if ":" in request.host:
             raise ToolError("An IPv6 address cannot be reached through the proxy. Use a host name.")
         addresses = await resolve(request.host, request.port)
         self.policy.check_for_proxy(
@@ -209,5 +219,6 @@ def _describe_failure(error: Exception) -> str:
     if isinstance(error, httpcore.ConnectError | httpx.ConnectError | OSError):
         return f"cannot be reached: {cause}. Check the URL, or try later."
     return (
-        f"gave no answer: {cause}. It may still have got the request. Check before you repeat it."
+        f"gave no answer: {cause}. It may still have received the request. "
+        "Check before you repeat it."
     )

@@ -1,7 +1,7 @@
-"""Connection pools, with the check of addresses between resolving and connecting.
+"""Connection pools that check a host's addresses after resolving it and before connecting.
 
 This uses httpcore, the layer below httpx, because only there can a connection go to a checked
-address while the pool and the certificate still go by the host's name.
+address while the pool and the certificate still use the host's name.
 """
 
 import asyncio
@@ -18,10 +18,10 @@ import httpx
 import truststore
 
 from toolcrib import ToolError
-from toolcrib_http._hosts import Policy
+from toolcrib_http._hosts import HostPolicy
 from toolcrib_http._proxy import Proxy
 
-_SECONDS_FOR_AN_ADDRESS = 3  # when there is another to try
+_SECONDS_PER_ADDRESS = 3  # The last address of a host does not have this limit.
 
 Pool = httpcore.AsyncConnectionPool
 
@@ -36,9 +36,9 @@ async def resolve(host: str, port: int) -> list[str]:
 
 
 class _GuardedNetwork(httpcore.AsyncNetworkBackend):
-    """Connects only to addresses that the policy admits."""
+    """Connects only to addresses that the policy allows."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: HostPolicy) -> None:
         self._policy = policy
         self._network = httpcore.AnyIOBackend()
 
@@ -53,10 +53,10 @@ class _GuardedNetwork(httpcore.AsyncNetworkBackend):
         addresses = await resolve(host, port)
         if not addresses:
             raise ToolError(f"The host {host} was not found. Check the URL's spelling.")
-        *first, last = self._policy.reachable(host, port, addresses)
-        for address in first:
+        *others, last = self._policy.reachable(host, port, addresses)
+        for address in others:
             with contextlib.suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
-                return await self._network.connect_tcp(address, port, _SECONDS_FOR_AN_ADDRESS)
+                return await self._network.connect_tcp(address, port, _SECONDS_PER_ADDRESS)
         return await self._network.connect_tcp(last, port, timeout)
 
 
@@ -66,7 +66,7 @@ class Pools:
     With a proxy, every connection goes to the proxy, and the caller must check the destination.
     """
 
-    def __init__(self, policy: Policy, proxy: Proxy | None = None) -> None:
+    def __init__(self, policy: HostPolicy, proxy: Proxy | None = None) -> None:
         self._network = httpcore.AnyIOBackend() if proxy else _GuardedNetwork(policy)
         self._proxy = proxy
         self._open: dict[asyncio.AbstractEventLoop, tuple[Pool, AsyncGenerator[None, None]]] = {}
@@ -99,7 +99,10 @@ class Pools:
     async def _lifetime(
         self, loop: asyncio.AbstractEventLoop, pool: Pool
     ) -> AsyncGenerator[None, None]:
-        """Close the pool with its loop. A loop that shuts down closes its generators."""
+        """Close the pool when its loop ends.
+
+        asyncio has no shutdown callback, but a loop that shuts down closes its async generators.
+        """
         try:
             yield
         finally:

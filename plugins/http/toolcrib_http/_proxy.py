@@ -6,7 +6,7 @@ import urllib.parse
 import attrs
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_EXPECTED = (
+_INVALID_URL_MESSAGE = (
     "proxy must be a URL such as http://HOST:PORT or https://USER:PASSWORD@HOST:PORT, with any "
     "/ ? # or @ in the password percent-encoded. SOCKS is not supported"
 )
@@ -30,10 +30,10 @@ class Proxy:
             port = url.port or _DEFAULT_PORTS.get(url.scheme, 0)
             host = (url.hostname or "").encode("idna").decode()
         except ValueError:
-            raise ValueError(_EXPECTED) from None
-        has_more = url.path.strip("/") or url.query or url.fragment
-        if url.scheme not in _DEFAULT_PORTS or not host or has_more:
-            raise ValueError(_EXPECTED)
+            raise ValueError(_INVALID_URL_MESSAGE) from None
+        has_path_or_query = url.path.strip("/") or url.query or url.fragment
+        if url.scheme not in _DEFAULT_PORTS or not host or has_path_or_query:
+            raise ValueError(_INVALID_URL_MESSAGE)
         username = urllib.parse.unquote(url.username or "")
         password = urllib.parse.unquote(url.password or "")
         return cls(url.scheme, host, port, username, password)
@@ -47,5 +47,5 @@ class Proxy:
 
     @property
     def secrets(self) -> list[str]:
-        """The texts to hide. A user name that stands alone is an API key."""
+        """The texts to hide. A user name without a password is treated as an API key."""
         return [self.password or self.username, self.token] if self.token else []

@@ -1,4 +1,4 @@
-"""A response as it arrived, and unpacking and decoding its body."""
+"""A raw response, and how its body is decompressed and decoded."""
 
 import codecs
 import email.message
@@ -13,6 +13,9 @@ import webencodings
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_CODINGS = 4
 _MAX_GZIP_MEMBERS = 1000
+# Values of zlib's `wbits`.
+_RAW_DEFLATE = -zlib.MAX_WBITS
+_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 # As in a browser, any other word in Content-Encoding is ignored. Servers put charsets there.
 _CODINGS = {"gzip", "x-gzip", "deflate"}
 _UNSUPPORTED_CODINGS = {"br", "zstd", "compress", "x-compress"}
@@ -27,15 +30,15 @@ class Response:
     """A response whose body may still be arriving.
 
     Attributes:
-        limit: How many bytes of the body are read, before and after unpacking.
-        cut: Why the body did not arrive whole, or an empty string.
+        limit: How many bytes of the body are read, before and after decompression.
+        truncation: Why the body did not arrive completely, or an empty string.
     """
 
     status: int
     headers: httpx.Headers
     limit: int
     raw: bytearray = attrs.Factory(bytearray)
-    cut: str = ""
+    truncation: str = ""
 
     @property
     def location(self) -> str | None:
@@ -44,44 +47,44 @@ class Response:
 
     @property
     def over_limit(self) -> str:
-        """The reason that is given when the limit cuts the body."""
+        """The `truncation` message for a body that is over the limit."""
         return f"the body is over the limit of {self.limit:,} bytes"
 
 
 @attrs.frozen
 class Body:
-    """An unpacked body.
+    """A decompressed body.
 
     Attributes:
         data: The bytes that were read.
         text: The decoded text, if the kind is `text` or `html`.
-        cut: Why this is not the whole body, or an empty string.
+        truncation: Why this is not the whole body, or an empty string.
     """
 
     kind: Literal["text", "html", "pdf", "binary"]
     media_type: str
     data: bytes
     text: str
-    cut: str
+    truncation: str
 
 
 def read_body(response: Response) -> Body:
-    """Unpack a body, and find its kind and its charset as a browser does.
+    """Decompress a body, and find its kind and its charset as a browser does.
 
     Raises:
-        ValueError: The body cannot be unpacked.
+        ValueError: The body cannot be decompressed.
     """
-    data, cut = _decompress(response) if response.raw else (b"", response.cut)
+    data, truncation = _decompress(response) if response.raw else (b"", response.truncation)
     header = email.message.Message()
     header["content-type"] = response.headers.get("content-type", "application/octet-stream")
     media_type = header.get_content_type()
     charset = header.get_content_charset("")
     if not data:
-        return Body("text", media_type, data, "", cut)
+        return Body("text", media_type, data, "", truncation)
     if media_type == "application/pdf" or re.match(rb"%PDF-\d", data):
-        return Body("pdf", media_type, data, "", cut)
+        return Body("pdf", media_type, data, "", truncation)
     if _BINARY_TYPE.match(media_type):
-        return Body("binary", media_type, data, "", cut)
+        return Body("binary", media_type, data, "", truncation)
 
     if "content-type" in response.headers:
         is_html = media_type in ("text/html", "application/xhtml+xml")
@@ -89,17 +92,18 @@ def read_body(response: Response) -> Body:
         is_html = bool(re.match(rb"\s*<(!doctype html|html)", data[:1024], re.IGNORECASE))
     declared = _declared_charset(data) if is_html or media_type.endswith("xml") else ""
     label = webencodings.lookup(charset) or webencodings.lookup(declared)
-    label = label or _default_encoding(data, is_cut=bool(cut))
+    label = label or _default_encoding(data, is_truncated=bool(truncation))
     text, encoding = webencodings.decode(data, label)  # a byte order mark overrides the label
     is_utf16 = encoding.name.startswith("utf-16") or charset.startswith("utf-16")
     if not is_utf16 and re.search(rb"[\0-\6]", data[:1024]):
-        return Body("binary", media_type, data, "", cut)
-    if cut and encoding.name == "utf-8":  # leave a character that was cut in two for the next part
+        return Body("binary", media_type, data, "", truncation)
+    if truncation and encoding.name == "utf-8":
+        # If the last character is incomplete, leave it for the next Range request.
         data = data[: codecs.utf_8_decode(data, "replace", False)[1]]
         text, _ = webencodings.decode(data, encoding)
     # Some APIs send JSON as text/html, and markup in its strings is not the page's.
     is_json = re.match(r'\s*(\[\s*)?[{\[]\s*"', text)
-    return Body("html" if is_html and not is_json else "text", media_type, data, text, cut)
+    return Body("html" if is_html and not is_json else "text", media_type, data, text, truncation)
 
 
 def _declared_charset(data: bytes) -> str:
@@ -108,12 +112,12 @@ def _declared_charset(data: bytes) -> str:
     return match[1].decode().lower().replace("utf-16", "utf-8") if match else ""
 
 
-def _default_encoding(data: bytes, is_cut: bool) -> str:
+def _default_encoding(data: bytes, is_truncated: bool) -> str:
     """Return UTF-8, unless most non-ASCII characters would then be invalid.
 
     A statistical detector would misread some short bodies that are valid UTF-8.
     """
-    text, _ = codecs.utf_8_decode(data, "replace", not is_cut)  # a cut may split a character
+    text, _ = codecs.utf_8_decode(data, "replace", not is_truncated)  # a cut may split a character
     non_ascii = len(text) - len(text.encode("ascii", "ignore"))
     return "windows-1252" if text.count("\N{REPLACEMENT CHARACTER}") > non_ascii / 2 else "utf-8"
 
@@ -126,26 +130,27 @@ def _decompress(response: Response) -> tuple[bytes, str]:
         raise ValueError("unsupported Content-Encoding")
     limit = response.limit
     data = bytes(response.raw)
-    cut = response.over_limit if len(data) > limit else response.cut
+    truncation = response.over_limit if len(data) > limit else response.truncation
     for coding in reversed(codings):
         try:
             data, is_whole = _inflate(data[:limit], coding, limit + 1)
         except zlib.error as error:
             raise ValueError(error) from None
         if len(data) > limit:
-            cut = response.over_limit
-        elif not is_whole and not cut:
-            cut = "the body ends too early"
-    return data[:limit], cut
+            truncation = response.over_limit
+        elif not is_whole and not truncation:
+            truncation = "the body ends too early"
+    return data[:limit], truncation
 
 
 def _inflate(data: bytes, coding: str, max_length: int) -> tuple[bytes, bool]:
-    """Return up to `max_length` unpacked bytes, and whether the stream came to its end."""
-    # Servers send deflate both with and without zlib's header.
-    is_bare = coding == "deflate" and (int.from_bytes(data[:2]) % 31 or data[:1] > b"\x78")
+    """Return up to `max_length` decompressed bytes, and whether the stream came to its end."""
+    # Servers send deflate both with and without zlib's header, which is two bytes that are a
+    # multiple of 31 and start with at most 0x78.
+    has_no_header = coding == "deflate" and (int.from_bytes(data[:2]) % 31 or data[:1] > b"\x78")
     plain = b""
     for _ in range(_MAX_GZIP_MEMBERS):
-        inflater = zlib.decompressobj(-15 if is_bare else 32 + 15)
+        inflater = zlib.decompressobj(_RAW_DEFLATE if has_no_header else _ZLIB_OR_GZIP)
         plain += inflater.decompress(data, max_length - len(plain))
         data = inflater.unused_data
         if len(plain) >= max_length or not data.startswith(b"\x1f\x8b"):

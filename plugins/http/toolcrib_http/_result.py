@@ -1,4 +1,4 @@
-"""A response as a result: a heading of a few lines, a blank line, and the body as text."""
+"""Turning a response into a result: a heading of a few lines, a blank line, and the body."""
 
 import asyncio
 import re
@@ -14,7 +14,8 @@ from toolcrib_http._secrets import Secrets
 _SHOWN_HEADERS = ("location", "link", "retry-after", "allow", "content-range", "www-authenticate")
 _PARTIAL_CONTENT = 206
 
-DATA = "data"  # the view of an API's reply: markup is not converted, and binary data is kept
+# The view that `ApiClient` uses: HTML is not converted, and binary data is kept.
+DATA_VIEW = "data"
 
 
 @attrs.frozen
@@ -25,36 +26,36 @@ class _Text:
         whole: All of it, for programs.
         shown: What the model receives instead of `whole`, if that differs.
         note: A line for the heading, which says what the model receives.
-        cut: Why the text ends before the body does and how to get the rest, or an empty string.
+        truncation: Why the text ends early and how to get the rest, or an empty string.
     """
 
     whole: str
     shown: str | None = None
     note: str = ""
-    cut: str = ""
+    truncation: str = ""
 
 
-async def present(
+async def build_result(
     response: Response, request: Request, first: Request, view: str, secrets: Secrets
 ) -> ToolResult:
     """Return the result for the response to `request`, which `first` may have redirected to.
 
-    The view is one of `http_request`'s, or `DATA`.
+    The view is one of `http_request`'s, or `DATA_VIEW`.
     """
     try:
         body = await asyncio.to_thread(read_body, response)
     except ValueError:
         coding = secrets.hide(response.headers["content-encoding"])
         problem = f"[A body that cannot be unpacked as {coding:.80}.]"
-        body = Body("text", "", b"", problem, response.cut)
+        body = Body("text", "", b"", problem, response.truncation)
 
     # To get the whole page, the model would have to send the request again. Only a GET is safe to
     # repeat. An error page or a part of a page has no main content.
     is_document = 200 <= response.status < 300 and response.status != _PARTIAL_CONTENT
     if view == "main" and not (first.method == "GET" and is_document):
         view = "page"
-    in_body = secrets if request.hides_body else Secrets({}, ())
-    text = await _as_text(body, view, str(request.url), response.limit, in_body)
+    body_secrets = secrets if request.redacts_body else Secrets({}, ())
+    text = await _as_text(body, view, str(request.url), response.limit, body_secrets)
 
     headers = {
         name: secrets.hide(value)
@@ -68,28 +69,32 @@ async def present(
     for name, value in headers.items():
         if request.method == "HEAD" or name in _SHOWN_HEADERS:
             lines.append(f"{name.title()}: {value}")
-    if body.cut:
+    if body.truncation:
         advice = _how_to_get_the_rest(body, response, first, view)
-        lines.append(f"Truncated: {body.cut}. {advice}")
-    elif text.cut:
-        lines.append(f"Truncated: {text.cut}")
+        lines.append(f"Truncated: {body.truncation}. {advice}")
+    elif text.truncation:
+        lines.append(f"Truncated: {text.truncation}")
     if text.note:
         lines.append(text.note)
     content: str | bytes = text.whole
-    if view == DATA and body.kind in ("binary", "pdf"):
-        content = await asyncio.to_thread(in_body.hide_in_bytes, body.data)
+    if view == DATA_VIEW and body.kind in ("binary", "pdf"):
+        content = await asyncio.to_thread(body_secrets.hide_in_bytes, body.data)
         if content != body.data:
             lines.append("Note: the data held a credential, which has been replaced by ***.")
 
     heading = secrets.hide("\n".join(lines))
     shown = text.whole if text.shown is None else text.shown
-    facts = {"status": response.status, "url": url, "truncated": bool(body.cut or text.cut)}
-    if view == DATA:
-        facts["redirected"] = request is not first
+    metadata = {
+        "status": response.status,
+        "url": url,
+        "truncated": bool(body.truncation or text.truncation),
+    }
+    if view == DATA_VIEW:
+        metadata["redirected"] = request is not first
     return ToolResult(
         f"{heading}\n\n{shown}" if shown else heading,
-        value=facts | {"headers": headers, "body": content},
-        metadata=facts,
+        value=metadata | {"headers": headers, "body": content},
+        metadata=metadata,
     )
 
 
@@ -98,7 +103,7 @@ async def _as_text(body: Body, view: str, url: str, limit: int, secrets: Secrets
         return _Text(_describe(body))
     if body.kind == "pdf":
         text = await _pdf_text(body, limit)
-    elif body.kind == "html" and view == DATA:
+    elif body.kind == "html" and view == DATA_VIEW:
         text = _Text(await asyncio.to_thread(secrets.hide_in_markup, body.text))
     elif body.kind == "html":
         markup = await asyncio.to_thread(secrets.hide_in_markup, body.text)
@@ -106,18 +111,18 @@ async def _as_text(body: Body, view: str, url: str, limit: int, secrets: Secrets
         text = _Text(page.whole, page.shown, page.note)
     else:
         text = _Text(body.text)
-    # In a page this is the second pass, for a secret that tags had split.
+    # For HTML this is a second pass, which finds a secret that was split by tags.
     whole = await asyncio.to_thread(secrets.hide, text.whole)
     shown = text.shown and await asyncio.to_thread(secrets.hide, text.shown)
     return attrs.evolve(text, whole=whole, shown=shown)
 
 
 async def _pdf_text(body: Body, limit: int) -> _Text:
-    if body.cut:  # a reader might repair the part, and then miscount the pages
+    if body.truncation:  # PDFium might repair the fragment, and then miscount the pages.
         return _Text(f"{_describe(body)} The text of a PDF cannot be read from a part of it.")
     try:
         pdf = await read_pdf(body.data, max_characters=limit)
-    except ToolError as error:  # the request itself succeeded, and must not look as if it had not
+    except ToolError as error:  # The request itself succeeded, so don't report a failure.
         return _Text(f"{_describe(body)} {error}")
     if not pdf.limit:
         return _Text(str(pdf))
@@ -125,22 +130,24 @@ async def _pdf_text(body: Body, limit: int) -> _Text:
         advice = "ask the user to raise the setting max_bytes"
     else:
         advice = "look for the document in parts or as HTML"
-    return _Text(str(pdf), cut=f"the PDF was read up to {pdf.limit}. For the rest, {advice}.")
+    return _Text(
+        str(pdf), truncation=f"the PDF was read up to {pdf.limit}. For the rest, {advice}."
+    )
 
 
 def _describe(body: Body) -> str:
-    size = f"over {len(body.data):,}" if body.cut else f"{len(body.data):,}"
+    size = f"over {len(body.data):,}" if body.truncation else f"{len(body.data):,}"
     return f"[Binary content: {body.media_type}, {size} bytes.]"
 
 
 def _how_to_get_the_rest(body: Body, response: Response, first: Request, view: str) -> str:
     if first.method != "GET":
         return f"The server has received the {first.method}, so do not repeat it to get the rest."
-    if body.cut == response.over_limit:
+    if body.truncation == response.over_limit:
         otherwise = "ask the user to raise the setting max_bytes"
     else:
         otherwise = "try again later"
-    if view == DATA:  # the model cannot add a Range header
+    if view == DATA_VIEW:  # the model cannot add a Range header
         return f"Request less, or {otherwise}."
     ignores_ranges = response.headers.get("accept-ranges") == "none" or (
         "range" in first.headers and response.status != _PARTIAL_CONTENT

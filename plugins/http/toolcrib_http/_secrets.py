@@ -1,4 +1,4 @@
-"""Headers that go to their own hosts, and never to the model."""
+"""Secret headers: adding them to requests for their hosts, and hiding them from the model."""
 
 import copy
 import html
@@ -9,8 +9,8 @@ from toolcrib import redact
 from toolcrib_http._hosts import HostPattern, is_loopback
 from toolcrib_http._request import Request
 
-# To hide application/json or 2022-11-28 would spoil ordinary data.
-_NO_SECRET = re.compile(r"accept(-language)?|content-type|user-agent|.*version")
+# Hiding values such as application/json or 2022-11-28 would damage ordinary data.
+_NOT_SECRET = re.compile(r"accept(-language)?|content-type|user-agent|.*version")
 
 
 class Secrets:
@@ -25,23 +25,28 @@ class Secrets:
             value
             for _, table in self._headers
             for name, value in table.items()
-            if not _NO_SECRET.fullmatch(name)
+            if not _NOT_SECRET.fullmatch(name)
         }
         self._values = _with_tokens(values) | set(others)
 
-    def also_hiding(self, values: Iterable[str]) -> "Secrets":
+    def with_values(self, values: Iterable[str]) -> "Secrets":
         """Return a copy that hides these values too."""
         extended = copy.copy(self)
         extended._values = self._values | _with_tokens(set(values))
         return extended
 
     def headers(self, request: Request, first: Request) -> dict[str, str]:
-        """Return the headers for one hop. Those for the first origin go to no other."""
+        """Return the secret headers for one request in a chain of redirects.
+
+        Headers that apply to the first request are never sent to another origin.
+        """
         found: dict[str, str] = {}
         for pattern, table in self._headers:
-            followed = request.origin != first.origin and pattern.matches(first.host, first.port)
+            is_redirect_from_host = request.origin != first.origin and pattern.matches(
+                first.host, first.port
+            )
             matches = pattern.matches(request.host, request.port)
-            if matches and not followed and _is_safe(request, pattern):
+            if matches and not is_redirect_from_host and _may_send_secrets(request, pattern):
                 found |= table
         return found
 
@@ -68,12 +73,15 @@ class Secrets:
 
 
 def _with_tokens(values: set[str]) -> set[str]:
-    """A server may echo just the token of "Bearer TOKEN", or the value of one cookie."""
+    """Return the values and their parts. A server may echo only the TOKEN of "Bearer TOKEN"."""
     return values | {token for value in values for token in re.findall(r"[ =]([^ ;=,]{6,})", value)}
 
 
-def _is_safe(request: Request, pattern: HostPattern) -> bool:
-    """A model must not be able to send a secret in the clear, just by writing http://."""
+def _may_send_secrets(request: Request, pattern: HostPattern) -> bool:
+    """Return whether the connection is safe enough for secret headers.
+
+    A model must not be able to send a secret unencrypted just by writing http://.
+    """
     if request.url.scheme == "https" or (pattern.port.isdigit() and pattern.port != "443"):
         return True
     return is_loopback(request.host)

@@ -13,19 +13,32 @@ from toolcrib_http._proxy import Proxy
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """Where `http_request` may connect, what it adds to requests, and its limits."""
+    """Settings of the http plugin: where requests may go, what is added to them, and their limits.
 
-    hosts: Annotated[Sequence[str] | None, "HOST or HOST:PORT globs; unset, any public host"] = None
+    Raises:
+        ValueError: A host pattern, a secret header or the proxy's URL is malformed, or a pattern in
+            `secret_headers` matches every host.
+    """
+
+    hosts: Annotated[
+        Sequence[str] | None,
+        "The allowed hosts, as HOST or HOST:PORT globs. Default: any public host",
+    ] = None
     secret_headers: Annotated[
-        Mapping[str, Mapping[str, str]], "For each such glob, headers that the model never sees"
+        Mapping[str, Mapping[str, str]],
+        "For each HOST or HOST:PORT glob, headers to add that the model never sees",
     ] = attrs.field(factory=dict, repr=False)
-    max_bytes: Annotated[int, Gt(0), "How much of a body is read, once decompressed"] = 5_000_000
-    timeout: Annotated[float, Gt(0), "Seconds for a request, with its redirects and its body"] = 30
+    max_bytes: Annotated[int, Gt(0), "The most bytes of a body to read, after decompression"] = (
+        5_000_000
+    )
+    timeout: Annotated[
+        float, Gt(0), "The time limit for a request, including redirects and the body, in seconds"
+    ] = 30
     proxy: Annotated[
-        str | None, "The proxy for all but loopback, as http://USER:PASSWORD@HOST:PORT"
+        str | None, "The proxy for every host except loopback, as http://USER:PASSWORD@HOST:PORT"
     ] = attrs.field(default=None, repr=False)
     trust_proxy: Annotated[
-        bool, "Leave it to the proxy to refuse private addresses, for names that only it resolves"
+        bool, "Allow names that only the proxy can resolve, trusting it to refuse private addresses"
     ] = False
 
     def __attrs_post_init__(self) -> None:

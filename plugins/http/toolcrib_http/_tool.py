@@ -1,4 +1,4 @@
-"""The tool as a model sees it."""
+"""The tool `http_request`."""
 
 import functools
 from collections.abc import Iterator
@@ -17,7 +17,19 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 
 
 class HttpRequest(Tool):
-    """`http_request`, for the hosts of its settings."""
+    """The tool `http_request`, which reads web pages and PDFs, and calls APIs.
+
+    The value of its result is a dict with `status`, `url`, `truncated`, `headers` and `body`. An
+    error status, such as 404, is a normal result.
+
+    ```python
+    executor = Executor([HttpRequest(Settings(hosts=["docs.python.org"]))])
+    ```
+
+    Args:
+        settings: The allowed hosts, secret headers, limits and proxy. By default, any public host
+            is allowed.
+    """
 
     name = "http_request"
     description = (
@@ -27,6 +39,8 @@ class HttpRequest(Tool):
 
     @attrs.frozen
     class Args:
+        """The arguments of a call. An unknown method or a bad header raises `ValueError`."""
+
         method: Annotated[str, f"One of {', '.join(_METHODS)}"]
         url: Annotated[str, "The whole URL, with https:// or http://"]
         headers: Annotated[dict[str, str] | str | None, "An object of names and values"] = None
@@ -47,19 +61,31 @@ class HttpRequest(Tool):
             self.description += f" Only these hosts: {', '.join(self._settings.hosts) or 'none'}."
 
     def permissions(self, args: Args) -> Iterator[Permission]:
+        """Yield `read` on the URL's origin for GET and HEAD, and `write` for other methods.
+
+        Raises:
+            ToolError: The URL is not valid, or the settings do not allow its host.
+        """
         from toolcrib_http._request import Request
 
-        request = Request.of(args.method, args.url, {}, None)
-        self._client.policy.check_host(request.host, request.port)  # before anyone is asked
+        request = Request.build(args.method, args.url, {}, None)
+        # Check the host first, so that nobody is asked about a request that would be refused.
+        self._client.policy.check_host(request.host, request.port)
         yield request.permission
 
     async def execute(self, args: Args, context: ToolContext | None = None) -> ToolResult:
+        """Make the request, and follow any redirects that are permitted.
+
+        Raises:
+            ToolError: The server cannot be reached, or its address is not allowed.
+        """
         from toolcrib_http._request import Request
 
-        request = Request.of(args.method, args.url, read_headers(args.headers), args.body)
+        request = Request.build(args.method, args.url, read_headers(args.headers), args.body)
         return await self._client.fetch(request, args.view, context or ToolContext())
 
     async def aclose(self) -> None:
+        """Close the tool's connections."""
         if "_client" in vars(self):
             await self._client.aclose()
 

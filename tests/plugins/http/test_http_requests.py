@@ -221,7 +221,7 @@ def test_a_request_that_may_have_arrived_is_told_apart(fetch, serve):
     def hang_up(request):
         raise ConnectionResetError
 
-    assert "may still have got the request" in fetch(serve(hang_up), "POST").content
+    assert "may still have received the request" in fetch(serve(hang_up), "POST").content
 
 
 def test_a_charset_in_content_encoding_is_ignored(fetch, serve):

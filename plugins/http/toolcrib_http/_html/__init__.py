@@ -1,7 +1,10 @@
-"""HTML as text for a model.
+"""Converting HTML to text for a model.
 
-`tree` parses the markup, and `render` turns the tree into blocks of text, with the help of
-`writer`, `tables`, `notation` and `pictures`. The page view is all of those blocks. `extract` picks
-those of the main view with `outline` and `notes`, unless `indexes` finds that the page has none.
-`views` runs both in a child process, where their time and memory are limited.
+- `tree` parses the markup.
+- `render` turns the tree into blocks of text, using `writer`, `tables`, `notation` and `pictures`.
+  The `page` view is all of those blocks.
+- `extract` picks the blocks of the `main` view, using `outline` and `notes`. `indexes` recognizes
+  the pages that have no main content.
+- `flat` is the fallback for a page that is too complex for a tree.
+- `views` runs these in a child process, where their time and memory are limited.
 """

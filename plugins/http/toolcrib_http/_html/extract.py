@@ -3,7 +3,7 @@
 trafilatura decides what the content is, and the text comes from our own blocks, so that both views
 write values in the same way. trafilatura is made for articles. It drops headings, short paragraphs
 and lists of links, and at times a table or code, which in a manual are often the answer.
-It also drops warnings and drawings. `_complete` puts those back.
+It also drops warnings and drawings. `_add_related_blocks` puts those back.
 """
 
 import collections
@@ -13,7 +13,7 @@ import unicodedata
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, tostring
 
-from toolcrib_http._html.indexes import MIN_CONTENT_LENGTH, is_index, is_links, prose_length
+from toolcrib_http._html.indexes import MIN_CONTENT_LENGTH, is_index, is_mostly_links, prose_length
 from toolcrib_http._html.notes import note_elements
 from toolcrib_http._html.outline import Outline
 from toolcrib_http._html.render import render
@@ -21,7 +21,8 @@ from toolcrib_http._html.tree import parse
 from toolcrib_http._html.writer import Block, join
 
 _CODE_TAGS = frozenset({"pre", "code", "kbd", "samp", "tt"})
-_MAX_CHANCE_MATCH = 40  # letters; shorter text, such as "Home", may be in the article by chance
+# Text with up to this many letters, such as "Home", may occur in the article by chance.
+_MAX_CHANCE_MATCH = 40
 _SAMPLE_LENGTH = 20
 _MAX_SAMPLES = 9
 
@@ -39,8 +40,8 @@ def main_content(markup: str, url: str, link_budget: int) -> str | None:
         return None
 
     outline = Outline(root)
-    body = [block for block in blocks if not outline.is_furniture(block.element)]
-    found = _find(_article_text(root), body)
+    body = [block for block in blocks if not outline.is_boilerplate(block.element)]
+    found = _article_blocks(_article_text(root), body)
     if not found:
         return None
     code = [block for block in body if block.kind == "code"]
@@ -48,25 +49,25 @@ def main_content(markup: str, url: str, link_budget: int) -> str | None:
     main = outline.declared_main(container)
     if main is not None:
         container = main
-    chosen = _complete(found, container, _within(container, blocks), body, outline)
+    chosen = _add_related_blocks(found, container, _blocks_within(container, blocks), body, outline)
     scope = root if main is None else main
-    if is_index(chosen, _within(scope, body), scope, outline):
+    if is_index(chosen, _blocks_within(scope, body), scope, outline):
         return None
     return _with_title(title, [block for block in blocks if block in chosen])
 
 
 def _article_text(root: Element) -> str:
     """Return the text that trafilatura extracts. It is given markup, so it makes no request."""
-    import trafilatura  # takes half a second
+    import trafilatura  # Importing it takes half a second.
 
     markup = tostring(root, encoding="unicode", method="html")
     # With `deduplicate`, it would drop text that this process has seen on earlier pages.
     return trafilatura.extract(markup, include_comments=False, deduplicate=False) or ""
 
 
-def _find(article: str, blocks: list[Block]) -> list[Block]:
+def _article_blocks(article: str, blocks: list[Block]) -> list[Block]:
     """Return the blocks that the article is made of."""
-    texts = [_letters(block.plain) for block in blocks]
+    texts = [_letters_only(block.plain) for block in blocks]
     matches = list(_matches(texts, article))
     certain = [n for n, text in enumerate(texts) if matches[n] and len(text) > _MAX_CHANCE_MATCH]
     if not certain:
@@ -79,7 +80,7 @@ def _find(article: str, blocks: list[Block]) -> list[Block]:
     return [blocks[index] for index in range(start, end) if matches[index]]
 
 
-def _letters(text: str) -> str:
+def _letters_only(text: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", text))
 
 
@@ -89,8 +90,8 @@ def _matches(texts: list[str], article: str) -> Iterator[bool]:
     A short text must be a whole line there. A long one that the page repeats, such as a caption,
     matches only as often as the article has it.
     """
-    lines = collections.Counter(map(_letters, article.splitlines()))
-    letters = _letters(article)
+    lines = collections.Counter(map(_letters_only, article.splitlines()))
+    letters = _letters_only(article)
     seen: collections.Counter[str] = collections.Counter()
     for text in texts:
         seen[text] += 1
@@ -101,31 +102,36 @@ def _matches(texts: list[str], article: str) -> Iterator[bool]:
 
 
 def _occurs(text: str, article: str) -> bool:
-    """Return whether most of a long text is in the article. It may differ, as at a formula."""
+    """Return whether most samples of a long text are in the article.
+
+    An exact match is too strict, because trafilatura writes parts such as formulas differently.
+    """
     step = max(_SAMPLE_LENGTH, len(text) // _MAX_SAMPLES)
     starts = range(0, len(text) - _SAMPLE_LENGTH + 1, step)
     hits = sum(text[start : start + _SAMPLE_LENGTH] in article for start in starts)
     return hits > len(starts) / 2
 
 
-def _within(container: Element, blocks: list[Block]) -> list[Block]:
+def _blocks_within(container: Element, blocks: list[Block]) -> list[Block]:
     inside = set(container.iter())
     return [block for block in blocks if block.element in inside]
 
 
-def _complete(
+def _add_related_blocks(
     found: list[Block], container: Element, area: list[Block], body: list[Block], outline: Outline
 ) -> set[Block]:
-    """Return the article's blocks, with those that belong to it.
+    """Return the article's blocks, plus the related blocks that trafilatura dropped.
 
     Args:
         found: The blocks of trafilatura's article.
         container: The element that holds the article and the page's code.
         area: The blocks in `container`.
-        body: All of the page's blocks, less navigation and sidebars.
+        body: All of the page's blocks, except for navigation and sidebars.
     """
     chosen = set(found)
-    asides = [block for block in area if outline.is_aside(block.element) and not is_links(block)]
+    asides = [
+        block for block in area if outline.is_aside(block.element) and not is_mostly_links(block)
+    ]
     chosen.update(block for block in asides if block.kind == "table")
     if any(element.tag in _CODE_TAGS for element in container.iter()):
         # In technical writing, a line of any length may be the answer, and so may a warning.
@@ -139,11 +145,11 @@ def _complete(
     chosen.update(
         block for block in area if block.element in notes and outline.is_in_text(block.element)
     )
-    chosen.update(block for block in _within(container, body) if block.element.tag == "svg")
-    chosen.update(block for block in body if block.kind == "table" and not is_links(block))
+    chosen.update(block for block in _blocks_within(container, body) if block.element.tag == "svg")
+    chosen.update(block for block in body if block.kind == "table" and not is_mostly_links(block))
     for following, block in itertools.pairwise(reversed(body)):
         is_label = block.kind == "heading" or block.element.tag == "caption"
-        if is_label and block.plain and following in chosen and not is_links(block):
+        if is_label and block.plain and following in chosen and not is_mostly_links(block):
             chosen.add(block)
     return chosen
 
@@ -155,13 +161,17 @@ def _summary(chosen: set[Block], body: list[Block], outline: Outline) -> list[Bl
         lineage = itertools.pairwise(outline.ancestors(block.element))
         header = next((parent for child, parent in lineage if child.tag == "h1"), None)
         if header is not None:
-            under = [each for each in _within(header, before[index + 1 :]) if not is_links(each)]
+            under = [
+                each
+                for each in _blocks_within(header, before[index + 1 :])
+                if not is_mostly_links(each)
+            ]
             return [block, *under] if under else []
     return []
 
 
 def _with_title(title: Block | None, blocks: list[Block]) -> str:
-    """Start with the page's title, or with its headline if that says much the same."""
+    """Join the blocks under the page's title, or under its headline if the two are similar."""
     if title is None:
         return join(blocks)
     headings = (block for block in blocks if block.kind == "heading")

@@ -1,4 +1,4 @@
-"""Telling a page that is there for its links or its form from one that is there for its text.
+"""Recognizing an index page: one whose purpose is its links or its form, rather than its text.
 
 Lengths are in UTF-8 bytes, since a Chinese character says about as much as three Latin letters.
 """
@@ -19,15 +19,15 @@ _MIN_LISTING_ENTRIES = 3
 
 
 def is_index(chosen: set[Block], blocks: list[Block], scope: Element, outline: Outline) -> bool:
-    """Return whether the text that was chosen is not what the page is for.
+    """Return whether the page is an index, so that the chosen text is not its real content.
 
     Args:
         chosen: The blocks that would be the main content.
-        blocks: All the blocks in `scope`, less navigation and sidebars.
+        blocks: All the blocks in `scope`, except for navigation and sidebars.
         scope: The page's main element, or its root.
     """
     prose = prose_length(chosen)
-    if prose < MIN_CONTENT_LENGTH or is_links(*chosen) or _is_listing(chosen, blocks):
+    if prose < MIN_CONTENT_LENGTH or is_mostly_links(*chosen) or _is_listing(chosen, blocks):
         return True
     if prose >= _MAX_SUMMARY_LENGTH or _says_it_is_an_article(scope, outline):
         return False
@@ -45,9 +45,10 @@ def prose_length(blocks: Iterable[Block]) -> float:
     )
 
 
-def is_links(*blocks: Block) -> bool:
+def is_mostly_links(*blocks: Block) -> bool:
     """Return whether more than half of the text is in links."""
-    return sum(2 * block.link_length - len(block.plain) for block in blocks) > 0
+    link_length = sum(block.link_length for block in blocks)
+    return 2 * link_length > sum(len(block.plain) for block in blocks)
 
 
 def _length(blocks: Iterable[Block]) -> int:
@@ -58,7 +59,7 @@ def _is_listing(chosen: set[Block], blocks: list[Block]) -> bool:
     """Return whether the text is only summaries, under links that look alike, as in a search."""
     link_styles: collections.Counter[tuple[str, str | None]] = collections.Counter()
     links: list[Block] = []
-    for are_links, run in itertools.groupby(blocks, is_links):
+    for are_links, run in itertools.groupby(blocks, is_mostly_links):
         if are_links:
             links += run
             continue
@@ -85,6 +86,6 @@ def _has_form(scope: Element, outline: Outline) -> bool:
             if element.tag in ("input", "select", "textarea")
             and element.get("type") not in ("hidden", "submit", "button", "image", "reset")
         ]
-        if len(fields) > 1 and not outline.is_furniture(form):
+        if len(fields) > 1 and not outline.is_boilerplate(form):
             return True
     return False

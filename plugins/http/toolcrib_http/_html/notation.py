@@ -32,7 +32,7 @@ _ROMAN = {
 
 
 def is_hidden(element: Element) -> bool:
-    """Return whether this is a hidden span, such as a sort key, which would run into a value.
+    """Return whether this is a hidden span, such as a sort key, that would merge with a value.
 
     Hidden blocks count as visible, because they are often tabs or answers that open on a click.
     """
@@ -129,13 +129,13 @@ def _is_footnote(element: Element, text: str) -> bool:
     if not links or re.sub(r"\W", "", linked_text) != re.sub(r"\W", "", text):
         return False
     names = [each.get(name, "") for each in element.iter() for name in ("href", "class", "role")]
-    says_so = any(map(_FOOTNOTE_HINT.search, names))
+    has_footnote_hint = any(map(_FOOTNOTE_HINT.search, names))
     has_fragment = all("#" in link.get("href", "") for link in links)
     if not any(_effective_tag(each) == "sup" and text_of(each) == text for each in element.iter()):
-        return says_so and has_fragment and text.isdigit()  # a style sheet may raise it
+        return has_footnote_hint and has_fragment and text.isdigit()  # a style sheet may raise it
     # A raised letter may be an exponent that links to its definition.
     is_variable = not text.startswith("[") and any(map(str.isalpha, text))
-    return says_so or (has_fragment and not is_variable)
+    return has_footnote_hint or (has_fragment and not is_variable)
 
 
 def _is_one_symbol(text: str) -> bool:
@@ -156,6 +156,7 @@ def _items(element: Element) -> Iterator[Element]:
 
 
 def _numeral(number: int, style: str) -> str:
+    """Return a list item's number in the style of HTML's `type` attribute."""
     if style not in ("a", "A", "i", "I") or not 0 < number < 4000:
         return str(number)
     text = ""

@@ -21,7 +21,7 @@ def note_elements(
 
     Args:
         container: The element that holds the main content.
-        boxes: The containers of the content's paragraphs, as `Outline.box` gives them.
+        boxes: The containers of the content's paragraphs, as `Outline.box` returns them.
     """
     elements: set[Element] = set()
     for element in container.iterfind(".//*"):

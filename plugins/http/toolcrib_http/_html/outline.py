@@ -1,12 +1,12 @@
-"""Where an element stands in its page, going by what HTML's tags and roles mean."""
+"""An element's place in the structure of its page, judged by HTML's tags and ARIA roles."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from xml.etree.ElementTree import Element
 
 from toolcrib_http._html.tree import HEADINGS, text_of
 
-_FURNITURE_TAGS = frozenset({"nav", "aside", "footer", "dialog", "button", "noscript"})
-_FURNITURE_ROLES = frozenset(
+_BOILERPLATE_TAGS = frozenset({"nav", "aside", "footer", "dialog", "button", "noscript"})
+_BOILERPLATE_ROLES = frozenset(
     {"navigation", "complementary", "contentinfo", "banner", "search", "dialog", "menu"}
 )
 NOTE_ROLES = frozenset({"note", "doc-footnote", "doc-endnote", "doc-tip", "doc-notice"})
@@ -52,23 +52,24 @@ class Outline:
         return articles[0] if len(articles) == 1 and articles[0] in ancestors else None
 
     def box(self, element: Element) -> Hashable:
-        """Identify the innermost container, which unlike a list or a section is no part of a text.
+        """Return a key for the innermost layout container (a "box") around an element.
 
-        Siblings of one class that have a heading are sections of one text, so they count as one.
+        A list or a section is part of a text, so it is not a box. Sibling boxes that have the same
+        class and each have a heading are sections of one text, so they get the same key.
         """
         box = next(each for each in self.ancestors(element) if _is_box(each))
         if box not in self._titled:
             return box
         return self._parents.get(box), box.tag, box.get("class")
 
-    def is_furniture(self, element: Element) -> bool:
+    def is_boilerplate(self, element: Element) -> bool:
         """Return whether the page marks an element as navigation, a sidebar or the like."""
         in_header = False
         for each in self.ancestors(element):
             role = each.get("role")
             if role in NOTE_ROLES:
                 return False
-            if each.tag in _FURNITURE_TAGS or role in _FURNITURE_ROLES or each in self._pagers:
+            if each.tag in _BOILERPLATE_TAGS or role in _BOILERPLATE_ROLES or each in self._pagers:
                 return True
             if each.tag in ("main", "article", "section") or role == "main":
                 in_header = False  # the header of a text, and not of the site
@@ -76,8 +77,10 @@ class Outline:
         return in_header
 
     def is_in_text(self, element: Element) -> bool:
-        """Return whether an element is in no furniture, other than an `<aside>`."""
-        return not any(each.tag in _FURNITURE_TAGS - {"aside"} for each in self.ancestors(element))
+        """Return whether an element is outside all boilerplate tags, not counting `<aside>`."""
+        return not any(
+            each.tag in _BOILERPLATE_TAGS - {"aside"} for each in self.ancestors(element)
+        )
 
     def is_aside(self, element: Element) -> bool:
         """Return whether an element is in an `<aside>`, which manuals use for warnings."""
@@ -88,17 +91,20 @@ class Outline:
 def _is_pager(table: Element) -> bool:
     """Return whether a table is a bar of links such as Previous, Up and Next."""
     links = table.findall(".//a[@href]")
-    turners = sum(
+    paging_links = sum(
         "accesskey" in link.attrib or not _PAGER_RELATIONS.isdisjoint(link.get("rel", "").split())
         for link in links
     )
     return (
-        turners > len(links) / 2
+        paging_links > len(links) / 2
         and len(table.findall(".//tr")) <= _MAX_PAGER_ROWS
         and len(text_of(table)) <= _MAX_PAGER_LENGTH
     )
 
 
 def _is_box(element: Element) -> bool:
-    """A `<div>` with no attributes has no style and no script of its own, so it is no widget."""
+    """Return whether an element is a layout container.
+
+    A `<div>` without attributes is not one, because it has no style or script of its own.
+    """
     return element.tag in _BOXES or (element.tag == "div" and bool(element.attrib))

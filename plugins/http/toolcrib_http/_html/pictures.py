@@ -79,6 +79,9 @@ def _pieces(element: Element) -> Iterator[str]:
 
 
 def _has_more_text(element: Element, than: int) -> bool:
-    """This stops early, because a cell that lays out a page may hold thousands of icons."""
+    """Return whether an element has more than `than` characters of text.
+
+    This stops counting early, because a cell that lays out a page may contain thousands of icons.
+    """
     lengths = (len(text.strip()) for text in element.itertext())
     return any(total > than for total in itertools.accumulate(lengths))

@@ -11,7 +11,7 @@ from toolcrib_http._html.outline import Outline
 from toolcrib_http._html.tree import HEADINGS, LINES, LISTS, PARAGRAPHS, parse, text_of
 from toolcrib_http._html.writer import Block, Mark, Writer, join
 
-_UNSEEN = frozenset({"script", "style", "template", "select", "rp"})
+_INVISIBLE_TAGS = frozenset({"script", "style", "template", "select", "rp"})
 _FORMULA_CLASS = re.compile(r"math|latex|equation|formula", re.IGNORECASE)
 _MAX_URL_LENGTH = 2000
 _MAX_ICON_TEXT = 20
@@ -31,13 +31,15 @@ def whole_page(markup: str, url: str, link_budget: int) -> str:
 
 
 def render(root: Element, url: str, link_budget: int, *, is_markdown: bool) -> list[Block]:
-    """Return the blocks of a page. `is_markdown` is for an extract, and gives full Markdown."""
+    """Return the blocks of a page. `is_markdown` selects full Markdown, for the `main` view."""
     writer = Writer()
     _Renderer(Outline(root), url, link_budget, is_markdown).content(root, writer)
     return writer.finish()
 
 
 class _Renderer:
+    """Walks a page's tree, and sends its text to a `Writer`."""
+
     def __init__(self, outline: Outline, url: str, link_budget: int, is_markdown: bool) -> None:
         self._outline = outline
         self._base = url
@@ -53,7 +55,7 @@ class _Renderer:
         self._table_rows: dict[Element, list[list[str]]] = {}
 
     def content(self, element: Element, writer: Writer) -> None:
-        """Write everything inside an element, or its name if that is nothing."""
+        """Write everything inside an element. If it has no text, treat it as an icon."""
         count = writer.count
         writer.write(element.text, element)
         for child in element:
@@ -65,7 +67,7 @@ class _Renderer:
 
     def _is_skipped(self, element: Element) -> bool:
         return (
-            element.tag in _UNSEEN
+            element.tag in _INVISIBLE_TAGS
             or element in self._rendered_cells
             or element.get("class") == "katex-html"  # a picture of the MathML beside it
             or (self._is_markdown and notation.is_hidden(element))
@@ -103,11 +105,12 @@ class _Renderer:
         return notation.inline_mark(element)
 
     def _breaks_around(self, element: Element, writer: Writer) -> int:
+        """Return how many line breaks separate an element from the text around it."""
         if element.tag in HEADINGS or (element.tag in PARAGRAPHS and not self._list_depth):
             return 2
         if element.tag == "br" and writer.is_preformatted:
             return 0  # it is written as text, so that blank lines are kept
-        return int(element.tag in PARAGRAPHS or element.tag in LINES)
+        return 1 if element.tag in PARAGRAPHS or element.tag in LINES else 0
 
     def _inline(self, element: Element, writer: Writer) -> None:
         match element.tag:
@@ -125,7 +128,7 @@ class _Renderer:
                 writer.write(notation.formula(element), element)
             case "input" if element.get("type", "").lower() in ("checkbox", "radio"):
                 writer.write("[x] " if "checked" in element.attrib else "[ ] ", element)
-            case "button" | "textarea":  # boxes, whose text does not run into their neighbours'
+            case "button" | "textarea":  # Keep their text apart from the text around them.
                 writer.write(" ", element)
                 self.content(element, writer)
                 writer.write(" ", element)
@@ -148,7 +151,7 @@ class _Renderer:
             self.content(element, writer)
 
     def _image(self, element: Element, writer: Writer) -> None:
-        """Write an image's text. An extract has it only where it stands for a value."""
+        """Write an image's alt text. The `main` view keeps it only if it may be a value."""
         text = element.get("alt") or element.get("aria-label", "")
         if _FORMULA_CLASS.search(element.get("class", "")):
             writer.write(text, element)
@@ -156,7 +159,7 @@ class _Renderer:
             writer.write(text, element, is_picture=True)
 
     def _drawing(self, element: Element, writer: Writer) -> None:
-        """Write a drawing's text. An extract has it once, unless it stands for a value."""
+        """Write a drawing's text. The `main` view drops a repeat, unless it is a value."""
         text = pictures.drawing_text(element)
         is_repeat = self._is_markdown and text in self._drawings
         if not text:
@@ -166,7 +169,7 @@ class _Renderer:
             writer.write(text, element, is_picture=True)
 
     def _icon(self, element: Element, writer: Writer) -> None:
-        """Write an icon's name. An extract has it only where it stands for a value."""
+        """Write an icon's name. The `main` view keeps it only if it is a value."""
         name = pictures.icon_name(element)
         if not name or writer.is_preformatted:
             return
@@ -224,7 +227,7 @@ class _Renderer:
         self._table_depth += 1
         contents = {cell: self._blocks(cell, writer, notation.inline_mark(cell)) for cell in cells}
         self._table_depth -= 1
-        # What stands outside the cells, such as the caption, comes before the table.
+        # Anything outside the cells, such as the caption, comes before the table.
         self._rendered_cells.update(cells)
         self.content(table, writer)
 
@@ -252,12 +255,13 @@ class _Renderer:
         return inner.finish()
 
     def _flatten(self, block: Block) -> Block:
-        """Put a table on one line, because it stands in a cell of another table."""
+        """Put a table on one line, because it is in a cell of another table."""
         if block.kind != "table":
             return block
         return block._replace(text=tables.as_one_line(self._table_rows[block.element]))
 
     def _absolute(self, reference: str) -> str | None:
+        """Return a link's absolute URL, or None if it is unusable or the link budget is spent."""
         reference = reference.strip()
         if not reference or reference.startswith("#") or self._link_budget < 0:
             return None
@@ -273,7 +277,7 @@ class _Renderer:
 
 @contextlib.contextmanager
 def _prefixed(writer: Writer, marker: str) -> Iterator[None]:
-    """Start the next block with a marker, unless nothing is written meanwhile."""
+    """Start the next block with a marker. Drop the marker if the `with` body writes nothing."""
     outer = writer.prefix
     writer.prefix += marker
     yield

@@ -55,7 +55,7 @@ def has_header(table: Element, groups: list[list[Row]]) -> bool:
 
 def grid(groups: list[list[Row]], contents: Mapping[Element, Sequence[Block]]) -> list[list[str]]:
     """Return the text of each row. A merged cell is repeated in each place that it covers."""
-    rows = [row for group in groups for row in _place(group)]
+    rows = [row for group in groups for row in _assign_slots(group)]
     # A column in which no cell starts, as after colspan="100", would only repeat its neighbour.
     columns = sorted({slot.column for _, slots in rows for slot in slots.values()})
     texts = {cell: _cell_text(blocks) for cell, blocks in contents.items()}
@@ -87,7 +87,7 @@ def as_markdown(rows: list[list[str]], has_header: bool) -> str:
 
 
 def as_one_line(rows: list[list[str]]) -> str:
-    """Return a table that stands in another table's cell, such as `[[a; 1], [b; 2]]`."""
+    """Return a nested table on one line, such as `[[a; 1], [b; 2]]`."""
     return "[" + ", ".join(f"[{'; '.join(row)}]" for row in rows) + "]"
 
 
@@ -122,8 +122,8 @@ def _length(blocks: Sequence[Block]) -> int:
     return sum(len(block.plain) for block in blocks)
 
 
-def _place(rows: list[Row]) -> list[tuple[int, dict[int, _Slot]]]:
-    """Return each row of a group with its number, as slots by column."""
+def _assign_slots(rows: list[Row]) -> list[tuple[int, dict[int, _Slot]]]:
+    """Return each row's number, and which cell covers each of its columns."""
     placed: list[dict[int, _Slot]] = [{} for _ in rows]
     for number, row in enumerate(rows):
         column = 0

@@ -97,7 +97,7 @@ class _Parser(html.parser.HTMLParser):
             self._too_deep[tag] += 1
             self._separate(tag)
             return
-        # Of two attributes with one name, the first counts.
+        # If an attribute is repeated, the first value counts, as in a browser.
         self._builder.start(tag, {name: value or "" for name, value in reversed(attrs)})
         if tag in _VOID:
             self._builder.end(tag)
@@ -136,12 +136,13 @@ class _Parser(html.parser.HTMLParser):
         return self.parse_bogus_comment(i)
 
     def _separate(self, tag: str) -> None:
-        """Keep apart the text on either side of a block's tag that is left out of the tree."""
+        """Insert a line break in place of a block tag that is left out of the tree."""
         if tag in PARAGRAPHS or tag in LINES:
             self._builder.start("div", {})
             self._builder.end("div")
 
     def _close_outermost(self, tags: Collection[str], boundaries: Collection[str]) -> None:
+        """Close the outermost open element among `tags`, looking no further than a boundary."""
         if not any(self._open_counts[tag] for tag in tags):
             return
         outermost = len(self._open)

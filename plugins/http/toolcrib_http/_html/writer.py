@@ -86,7 +86,7 @@ class Writer:
         return self._blocks
 
     def write(self, text: str | None, element: Element, *, is_picture: bool = False) -> None:
-        """Add text that stands directly in `element`, or that describes a picture."""
+        """Add text that is directly inside `element`, or that describes a picture."""
         if not text:
             return
         if self.is_preformatted:
@@ -123,7 +123,7 @@ class Writer:
 
     @contextlib.contextmanager
     def marked(self, mark: Mark | None) -> Iterator[None]:
-        """Put a mark, if any, around what is written meanwhile, in each block that it reaches."""
+        """Put a mark around the text that the `with` body writes, in each block that it spans."""
         if mark is None:
             yield
             return
@@ -142,6 +142,7 @@ class Writer:
             self._parts.append(" ")
             self._plain.append(" ")
         elif self._last_bare and self._last_bare.position is not None:
+            # Text that touches a bare exponent would read as part of it: write 2^(3)x, not 2^3x.
             starts_script = any(mark.position is None and mark.is_bare for mark in self._marks)
             if re.match(r"\w|\.\d", text) and not starts_script:
                 self._parts[self._last_bare.position] += "("
