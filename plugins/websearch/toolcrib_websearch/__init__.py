@@ -1,4 +1,4 @@
-"""Web search for a model, through a back end of the operator's choice."""
+"""The tool `web_search`, with a choice of search services (back ends)."""
 
 from toolcrib import PluginHost, hookimpl
 from toolcrib_websearch._backend import SearchResult

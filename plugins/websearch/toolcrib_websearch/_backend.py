@@ -1,4 +1,4 @@
-"""What every back end has in common."""
+"""The base class of the built-in back ends, and the records that they use."""
 
 import base64
 import html
@@ -15,14 +15,20 @@ from toolcrib_websearch._settings import Settings
 if TYPE_CHECKING:
     from toolcrib_websearch._session import Session
 
-BAD_KEY = "refused the API key: it is a bad key, or none. Tell the user to check api_key."
+BAD_KEY_MESSAGE = "refused the API key: it is a bad key, or none. Tell the user to check api_key."
 
 _HIGHLIGHT = re.compile(r"</?(?:b|strong|em|i|mark|span)(?: [^<>]*)?>")
 
 
 @attrs.frozen
 class SearchResult:
-    """A page that a search found."""
+    """A page that a search found.
+
+    Attributes:
+        title: The page's title.
+        url: The page's URL.
+        snippet: A short extract of the page's text. It may be empty.
+    """
 
     title: str
     url: str
@@ -41,7 +47,7 @@ class Page(NamedTuple):
     """One page of results.
 
     Attributes:
-        note: Why results may be missing, in words that follow the back end's name.
+        note: Why results may be missing. The back end's name is put before it to make a sentence.
     """
 
     results: list[SearchResult]
@@ -53,10 +59,10 @@ class Backend:
     """A search service.
 
     Attributes:
-        name: What messages to the model call it.
+        name: The service's name in messages to the model.
         description: The start of the tool's description.
-        default_url: Its base URL unless the setting `url` has one, with {} for the language.
-        path: Where its API is, below the base URL.
+        default_url: The base URL if the setting `url` is not set. `{}` stands for the language.
+        path: The path of the search API, relative to the base URL.
     """
 
     name: str
@@ -71,6 +77,7 @@ class Backend:
             raise self.missing_setting("url")
 
     def missing_setting(self, setting: str) -> NeedsSettingsError:
+        """Return the error for a required setting that has no value."""
         return NeedsSettingsError(
             f'needs the setting "{setting}" for {self.name} '
             f"(in [plugins.websearch], or as TOOLCRIB_WEBSEARCH_{setting.upper()})"
@@ -93,12 +100,12 @@ class Backend:
         if url.password:
             login = urllib.parse.unquote(f"{url.username}:{url.password}")
             secrets.append(urllib.parse.unquote(url.password))
-            secrets.append(base64.b64encode(login.encode()).decode())  # as the header has it
+            secrets.append(base64.b64encode(login.encode()).decode())  # as in a Basic header
         text = redact(text, secrets)
         return text.replace(self.key, "***") if self.key else text  # redact() skips a short key
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
-        """Fetch a page of results. The first has the number 0.
+        """Fetch a page of results. Pages are numbered from 0.
 
         Raises:
             SearchError: The service refused, or could not be reached.
@@ -109,9 +116,9 @@ class Backend:
 def parse_hits(
     hits: Iterable[Any], url_key: str, snippet_key: str, *, is_html: bool = False
 ) -> list[SearchResult]:
-    """Return the hits that have a URL.
+    """Convert a service's hits to results, leaving out any that have no URL.
 
-    Each field is put on one line, so that a page's text cannot pose as a further result.
+    Each field is put on one line, so that a page's text cannot pose as another result.
     """
 
     def one_line(value: object) -> str:

@@ -4,7 +4,7 @@ import itertools
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from toolcrib_websearch._backend import BAD_KEY, Backend, Page, Query, parse_hits
+from toolcrib_websearch._backend import BAD_KEY_MESSAGE, Backend, Page, Query, parse_hits
 from toolcrib_websearch._errors import RetryableError, SearchError, describe_duration
 from toolcrib_websearch._reply import Reply, parse_seconds
 from toolcrib_websearch._settings import Settings
@@ -17,6 +17,8 @@ _LANGUAGES = {"ja": "jp", "zh": "zh-hans", "pt": "pt-br", "no": "nb"}
 
 
 class Brave(Backend):
+    """The back end `brave`. It requires an API key."""
+
     name = "Brave Search"
     default_url = "https://api.search.brave.com"
     path = "/res/v1/web/search"
@@ -41,13 +43,13 @@ class Brave(Backend):
         _check_subscription(reply)
         _check_limits(reply)
 
-        hits = (reply.checked_body().get("web") or {}).get("results", ())
+        hits = (reply.successful_body().get("web") or {}).get("results", ())
         has_more = reply.find("query", "more_results_available") is not False
         return Page(parse_hits(hits, "url", "description", is_html=True), has_more)
 
 
 def _language_code(language: str) -> str:
-    """Brave has a fixed list of codes, and not all of them are ISO's."""
+    """Return Brave's code for a language. Not all of its codes are the ISO ones."""
     if language in ("en-gb", "pt-pt"):
         return language
     if re.match(r"zh-(tw|hk|hant)", language):
@@ -57,10 +59,10 @@ def _language_code(language: str) -> str:
 
 
 def _check_subscription(reply: Reply) -> None:
-    """Raise for a refusal that only the account's owner can put right."""
+    """Raise `SearchError` for a refusal that only the account's owner can fix."""
     code = reply.find("error", "code")
     if reply.status == 401 or code == "SUBSCRIPTION_TOKEN_INVALID":
-        raise SearchError(BAD_KEY)
+        raise SearchError(BAD_KEY_MESSAGE)
     if reply.status == 402 or code == "USAGE_LIMIT_EXCEEDED":
         raise SearchError(
             "refuses because the account is out of credit, or at its spending limit "
@@ -73,8 +75,8 @@ def _check_subscription(reply: Reply) -> None:
         )
 
 
-class _Window(NamedTuple):
-    """One of the limits that the X-RateLimit headers describe. None is a missing value."""
+class _RateLimit(NamedTuple):
+    """One of the limits in the X-RateLimit headers. A field is None if its header is missing."""
 
     limit: float | None
     remaining: float | None
@@ -82,26 +84,26 @@ class _Window(NamedTuple):
 
     @property
     def is_used_up(self) -> bool:
-        return self.remaining == 0 and self.limit != 0  # a limit of 0 means that there is none
+        return self.remaining == 0 and self.limit != 0  # A limit of 0 means "no limit".
 
 
-def _windows(reply: Reply) -> list[_Window]:
-    """Return the limit for a second, and then the limit for a month."""
+def _rate_limits(reply: Reply) -> list[_RateLimit]:
+    """Return the per-second limit, followed by the monthly limit."""
     columns = [
         map(parse_seconds, reply.headers.get(f"x-ratelimit-{name}", "").split(","))
-        for name in _Window._fields
+        for name in _RateLimit._fields
     ]
-    return [_Window(*values) for values in itertools.zip_longest(*columns)]
+    return [_RateLimit(*values) for values in itertools.zip_longest(*columns)]
 
 
 def _check_limits(reply: Reply) -> None:
-    """Raise for a rate limit or a used-up quota, which have the same status."""
+    """Raise for a rate limit or a used-up quota. Brave sends status 429 for both."""
     if reply.status != 429:
         return
-    windows = _windows(reply)
-    resets = [window.reset for window in windows if window.is_used_up and window.reset is not None]
+    limits = _rate_limits(reply)
+    resets = [each.reset for each in limits if each.is_used_up and each.reset is not None]
     wait = max(resets, default=None)
-    is_over_quota = any(window.limit and window.is_used_up for window in windows[1:])
+    is_over_quota = any(each.limit and each.is_used_up for each in limits[1:])
     if is_over_quota or reply.find("error", "code") == "QUOTA_LIMITED":
         renewal = f" It is renewed in {describe_duration(wait)}." if is_over_quota and wait else ""
         raise SearchError(

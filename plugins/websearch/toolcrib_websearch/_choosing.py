@@ -1,4 +1,4 @@
-"""From the setting `backend` to a back end: a built-in one, or one that another plugin adds."""
+"""Choosing the back end: a built-in one, or one that another plugin adds."""
 
 import inspect
 import urllib.parse
@@ -45,15 +45,15 @@ def added_backend(settings: Settings, host: PluginHost) -> SearchBackend | None:
     """Return the chosen back end if another plugin adds it, or None if it is built in."""
     if settings.backend is None or settings.backend in _BUILT_IN:
         return None
-    answers: list[Mapping[str, BackendFactory]] = host.hook.toolcrib_websearch_backends()
-    if not all(isinstance(answer, Mapping) for answer in answers):
+    tables: list[Mapping[str, BackendFactory]] = host.hook.toolcrib_websearch_backends()
+    if not all(isinstance(table, Mapping) for table in tables):
         raise ToolcribError(
             "Another plugin's toolcrib_websearch_backends must return a dict of factories by name."
         )
 
-    factories = [answer[settings.backend] for answer in answers if settings.backend in answer]
+    factories = [table[settings.backend] for table in tables if settings.backend in table]
     if not factories:
-        names = dict.fromkeys([*_BUILT_IN, *(name for answer in answers for name in answer)])
+        names = dict.fromkeys([*_BUILT_IN, *(name for table in tables for name in table)])
         choices = ", ".join(f'"{name}"' for name in names)
         raise host.settings_error(
             f"backend: expected one of {choices} or null, got a string. If another plugin adds "
@@ -76,10 +76,10 @@ def added_backend(settings: Settings, host: PluginHost) -> SearchBackend | None:
 
 
 class AddedBackend(Backend):
-    """Lets a `SearchBackend` stand where a built-in back end does, as one page of results."""
+    """Adapts another plugin's `SearchBackend` to `Backend`. All its results form one page."""
 
     def __init__(self, service: SearchBackend, settings: Settings) -> None:
-        _check(service)
+        _check_backend(service)
         self.name = service.name
         self.description = service.description
         self.default_url = service.url
@@ -99,7 +99,8 @@ class AddedBackend(Backend):
         return Page(parse_hits(map(attrs.asdict, found), "url", "snippet"), has_more=False)
 
 
-def _check(service: SearchBackend) -> None:
+def _check_backend(service: SearchBackend) -> None:
+    """Raise `ToolcribError` if another plugin's back end lacks a required part."""
     label = f"The back end {type(service).__name__}"
     if not isinstance(getattr(service, "name", None), str):
         raise ToolcribError(f"{label} must have a name.")

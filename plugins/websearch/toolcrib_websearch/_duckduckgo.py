@@ -1,4 +1,4 @@
-"""DuckDuckGo, which has no API, through the scraper ddgs."""
+"""DuckDuckGo has no API, so this back end uses the scraper ddgs."""
 
 import importlib.util
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from toolcrib_websearch._settings import Settings
 if TYPE_CHECKING:
     from toolcrib_websearch._session import Session
 
-# ddgs wants a country too. For most languages it has the same code.
+# ddgs needs a country as well as a language. These are the ones whose codes differ.
 _COUNTRIES = {
     "en": "us", "ja": "jp", "ko": "kr", "zh": "cn", "sv": "se", "da": "dk", "cs": "cz",
     "el": "gr", "he": "il", "uk": "ua", "vi": "vn", "et": "ee", "gb": "uk",
@@ -19,6 +19,8 @@ _COUNTRIES = {
 
 
 class DuckDuckGo(Backend):
+    """The back end `duckduckgo`. It requires the extra of the same name."""
+
     name = "DuckDuckGo"
     default_url = "https://html.duckduckgo.com"
 
@@ -31,7 +33,7 @@ class DuckDuckGo(Backend):
             raise NeedsSettingsError(f"needs the package ddgs (run: {command}) for DuckDuckGo")
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
-        import asyncio  # listing the tools does not need it
+        import asyncio  # Slow to import, and not needed to list the tools.
 
         language, _, region = query.language.partition("-")
         country = _COUNTRIES.get(region or language, region or language)
@@ -42,7 +44,10 @@ class DuckDuckGo(Backend):
 
 
 def _is_blocked() -> bool:
-    """To ddgs a block looks like an empty result, so search for a word that is always found."""
+    """Return whether DuckDuckGo is blocking this machine.
+
+    ddgs reports a block as an empty result, so search for a word that always has results.
+    """
     return not _scrape("weather", "us-en", 0)
 
 

@@ -1,4 +1,4 @@
-"""Why a search failed, in words for the model."""
+"""The errors of a search. Their messages are written for the model."""
 
 import math
 
@@ -7,11 +7,14 @@ _DAY = 24 * _HOUR
 
 
 class SearchError(Exception):
-    """A failed search. The message follows the back end's name, and says what to do next."""
+    """A failed search.
+
+    The message says what to do next. The back end's name is put before it to make a sentence.
+    """
 
 
 class RetryableError(SearchError):
-    """A refusal that ends by itself, such as a rate limit.
+    """A temporary refusal, such as a rate limit.
 
     Args:
         seconds: How long the service asks us to wait, if it says so.

@@ -1,4 +1,4 @@
-"""How another plugin adds a back end: the hook to implement, and the class to extend."""
+"""The API for adding a back end: the hook to implement, and the class to subclass."""
 
 import abc
 from collections.abc import Callable, Iterable, Mapping
@@ -9,15 +9,18 @@ from toolcrib_websearch._settings import Settings
 
 
 class SearchBackend(abc.ABC):
-    """A search service that another plugin adds to `web_search`.
+    """The base class for a search service that your plugin adds to `web_search`.
 
-    `web_search` asks for permission, applies its timeout, masks secrets, drops repeated URLs and
-    puts each field of a result on one line. A back end only has to fetch the results.
+    Set `name` and `url`, and implement `search`. Then return a factory for your class from the hook
+    `toolcrib_websearch_backends`, or pass an instance to `WebSearch`.
+
+    A back end only has to fetch the results. `web_search` asks for permission, applies the timeout,
+    hides secrets, drops repeated URLs and puts each field of a result on one line.
 
     Attributes:
-        name: What messages to the model call the service, such as "Acme Search".
-        url: Where its requests go. A call needs `read` on this URL's origin.
-        description: The start of the tool's description, which says what is searched.
+        name: The service's name in messages to the model, such as "Acme Search".
+        url: The URL that requests go to. A call needs the `read` permission on its origin.
+        description: The start of the tool's description. It should say what is searched.
     """
 
     name: str
@@ -26,12 +29,12 @@ class SearchBackend(abc.ABC):
 
     @abc.abstractmethod
     async def search(self, query: str, max_results: int, language: str) -> Iterable[SearchResult]:
-        """Return the results, the best first.
+        """Search, and return the results with the best one first.
 
         Args:
             query: The words to search for, on one line.
-            max_results: How many results are wanted. Any more are dropped.
-            language: A code in lower case, such as `en` or `pt-br`.
+            max_results: The number of results wanted. Extra results are dropped.
+            language: A language code in lower case, such as `en` or `pt-br`.
 
         Raises:
             ToolError: The search failed. The model reads the message, so say what to try next.
@@ -46,8 +49,9 @@ class Hooks:
 
     @hookspec
     def toolcrib_websearch_backends(self) -> Mapping[str, BackendFactory] | None:
-        """Return a factory for each name that the setting `backend` may have.
+        """Return a dict that maps the name of each new back end to its factory.
 
-        Only the chosen factory is called. It receives the `Settings` of websearch, with their `url`
-        and `api_key`, and may raise `NeedsSettingsError`.
+        A user chooses one of the names with the setting `backend`, and only that factory is called.
+        It receives the `Settings` of websearch, including `url` and `api_key`. It returns a
+        `SearchBackend`, or raises `NeedsSettingsError` if a required setting is missing.
         """

@@ -36,14 +36,14 @@ class Reply:
 
     @property
     def redirect(self) -> str | None:
-        """Where the reply redirects to, without the query, which may hold a token."""
+        """The redirect's target, if any. The query is left out, because it may contain a token."""
         if 300 <= self.status < 400 and "location" in self.headers:
             return self.headers["location"].partition("?")[0]
         return None
 
     @property
     def retry_after(self) -> float | None:
-        """The seconds that the Retry-After header asks us to wait, as a number or a date."""
+        """The seconds to wait according to Retry-After, which may be a number or a date."""
         value = self.headers.get("retry-after", "")
         with contextlib.suppress(ValueError, OverflowError):
             return max(0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
@@ -51,7 +51,7 @@ class Reply:
 
     @property
     def summary(self) -> str:
-        """The status and the service's own explanation, on one line. A web page is left out."""
+        """The status and the service's explanation, on one line. An HTML body is left out."""
         if error := self._error:
             explanation = json.dumps(error, ensure_ascii=False)
         elif self.status == 200 or self.body == {} or self.text.lstrip().startswith("<"):
@@ -65,11 +65,11 @@ class Reply:
     def _error(self) -> Any:
         return self.find("error") or self.find("detail")
 
-    def checked_body(self) -> dict[str, Any]:
+    def successful_body(self) -> dict[str, Any]:
         """Return the body of a successful reply.
 
         Raises:
-            SearchError: The reply is a refusal, or is no JSON object.
+            SearchError: The reply is a refusal, or is not a JSON object.
         """
         if self.status == 200 and isinstance(self.body, dict) and not self._error:
             return self.body

@@ -9,22 +9,22 @@ from toolcrib_websearch._errors import RetryableError, SearchError
 from toolcrib_websearch._session import Session
 
 _MAX_PAGES = 10
-_PAUSES = (0.5, 1.0)  # seconds before each retry, unless the service names a pause
-_MAX_PAUSE = 3
+_RETRY_DELAYS = (0.5, 1.0)  # seconds before each retry, unless the service asks for another delay
+_MAX_RETRY_DELAY = 3
 
 
 class Findings(NamedTuple):
-    """The results of a search, and a sentence on why some may be missing, if there is a reason."""
+    """The results of a search, and a note on why some may be missing (or an empty string)."""
 
     results: list[SearchResult]
     note: str
 
 
 async def search(backend: Backend, query: Query) -> Findings:
-    """Search. If a later page fails, keep the results so far, with the failure as their note.
+    """Run a search. If a later page fails, return the results so far, with the error as a note.
 
     Raises:
-        ToolError: The search failed before it had found anything.
+        ToolError: The search failed before it found anything.
     """
     settings = backend.settings
     by_url: dict[str, SearchResult] = {}
@@ -63,15 +63,15 @@ async def _read_pages(
 
 
 async def _page_with_retries(backend: Backend, session: Session, query: Query, number: int) -> Page:
-    pauses = list(_PAUSES)
+    delays = list(_RETRY_DELAYS)
     while True:
         try:
             return await backend.page(session, query, number)
         except RetryableError as refusal:
-            if not pauses or (refusal.seconds or 0) > _MAX_PAUSE:
+            if not delays or (refusal.seconds or 0) > _MAX_RETRY_DELAY:
                 raise
-            pause = pauses.pop(0)
-            await asyncio.sleep(pause if refusal.seconds is None else refusal.seconds)
+            delay = delays.pop(0)
+            await asyncio.sleep(delay if refusal.seconds is None else refusal.seconds)
         except (KeyError, TypeError, AttributeError) as error:
-            message = "answered in a form that is not known. Tell the user to check its settings."
+            message = "answered in an unknown format. Tell the user to check its settings."
             raise SearchError(message) from error

@@ -11,20 +11,22 @@ from toolcrib_websearch._reply import Reply
 if TYPE_CHECKING:
     from toolcrib_websearch._session import Session
 
-# The limiter refuses any request that does not accept HTML or names no language. This language is
-# that of the instance's own messages: the results follow the parameter `language`.
+# SearXNG's limiter refuses a request that does not accept HTML or has no Accept-Language. That
+# header only affects the instance's own messages. The parameter `language` affects the results.
 _HEADERS = {"Accept": "application/json, text/html;q=0.1", "Accept-Language": "en"}
 _COMMAND = re.compile(r"(?<!\S)[!:<?]\S*")
 
 
 class Searxng(Backend):
+    """The back end `searxng`. It requires the instance's URL."""
+
     name = "SearXNG"
     path = "/search"
 
     async def page(self, session: "Session", query: Query, number: int) -> Page:
         language, dash, region = query.language.partition("-")
         params = {
-            "q": _COMMAND.sub(r'"\g<0>"', query.text),  # in quotes, a command is only a word
+            "q": _COMMAND.sub(r'"\g<0>"', query.text),  # Quoting a command disables it.
             "format": "json",
             "language": language + dash + region.upper(),
             "pageno": number + 1,
@@ -33,7 +35,7 @@ class Searxng(Backend):
         reply = await session.send("GET", url, params=params, headers=_HEADERS)
         _check_access(reply, url)
 
-        body = reply.checked_body()
+        body = reply.successful_body()
         results = parse_hits(body["results"], "url", "content")
         failures = body.get("unresponsive_engines")
         if results or not failures:
@@ -42,7 +44,7 @@ class Searxng(Backend):
 
 
 def _check_access(reply: Reply, url: str) -> None:
-    """Raise if the instance's configuration keeps us out."""
+    """Raise `SearchError` if the instance's configuration refused the request."""
     if _is_from_limiter(reply, url):
         raise SearchError(
             f"has its limiter on, a bot filter that refused this search ({reply.summary}). It "
@@ -62,9 +64,10 @@ def _check_access(reply: Reply, url: str) -> None:
 
 
 def _is_from_limiter(reply: Reply, url: str) -> bool:
-    """The limiter answers 429 with no Retry-After, or redirects to the instance's home page.
+    """Return whether SearXNG's limiter refused the request.
 
-    It counts refused requests too, so a retry would only prolong the wait.
+    The limiter answers 429 without Retry-After, or redirects to the instance's home page. It counts
+    refused requests too, so a retry would only prolong the wait.
     """
     if reply.status == 429:
         return reply.retry_after is None
@@ -76,7 +79,7 @@ def _empty_page(failures: list[list[str]], number: int) -> Page:
     """Explain a page without results, given the name and the error of each engine that failed.
 
     The reply does not say whether any other engine answered. On many instances some engine is
-    suspended for days, so that alone is no error. A failure during this search is one.
+    suspended for days, so a suspension is not an error. A failure during this search is an error.
     """
     errors = {failure[0]: failure[-1] for failure in failures if failure}
     engines = ", ".join(f"{name} ({error})" for name, error in errors.items())

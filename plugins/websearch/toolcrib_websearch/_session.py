@@ -18,7 +18,7 @@ _MAX_REPLY_BYTES = 10_000_000
 
 
 class Session:
-    """Sends requests to one service. It follows no redirect, which would carry the API key along.
+    """Sends requests to one service. Redirects are not followed, since they would leak the key.
 
     Args:
         origin: The service's scheme, host and port.
@@ -28,7 +28,9 @@ class Session:
     def __init__(self, origin: str, contact: str | None) -> None:
         self._origin = origin
         self._contact = (contact or "").strip()
-        self._client: httpx.AsyncClient | None = None  # some back ends use their own
+        self._client: httpx.AsyncClient | None = (
+            None  # Created on first use: some back ends never use it.
+        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -41,18 +43,18 @@ class Session:
         """Return the reply, whatever its status. `options` are those of an httpx request.
 
         Raises:
-            SearchError: No whole reply arrived.
+            SearchError: No complete reply arrived.
         """
         try:
             target = httpx.URL(url)
-            if target.userinfo:  # each URL is logged, so the password must not be part of it
+            if target.userinfo:  # httpx logs each URL, so take the password out of it.
                 options["auth"] = target.username, target.password
                 target = target.copy_with(userinfo=b"")
             self._client = self._client or self._new_client()
             async with self._client.stream(method, target, **options) as response:
                 return await _read(response)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise SearchError(_describe(error)) from None
+            raise SearchError(_describe_failure(error)) from None
 
     def _new_client(self) -> httpx.AsyncClient:
         agent = "toolcrib-websearch/0.1" + (f" ({self._contact})" if self._contact else "")
@@ -68,7 +70,7 @@ class Session:
             raise SearchError(
                 f"cannot be used: SSL_CERT_FILE cannot be read ({error}). Tell the user."
             ) from None
-        except (ValueError, ImportError, httpx.InvalidURL):  # the text may quote a password
+        except (ValueError, ImportError, httpx.InvalidURL):  # The error may quote a password.
             raise SearchError(
                 "cannot be used: HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like "
                 "http://HOST:PORT. A socks5:// proxy needs the package socksio. Tell the user."
@@ -91,7 +93,7 @@ async def _read(response: httpx.Response) -> Reply:
     return Reply(response.status_code, dict(response.headers), text, body)
 
 
-def _describe(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     """Say why a request got no reply, and whether waiting may help."""
     cause = str(error) or type(error).__name__
     if isinstance(error, httpx.ProxyError):

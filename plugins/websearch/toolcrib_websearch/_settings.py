@@ -1,4 +1,4 @@
-"""What an operator can choose."""
+"""The plugin's settings."""
 
 import re
 from typing import Annotated
@@ -11,15 +11,24 @@ _URL = r"https?://([^/?#\s]*@)?([^/?#\s:@[]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/
 
 @attrs.frozen(kw_only=True)
 class Settings:
+    """Settings of the websearch plugin: which search service to use, and how to reach it.
+
+    Raises:
+        ValueError: `url` is malformed, `api_key` is set without `backend`, or `api_key` or
+            `contact` has a character that cannot be sent in a header.
+    """
+
     backend: Annotated[
         str | None,
         "searxng, brave, tavily, wikipedia, duckduckgo, or a name that another plugin adds. "
-        "Unset, it is searxng with a url, and else wikipedia",
+        "Default: searxng if url is set, otherwise wikipedia",
     ] = None
     url: Annotated[str | None, "The back end's base URL"] = attrs.field(default=None, repr=False)
-    api_key: Annotated[str | None, "The back end's key"] = attrs.field(default=None, repr=False)
+    api_key: Annotated[str | None, "The back end's API key"] = attrs.field(default=None, repr=False)
     contact: Annotated[str | None, "A URL or an email address for the User-Agent header"] = None
-    timeout: Annotated[float, Gt(0), "Seconds for one search, with its pages and retries"] = 20
+    timeout: Annotated[
+        float, Gt(0), "The time limit for a search, including its pages and retries, in seconds"
+    ] = 20
 
     def __attrs_post_init__(self) -> None:
         if self.url and not re.match(_URL, self.url):

@@ -2,17 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from toolcrib_websearch._backend import BAD_KEY, Backend, Page, Query, parse_hits
+from toolcrib_websearch._backend import BAD_KEY_MESSAGE, Backend, Page, Query, parse_hits
 from toolcrib_websearch._errors import RetryableError, SearchError
 from toolcrib_websearch._reply import Reply, parse_seconds
 
 if TYPE_CHECKING:
     from toolcrib_websearch._session import Session
 
-_MAX_RESULTS = 20  # and it has no further pages
+_MAX_RESULTS = 20  # Tavily has no paging.
 
 
 class Tavily(Backend):
+    """The back end `tavily`."""
+
     name = "Tavily"
     default_url = "https://api.tavily.com"
     path = "/search"
@@ -28,14 +30,14 @@ class Tavily(Backend):
         reply = await session.send("POST", self.url(query.language), json=body, headers=headers)
         self._check_access(reply)
 
-        results = parse_hits(reply.checked_body()["results"], "url", "content")
+        results = parse_hits(reply.successful_body()["results"], "url", "content")
         note = ""
         if query.max_results > len(results) >= _MAX_RESULTS:
             note = f"gives at most {_MAX_RESULTS} results. Search with other words for more."
         return Page(results, has_more=False, note=note)
 
     def _check_access(self, reply: Reply) -> None:
-        """Raise for a refusal that has to do with the key or its limits."""
+        """Raise `SearchError` for a refusal that is caused by the API key or its limits."""
         wait = reply.retry_after
         if wait is None:
             wait = parse_seconds(reply.find("error", "retry_after_seconds"))
@@ -47,7 +49,7 @@ class Tavily(Backend):
                 f"refuses to search without a key ({reply.summary}). Tell the user to set api_key."
             )
         if reply.status == 401:
-            raise SearchError(BAD_KEY)
+            raise SearchError(BAD_KEY_MESSAGE)
         if reply.status == 432:
             raise SearchError(
                 f"is rate limited: the quota of the plan or the key is used up ({reply.summary}). "

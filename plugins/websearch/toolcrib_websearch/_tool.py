@@ -1,4 +1,4 @@
-"""The tool as a model sees it."""
+"""The tool `web_search`."""
 
 import re
 from collections.abc import Iterator
@@ -15,10 +15,19 @@ from toolcrib_websearch._settings import Settings
 
 
 class WebSearch(Tool):
-    """`web_search`, on the back end of its settings. A result's value is its `SearchResult`s.
+    """The tool `web_search`. The value of its result is a list of `SearchResult` objects.
+
+    ```python
+    executor = Executor([WebSearch(Settings(backend="brave", api_key=key))])
+    ```
 
     Args:
-        backend: Use this one instead of a built-in back end.
+        settings: The back end to use, and how to reach it. The default is Wikipedia.
+        backend: A back end of your own, to use instead of the one that `settings` chooses.
+
+    Raises:
+        NeedsSettingsError: The back end lacks a setting or a package that it requires.
+        ToolcribError: `settings.backend` is not a built-in back end, or `backend` is incomplete.
     """
 
     name = "web_search"
@@ -26,14 +35,16 @@ class WebSearch(Tool):
 
     @attrs.frozen
     class Args:
+        """The arguments of a call. A blank query or a bad language code raises `ValueError`."""
+
         query: Annotated[str, Len(1, 2000), "What to search for, in a few words"]
         max_results: Annotated[int, Ge(1), Le(50), "How many results at most"] = 5
         language: Annotated[str, "A language code, such as en, es or pt-BR"] = "en"
 
         def __attrs_post_init__(self) -> None:
             if not self.query.strip():
-                raise ValueError("query must hold a word")
-            # It may become part of a host's name.
+                raise ValueError("query must contain a word")
+            # Wikipedia uses the language as part of a host name, so be strict.
             if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,2}", self.language):
                 raise ValueError("language must be a code such as en, es or pt-BR")
 
@@ -50,13 +61,19 @@ class WebSearch(Tool):
         )
 
     def permissions(self, args: Args) -> Iterator[Permission]:
-        yield Permission("read", f"http:{self._backend.origin(_query(args).language)}")
+        """Yield the permission that a call needs: `read` on the back end's origin."""
+        yield Permission("read", f"http:{self._backend.origin(_query_from(args).language)}")
 
     async def execute(self, args: Args) -> ToolResult:
-        from toolcrib_websearch._search import search
+        """Run a search. Finding nothing is a normal result.
 
-        results, note = await search(self._backend, _query(args))
-        blocks = [_block(result) for result in results]
+        Raises:
+            ToolError: The search failed before it found anything.
+        """
+        from toolcrib_websearch._search import search  # Imports httpx, which is slow.
+
+        results, note = await search(self._backend, _query_from(args))
+        blocks = [_format_result(result) for result in results]
         if not results:
             blocks.append(f"No results from {self._backend.name}. Try fewer or other words.")
         if note:
@@ -64,10 +81,10 @@ class WebSearch(Tool):
         return ToolResult("\n\n".join(blocks), value=results)  # the executor applies its limit
 
 
-def _block(result: SearchResult) -> str:
+def _format_result(result: SearchResult) -> str:
     return f"Title: {result.title}\nURL: {result.url}\nSnippet: {result.snippet}"
 
 
-def _query(args: WebSearch.Args) -> Query:
+def _query_from(args: WebSearch.Args) -> Query:
     text = " ".join(args.query.encode(errors="replace").decode().split())
     return Query(text, args.max_results, args.language.lower().replace("_", "-"))

@@ -18,11 +18,13 @@ _CHECK_CONTACT = (
     'Tell the user to check that the setting "contact" is their URL or email address. '
     "If it is, this machine's address may be blocked."
 )
-# The API sends its errors with HTTP 200. These are no fault of the query.
+# The API sends its errors with HTTP 200. These codes mean that the service is busy.
 _BUSY_CODES = ("cirrussearch-too-busy-error", "cirrussearch-backend-error", "maxlag")
 
 
 class Wikipedia(Backend):
+    """The back end `wikipedia`, which is the default."""
+
     name = "Wikipedia"
     description = (
         "Search Wikipedia, and only Wikipedia. Use it for facts about people, places, history and "
@@ -48,7 +50,7 @@ class Wikipedia(Backend):
                 f"{reply.redirect}. Try another language."
             )
 
-        body = reply.checked_body()
+        body = reply.successful_body()
         site = self.origin(query.language)
         hits = [
             hit | {"url": f"{site}/wiki/{urllib.parse.quote(hit['title'].replace(' ', '_'))}"}
@@ -57,7 +59,7 @@ class Wikipedia(Backend):
         return Page(parse_hits(hits, "url", "snippet", is_html=True), has_more="continue" in body)
 
     def _check_access(self, reply: Reply) -> None:
-        """Raise for a limit or a block. Both are stricter for a client that gives no contact."""
+        """Raise for a rate limit or a block. Both are stricter if `contact` is not set."""
         has_contact = bool((self.settings.contact or "").strip())
         code = reply.find("error", "code")
         asks_to_wait = reply.status == 503 and reply.retry_after is not None

@@ -102,7 +102,7 @@ def test_results_paging_and_no_results(engine, backend):
         ("tavily", (429, {}, {"error": {"retry_after_seconds": 60}}), "in 60 seconds"),
         ("searxng", (403, {}, "<html>"), "search.formats"),
         ("searxng", (200, {}, "<html>"), "no search results"),
-        ("searxng", (200, {}, {"results": 1}), "not known"),
+        ("searxng", (200, {}, {"results": 1}), "unknown format"),
         ("searxng", (500, {}, {"error": "search error"}), "later"),
         (
             "searxng",
