@@ -1,4 +1,4 @@
-"""SQL for a model, on SQLite and PostgreSQL, read-only unless the operator says otherwise."""
+"""Tools that run SQL on SQLite and PostgreSQL. Databases are read-only by default."""
 
 from toolcrib import hookimpl
 from toolcrib_database._settings import Settings

@@ -1,4 +1,4 @@
-"""What both engines have in common: queries, limits on their rows, and work that can be stopped."""
+"""What SQLite and PostgreSQL share: the session interface, row limits, and stopping a query."""
 
 import asyncio
 import concurrent.futures
@@ -12,15 +12,15 @@ T = TypeVar("T")
 
 MAX_ROW_BYTES = 60_000_000
 _MAX_RESULT_CHARACTERS = 10_000_000  # No further row is read once this is passed.
-_SECONDS_TO_STOP = 1.5
+_STOP_TIMEOUT = 1.5
 
-OWN_TRANSACTION = "Each call is a transaction of its own. Send just the statement."
-ROW_TOO_LARGE = (
+NO_TRANSACTIONS_MESSAGE = "Each call is a transaction of its own. Send just the statement."
+ROW_TOO_LARGE_MESSAGE = (
     f"A row is too big: the limit is {MAX_ROW_BYTES // 10**6} MB. Nothing was changed. "
     "Select fewer columns, or parts of the large values with length() and substr()."
 )
-CHECK_NAMES = "Send one statement, and check its names against the database's description."
-CHECK_VALUES = "Nothing was changed. Look at the rows that are there, and use other values."
+CHECK_NAMES_ADVICE = "Send one statement, and check its names against the database's description."
+CHECK_VALUES_ADVICE = "Nothing was changed. Look at the rows that are there, and use other values."
 
 
 class Query(NamedTuple):
@@ -32,7 +32,12 @@ class Query(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a statement gave. Programs find these fields in the result's `value`."""
+    """What a statement returned. These fields become the result's `value`.
+
+    Attributes:
+        truncated: Whether there are more rows than those in `rows`.
+        changed: How many rows the statement changed, or None if that does not apply.
+    """
 
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[Any]] = ()
@@ -41,7 +46,7 @@ class Outcome(NamedTuple):
 
 
 class Session(Protocol):
-    """The use of a database by one call. Its methods raise TimeoutError at the time limit."""
+    """One call's access to a database. Its methods raise `TimeoutError` at the time limit."""
 
     async def query(self, query: Query) -> Outcome:
         """Run one statement as one transaction."""
@@ -51,7 +56,7 @@ class Session(Protocol):
 
 
 class ReadOnlyError(ToolError):
-    """A session that may only read has refused a statement."""
+    """A read-only session refused a statement."""
 
 
 def first_rows(rows: Iterable[Sequence[Any]], max_rows: int) -> tuple[list[list[Any]], bool]:
@@ -61,15 +66,15 @@ def first_rows(rows: Iterable[Sequence[Any]], max_rows: int) -> tuple[list[list[
         ToolError: One row alone is too large.
     """
     taken: list[list[Any]] = []
-    room = _MAX_RESULT_CHARACTERS
+    remaining = _MAX_RESULT_CHARACTERS
     for row in rows:
-        if len(taken) == max_rows or room < 0:
+        if len(taken) == max_rows or remaining < 0:
             return taken, True
         size = sum(map(_size, row))
         if size > MAX_ROW_BYTES:
-            raise ToolError(ROW_TOO_LARGE)
+            raise ToolError(ROW_TOO_LARGE_MESSAGE)
         taken.append(list(row))
-        room -= size
+        remaining -= size
     return taken, False
 
 
@@ -80,11 +85,12 @@ def _size(value: Any) -> int:
 async def run_stoppable(
     work: Callable[[], T], stop: Callable[[threading.Event], None], seconds: float
 ) -> T:
-    """Do the work in a thread, and stop it at the time limit or when the call is cancelled.
+    """Run `work` in a thread, and stop it at the time limit or when the call is cancelled.
 
     Args:
-        work: Raises TimeoutError once it has been stopped.
-        stop: Is called in another thread, with an event that is set when the work has ended.
+        work: The blocking function. It must raise `TimeoutError` once it has been stopped.
+        stop: Interrupts `work`. It is called in another thread, and receives an event that is set
+            when `work` has ended.
         seconds: The time limit.
     """
     future = concurrent.futures.Future[T]()
@@ -108,5 +114,5 @@ async def run_stoppable(
         if not outcome.done():
             # Not a daemon, so that Ctrl-C does not leave a query running on the server.
             threading.Thread(target=stop, args=[ended], daemon=False).start()
-    # A write may have been committed just in time, and then the model must know.
-    return await asyncio.wait_for(outcome, _SECONDS_TO_STOP)
+    # Wait for the real outcome: if a write was committed just in time, the model must know.
+    return await asyncio.wait_for(outcome, _STOP_TIMEOUT)

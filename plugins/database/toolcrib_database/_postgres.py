@@ -19,7 +19,13 @@ from psycopg.types.string import TextLoader
 
 from toolcrib import ToolError
 from toolcrib_database import _postgres_sql
-from toolcrib_database._engine import OWN_TRANSACTION, Outcome, Query, first_rows, run_stoppable
+from toolcrib_database._engine import (
+    NO_TRANSACTIONS_MESSAGE,
+    Outcome,
+    Query,
+    first_rows,
+    run_stoppable,
+)
 from toolcrib_database._postgres_errors import connection_error, statement_error
 from toolcrib_database._sql_text import first_word
 
@@ -27,8 +33,8 @@ Connection = psycopg.Connection[Any]
 
 _CONNECT_SECONDS = 10
 _STOP_SECONDS = 2
-_LARGEST_BATCH = 2000
-# Python's types cannot hold all of their values, such as infinity or one month.
+_MAX_BATCH_SIZE = 2000
+# These are read as text, because Python's types cannot hold values such as infinity or one month.
 _TYPES_READ_AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")
 _TRANSACTION_TAGS = ("BEGIN", "START", "COMMIT", "ROLLBACK", "SAVEPOINT")
 _CHANGING_TAGS = ("INSERT", "UPDATE", "DELETE", "MERGE")
@@ -43,11 +49,11 @@ class Postgres:
         self._writable = writable
         self._is_stopped = False
         self._connection: Connection | None = None
-        self._transaction: tuple[int, str] | None = None  # its server process, and when it began
+        self._transaction: tuple[int, str] | None = None  # the server's pid and the start time
 
     async def query(self, query: Query) -> Outcome:
         if "\0" in query.sql:  # The driver would run only the part before it.
-            raise ToolError("A query cannot hold a NUL character. Leave it out.")
+            raise ToolError("A query cannot contain a NUL character. Leave it out.")
         work = functools.partial(self._execute, query)
         return await run_stoppable(work, self._stop, self._seconds)
 
@@ -57,7 +63,7 @@ class Postgres:
     def _execute(self, query: Query) -> Outcome:
         with self._connect() as connection:
             try:
-                # The server takes only one plain query as a cursor: no COPY, no DO, no COMMIT.
+                # The server accepts only a plain query as a cursor, and not COPY, DO or COMMIT.
                 with connection.transaction():
                     _execute_one(connection, f"DECLARE original CURSOR FOR\n{query.sql}")
             except (psycopg.errors.SyntaxError, psycopg.errors.FeatureNotSupported):
@@ -73,16 +79,21 @@ class Postgres:
             return outcome
 
     def _run_with_cursor(self, connection: Connection, query: Query) -> Outcome:
-        """The first cursor only tells the columns. The rows come from one that limits them."""
+        """Return the rows of a query that has been declared as the cursor `original`.
+
+        That cursor only provides the columns. The rows come from a second cursor, which skips the
+        offset and refuses rows that are too large.
+        """
         columns = connection.execute("FETCH 0 FROM original").description or []
         types = [column.type_code for column in columns]
-        limited = _postgres_sql.with_row_limit(query.sql, types, query.offset)
+        limited = _postgres_sql.with_row_size_limit(query.sql, types, query.offset)
         _execute_one(connection, f"DECLARE limited NO SCROLL CURSOR FOR {limited}")
 
         rows, truncated = _fetch(connection, query.max_rows)
         if self._writable and truncated:
             assigned = connection.execute("SELECT txid_current_if_assigned()").fetchone()
-            if assigned and assigned[0]:  # The query calls a function that writes.
+            # If the query calls a function that writes, run it for the remaining rows too.
+            if assigned and assigned[0]:
                 connection.execute("MOVE ALL FROM limited")
         return Outcome([column.name for column in columns], rows, truncated)
 
@@ -91,13 +102,14 @@ class Postgres:
             return "\n".join(table for (table,) in connection.execute(_postgres_sql.SCHEMA))
 
     def _stop(self, ended: threading.Event) -> None:
+        """Cancel the running statement, and end its session if the statement does not stop."""
         self._is_stopped = True
         if self._connection is None:
             return
         with contextlib.suppress(psycopg.Error):
             self._connection.cancel_safe(timeout=_STOP_SECONDS)
-        if not ended.wait(0.5):  # A function can catch a cancellation, and go on.
-            # A full pool keeps this waiting, which must not keep the program from ending.
+        if not ended.wait(0.5):  # A database function can catch the cancellation.
+            # This waits if a pooler has no free connection, so use a daemon thread.
             thread = threading.Thread(target=self._terminate, daemon=True)
             thread.start()
             thread.join(2 * _STOP_SECONDS)
@@ -140,17 +152,17 @@ class Postgres:
         for name in _TYPES_READ_AS_TEXT:
             connection.adapters.register_loader(name, TextLoader)
         set_json_loads(_parse_json, connection)
-        # The server keeps the time limit too, in case this process dies.
+        # The server enforces the time limit too, in case this process dies.
         [row] = connection.execute(_postgres_sql.SET_UP, [f"{self._seconds + 1:.0f}s"])
         self._transaction = row[:2]
         if not self._writable:
-            connection.execute(_postgres_sql.STEP_DOWN)
+            connection.execute(_postgres_sql.DROP_SUPERUSER)
 
 
 def _execute_one(connection: Connection, sql: str) -> psycopg.Cursor[Any]:
-    """Run text that must be one statement.
+    """Run SQL that must be a single statement.
 
-    Pipeline mode always uses the extended protocol, in which the server refuses a second one.
+    Pipeline mode always uses the extended protocol, in which the server refuses a second statement.
     """
     with connection.pipeline():
         return connection.execute(sql.encode())
@@ -158,14 +170,14 @@ def _execute_one(connection: Connection, sql: str) -> psycopg.Cursor[Any]:
 
 def _fetch(connection: Connection, max_rows: int) -> tuple[list[list[Any]], bool]:
     """Return the cursor's first rows, and whether it has more."""
-    is_enough = False
+    has_enough = False
 
     def rows() -> Iterator[Any]:
-        """The batches grow, since the first rows may show that each one is huge or slow."""
+        """Yield rows in growing batches. Start small, because each row may be huge or slow."""
         wanted = max_rows + 1
         size = 1
-        while wanted and not is_enough:
-            size = min(size, wanted, _LARGEST_BATCH)
+        while wanted and not has_enough:
+            size = min(size, wanted, _MAX_BATCH_SIZE)
             received = 0
             for row in connection.cursor().stream(f"FETCH {size} FROM limited".encode()):
                 received += 1
@@ -179,16 +191,17 @@ def _fetch(connection: Connection, max_rows: int) -> tuple[list[list[Any]], bool
     try:
         return first_rows(stream, max_rows)
     finally:
-        is_enough = True
+        has_enough = True
         for _ in stream:  # Leaving a batch unfinished would cancel the transaction.
             pass
 
 
 def _run_without_cursor(connection: Connection, query: Query) -> Outcome:
+    """Run a statement that cannot be a cursor, such as a change, EXPLAIN or SHOW."""
     cursor = _execute_one(connection, query.sql)
     tag = cursor.statusmessage or ""
     if tag.startswith(_TRANSACTION_TAGS):
-        raise ToolError(OWN_TRANSACTION)
+        raise ToolError(NO_TRANSACTIONS_MESSAGE)
     changed = cursor.rowcount if cursor.rowcount >= 0 else None
     if cursor.description is None:
         return Outcome(changed=changed)

@@ -1,4 +1,4 @@
-"""PostgreSQL's errors, as messages for the model that show no password."""
+"""Turning PostgreSQL's errors into messages for the model, without revealing a password."""
 
 import re
 import urllib.parse
@@ -6,8 +6,13 @@ import urllib.parse
 import psycopg
 
 from toolcrib import ToolError, redact
-from toolcrib_database._engine import CHECK_NAMES, CHECK_VALUES, ROW_TOO_LARGE, ReadOnlyError
-from toolcrib_database._postgres_sql import ROW_TOO_LARGE_MARK
+from toolcrib_database._engine import (
+    CHECK_NAMES_ADVICE,
+    CHECK_VALUES_ADVICE,
+    ROW_TOO_LARGE_MESSAGE,
+    ReadOnlyError,
+)
+from toolcrib_database._postgres_sql import ROW_TOO_LARGE_MARKER
 
 # SQLSTATE codes
 _NOT_A_READING_QUERY = ("42601", "0A000", "25006")  # bad syntax, not supported, read-only
@@ -27,11 +32,11 @@ def connection_error(error: Exception, url: str) -> ToolError:
 
 
 def statement_error(error: Exception, *, writable: bool) -> ToolError:
-    """Describe a failed statement. Such errors quote the user's data, and never the URL."""
+    """Describe a failed statement. Such errors never quote the URL, so nothing is redacted."""
     cause = f"PostgreSQL: {_as_sentences(_messages(error))}."
     state = getattr(error, "sqlstate", None) or ""
-    if ROW_TOO_LARGE_MARK in cause:
-        return ToolError(ROW_TOO_LARGE)
+    if ROW_TOO_LARGE_MARKER in cause:
+        return ToolError(ROW_TOO_LARGE_MESSAGE)
     if not writable and state in _NOT_A_READING_QUERY:
         return ReadOnlyError(
             f"{cause} This database is read-only: send one valid SELECT, EXPLAIN or SHOW."
@@ -39,8 +44,8 @@ def statement_error(error: Exception, *, writable: bool) -> ToolError:
     if state in _NOT_POSSIBLE:
         return ToolError(f"{cause} That cannot be done from here. Tell the user.")
     if state.startswith(_CONSTRAINT_CLASS):
-        return ToolError(f"{cause} {CHECK_VALUES}")
-    return ToolError(f"{cause} {CHECK_NAMES}")
+        return ToolError(f"{cause} {CHECK_VALUES_ADVICE}")
+    return ToolError(f"{cause} {CHECK_NAMES_ADVICE}")
 
 
 def _messages(error: Exception) -> list[str]:

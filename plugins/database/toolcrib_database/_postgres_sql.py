@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from toolcrib_database._engine import MAX_ROW_BYTES
 from toolcrib_database._sql_text import before_semicolon
 
-ROW_TOO_LARGE_MARK = "toolcrib: bytes in a row: "
+ROW_TOO_LARGE_MARKER = "toolcrib: bytes in a row: "
 _BYTEA = 17  # the type's OID
 
-# The settings end with the transaction. The first two columns identify it: behind a pooler, the
-# process id that the driver reports is made up.
+# These settings last until the transaction ends. The first two columns identify the transaction
+# for TERMINATE, because behind a pooler the driver reports a made-up process id.
 SET_UP = """
 SELECT pg_backend_pid(), extract(epoch FROM now())::text,
        set_config('statement_timeout', %s, true),
@@ -25,8 +25,8 @@ WHERE pid = %s AND extract(epoch FROM xact_start)::text = %s
 # constraints are checked first, because a COMMIT that fails would skip the BEGIN.
 COMMIT = "SET CONSTRAINTS ALL IMMEDIATE; COMMIT; BEGIN"
 # A superuser can read and write the server's files even in a read-only transaction. With
-# row_security off, a policy that would now hide rows gives an error instead.
-STEP_DOWN = """
+# row_security off, a policy that would hide rows from the new role raises an error instead.
+DROP_SUPERUSER = """
 SELECT set_config('role', rolname, true), set_config('row_security', 'off', true) FROM pg_roles
 WHERE rolname = 'pg_read_all_data' AND current_setting('is_superuser') = 'on'
 """
@@ -53,11 +53,11 @@ ORDER BY n.nspname, c.relname
 """
 
 
-def with_row_limit(sql: str, column_types: Sequence[int], offset: int) -> str:
+def with_row_size_limit(sql: str, column_types: Sequence[int], offset: int) -> str:
     """Return a query that skips `offset` rows, and fails instead of sending one that is too large.
 
     The server must check this, because the driver cannot receive less than a whole row. The
-    failure is a cast of `ROW_TOO_LARGE_MARK` to an integer, since plain SQL cannot raise an error.
+    failure is a cast of `ROW_TOO_LARGE_MARKER` to an integer, as plain SQL cannot raise an error.
     """
     names = [f"c{position}" for position in range(len(column_types))]
     aliases = f"({', '.join(names)})" if names else ""
@@ -72,5 +72,5 @@ def with_row_limit(sql: str, column_types: Sequence[int], offset: int) -> str:
             SELECT * FROM (\n{before_semicolon(sql)}\n) AS original {aliases} OFFSET {offset:d}
         ) AS wanted
         WHERE CASE WHEN {size} <= {MAX_ROW_BYTES} THEN true
-            ELSE ('{ROW_TOO_LARGE_MARK}' || {size})::integer = 0 END
+            ELSE ('{ROW_TOO_LARGE_MARKER}' || {size})::integer = 0 END
     """

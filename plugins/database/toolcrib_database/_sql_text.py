@@ -1,4 +1,4 @@
-"""Reading the text of a statement. None of this decides what is allowed: the engines do that."""
+"""Simple parsing of a statement's text. It never decides what is allowed: the databases do that."""
 
 import re
 
@@ -31,7 +31,7 @@ def without_fence(text: str) -> str:
     return code[language.end() :] if language else code
 
 
-def from_first_word(sql: str) -> str:
+def strip_leading_comments(sql: str) -> str:
     """Return the statement without the comments, spaces and semicolons before it."""
     match = _BEFORE_STATEMENT.match(sql)
     return sql[match.end() :] if match else sql
@@ -39,7 +39,7 @@ def from_first_word(sql: str) -> str:
 
 def first_word(sql: str) -> str:
     """Return the statement's first word, in upper case."""
-    match = _WORD.match(from_first_word(sql))
+    match = _WORD.match(strip_leading_comments(sql))
     return match[0].upper() if match else ""
 
 
@@ -54,7 +54,7 @@ def before_semicolon(sql: str) -> str:
 
 
 def _end_of_comment(sql: str, start: int) -> int:
-    """PostgreSQL's comments can be nested."""
+    """Return the position after the block comment at `start`. PostgreSQL's comments can nest."""
     depth = 0
     for bracket in _COMMENT_BRACKET.finditer(sql, start):
         depth += 1 if bracket[0] == "/*" else -1

@@ -20,18 +20,18 @@ from pathlib import Path, PurePath
 
 from toolcrib import ToolError, run_in_process
 from toolcrib_database._engine import (
-    CHECK_NAMES,
-    CHECK_VALUES,
+    CHECK_NAMES_ADVICE,
+    CHECK_VALUES_ADVICE,
     MAX_ROW_BYTES,
-    OWN_TRANSACTION,
-    ROW_TOO_LARGE,
+    NO_TRANSACTIONS_MESSAGE,
+    ROW_TOO_LARGE_MESSAGE,
     Outcome,
     Query,
     ReadOnlyError,
     first_rows,
     run_stoppable,
 )
-from toolcrib_database._sql_text import first_word, from_first_word
+from toolcrib_database._sql_text import first_word, strip_leading_comments
 from toolcrib_database._sqlite_names import check_quoted_names
 
 _MAX_VALUE_BYTES = 50_000_000
@@ -41,7 +41,7 @@ _STEPS_BETWEEN_STOP_CHECKS = 1000
 _TRANSACTION_WORDS = ("BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE")
 _CHANGING_WORDS = ("INSERT", "REPLACE", "UPDATE", "DELETE", "WITH")
 _READING_WORDS = ("SELECT", "VALUES")
-# Other pragmas with a value could lift a limit, or change the whole process.
+# The pragmas that may have an argument. Others could lift a limit, or affect the whole process.
 _READING_PRAGMAS = frozenset({
     "foreign_key_check", "foreign_key_list", "index_info", "index_list", "index_xinfo",
     "integrity_check", "quick_check", "table_info", "table_list", "table_xinfo",
@@ -53,7 +53,7 @@ ORDER BY tbl_name, type != 'table', name
 
 
 class _NeedsChildProcessError(Exception):
-    """A query that only reads may have values too large for this process."""
+    """A read-only query may have values that are too large to handle in this process."""
 
 
 class Sqlite:
@@ -85,7 +85,7 @@ class Sqlite:
                 max_memory=_MAX_CHILD_MEMORY,
             )
         except MemoryError:
-            raise ToolError(ROW_TOO_LARGE) from None
+            raise ToolError(ROW_TOO_LARGE_MESSAGE) from None
 
     async def describe(self) -> str:
         return await run_stoppable(self._read_schema, self._stop, self._seconds)
@@ -94,7 +94,7 @@ class Sqlite:
         """Run a statement in the current thread."""
         word = first_word(query.sql)
         if word in _TRANSACTION_WORDS:
-            raise ToolError(OWN_TRANSACTION)
+            raise ToolError(NO_TRANSACTIONS_MESSAGE)
         # With foreign keys on, dropping a table to rebuild it would empty those that refer to it.
         with self._connect(foreign_keys=word != "DROP") as connection:
             if self._writable and word != "VACUUM":
@@ -115,18 +115,21 @@ class Sqlite:
     ) -> Outcome:
         """Run a statement. If it only reads, limit each value so that a whole row fits too."""
         # Compiling the statement also tells `_authorize` whether it changes rows.
-        program = connection.execute(f"EXPLAIN {from_first_word(query.sql)}").fetchall()
+        instructions = connection.execute(f"EXPLAIN {strip_leading_comments(query.sql)}").fetchall()
         if self._changes_rows and word not in _READING_WORDS:
             # A change stays in this process: killing a child could leave it half done.
             # It keeps the full limit, which also applies to the stored rows that it rewrites.
             # SQLite applies that limit to each whole row of RETURNING, too.
             return self._fetch(connection, query)
 
-        # printf() gives NULL for a text over the limit, and no error.
-        if any(str(step[5]).startswith(("printf(", "format(")) for step in program):
+        # printf() silently returns NULL if its text is over the limit, so a low limit is unsafe.
+        # Column 5 of EXPLAIN's output has the name of the function that an instruction calls.
+        if any(
+            str(instruction[5]).startswith(("printf(", "format(")) for instruction in instructions
+        ):
             raise _NeedsChildProcessError
-        # Each instruction may hold a value.
-        limit = min(MAX_ROW_BYTES // len(program), _MAX_VALUE_BYTES)
+        # Each instruction may hold one value, so divide the limit for a row among them.
+        limit = min(MAX_ROW_BYTES // len(instructions), _MAX_VALUE_BYTES)
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limit)
         try:
             return self._fetch(connection, query)
@@ -178,36 +181,42 @@ class Sqlite:
                 raise TimeoutError from None
             raise _tool_error(error) from None
 
-    def _authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
-        """SQLite calls this for each action of a statement, while it compiles it."""
+    def _authorize(
+        self, action: int, argument1: str | None, argument2: str | None, *_: object
+    ) -> int:
+        """Allow or deny one action of a statement. SQLite calls this while it compiles."""
         is_change = action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
         # Opening a virtual table is reported as a change of sqlite_master.
-        if is_change and first != "sqlite_master":
+        if is_change and argument1 != "sqlite_master":
             self._changes_rows = True
-        if self._is_stopped or not self._is_allowed(action, first, second):
+        if self._is_stopped or not self._is_allowed(action, argument1, argument2):
             return sqlite3.SQLITE_DENY
         return sqlite3.SQLITE_OK
 
-    def _is_allowed(self, action: int, first: str | None, second: str | None) -> bool:
+    def _is_allowed(self, action: int, argument1: str | None, argument2: str | None) -> bool:
         if action == sqlite3.SQLITE_ATTACH:
             # ATTACH and VACUUM INTO reach other files, even from a read-only connection.
-            return self._writable and first == ""  # A plain VACUUM attaches "".
-        if action == sqlite3.SQLITE_PRAGMA and second is not None:
-            name = str(first).lower()
+            return self._writable and argument1 == ""  # A plain VACUUM attaches "".
+        if action == sqlite3.SQLITE_PRAGMA and argument2 is not None:
+            name = str(argument1).lower()
             return name in _READING_PRAGMAS or (self._writable and name == "user_version")
         if action == sqlite3.SQLITE_FUNCTION:
-            return str(second).lower() != "fts3_tokenizer"  # It takes a memory address.
+            return str(argument2).lower() != "fts3_tokenizer"  # It takes a memory address.
         return True
 
 
 def file_uri(path: PurePath) -> str:
-    """Return an absolute path's URI. `as_uri` makes a UNC server the host, which SQLite refuses."""
+    """Return an absolute path's URI.
+
+    `Path.as_uri` would make the server of a UNC path the URI's host, which SQLite refuses.
+    """
     text = path.as_posix()
     rooted = text if text.startswith("/") else f"/{text}"  # A drive letter gets a slash.
     return "file://" + urllib.parse.quote(os.fsencode(rooted), safe="/:")
 
 
 def _read_in_child(path: Path, query: Query, seconds: float) -> Outcome:
+    """Run a read-only query. This function runs in a child process."""
     # `run_in_process` limits memory only on Linux. On other systems, use SQLite's own limit.
     if sys.platform != "linux":
         with contextlib.closing(sqlite3.connect(":memory:")) as connection:
@@ -216,6 +225,7 @@ def _read_in_child(path: Path, query: Query, seconds: float) -> Outcome:
 
 
 def _tool_error(error: Exception) -> ToolError:
+    """Return an error for the model, with SQLite's message and advice on what to do."""
     cause = f"SQLite: {str(error).rstrip('.')}."
     code = getattr(error, "sqlite_errorname", "")
     if code.startswith("SQLITE_READONLY"):
@@ -230,11 +240,11 @@ def _tool_error(error: Exception) -> ToolError:
             "Nothing was changed. Use smaller values, or return fewer columns."
         )
     elif code.startswith("SQLITE_CONSTRAINT"):
-        advice = CHECK_VALUES
+        advice = CHECK_VALUES_ADVICE
     elif code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         advice = "Another program is writing to it. Try again."
     elif code.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_CANTOPEN")):
         advice = "Tell the user."
     else:
-        advice = CHECK_NAMES
+        advice = CHECK_NAMES_ADVICE
     return ToolError(f"{cause} {advice}")

@@ -11,7 +11,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from toolcrib import ToolError
-from toolcrib_database._sql_text import first_word, from_first_word
+from toolcrib_database._sql_text import first_word, strip_leading_comments
 
 _TOKEN = re.compile(
     r"""
@@ -27,7 +27,7 @@ _CREATES_VIEW_OR_TRIGGER = re.compile(r"CREATE\s+(VIEW|TRIGGER)\b", re.IGNORECAS
 def check_quoted_names(connection: sqlite3.Connection, sql: str) -> None:
     """Raise ToolError if something in double quotes is not a column. The database is not changed.
 
-    Any other fault is left for the statement itself to report.
+    Any other error is left for the statement itself to report.
     """
     names: set[str] = set()
 
@@ -38,19 +38,20 @@ def check_quoted_names(connection: sqlite3.Connection, sql: str) -> None:
         names.add(name)
         return f" {_quote(name)} "
 
-    strict = _TOKEN.sub(with_backticks, from_first_word(sql))
-    if not names or first_word(strict) == "PRAGMA":
+    with_strict_names = _TOKEN.sub(with_backticks, strip_leading_comments(sql))
+    if not names or first_word(with_strict_names) == "PRAGMA":
         return
-    if _CREATES_VIEW_OR_TRIGGER.match(strict):
-        # SQLite looks up their names only when they are used.
-        with _undone(connection), contextlib.suppress(sqlite3.Error):
-            for statement in _create_and_list_uses(connection, strict):
-                _compile(connection, statement, names)
+    if _CREATES_VIEW_OR_TRIGGER.match(with_strict_names):
+        # SQLite resolves the columns in a view or a trigger only when it is used.
+        with _rolled_back(connection), contextlib.suppress(sqlite3.Error):
+            for statement in _create_and_list_uses(connection, with_strict_names):
+                _check_by_compiling(connection, statement, names)
     else:
-        _compile(connection, strict, names)
+        _check_by_compiling(connection, with_strict_names, names)
 
 
-def _compile(connection: sqlite3.Connection, sql: str, names: set[str]) -> None:
+def _check_by_compiling(connection: sqlite3.Connection, sql: str, names: set[str]) -> None:
+    """Compile a statement, and raise `ToolError` if one of `names` is not a column."""
     try:
         connection.execute(sql if first_word(sql) == "EXPLAIN" else f"EXPLAIN {sql}").close()
     except sqlite3.Error as error:
@@ -84,7 +85,7 @@ def _create_and_list_uses(connection: sqlite3.Connection, sql: str) -> list[str]
 
 
 @contextlib.contextmanager
-def _undone(connection: sqlite3.Connection) -> Iterator[None]:
+def _rolled_back(connection: sqlite3.Connection) -> Iterator[None]:
     connection.execute("SAVEPOINT trial")
     try:
         yield

@@ -1,4 +1,4 @@
-"""The tools as a model sees them, and the permissions that each call needs.
+"""The database tools, and the permissions that each call needs.
 
 The other modules are imported at the first call, so that listing the tools loads no driver.
 """
@@ -30,7 +30,19 @@ _MAX_OFFSET = 1_000_000_000
 
 
 class Databases(ToolSet):
-    """`database_query` and `describe_database`, for the databases of its settings."""
+    """A toolset with the tools `database_query` and `describe_database`.
+
+    ```python
+    executor = Executor([Databases(Settings(databases={"notes": "notes.db"}))])
+    ```
+
+    Args:
+        settings: The databases, which of them are writable, and the limits on a query.
+
+    Raises:
+        NeedsSettingsError: There are no databases, or one is a PostgreSQL URL and the `postgres`
+            extra is not installed.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -46,6 +58,7 @@ class Databases(ToolSet):
             raise NeedsSettingsError(f"needs psycopg for PostgreSQL (run: {command})")
 
     def tools(self) -> list[Tool]:
+        """Return the two tools. Their schemas list the names of the databases."""
         writable = self._settings.writable
         listed = "; ".join(
             f"{name} ({'PostgreSQL' if is_url(source) else 'SQLite'}, "
@@ -121,7 +134,7 @@ class Databases(ToolSet):
         if not query.sql.strip():
             raise ToolError("The query is empty. Send one SQL statement.")
 
-        # Asking for further rows must never make a change a second time.
+        # A call with an offset is read-only, so that asking for more rows never repeats a change.
         is_writable = name in self._settings.writable
         session = self._session(name, seconds, writable=is_writable and query.offset == 0)
         try:
