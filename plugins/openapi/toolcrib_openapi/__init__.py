@@ -1,7 +1,7 @@
-"""A REST API's operations as tools, from its OpenAPI description (its "spec").
+"""Tools for the operations of a REST API, built from its OpenAPI description (its "spec").
 
-`_api.py` is the whole flow. `_spec/` turns an operation into an `Endpoint` and a descriptor, and
-`_calling/` turns a call of that tool into a request, and the response into a result.
+`_api.py` has the overall flow. `_spec/` turns an operation into an `Endpoint` and a descriptor.
+`_calling/` turns a call of the tool into a request, and the response into a result.
 """
 
 from typing import TYPE_CHECKING

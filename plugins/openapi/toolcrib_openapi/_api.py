@@ -11,8 +11,8 @@ import httpx
 
 import toolcrib_http
 from toolcrib import PluginHost, Tool, ToolcribError, ToolRegistry, ToolSet
-from toolcrib_openapi._calling.additions import header_additions
 from toolcrib_openapi._calling.credentials import Security
+from toolcrib_openapi._calling.injections import header_injections
 from toolcrib_openapi._calling.tokens import Tokens
 from toolcrib_openapi._calling.tool import Connection, Headers, operation_tool
 from toolcrib_openapi._errors import SettingError, SpecError
@@ -42,26 +42,38 @@ def from_openapi(
     scopes: Sequence[str] | None = None,
     http_settings: toolcrib_http.Settings | None = None,
 ) -> ToolRegistry:
-    """Return a tool for each operation of a REST API.
+    """Build a tool for each operation of a REST API, from its OpenAPI description.
 
-    An operation with a flaw is left out, with a warning on the logger `toolcrib`.
+    A tool's name is the `operationId` in snake case. Parameters keep their names, and the request
+    body is the argument `body`. An operation that cannot be converted is left out, with a warning
+    on the logger `toolcrib`.
+
+    ```python
+    tools = from_openapi("gitea.json", base_url="https://git.example/api/v1")
+    ```
 
     Args:
         spec: The API's description in Swagger 2.0 or OpenAPI 3: a path, a URL or a dict.
-        base_url: Where every request goes, in place of the spec's servers. It is needed with
+        base_url: Where every request goes, instead of the spec's servers. It is required with
             `credentials` or `headers`.
-        credentials: By the name of a security scheme in the spec: an API key, a bearer token,
-            `"USER:PASSWORD"`, or `"CLIENT_ID:CLIENT_SECRET"` for OAuth 2 client credentials.
+        credentials: A credential for each security scheme, by the scheme's name in the spec. It is
+            an API key, a bearer token, `"USER:PASSWORD"`, or `"CLIENT_ID:CLIENT_SECRET"` for
+            OAuth 2 client credentials.
         headers: Headers for every request, or a function that returns them for a call's
-            `ToolContext`. It may be async.
+            `ToolContext`. The function may be async.
         operations: Globs that choose operations: `"repo_get*"`, `"tag:issue"` or `"GET /user/*"`.
             By default, all of them.
         transport: An async httpx transport to use instead of the network, such as
             `httpx.ASGITransport(app)`.
-        token_url: Where client credentials are exchanged for a token. It is needed if the spec's
+        token_url: Where client credentials are exchanged for a token. It is required if the spec's
             token URL is not at the origin of `base_url`.
         scopes: The scopes of that token. By default, those that each operation lists.
-        http_settings: The time limit, size limit, proxy and further hosts of the requests.
+        http_settings: The time limit, size limit and proxy for requests, and the other hosts that
+            they may reach.
+
+    Returns:
+        A registry of the tools. Use it, or its executor, in a `with` block to close their
+        connections at the end.
 
     Raises:
         ToolcribError: The spec cannot be read, or an argument is wrong.
@@ -84,7 +96,7 @@ def from_openapi(
 
 
 def from_settings(settings: Settings, host: PluginHost) -> ToolSet:
-    """Return the plugin's tools. Operations that the allow-list keeps out are not converted."""
+    """Return the plugin's tools. Operations that the allow-list excludes are not converted."""
     options = Options(
         spec=settings.spec,
         base_url=settings.base_url,
@@ -107,6 +119,8 @@ def from_settings(settings: Settings, host: PluginHost) -> ToolSet:
 
 
 class _Problem(NamedTuple):
+    """A warning about the spec, and the name of the tool that is missing because of it, if any."""
+
     text: str
     missing_tool: str | None = None
 
@@ -126,6 +140,7 @@ class _Api(ToolSet):
 
 
 def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, list[_Problem]]:
+    """Return the API's tools, and the warnings about its spec."""
     check_options(options)
     label = label_of(options)
     try:
@@ -139,7 +154,7 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
 
     client = make_client(options)
     reserved = security.reserved | {
-        (each.location, each.name) for each in header_additions(options.fixed_headers)
+        (each.location, each.name) for each in header_injections(options.fixed_headers)
     }
     tokens = Tokens(client, options.scopes)
     connection = Connection(client, tokens, options.headers, reserved, security.secrets)
@@ -160,10 +175,11 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
         )
         descriptor = describe(operation, endpoint, schemas)
         permission = permission_for(operation.method, server)
-        access = security.access_for(operation)
+        access = security.credentials_for(operation)
         return operation_tool(descriptor, endpoint, permission, access, connection)
 
-    tools, problems = [], []
+    tools = []
+    problems = []
     for operation in operations:
         if not is_allowed(operation.name):
             continue
@@ -172,7 +188,7 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
         except SettingError:
             raise
         except Exception as error:  # whatever is wrong with one operation, the others still work
-            problems.append(_left_out(operation, error, label))
+            problems.append(_skipped_operation(operation, error, label))
 
     if options.operations is None and len(tools) > _MANY_TOOLS:
         advice = (
@@ -186,18 +202,20 @@ def _build(options: Options, is_allowed: Callable[[str], bool]) -> tuple[_Api, l
 
 
 def _server_in_spec(operation: Operation, document: Document, options: Options) -> str:
-    named = server_of(operation, document)
-    url = urllib.parse.urljoin(options.home_url, named)
+    """Return the absolute URL of the server that the spec names for an operation."""
+    server = server_of(operation, document)
+    url = urllib.parse.urljoin(options.spec_base_url, server)
     if is_http_url(url) and not re.search("[{?#]", url):  # "{" is a variable with no default
         return url
     if operation.fields.get("servers") or operation.shared.get("servers"):
-        raise SpecError(f'its server "{named:.200}" is not a whole HTTP URL, so it needs base_url')
+        raise SpecError(f'its server "{server:.200}" is not a whole HTTP URL, so it needs base_url')
     raise SettingError(
-        f'base_url: it is needed, as the spec\'s server "{named:.200}" is not a whole HTTP URL.'
+        f'base_url: it is needed, as the spec\'s server "{server:.200}" is not a whole HTTP URL.'
     )
 
 
-def _left_out(operation: Operation, error: Exception, label: str) -> _Problem:
+def _skipped_operation(operation: Operation, error: Exception, label: str) -> _Problem:
+    """Return the warning for an operation that could not be converted."""
     if isinstance(error, ToolcribError):
         cause = str(error).removeprefix(f'Tool "{operation.name}": ').rstrip(".")
     else:

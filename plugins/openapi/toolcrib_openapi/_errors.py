@@ -1,4 +1,4 @@
-"""The two kinds of mistake that are found while an API is loaded."""
+"""The two kinds of error that can occur while an API is loaded."""
 
 from toolcrib import ToolcribError
 
@@ -8,4 +8,7 @@ class SettingError(ToolcribError):
 
 
 class SpecError(ToolcribError):
-    """A flaw in the spec, which costs the operation that has it. The message is a clause."""
+    """An error in the spec. If it is inside an operation, only that operation is left out.
+
+    The message is a clause, such as "its request body is not an object", for use in a sentence.
+    """

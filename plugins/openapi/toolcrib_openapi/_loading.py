@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from toolcrib import ToolError, run_sync
-from toolcrib_openapi._calling.additions import header_additions
+from toolcrib_openapi._calling.injections import header_injections
 from toolcrib_openapi._errors import SpecError
 from toolcrib_openapi._options import Options, is_same_origin, make_client
 from toolcrib_openapi._spec.document import Document
@@ -24,7 +24,7 @@ def load_document(options: Options) -> Document:
 
 
 def label_of(options: Options) -> str:
-    """Return what messages call the spec. A URL's query is left out, as it may hold a key."""
+    """Return the spec's name for messages. A URL's query is left out, as it may contain a key."""
     if isinstance(options.spec, Mapping):
         return "The spec"
     name = options.spec_url.partition("?")[0] if options.spec_url else os.fspath(options.spec)
@@ -32,8 +32,8 @@ def label_of(options: Options) -> str:
 
 
 async def _download(url: str, options: Options) -> str:
-    is_the_api = options.base_url and is_same_origin(url, options.base_url)
-    headers = header_additions(options.fixed_headers if is_the_api else {})
+    is_at_api_origin = options.base_url and is_same_origin(url, options.base_url)
+    headers = header_injections(options.fixed_headers if is_at_api_origin else {})
     secrets = [secret for header in headers for secret in header.secrets]
     client = make_client(options, max_bytes=MAX_BYTES)
     try:

@@ -1,4 +1,4 @@
-"""The operator's choices for one API: checking them, and making its client."""
+"""The options for one API: checking them, and creating the HTTP client that they describe."""
 
 import functools
 import os
@@ -47,15 +47,15 @@ class Options:
         return {} if callable(self.headers) else self.headers
 
     @property
-    def home_url(self) -> str:
-        """What a relative server in the spec starts from, or an empty string."""
+    def spec_base_url(self) -> str:
+        """The base for a relative server URL in the spec, or an empty string if there is none."""
         return self.spec_url or (_IN_PROCESS_URL if self.transport else "")
 
     def token_url_for(self, in_spec: str) -> str:
         """Return where client credentials go. The spec cannot send them to another origin."""
         if self.token_url:
             return self.token_url
-        assert self.base_url  # credentials need it
+        assert self.base_url  # `check_options` requires it when there are credentials.
         url = urllib.parse.urljoin(f"{self.base_url.rstrip('/')}/", in_spec)
         if not in_spec or not is_same_origin(url, self.base_url):
             raise SettingError(
@@ -91,13 +91,16 @@ def check_options(options: Options) -> None:
 
 
 def make_client(options: Options, max_bytes: int | None = None) -> toolcrib_http.ApiClient:
-    """Return a client that may also reach the hosts that the operator has named, even private ones.
+    """Return a client that may also reach the hosts named in the options, even private ones.
 
-    A host that only the spec names gets no such trust.
+    A host that only the spec names is not trusted in this way.
     """
     settings = options.http_settings
-    named = filter(None, [options.base_url, options.token_url, options.home_url])
-    hosts = [*(["*"] if settings.hosts is None else settings.hosts), *map(_host_and_port, named)]
+    configured = filter(None, [options.base_url, options.token_url, options.spec_base_url])
+    hosts = [
+        *(["*"] if settings.hosts is None else settings.hosts),
+        *map(_host_and_port, configured),
+    ]
     settings = attrs.evolve(
         settings, hosts=list(dict.fromkeys(hosts)), max_bytes=max_bytes or settings.max_bytes
     )

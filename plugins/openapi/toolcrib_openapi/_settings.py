@@ -13,19 +13,28 @@ _HTTP_DEFAULTS = toolcrib_http.Settings()
 
 
 class Url:
-    """Marks the text that is not to be read as a path."""
+    """A schema constraint: text that matches `pattern` stays a string, and is not made a path."""
 
     pattern = r"^https?://"
 
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """One API: its spec, where it is, the credentials for it, and the limits of its requests."""
+    """Settings for one API: its spec, its URL, its credentials, and the limits on its requests.
+
+    These are the keys of an instance's table in `toolcrib.toml`. To load an API from Python, use
+    `from_openapi`.
+
+    Raises:
+        ValueError: A pattern in `hosts`, or the proxy's URL, is malformed.
+    """
 
     spec: Annotated[
         Annotated[str, Url()] | Path, "The path or URL of the OpenAPI description, in JSON or YAML"
     ]
-    base_url: Annotated[str | None, "Where requests go; needed with credentials or headers"] = None
+    base_url: Annotated[
+        str | None, "Where every request goes. Required with credentials or headers"
+    ] = None
     credentials: Annotated[
         Mapping[str, str], "For each security scheme, a key, a token, USER:PASSWORD or ID:SECRET"
     ] = attrs.field(factory=dict, repr=False)
@@ -33,26 +42,32 @@ class Settings:
         factory=dict, repr=False
     )
     operations: Annotated[
-        Sequence[str] | None, "Globs such as tag:issue, repo_get* or GET /user/*; unset, all"
+        Sequence[str] | None,
+        "Globs that choose operations, such as tag:issue, repo_get* or GET /user/*. Default: all",
     ] = None
     token_url: Annotated[str | None, "Where OAuth 2 client credentials are sent for a token"] = None
     scopes: Annotated[
-        Sequence[str] | None, "The scopes of that token; unset, those that the operation lists"
+        Sequence[str] | None,
+        "The scopes to request for an OAuth 2 token. Default: those that the operation lists",
     ] = None
     hosts: Annotated[
-        Sequence[str] | None, "Other hosts that requests may reach; unset, any public host"
+        Sequence[str] | None, "Other hosts that requests may reach. Default: any public host"
     ] = None
-    max_bytes: Annotated[int, Gt(0), "How much of a response is read"] = _HTTP_DEFAULTS.max_bytes
-    timeout: Annotated[float, Gt(0), "Seconds for a request"] = _HTTP_DEFAULTS.timeout
+    max_bytes: Annotated[int, Gt(0), "The most bytes of a response to read"] = (
+        _HTTP_DEFAULTS.max_bytes
+    )
+    timeout: Annotated[float, Gt(0), "The time limit for a request, in seconds"] = (
+        _HTTP_DEFAULTS.timeout
+    )
     proxy: Annotated[
-        str | None, "The proxy for all but loopback, as http://USER:PASSWORD@HOST:PORT"
+        str | None, "The proxy for every host except loopback, as http://USER:PASSWORD@HOST:PORT"
     ] = attrs.field(default=None, repr=False)
     trust_proxy: Annotated[
-        bool, "Leave it to the proxy to refuse private addresses, for names that only it resolves"
+        bool, "Allow names that only the proxy can resolve, trusting it to refuse private addresses"
     ] = False
 
     def __attrs_post_init__(self) -> None:
-        http_settings_of(self)  # it checks them
+        http_settings_of(self)  # Creating the HTTP settings validates them.
 
 
 def http_settings_of(settings: Settings) -> toolcrib_http.Settings:

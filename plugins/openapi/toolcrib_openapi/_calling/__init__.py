@@ -1,7 +1,8 @@
-"""Calling an operation. `tool.py` is the flow of one call:
+"""Calling an operation. `tool.py` has the flow of one call, and uses these modules:
 
-credentials.py, tokens.py   the operation's credentials, as the additions of additions.py
-requests.py                 the URL and the headers, in the styles of styles.py
-payloads.py                 the body
-results.py                  the response as a result
+credentials.py, tokens.py   choose the operation's credentials, and fetch OAuth tokens
+injections.py               represent credentials and configured headers as values to add
+requests.py, styles.py      build the URL and the headers
+payloads.py                 encode the body
+results.py                  turn the response into a result
 """

@@ -1,4 +1,4 @@
-"""The operator's credentials, and which of them an operation gets."""
+"""Reading the configured credentials, and choosing the ones to send with each operation."""
 
 import re
 import urllib.parse
@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from toolcrib_openapi._calling.additions import Addition, basic, bearer
+from toolcrib_openapi._calling.injections import Injection, basic, bearer
 from toolcrib_openapi._errors import SettingError
-from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
+from toolcrib_openapi._spec.document import Document, JsonObject, as_list, as_text
 from toolcrib_openapi._spec.operations import Operation
-from toolcrib_openapi._spec.parameters import Place, place_of
+from toolcrib_openapi._spec.parameters import ParameterKey, parameter_key
 
 
 @attrs.frozen
@@ -27,18 +27,18 @@ class OAuthClient:
         return (self.secret,)
 
 
-Credential = Addition | OAuthClient
+Credential = Injection | OAuthClient
 
 
-class Access(NamedTuple):
+class OperationCredentials(NamedTuple):
     """The credentials for one operation.
 
     Attributes:
-        credentials: Each with the scopes that the operation lists for it.
-        missing: The schemes that the operation accepts, if its requirements are not met.
+        selected: Each credential to send, with the scopes that the operation lists for it.
+        missing: If no requirement is satisfied, the accepted schemes that have no credential.
     """
 
-    credentials: list[tuple[Credential, tuple[str, ...]]]
+    selected: list[tuple[Credential, tuple[str, ...]]]
     missing: list[str]
 
 
@@ -52,7 +52,7 @@ class Security:
         token_url_for: Returns the token URL to use, given the one in the spec.
 
     Raises:
-        SettingError: A credential has no scheme, or does not suit it.
+        SettingError: The spec has no scheme of that name, or the credential has the wrong form.
     """
 
     def __init__(
@@ -69,51 +69,55 @@ class Security:
         }
         # Many specs define a scheme and forget to apply it.
         applied = _applied_schemes([document.root, *(each.fields for each in operations)])
-        self._unapplied: Object = {name: [] for name in given if name not in applied}
+        self._unapplied: JsonObject = {name: [] for name in given if name not in applied}
 
     @property
-    def reserved(self) -> set[Place]:
+    def reserved(self) -> set[ParameterKey]:
         """The parameters that the credentials fill."""
-        additions = [each for each in self._credentials.values() if isinstance(each, Addition)]
-        return {(addition.location, addition.name) for addition in additions}
+        injections = [each for each in self._credentials.values() if isinstance(each, Injection)]
+        return {(injection.location, injection.name) for injection in injections}
 
     @property
     def secrets(self) -> set[str]:
-        """The texts to hide."""
+        """The strings to hide from the model."""
         return {secret for each in self._credentials.values() for secret in each.secrets}
 
-    def access_for(self, operation: Operation) -> Access:
-        """Choose the first of the operation's requirements that the credentials meet.
+    def credentials_for(self, operation: Operation) -> OperationCredentials:
+        """Choose the first of the operation's security requirements that the credentials satisfy.
 
-        If they meet none, choose the first that they meet in part. The server decides.
+        If they satisfy none, choose the first that they satisfy in part, and let the server decide.
         """
         listed = operation.fields.get("security")
         if listed is None:
             listed = self._document.root.get("security") or [{}]
-        options = [
+        requirements = [
             self._document.object(each, "its security") for each in as_list(listed, "its security")
         ]
-        if not options:  # the operation is public
-            return Access([], [])
+        if not requirements:  # the operation is public
+            return OperationCredentials([], [])
 
-        have = self._credentials.keys()
-        met = [option for option in options if option.keys() <= have]
+        available = self._credentials.keys()
+        satisfied = [requirement for requirement in requirements if requirement.keys() <= available]
         # An empty requirement allows anonymous calls. It comes last, so credentials are still sent.
-        usable = [option for option in (*met, *options) if option.keys() & have]
+        usable = [
+            requirement
+            for requirement in (*satisfied, *requirements)
+            if requirement.keys() & available
+        ]
         chosen = self._unapplied | (usable[0] if usable else {})
-        accepted = dict.fromkeys(str(name) for option in options for name in option)
-        return Access(
-            credentials=[
+        accepted = dict.fromkeys(str(name) for requirement in requirements for name in requirement)
+        return OperationCredentials(
+            selected=[
                 (self._credentials[name], _scopes(scopes))
                 for name, scopes in chosen.items()
-                if name in have
+                if name in available
             ],
-            missing=[] if met else [name for name in accepted if name not in have],
+            missing=[] if satisfied else [name for name in accepted if name not in available],
         )
 
 
-def _applied_schemes(owners: Iterable[Object]) -> set[str]:
-    """Return the schemes that occur in the `security` of any of these."""
+def _applied_schemes(owners: Iterable[JsonObject]) -> set[str]:
+    """Return the schemes that occur in the `security` field of any of these objects."""
     applied: set[str] = set()
     for owner in owners:
         for requirement in owner["security"] if isinstance(owner.get("security"), list) else ():
@@ -121,7 +125,7 @@ def _applied_schemes(owners: Iterable[Object]) -> set[str]:
     return applied
 
 
-def _scheme(name: str, document: Document) -> Object:
+def _scheme(name: str, document: Document) -> JsonObject:
     components = document.object(document.root.get("components"), '"components"')
     table = document.root.get("securityDefinitions") or components.get("securitySchemes")
     schemes = document.object(table, "its list of security schemes")
@@ -132,7 +136,7 @@ def _scheme(name: str, document: Document) -> Object:
 
 
 def _read_credential(
-    name: str, given: Any, scheme: Object, token_url_for: Callable[[str], str]
+    name: str, given: Any, scheme: JsonObject, token_url_for: Callable[[str], str]
 ) -> Credential:
     value = as_text(given)
     if not value or not value.isprintable():
@@ -140,9 +144,10 @@ def _read_credential(
     kind = as_text(scheme.get("scheme" if scheme.get("type") == "http" else "type")).lower()
     first, colon, second = value.partition(":")
 
-    location, key = as_text(scheme.get("in")), as_text(scheme.get("name"))
+    location = as_text(scheme.get("in"))
+    key = as_text(scheme.get("name"))
     if kind == "apikey" and location in ("header", "query", "cookie") and key:
-        return Addition(*place_of(location, key), value, (value,))
+        return Injection(*parameter_key(location, key), value, (value,))
     if kind == "basic" and not colon:
         raise SettingError(f'credentials.{name}: expected "USER:PASSWORD".')
     if kind == "basic":
@@ -157,7 +162,7 @@ def _read_credential(
     )
 
 
-def _client_credentials_url(scheme: Object) -> str | None:
+def _client_credentials_url(scheme: JsonObject) -> str | None:
     """Return the token URL of the client credentials flow, or None if there is no such flow."""
     flows = scheme["flows"] if isinstance(scheme.get("flows"), dict) else {}
     flow = scheme if scheme.get("flow") == "application" else flows.get("clientCredentials")

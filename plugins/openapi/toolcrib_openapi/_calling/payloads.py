@@ -1,4 +1,4 @@
-"""Encoding the argument `body`. Each ValueError's text is meant for the model."""
+"""Encoding the argument `body`. The messages of `ValueError`s are written for the model."""
 
 import base64
 import mimetypes
@@ -17,7 +17,7 @@ _REPEATED = Style("form", explode=True)
 
 
 class Content(NamedTuple):
-    """A body, or one part of a multipart body. The order is that of httpx's `files`."""
+    """A body, or one part of a multipart body. The fields are ordered as httpx's `files` needs."""
 
     filename: str | None
     data: bytes
@@ -46,9 +46,11 @@ def _form(fields: dict[str, Any], body: Body) -> Content:
         if value is None:
             continue
         style = body.styles.get(name)
-        if style is None:  # an object is then JSON, and is not split into fields
-            is_whole = isinstance(value, dict) or is_json(body.field_types.get(name, ""))
-            style, value = _REPEATED, as_json(value) if is_whole else value
+        if style is None:  # Without a style, an object is sent as JSON instead of as fields.
+            is_json_field = isinstance(value, dict) or is_json(body.field_types.get(name, ""))
+            style = _REPEATED
+            if is_json_field:
+                value = as_json(value)
         pairs += as_pairs(name, value, style, escape_for(style))
     return Content(None, "&".join(map("=".join, pairs)).encode(), body.media_type)
 
@@ -66,6 +68,7 @@ def _multipart(fields: dict[str, Any], body: Body) -> Content:
 
 
 def _parts(name: str, value: Any, body: Body) -> Iterator[tuple[str, Content]]:
+    """Yield the parts for one field of a multipart body."""
     declared = body.field_types.get(name, "")
     upload = body.uploads.get(name)
     if upload and (upload != "optional" or isinstance(value, dict)):
@@ -84,10 +87,14 @@ def _parts(name: str, value: Any, body: Body) -> Iterator[tuple[str, Content]]:
             items = [value]  # on their own, its items would not be JSON
         for item in items:
             media_type = JSON if isinstance(item, dict | list) else None
-            yield name, Content(None, as_scalar(item).encode(), _concrete(declared) or media_type)
+            yield (
+                name,
+                Content(None, as_scalar(item).encode(), _concrete_type(declared) or media_type),
+            )
 
 
 def _file(name: str, value: Any, declared: str) -> Content:
+    """Return the content of a file argument, which is text or an object with text or base64."""
     fields = {"text": value} if isinstance(value, str) else value
     is_file = isinstance(fields, dict) and all(isinstance(each, str) for each in fields.values())
     if not is_file or ("text" in fields) == ("base64" in fields):
@@ -103,10 +110,10 @@ def _file(name: str, value: Any, declared: str) -> Content:
     if given and not re.fullmatch(r"[\w.+-]+/[\w.+-]+(;[ -~]*)?", given, re.ASCII):
         raise ValueError(f"the media_type of the file {name} must be one such as image/png")
     filename = fields.get("filename") or name
-    media_type = given or _concrete(declared) or mimetypes.guess_type(filename)[0] or _BINARY
+    media_type = given or _concrete_type(declared) or mimetypes.guess_type(filename)[0] or _BINARY
     return Content(filename, data, media_type)
 
 
-def _concrete(media_type: str) -> str | None:
+def _concrete_type(media_type: str) -> str | None:
     """Return a media type from the spec, unless it is a range such as `image/*`."""
     return media_type if "*" not in media_type and media_type.isprintable() else None

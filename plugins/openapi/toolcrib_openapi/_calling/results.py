@@ -25,7 +25,7 @@ async def operation_result(
     Args:
         sent: What `ApiClient.send` returned.
         endpoint: The operation.
-        missing: The security schemes that the operation accepts, if it was sent none of them.
+        missing: The security schemes to suggest to the user if the status is 401 or 403.
     """
     if not sent.ok:
         return sent
@@ -34,7 +34,8 @@ async def operation_result(
     lines = heading.split("\n")
     for name, value in headers.items():
         is_useful = name in endpoint.reply_headers or _USEFUL_HEADER.fullmatch(name)
-        if is_useful and (line := f"{name.title()}: {value}") not in lines:
+        line = f"{name.title()}: {value}"
+        if is_useful and line not in lines:
             lines.append(line)
     if status in (401, 403) and missing:
         lines.append(f"Note: ask the user to set credentials for one of: {', '.join(missing)}.")
@@ -54,6 +55,6 @@ async def operation_result(
 def _decoded(body: str | bytes, media_type: str) -> Any:
     if isinstance(body, str) and (is_json(media_type) or not media_type):
         with contextlib.suppress(ValueError, RecursionError):
-            # Other threads can run only while Python code does, so a large body needs a hook.
+            # The C parser holds the GIL throughout. Calling a Python hook lets other threads run.
             return json.loads(body, object_hook=lambda fields: fields)
     return body or None

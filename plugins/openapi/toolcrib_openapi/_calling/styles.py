@@ -1,6 +1,6 @@
-"""Writing a value in one of OpenAPI's styles.
+"""Serializing a value in one of OpenAPI's parameter styles.
 
-Each function takes `escape`, which encodes one name or value for the place that it goes to.
+Most functions take `escape`, which encodes one name or value for its part of the request.
 """
 
 import json
@@ -21,7 +21,7 @@ def percent_encode(text: str) -> str:
 
 
 def escape_for(style: Style) -> Escape:
-    """Return the encoding for a query or a form. No value can end its own field."""
+    """Return the encoder for a query or a form. It always escapes the separators `&` and `=`."""
     if not style.allows_reserved:
         return percent_encode
     return lambda text: re.sub(
@@ -74,6 +74,7 @@ def items_of(value: Any) -> list[Any]:
 
 
 def _joined(value: Any, style: Style, escape: Escape) -> str:
+    """Return a value as one string, with the items of a list or an object between delimiters."""
     if not isinstance(value, dict | list):
         return escape(as_scalar(value))
     if isinstance(value, dict):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from toolcrib import ToolError, ToolResult, redact
 from toolcrib_http import ApiClient
-from toolcrib_openapi._calling.additions import basic
 from toolcrib_openapi._calling.credentials import OAuthClient
+from toolcrib_openapi._calling.injections import basic
 
 _SHARE_OF_LIFETIME = 0.9  # after this much of a token's life, a new one is fetched
 
@@ -50,7 +50,7 @@ class Tokens:
 
     @property
     def current(self) -> list[str]:
-        """All tokens that are kept."""
+        """The tokens that are currently cached."""
         return [token.value for token in list(self._tokens.values())]
 
     def discard(self, refused: Sequence[str]) -> None:

@@ -21,13 +21,13 @@ from toolcrib import (
     lazy,
 )
 from toolcrib_http import ApiClient
-from toolcrib_openapi._calling.additions import Addition, bearer, header_additions
-from toolcrib_openapi._calling.credentials import Access, OAuthClient
-from toolcrib_openapi._calling.requests import Draft, build_request
+from toolcrib_openapi._calling.credentials import OAuthClient, OperationCredentials
+from toolcrib_openapi._calling.injections import Injection, bearer, header_injections
+from toolcrib_openapi._calling.requests import DraftRequest, build_request
 from toolcrib_openapi._calling.results import operation_result
 from toolcrib_openapi._calling.tokens import Tokens
 from toolcrib_openapi._spec.endpoints import Endpoint
-from toolcrib_openapi._spec.parameters import Place
+from toolcrib_openapi._spec.parameters import ParameterKey
 
 Headers = (
     Mapping[str, str] | Callable[[ToolContext], Mapping[str, str] | Awaitable[Mapping[str, str]]]
@@ -42,14 +42,14 @@ class Connection:
 
     Attributes:
         reserved: The parameters that the credentials and the fixed headers fill.
-        secrets: Those of all credentials. A response may show one that its request did not have.
-        threads: For a `headers` function.
+        secrets: The secrets of all credentials. A response may show one that was never sent.
+        threads: The threads that run `headers`, if it is a function.
     """
 
     client: ApiClient
     tokens: Tokens
     headers: Headers = attrs.field(repr=False)
-    reserved: Collection[Place]
+    reserved: Collection[ParameterKey]
     secrets: Collection[str] = attrs.field(repr=False)
     threads: ThreadPoolExecutor = attrs.Factory(lambda: ThreadPoolExecutor(max_workers=64))
 
@@ -58,7 +58,7 @@ def operation_tool(
     descriptor: ToolDescriptor,
     endpoint: Endpoint,
     permission: Permission,
-    access: Access,
+    credentials: OperationCredentials,
     connection: Connection,
 ) -> Tool:
     """Return an operation's tool. It is lazy, because most of an API's tools are never called."""
@@ -68,7 +68,7 @@ def operation_tool(
 
     return lazy(
         descriptor,
-        functools.partial(_OperationTool, descriptor, endpoint, access, connection),
+        functools.partial(_OperationTool, descriptor, endpoint, credentials, connection),
         read_only=permission.operation == "read",
         permissions=permissions,
     )
@@ -76,11 +76,15 @@ def operation_tool(
 
 class _OperationTool(Tool):
     def __init__(
-        self, descriptor: ToolDescriptor, endpoint: Endpoint, access: Access, connection: Connection
+        self,
+        descriptor: ToolDescriptor,
+        endpoint: Endpoint,
+        credentials: OperationCredentials,
+        connection: Connection,
     ) -> None:
         super().__init__(descriptor=descriptor)
         self._endpoint = endpoint
-        self._access = access
+        self._credentials = credentials
         self._connection = connection
 
     async def execute(self, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
@@ -98,34 +102,36 @@ class _OperationTool(Tool):
         if tokens and sent.metadata.get("status") == _UNAUTHORIZED and not sent.value["redirected"]:
             self._connection.tokens.discard(tokens)
             sent, _ = await self._send(request, headers, context)
-        missing = [] if any(header.secrets for header in headers) else self._access.missing
+        missing = [] if any(header.secrets for header in headers) else self._credentials.missing
         # If a result has neither a call nor a value, the executor makes its text the value.
         result = await operation_result(sent, self._endpoint, missing)
         return result.replace(call=context.call)
 
-    async def _headers(self, context: ToolContext) -> list[Addition]:
+    async def _headers(self, context: ToolContext) -> list[Injection]:
         headers = self._connection.headers
         if not callable(headers):
-            return header_additions(headers)
-        # It may wait for a secret store. asyncio's own few threads are needed by other calls.
+            return header_injections(headers)
+        # The function may block on a secret store, so keep it out of asyncio's small default pool.
         in_context = functools.partial(contextvars.copy_context().run, headers, context)
         found = await asyncio.wrap_future(self._connection.threads.submit(in_context))
-        found = await found if inspect.isawaitable(found) else found
-        return header_additions(found or {}, context.caller)
+        if inspect.isawaitable(found):
+            found = await found
+        return header_injections(found or {}, context.caller)
 
     async def _send(
-        self, request: Draft, headers: list[Addition], context: ToolContext
+        self, request: DraftRequest, headers: list[Injection], context: ToolContext
     ) -> tuple[ToolResult, list[str]]:
         """Send the request with its credentials. Return the result, and the tokens that it used."""
-        additions, tokens = [], []
-        for credential, scopes in self._access.credentials:
+        injections = []
+        tokens = []
+        for credential, scopes in self._credentials.selected:
             if isinstance(credential, OAuthClient):
                 tokens.append(await self._connection.tokens.get(credential, scopes))
                 credential = bearer(tokens[-1])
-            additions.append(credential)
-        additions += headers
-        request = request.with_additions(additions)
-        secrets = [secret for addition in additions for secret in addition.secrets]
+            injections.append(credential)
+        injections += headers
+        request = request.with_injections(injections)
+        secrets = [secret for injection in injections for secret in injection.secrets]
         try:
             sent = await self._connection.client.send(
                 self._endpoint.method,

@@ -5,6 +5,6 @@ operations.py              list the operations, name them, and select the wanted
 keywords.py, schemas.py    read one of the spec's schemas as JSON Schema
 outline.py                 write a schema out within a size limit
 parameters.py, bodies.py   read an operation's inputs; uploads.py has the files among them
-endpoints.py               collect all that a request needs
-descriptors.py             write what the model is told
+endpoints.py               collect everything that a request needs
+descriptors.py             build the tool's descriptor
 """

@@ -5,10 +5,16 @@ from typing import Any, Literal
 
 import attrs
 
-from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
+from toolcrib_openapi._spec.document import Document, JsonObject, as_list, as_text
 from toolcrib_openapi._spec.operations import Operation
 from toolcrib_openapi._spec.outline import to_json, write_summarised
-from toolcrib_openapi._spec.parameters import Place, Style, annotated, is_json, read_style
+from toolcrib_openapi._spec.parameters import (
+    ParameterKey,
+    Style,
+    is_json,
+    read_style,
+    with_annotations,
+)
 from toolcrib_openapi._spec.schemas import Schemas
 from toolcrib_openapi._spec.uploads import Upload, file_schema, find_uploads, is_file, with_uploads
 
@@ -16,7 +22,7 @@ JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 
-_ROOM_FOR_A_STRUCTURE = 6000
+_MAX_STRUCTURE_SIZE = 6000
 
 Kind = Literal["json", "multipart", "form", "file", "text"]
 _PREFERENCE: tuple[Kind, ...] = ("json", "multipart", "form", "file", "text")
@@ -42,7 +48,10 @@ class Body:
 
 
 def read_body(
-    operation: Operation, declared: dict[Place, Object], document: Document, schemas: Schemas
+    operation: Operation,
+    declared: dict[ParameterKey, JsonObject],
+    document: Document,
+    schemas: Schemas,
 ) -> Body | None:
     """Return the body in the media type that suits a model best, or None if there is no body."""
     fields = document.object(operation.fields.get("requestBody"), "its request body")
@@ -55,8 +64,9 @@ def read_body(
         return None
     kinds = {name: _kind_of(name, schemas.read(offered[name].get("schema"))) for name in offered}
     media_type = min(offered, key=lambda name: (_PREFERENCE.index(kinds[name]), name != JSON))
-    kind, media = kinds[media_type], offered[media_type]
-    schema = annotated(media.get("schema"), media | fields)
+    kind = kinds[media_type]
+    media = offered[media_type]
+    schema = with_annotations(media.get("schema"), media | fields)
     is_required = fields.get("required") is True
 
     if kind == "json":
@@ -68,7 +78,8 @@ def read_body(
             kind, media_type, _as_string(schemas.read(schema), media_type, schemas), is_required
         )
 
-    styles, field_types = {}, {}
+    styles = {}
+    field_types = {}
     for name, given in document.object(media.get("encoding"), 'its "encoding"').items():
         encoding = document.object(given, 'its "encoding"')
         if encoding.keys() & {"style", "explode", "allowReserved", "collectionFormat"}:
@@ -84,8 +95,8 @@ def read_body(
 
 
 def _from_parameters(
-    operation: Operation, declared: dict[Place, Object], document: Document
-) -> Object:
+    operation: Operation, declared: dict[ParameterKey, JsonObject], document: Document
+) -> JsonObject:
     """Return Swagger's `body` or `formData` parameters as OpenAPI 3's request body."""
     listed = operation.fields.get("consumes", document.root.get("consumes"))
     consumes = [str(media_type) for media_type in as_list(listed, 'its "consumes"')]
@@ -99,8 +110,8 @@ def _from_parameters(
         return {}
     required = [name for name, fields in form.items() if fields.get("required") is True]
     has_files = any(fields.get("type") == "file" for fields in form.values())
-    essences = [*map(_essence_of, consumes)]
-    is_multipart = has_files or (_MULTIPART in essences and _FORM not in essences)
+    base_types = [_without_parameters(media_type) for media_type in consumes]
+    is_multipart = has_files or (_MULTIPART in base_types and _FORM not in base_types)
     media = {
         "schema": {"properties": form, "required": required, "additionalProperties": False},
         "encoding": {
@@ -112,29 +123,34 @@ def _from_parameters(
     return {"required": bool(required), "content": {_MULTIPART if is_multipart else _FORM: media}}
 
 
-def _essence_of(media_type: str) -> str:
+def _without_parameters(media_type: str) -> str:
     return media_type.partition(";")[0].strip().lower()
 
 
-def _kind_of(media_type: str, schema: Object) -> Kind:
-    essence = _essence_of(media_type)
-    if essence.startswith("multipart/"):
+def _kind_of(media_type: str, schema: JsonObject) -> Kind:
+    base_type = _without_parameters(media_type)
+    if base_type.startswith("multipart/"):
         return "multipart"
-    if essence == _FORM and schema.get("type") != "string":
+    if base_type == _FORM and schema.get("type") != "string":
         return "form"
     if is_file(schema):
         return "file"
-    is_sequence = essence.endswith("ndjson")
-    if (is_json(essence) and not is_sequence) or essence in ("*/*", "application/*"):
+    is_sequence = base_type.endswith("ndjson")
+    if (is_json(base_type) and not is_sequence) or base_type in ("*/*", "application/*"):
         return "json"
-    is_text = essence.startswith("text/") or essence.endswith(("xml", "yaml", _FORM)) or is_sequence
+    is_text = (
+        base_type.startswith("text/") or base_type.endswith(("xml", "yaml", _FORM)) or is_sequence
+    )
     return "text" if is_text else "file"
 
 
-def _as_string(schema: Object, media_type: str, schemas: Schemas) -> Object:
-    """The model writes XML and the like itself, so their structure goes in the description."""
+def _as_string(schema: JsonObject, media_type: str, schemas: Schemas) -> JsonObject:
+    """Return the schema for a body that the model writes as text, such as XML.
+
+    The structure that the text must have goes into the description.
+    """
     if schema.get("type") in ("string", "integer", "number", "boolean"):
         return schema
-    structure = write_summarised(schema, schemas, _ROOM_FOR_A_STRUCTURE).schema
+    structure = write_summarised(schema, schemas, _MAX_STRUCTURE_SIZE).schema
     description = f"The body, as text in {media_type}, with this structure: {to_json(structure)}"
     return {"type": "string", "description": description}

@@ -1,18 +1,18 @@
-"""What the model is told about an operation, within the limit on a definition's size."""
+"""Building an operation's tool descriptor, within the limit on a definition's size."""
 
 import json
 
 from toolcrib import Executor, ToolDescriptor, lazy
-from toolcrib_openapi._spec.document import Object, as_text
+from toolcrib_openapi._spec.document import JsonObject, as_text
 from toolcrib_openapi._spec.endpoints import Endpoint
 from toolcrib_openapi._spec.operations import Operation
-from toolcrib_openapi._spec.outline import Outline, shorten, write_summarised, write_whole
+from toolcrib_openapi._spec.outline import SizedSchema, shorten, write_summarised, write_whole
 from toolcrib_openapi._spec.schemas import Schemas
 
 # A definition may have 16,000 characters. The rest is for an instance's prefix and note.
 _MAX_SIZE = 15_000
-_LONGEST_DESCRIPTION = 3000
-_LONGEST_LABEL = 200
+_MAX_DESCRIPTION_LENGTH = 3000
+_MAX_LABEL_LENGTH = 200
 _MAX_TAGS = 5
 # Each of these rewrites a schema in its own way. The other formats are no longer than one of them.
 _LONGEST_FORMATS = ("openai-chat", "gemini", "ollama", "mcp")
@@ -26,51 +26,52 @@ def describe(operation: Operation, endpoint: Endpoint, schemas: Schemas) -> Tool
     """Return the descriptor of an operation's tool."""
     root = _arguments_schema(endpoint)
     description = _description(operation)
-    room = _MAX_SIZE - len(json.dumps(description))
-    if outline := write_whole(root, schemas, room):
+    budget = _MAX_SIZE - len(json.dumps(description))
+    if outline := write_whole(root, schemas, budget):
         descriptor = _descriptor(operation, description, outline)
         # No format doubles the estimated size, so most tools need not be measured.
-        if outline.size < room / 2 or _largest_export(descriptor) <= _MAX_SIZE:
+        if outline.size < budget / 2 or _largest_export(descriptor) <= _MAX_SIZE:
             return descriptor
     while True:
-        outline = write_summarised(root, schemas, room)
+        outline = write_summarised(root, schemas, budget)
         descriptor = _descriptor(operation, f"{description}\n\n{_SUMMARISED}", outline)
         excess = _largest_export(descriptor) / _MAX_SIZE
         if excess <= 1 or outline.size == 0:
             return descriptor
-        room = int(outline.size / excess * 0.95)
+        budget = int(outline.size / excess * 0.95)
 
 
-def _arguments_schema(endpoint: Endpoint) -> Object:
+def _arguments_schema(endpoint: Endpoint) -> JsonObject:
     inputs = {parameter.argument: parameter for parameter in endpoint.parameters}
     properties = {name: parameter.schema for name, parameter in inputs.items()}
     required = [name for name, parameter in inputs.items() if parameter.is_required]
     if endpoint.body:
         properties["body"] = endpoint.body.schema
-        required += ["body"] if endpoint.body.is_required else []
+        if endpoint.body.is_required:
+            required.append("body")
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
     return schema | {"required": required} if required else schema
 
 
 def _description(operation: Operation) -> str:
-    texts = [as_text(operation.fields.get(key)) for key in ("summary", "description")]
-    if texts[1].startswith(texts[0]):
-        del texts[0]
-    text = shorten("\n\n".join(filter(None, texts)), _LONGEST_DESCRIPTION)
-    route = shorten(operation.path.partition("#")[0], 2 * _LONGEST_LABEL)
+    summary = as_text(operation.fields.get("summary"))
+    details = as_text(operation.fields.get("description"))
+    texts = [details] if details.startswith(summary) else [summary, details]
+    text = shorten("\n\n".join(filter(None, texts)), _MAX_DESCRIPTION_LENGTH)
+    route = shorten(operation.path.partition("#")[0], 2 * _MAX_LABEL_LENGTH)
     return f"{text}\n\n{operation.method} {route}".lstrip()
 
 
-def _descriptor(operation: Operation, description: str, outline: Outline) -> ToolDescriptor:
-    """There is no output schema, because MCP turns a result that breaks one into an error."""
+def _descriptor(operation: Operation, description: str, outline: SizedSchema) -> ToolDescriptor:
+    """Return the descriptor. It has no output schema: MCP fails a result that breaks one."""
     method = operation.method
     is_deprecated = operation.fields.get("deprecated") is True
     return ToolDescriptor.from_schema(
         operation.name,
         description,
         outline.schema,
-        title=shorten(as_text(operation.fields.get("summary")), _LONGEST_LABEL) or None,
-        tags=[shorten(tag, _LONGEST_LABEL) for tag in operation.tags[:_MAX_TAGS]],
+        title=shorten(as_text(operation.fields.get("summary")), _MAX_LABEL_LENGTH) or None,
+        tags=[shorten(tag, _MAX_LABEL_LENGTH) for tag in operation.tags[:_MAX_TAGS]],
         idempotent=method in _IDEMPOTENT,
         destructive=None if method == "POST" else method in _DESTRUCTIVE,
         deprecated="The API may remove this operation." if is_deprecated else None,

@@ -11,7 +11,7 @@ from typing import Any
 from toolcrib_openapi._errors import SpecError
 from toolcrib_openapi._spec.files import read_file
 
-Object = dict[str, Any]
+JsonObject = dict[str, Any]
 
 _REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|\\\\")
 
@@ -21,7 +21,7 @@ class Document:
 
     Args:
         root: Its content.
-        path: Its file. Only a spec that has one can refer to other files.
+        path: Its file. Only a spec that is a file can refer to other files.
         url: Where it was downloaded from.
 
     Raises:
@@ -36,7 +36,7 @@ class Document:
         self.version = str(root.get("openapi") or root.get("swagger"))
         if self.version.partition(".")[0] not in ("2", "3"):
             raise SpecError(f"its version is {self.version:.20}, and only 2 and 3 are supported")
-        self.root: Object = root
+        self.root: JsonObject = root
         self.url = url
         self._folder = path.absolute().parent.resolve() if path else None
         self._files: dict[str, Any] = {"": root} | ({path.name: root} if path else {})
@@ -46,7 +46,7 @@ class Document:
         """Whether it is in version 2."""
         return self.version.startswith("2")
 
-    def object(self, value: Any, what: str) -> Object:
+    def object(self, value: Any, what: str) -> JsonObject:
         """Return the object that a value is or refers to. A missing value is an empty object.
 
         Args:
@@ -71,7 +71,7 @@ class Document:
         """Return what a `$ref` points at."""
         file, _, pointer = reference.partition("#")
         is_remote = _REMOTE.match(file) and file != self.url
-        found = None if is_remote else _follow(self._content_of(file), pointer)
+        found = None if is_remote else _follow_pointer(self._content_of(file), pointer)
         if found is None:
             found = self._named_schemas.get(reference)
         if found is None and is_remote:
@@ -106,7 +106,7 @@ class Document:
         content = read_file(path, label)
         for each in _objects_in(content):
             if isinstance(each.get("$ref"), str):
-                each["$ref"] = _from_the_folder(each["$ref"], name)
+                each["$ref"] = _relative_to_spec_folder(each["$ref"], name)
         return content
 
     @functools.cached_property
@@ -137,11 +137,11 @@ def as_list(value: Any, what: str) -> list[Any]:
 
 def as_text(value: Any) -> str:
     """Return a description or the like, or an empty string if it is missing or is not text."""
-    # Half of an emoji, which JSON can spell, would make the validator refuse the whole schema.
+    # JSON can contain a lone surrogate, which would make the validator refuse the whole schema.
     return value.strip().encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
-def _follow(content: Any, pointer: str) -> Any:
+def _follow_pointer(content: Any, pointer: str) -> Any:
     """Return the target of a JSON pointer, or None."""
     start, *steps = urllib.parse.unquote(pointer).split("/")
     target = None if start else content
@@ -155,7 +155,7 @@ def _follow(content: Any, pointer: str) -> Any:
     return target
 
 
-def _from_the_folder(reference: str, file: str) -> str:
+def _relative_to_spec_folder(reference: str, file: str) -> str:
     """Rewrite a reference in a file, so that it starts from the spec's folder."""
     if _REMOTE.match(reference):
         return reference
@@ -165,8 +165,10 @@ def _from_the_folder(reference: str, file: str) -> str:
     return posixpath.join(posixpath.dirname(base), reference)
 
 
-def _objects_in(content: Any) -> Iterator[Object]:
-    unvisited, visited = [content], set()
+def _objects_in(content: Any) -> Iterator[JsonObject]:
+    """Yield every object in a JSON value once, even if it is shared or part of a cycle."""
+    unvisited = [content]
+    visited = set()
     while unvisited:
         value = unvisited.pop()
         if isinstance(value, dict | list) and id(value) not in visited:

@@ -1,4 +1,4 @@
-"""All that is needed to send an operation's requests."""
+"""Collecting everything that is needed to send an operation's requests."""
 
 import contextlib
 import re
@@ -9,12 +9,12 @@ import attrs
 
 from toolcrib_openapi._errors import SpecError
 from toolcrib_openapi._spec.bodies import Body, read_body
-from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
+from toolcrib_openapi._spec.document import Document, JsonObject, as_list, as_text
 from toolcrib_openapi._spec.operations import Operation
 from toolcrib_openapi._spec.parameters import (
     PLACEHOLDER,
     Parameter,
-    Place,
+    ParameterKey,
     declared_parameters,
     is_json,
     read_parameters,
@@ -27,7 +27,7 @@ _MEDIA_TYPE = re.compile(r"[\w*.+-]+/[\w*.+-]+(;[ -~]*)?", re.ASCII)
 
 @attrs.frozen
 class Endpoint:
-    """An operation that has been read.
+    """Everything that is needed to send an operation's requests.
 
     Attributes:
         server: The URL that the path is appended to. It has no slash at its end.
@@ -52,7 +52,7 @@ def read_endpoint(
     server: str,
     document: Document,
     schemas: Schemas,
-    reserved: Collection[Place],
+    reserved: Collection[ParameterKey],
     *,
     requires_headers: bool,
 ) -> Endpoint:
@@ -63,8 +63,8 @@ def read_endpoint(
         server: The URL that its path is appended to.
         document: The spec.
         schemas: The spec's schemas.
-        reserved: The parameters that the operator fills, and the model is not offered.
-        requires_headers: False if a function may fill any header, so that the model need not.
+        reserved: The parameters that the settings fill. They are left out of the tool.
+        requires_headers: False if a `headers` function may supply any header or cookie.
     """
     # A path may occur only once in a spec, so vendors tell its uses apart by a fragment or a query.
     path, _, query = operation.path.partition("#")[0].partition("?")
@@ -124,23 +124,23 @@ def server_of(operation: Operation, document: Document) -> str:
     return PLACEHOLDER.sub(default_of, as_text(server.get("url")) or "/")
 
 
-def _successes(operation: Operation, document: Document) -> Iterator[Object]:
-    """Yield the responses for a success. They are only hints, so a flaw in them costs nothing."""
+def _successes(operation: Operation, document: Document) -> Iterator[JsonObject]:
+    """Yield the 2xx responses. They are only hints, so errors in them are ignored."""
     with contextlib.suppress(SpecError):
         for status, given in document.object(operation.fields.get("responses"), "").items():
             if str(status).startswith("2"):
                 yield document.object(given, "")
 
 
-def _keys_under(key: str, responses: list[Object]) -> list[str]:
+def _keys_under(key: str, responses: list[JsonObject]) -> list[str]:
     tables = [response[key] for response in responses if isinstance(response.get(key), dict)]
     return [str(name) for table in tables for name in table]
 
 
-def _accept(operation: Operation, successes: list[Object], document: Document) -> str:
-    """Ask for JSON where the server has it."""
+def _accept(operation: Operation, successes: list[JsonObject], document: Document) -> str:
+    """Return the value of the Accept header, which prefers JSON if the server offers it."""
     produces = operation.fields.get("produces", document.root.get("produces"))
     listed = produces if isinstance(produces, list) else _keys_under("content", successes)
     offered = list(dict.fromkeys(filter(_MEDIA_TYPE.fullmatch, map(str, listed))))
-    preferred = [*filter(is_json, offered)][:1] or offered
+    preferred = [media_type for media_type in offered if is_json(media_type)][:1] or offered
     return ", ".join([*preferred, "*/*;q=0.1"]) if preferred else "*/*"

@@ -41,7 +41,7 @@ def parse(text: str, label: str) -> Any:
         json_error = error
 
     # The parser copies what an alias refers to, and recurses in native code. So a small file can
-    # use up the memory or the stack, which must not be this process's.
+    # exhaust the memory or the stack. Run it in a child process, to protect this one.
     parsing = run_in_process(parse_yaml, text, timeout=_YAML_SECONDS, max_memory=_YAML_MEMORY)
     try:
         return run_sync(parsing)

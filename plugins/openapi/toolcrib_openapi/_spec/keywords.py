@@ -1,9 +1,10 @@
-"""The keywords of one schema object, in the form in which `schemas.py` combines them.
+"""Reading the keywords of one schema object into the form that `schemas.py` combines.
 
-That form is JSON Schema's, except that `type` is always a list, `nullable` says whether null is
-allowed, and `notes` has sentences for the description. Whatever is unclear is left out or
-loosened, because the server checks every request itself: no request that it would accept may be
-refused here.
+That form is JSON Schema, with three differences: `type` is always a list, `nullable` says whether
+null is allowed, and `notes` has sentences for the description.
+
+Anything unclear is left out or loosened. The server checks every request itself, and a request that
+it would accept must not be refused here.
 """
 
 import functools
@@ -14,7 +15,7 @@ from typing import Any
 
 from toolcrib import ToolcribError, ToolDescriptor
 from toolcrib_openapi._errors import SpecError
-from toolcrib_openapi._spec.document import Object, as_list, as_text
+from toolcrib_openapi._spec.document import JsonObject, as_list, as_text
 
 JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,
@@ -25,26 +26,28 @@ JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "object": dict,
 }
 
-_COPIED = frozenset({
+_COPIED_KEYWORDS = frozenset({
     "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength",
     "maxLength", "minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties",
     "items", "prefixItems", "additionalProperties", "contentEncoding", "contentMediaType",
     "discriminator", "readOnly", "deprecated", "default",
 })  # fmt: skip
 # Summarising a part of these could make them stricter, so they are only quoted to the model.
-_QUOTED = frozenset({
+_QUOTED_KEYWORDS = frozenset({
     "not", "if", "then", "else", "contains", "dependentRequired", "dependentSchemas",
     "patternProperties", "propertyNames", "unevaluatedProperties", "unevaluatedItems",
 })  # fmt: skip
-_ABOUT_THE_TYPE = frozenset({"type", "nullable", "x-nullable", "format", "contentEncoding"})
+_TYPE_KEYWORDS = frozenset({"type", "nullable", "x-nullable", "format", "contentEncoding"})
 _MACHINE_FORMATS = ("int32", "int64", "float", "double")  # they tell a model nothing
-_LONGEST_QUOTE = 500
-_LONGEST_EXAMPLE = 200
+_MAX_QUOTE_LENGTH = 500
+_MAX_EXAMPLE_LENGTH = 200
 
 
-def read_keywords(given: Object) -> Object:
+def read_keywords(given: JsonObject) -> JsonObject:
     """Return a schema's own keywords. `$ref` and `allOf` are left to the caller."""
-    schema = {key: value for key, value in given.items() if key in _COPIED and _is_finite(value)}
+    schema = {
+        key: value for key, value in given.items() if key in _COPIED_KEYWORDS and _is_finite(value)
+    }
     schema |= _type_keywords(given) | _annotations(given)
     if "const" in given:
         schema["enum"] = [given["const"]]
@@ -64,17 +67,17 @@ def read_keywords(given: Object) -> Object:
     notes = []
     if pattern := as_text(given.get("pattern")):
         pattern = re.sub(r"^/(\^.*|.*\$)/[gu]*$", r"\1", pattern)  # written as in JavaScript
-        if _is_usable(pattern):
+        if _is_valid_pattern(pattern):
             schema["pattern"] = pattern
         else:
             notes.append(f"It must match the pattern {pattern}")
-    if rules := {key: value for key, value in given.items() if key in _QUOTED}:
+    if rules := {key: value for key, value in given.items() if key in _QUOTED_KEYWORDS}:
         notes.append(_quote(rules))
     return schema | {"notes": notes} if notes else schema
 
 
-def merge(first: Object, second: Object) -> Object:
-    """Return one schema for what two require. Where they conflict, the second one is followed."""
+def merge(first: JsonObject, second: JsonObject) -> JsonObject:
+    """Combine two schemas that must both hold. Where they conflict, the second one wins."""
     merged = first | second
     for keyword in first.keys() & second.keys():
         one, other = first[keyword], second[keyword]
@@ -92,12 +95,12 @@ def merge(first: Object, second: Object) -> Object:
     return merged
 
 
-def _type_keywords(given: Object) -> Object:
-    if _ABOUT_THE_TYPE.isdisjoint(given):
+def _type_keywords(given: JsonObject) -> JsonObject:
+    if _TYPE_KEYWORDS.isdisjoint(given):
         return {}
     listed = given["type"] if isinstance(given.get("type"), list) else [given.get("type", "")]
     words = ["null" if word is None else str(word).lower() for word in listed]
-    schema: Object = {}
+    schema: JsonObject = {}
     if "null" in words or given.get("nullable") is True or given.get("x-nullable") is True:
         schema["nullable"] = True
     others = [word for word in dict.fromkeys(words) if word != "null"]
@@ -110,33 +113,34 @@ def _type_keywords(given: Object) -> Object:
     return schema
 
 
-def _annotations(given: Object) -> Object:
-    schema: Object = {
+def _annotations(given: JsonObject) -> JsonObject:
+    schema: JsonObject = {
         key: text for key in ("title", "description") if (text := as_text(given.get(key)))
     }
     examples = given["examples"] if isinstance(given.get("examples"), list) else []
     example: Any = given.get("example", examples[0] if examples else None)
     is_needed = example not in (None, "") and "properties" not in given
-    if is_needed and _is_finite(example) and len(str(example)) <= _LONGEST_EXAMPLE:
+    if is_needed and _is_finite(example) and len(str(example)) <= _MAX_EXAMPLE_LENGTH:
         schema["examples"] = [example]
     return schema
 
 
 def _is_finite(value: Any) -> bool:
-    """YAML can spell infinity, which as a bound means that there is none."""
+    """Return False for None, NaN and infinity. In YAML, a bound of `.inf` means no bound."""
     return math.isfinite(value) if isinstance(value, float) else value is not None
 
 
-def _quote(rules: Object) -> str:
+def _quote(rules: JsonObject) -> str:
+    """Return a sentence for the description about rules that are not checked."""
     text = json.dumps(rules, default=str)
-    if len(text) > _LONGEST_QUOTE or '"$ref"' in text:
+    if len(text) > _MAX_QUOTE_LENGTH or '"$ref"' in text:
         return "The server checks further rules."
     return f"It must also satisfy the JSON Schema {text}."
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_usable(pattern: str) -> bool:
-    """Many specs have patterns in the dialect of the server's own language."""
+def _is_valid_pattern(pattern: str) -> bool:
+    """Return whether the validator accepts a pattern. Many specs use another regex dialect."""
     try:
         ToolDescriptor.from_schema("pattern", "", {"pattern": pattern})
     except ToolcribError:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import attrs
 
 from toolcrib_openapi._errors import SettingError, SpecError
-from toolcrib_openapi._spec.document import Document, Object, as_text
+from toolcrib_openapi._spec.document import Document, JsonObject, as_text
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 # Between the words of "getPet", of "HTTPStatus" but not of "IDs", and of "v2Users".
@@ -18,11 +18,11 @@ _WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s(?![a
 
 @attrs.frozen
 class Operation:
-    """An operation as the spec has it.
+    """An operation as it is written in the spec.
 
     Attributes:
         name: The name of its tool.
-        method: In upper case.
+        method: The HTTP method, in upper case.
         path: The key in `paths`.
         fields: The operation object.
         shared: The path item, whose parameters and servers apply to it too.
@@ -32,8 +32,8 @@ class Operation:
     name: str
     method: str
     path: str
-    fields: Object = attrs.Factory(dict)
-    shared: Object = attrs.Factory(dict)
+    fields: JsonObject = attrs.Factory(dict)
+    shared: JsonObject = attrs.Factory(dict)
     flaw: str = ""
 
     @property
@@ -98,7 +98,7 @@ def _snake_case(text: str) -> str:
 
 
 def _with_unique_names(operations: list[Operation]) -> list[Operation]:
-    """Number the repeats of a name. The first operation whose id gives the name keeps it."""
+    """Add a number to repeated names. The first operation with that `operationId` keeps it."""
     owners: dict[str, Operation] = {}
     for operation in sorted(operations, key=lambda each: not each.id):
         owners.setdefault(operation.name, operation)
@@ -110,7 +110,8 @@ def _with_unique_names(operations: list[Operation]) -> list[Operation]:
                 for n in itertools.count(2)
                 if (numbered := f"{operation.name}_{n}") not in owners
             )
-            operation = owners[name] = attrs.evolve(operation, name=name)
+            operation = attrs.evolve(operation, name=name)
+            owners[name] = operation
         unique.append(operation)
     return unique
 

@@ -1,8 +1,8 @@
-"""Writing a schema out in full, or as deeply as a size limit allows.
+"""Writing a schema out in full, or as deeply as a size budget allows.
 
 Every part starts as a summary, which accepts any value of its type. The summaries are then
-replaced by the real parts, the shallowest first, for as long as there is room. The result has no
-references, so a provider that inlines them cannot make it grow.
+replaced by the real parts, the shallowest first, for as long as they fit the budget. The result has
+no references, so a provider that inlines them cannot make it grow.
 """
 
 import collections
@@ -11,16 +11,16 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from toolcrib_openapi._spec.document import Object
+from toolcrib_openapi._spec.document import JsonObject
 from toolcrib_openapi._spec.schemas import Schemas
 
 _MAX_DEPTH = 20
 _SUBSCHEMA_KEYWORDS = frozenset({"properties", "items", "prefixItems", "anyOf"})
-_SMALL = 200  # the size up to which an enum or a pattern is never summarised
-_GROWTH_OF_A_PART = 30  # about what a provider's format adds to each part
-# Where room is short, how long a description may be: down to the fields of a body, and below.
-_SHALLOW_TEXT = 300
-_DEEP_TEXT = 100
+_MAX_UNSUMMARISED_SIZE = 200  # An enum or a pattern up to this size is never summarised.
+_OVERHEAD_PER_PART = 30  # about what a provider's format adds to each part
+# The longest description in a summarised schema: for arguments and a body's fields, and deeper.
+_SHALLOW_TEXT_LIMIT = 300
+_DEEP_TEXT_LIMIT = 100
 _CUT_WORD = re.compile(r"\s\S{0,20}\Z")
 
 to_json = json.JSONEncoder(default=str).encode  # a dict from PyYAML may have dates
@@ -28,10 +28,10 @@ to_json = json.JSONEncoder(default=str).encode  # a dict from PyYAML may have da
 _Identity = tuple[int | str, ...]
 
 
-class Outline(NamedTuple):
+class SizedSchema(NamedTuple):
     """A written schema, and about how many characters it takes in a provider's format."""
 
-    schema: Object
+    schema: JsonObject
     size: int
 
 
@@ -45,29 +45,29 @@ class _Part(NamedTuple):
         enclosing: The labels of the parts that contain it, by their `_identity`.
     """
 
-    schema: Object
-    output: Object
+    schema: JsonObject
+    output: JsonObject
     label: str
     enclosing: dict[_Identity, str]
 
     @property
     def text_limit(self) -> int:
-        """Where room is short, the longest description of one of its subschemas."""
-        return _SHALLOW_TEXT if len(self.enclosing) < 2 else _DEEP_TEXT
+        """The longest description of one of its subschemas, in a summarised schema."""
+        return _SHALLOW_TEXT_LIMIT if len(self.enclosing) < 2 else _DEEP_TEXT_LIMIT
 
 
-def write_whole(root: Object, schemas: Schemas, room: int) -> Outline | None:
-    """Write the schema of a tool's arguments in full. Return None if there is no room for that."""
-    writer = _Writer(root, schemas, room)
+def write_whole(root: JsonObject, schemas: Schemas, budget: int) -> SizedSchema | None:
+    """Write the schema of a tool's arguments in full. Return None if it exceeds the budget."""
+    writer = _Writer(root, schemas, budget)
     while writer.waiting:
         if not writer.expand(writer.waiting.popleft(), text_limit=None):
             return None
     return writer.outline
 
 
-def write_summarised(root: Object, schemas: Schemas, room: int) -> Outline:
+def write_summarised(root: JsonObject, schemas: Schemas, budget: int) -> SizedSchema:
     """Write the schema of a tool's arguments with short descriptions, as deeply as possible."""
-    writer = _Writer(root, schemas, room)
+    writer = _Writer(root, schemas, budget)
     too_large: collections.deque[_Part] = collections.deque()
     while writer.waiting or too_large:
         if writer.waiting:
@@ -92,14 +92,14 @@ def shorten(text: str, limit: int | None) -> str:
 class _Writer:
     """Holds a schema while it grows. `waiting` has its summaries, the shallowest first."""
 
-    def __init__(self, root: Object, schemas: Schemas, room: int) -> None:
+    def __init__(self, root: JsonObject, schemas: Schemas, budget: int) -> None:
         self._schemas = schemas
-        self._room = room
-        self.outline = Outline({"type": "object"}, size=0)
+        self._budget = budget
+        self.outline = SizedSchema({"type": "object"}, size=0)
         self.waiting = collections.deque([_Part(root, self.outline.schema, "", {})])
 
     def expand(self, part: _Part, text_limit: int | None) -> bool:
-        """Replace a summary with the part itself, if there is room. Return whether there was.
+        """Replace a summary with the part itself, if it fits. Return whether it did.
 
         With no `text_limit`, every part is going to be written, so the summaries stay empty.
         """
@@ -109,14 +109,17 @@ class _Writer:
         summarised: list[_Part] = []
         size = self.outline.size
 
-        def first_version(given: Any, step: str) -> Object:
+        def first_version(given: Any, step: str) -> JsonObject:
             nonlocal size
-            size += _GROWTH_OF_A_PART
+            size += _OVERHEAD_PER_PART
             schema = _shortened(self._schemas.read(given), text_limit)
             if _has_subschemas(schema):
                 if same := enclosing.get(_identity(schema)):
                     return _summary(schema, f"It has the same form as {same}.")
-            elif len(str(schema.get("enum"))) + len(schema.get("pattern", "")) <= _SMALL:
+            elif (
+                len(str(schema.get("enum"))) + len(schema.get("pattern", ""))
+                <= _MAX_UNSUMMARISED_SIZE
+            ):
                 return schema
             summary = {} if text_limit is None else _summary(schema, _note_for(schema))
             summarised.append(_Part(schema, summary, f"{part.label}{step}".lstrip("."), enclosing))
@@ -124,7 +127,7 @@ class _Writer:
 
         expanded = _map_subschemas(part.schema, first_version)
         size += len(to_json(expanded)) - len(to_json(part.output))
-        if size > self._room:
+        if size > self._budget:
             return False
         part.output.clear()
         part.output.update(expanded)
@@ -133,7 +136,7 @@ class _Writer:
         return True
 
     def expand_partly(self, part: _Part) -> None:
-        """Write a part without the descriptions within it, and if need be with fewer properties."""
+        """Write a part without the descriptions within it, and with fewer properties if needed."""
         if self.expand(part, text_limit=0):
             return
         properties = part.schema.get("properties", {})
@@ -150,7 +153,7 @@ class _Writer:
                 return
 
 
-def _map_subschemas(schema: Object, change: Callable[[Any, str], Any]) -> Object:
+def _map_subschemas(schema: JsonObject, change: Callable[[Any, str], Any]) -> JsonObject:
     """Return a copy with `change(subschema, step)` in place of each direct subschema."""
     changed = dict(schema)
     if "properties" in schema:
@@ -167,19 +170,19 @@ def _map_subschemas(schema: Object, change: Callable[[Any, str], Any]) -> Object
     return changed
 
 
-def _identity(schema: Object) -> _Identity:
+def _identity(schema: JsonObject) -> _Identity:
     """Identify a schema by its subschemas, which are the same through every reference to it."""
     subschemas = [*schema.get("properties", {}).values(), *schema.get("anyOf", ())]
     subschemas += [schema.get(key) for key in ("items", "prefixItems", "additionalProperties")]
     return *map(id, subschemas), *schema.get("required", ())
 
 
-def _has_subschemas(schema: Object) -> bool:
+def _has_subschemas(schema: JsonObject) -> bool:
     has_typed_values = not isinstance(schema.get("additionalProperties", True), bool)
     return has_typed_values or not _SUBSCHEMA_KEYWORDS.isdisjoint(schema)
 
 
-def _shortened(schema: Object, text_limit: int | None) -> Object:
+def _shortened(schema: JsonObject, text_limit: int | None) -> JsonObject:
     """Return the schema with a shorter description, and without a default that is too long."""
     if text_limit is None:
         return schema
@@ -192,15 +195,15 @@ def _shortened(schema: Object, text_limit: int | None) -> Object:
     return short
 
 
-def _summary(schema: Object, note: str) -> Object:
+def _summary(schema: JsonObject, note: str) -> JsonObject:
     summary = {"type": schema["type"]} if "type" in schema else {}
     return summary | {"description": f"{schema.get('description', '')} {note}".lstrip()}
 
 
-def _note_for(schema: Object) -> str:
+def _note_for(schema: JsonObject) -> str:
     if choices := schema.get("enum"):
-        samples = shorten(", ".join(map(str, choices[:5])), _DEEP_TEXT)
+        samples = shorten(", ".join(map(str, choices[:5])), _DEEP_TEXT_LIMIT)
         return f"(Summarised: one of {len(choices)} values, such as {samples})"
     if properties := schema.get("properties"):
-        return f"(Summarised: its keys are {shorten(', '.join(properties), _DEEP_TEXT)})"
+        return f"(Summarised: its keys are {shorten(', '.join(properties), _DEEP_TEXT_LIMIT)})"
     return "(Summarised)"

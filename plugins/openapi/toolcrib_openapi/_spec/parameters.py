@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 
 from toolcrib_openapi._errors import SpecError
-from toolcrib_openapi._spec.document import Document, Object, as_list, as_text
+from toolcrib_openapi._spec.document import Document, JsonObject, as_list, as_text
 from toolcrib_openapi._spec.operations import Operation
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
-# The styles of each location, with the default first. An earlier location keeps a shared name.
+# The styles of each location, with the default first. If a name is shared, the first keeps it.
 _STYLES = {
     "path": ("simple", "label", "matrix"),
     "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
@@ -22,14 +22,14 @@ _STYLES = {
 _COLLECTION_FORMATS = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 # OpenAPI says to ignore the first three. The others would change the request's host, method or
 # framing, or belong to the credentials.
-_NOT_FOR_THE_MODEL = frozenset({
+_HIDDEN_HEADERS = frozenset({
     "accept", "content-type", "authorization",
     "host", "x-http-method", "x-http-method-override", "x-method-override", "proxy-authorization",
     "content-length", "transfer-encoding", "connection", "te", "upgrade", "accept-encoding",
     "cookie",
 })  # fmt: skip
 
-Place = tuple[str, str]  # a location and a name; a header's name is in lower case
+ParameterKey = tuple[str, str]  # a location and a name; a header's name is in lower case
 
 
 @attrs.frozen
@@ -55,7 +55,7 @@ class Parameter:
 
     Attributes:
         name: Its name in the request. A header's is in lower case.
-        argument: What the model calls it. That is its name, unless another input has the name too.
+        argument: Its name in the tool. It has a suffix if another input has the same name.
         is_json: Whether its value is sent as JSON text.
     """
 
@@ -68,7 +68,7 @@ class Parameter:
     is_json: bool = False
 
 
-def declared_parameters(operation: Operation, document: Document) -> dict[Place, Object]:
+def declared_parameters(operation: Operation, document: Document) -> dict[ParameterKey, JsonObject]:
     """Return the parameter objects of an operation and of its path. Its own take priority."""
     declared = {}
     for owner in (operation.shared, operation.fields):
@@ -81,12 +81,14 @@ def declared_parameters(operation: Operation, document: Document) -> dict[Place,
                 continue  # an empty row, which Postman exports
             if location != "body" and (name in ("", None) or isinstance(name, dict | list)):
                 raise SpecError("one of its parameters has no name")
-            declared[place_of(location, str(name))] = fields
+            declared[parameter_key(location, str(name))] = fields
     return declared
 
 
-def with_query_variable(declared: dict[Place, Object], key: str, name: str) -> dict[Place, Object]:
-    """Return the parameters, with the one that the path itself spells as `?key={name}`."""
+def with_query_variable(
+    declared: dict[ParameterKey, JsonObject], key: str, name: str
+) -> dict[ParameterKey, JsonObject]:
+    """Return the parameters, including one that is written in the path as `?key={name}`."""
     others = {place: fields for place, fields in declared.items() if place != ("query", name)}
     places = ("query", name), ("query", key), ("path", name)
     fields = next((declared[place] for place in places if place in declared), _undeclared(name))
@@ -94,14 +96,14 @@ def with_query_variable(declared: dict[Place, Object], key: str, name: str) -> d
 
 
 def read_parameters(
-    declared: dict[Place, Object],
+    declared: dict[ParameterKey, JsonObject],
     path: str,
     document: Document,
     *,
-    reserved: Collection[Place],
+    reserved: Collection[ParameterKey],
     has_body: bool,
 ) -> list[Parameter]:
-    """Return the parameters that the model gives.
+    """Return the parameters that the model provides.
 
     Args:
         declared: From `declared_parameters`.
@@ -115,7 +117,7 @@ def read_parameters(
         wanted["path", name] = declared.get(("path", name)) or _undeclared(name)
     for location in ("query", "header", "cookie"):
         for place, fields in declared.items():
-            is_refused = location == "header" and place[1].replace("_", "-") in _NOT_FOR_THE_MODEL
+            is_refused = location == "header" and place[1].replace("_", "-") in _HIDDEN_HEADERS
             if place[0] == location and place not in reserved and not is_refused:
                 wanted[place] = fields
 
@@ -130,11 +132,11 @@ def read_parameters(
     return parameters
 
 
-def place_of(location: str, name: str) -> Place:
+def parameter_key(location: str, name: str) -> ParameterKey:
     return location, name.lower() if location == "header" else name
 
 
-def read_style(fields: Object, location: str, document: Document) -> Style:
+def read_style(fields: JsonObject, location: str, document: Document) -> Style:
     """Return the style of a parameter, or of a form's field, whose location is `query`."""
     default = _STYLES[location][0]
     if document.is_swagger:
@@ -149,9 +151,9 @@ def read_style(fields: Object, location: str, document: Document) -> Style:
     return Style(name, explode, location == "query" and fields.get("allowReserved") is True)
 
 
-def annotated(schema: Any, fields: Object) -> Object:
+def with_annotations(schema: Any, fields: JsonObject) -> JsonObject:
     """Return the schema with the description and example of its parameter or request body."""
-    kept: Object = {
+    kept: JsonObject = {
         key: fields[key] for key in ("description", "example", "deprecated") if key in fields
     }
     if isinstance(examples := fields.get("examples"), dict):
@@ -169,20 +171,23 @@ def is_json(media_type: str) -> bool:
     return bool(re.match(r"[^;]*[/+.-]json\s*(;|$)", media_type, re.IGNORECASE))
 
 
-def _undeclared(name: str) -> Object:
+def _undeclared(name: str) -> JsonObject:
+    """Return a parameter object for a placeholder that the spec forgot to declare."""
     return {"name": name, "required": True, "schema": {"type": "string"}}
 
 
-def _read_parameter(fields: Object, place: Place, argument: str, document: Document) -> Parameter:
+def _read_parameter(
+    fields: JsonObject, place: ParameterKey, argument: str, document: Document
+) -> Parameter:
     location, name = place
     content = document.object(fields.get("content"), 'the "content" of a parameter')
     media_type, media = next(iter(content.items()), ("", fields))
     media = document.object(media, 'the "content" of a parameter')
     # In Swagger, the schema's keywords are those of the parameter itself.
-    schema = annotated(media["schema"], fields) if "schema" in media else media
+    schema = with_annotations(media["schema"], fields) if "schema" in media else media
     if argument != str(fields["name"]):
         text = f'The {location} parameter "{fields["name"]}". {as_text(fields.get("description"))}'
-        schema = annotated(schema, {"description": text})
+        schema = with_annotations(schema, {"description": text})
     return Parameter(
         name=name,
         location=location,

@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from toolcrib_openapi._errors import SpecError
-from toolcrib_openapi._spec.document import Document, Object, as_list
+from toolcrib_openapi._spec.document import Document, JsonObject, as_list
 from toolcrib_openapi._spec.keywords import JSON_TYPES, merge, read_keywords
 
-# Before OpenAPI 3.1, whatever stands beside a `$ref` is ignored. Vendors do mean these.
-_MEANT_BESIDE_REFERENCE = ("description", "nullable", "x-nullable", "readOnly", "default")
-_ONLY_FOR_READING = ("nullable", "notes", "title", "discriminator", "subtypes", "readOnly")
+# Before OpenAPI 3.1, keywords beside a `$ref` are ignored. Vendors expect these to apply anyway.
+_KEPT_BESIDE_REFERENCE = ("description", "nullable", "x-nullable", "readOnly", "default")
+_INTERNAL_KEYWORDS = ("nullable", "notes", "title", "discriminator", "subtypes", "readOnly")
 _READ_ONLY = {"readOnly": True}
 _ANOTHER_SUBTYPE = {"type": "object", "description": "Any other kind."}
 
@@ -22,21 +22,21 @@ class Schemas:
         self._document = document
         self._ignores_siblings = document.is_swagger or document.version.startswith("3.0")
         # By the `id` of the spec's object. Each entry keeps that object, so that no id is reused.
-        self._finished: dict[int, tuple[Any, Object]] = {}
-        self._combined: dict[int, tuple[Any, Object]] = {}
+        self._finished: dict[int, tuple[Any, JsonObject]] = {}
+        self._combined: dict[int, tuple[Any, JsonObject]] = {}
 
-    def read(self, given: Any) -> Object:
+    def read(self, given: Any) -> JsonObject:
         """Return a schema with no `$ref`, `allOf`, `oneOf` or read-only property at its top level.
 
-        Its subschemas are still as the spec has them. The result is shared: do not change it.
+        Its subschemas are still as written in the spec. The result is shared: do not change it.
         """
         if id(given) not in self._finished:
             schema = self._simplify_union(self._combine(given))
-            schema = _with_fitting_enum(self._without_read_only(schema))
+            schema = _with_corrected_enum(self._without_read_only(schema))
             self._finished[id(given)] = given, _as_json_schema(schema)
         return self._finished[id(given)][1]
 
-    def _combine(self, given: Any, enclosing: tuple[int, ...] = ()) -> Object:
+    def _combine(self, given: Any, enclosing: tuple[int, ...] = ()) -> JsonObject:
         """Merge a schema with the target of its `$ref`, and with the parts of its `allOf`."""
         if id(given) in self._combined:
             return self._combined[id(given)][1]
@@ -45,14 +45,15 @@ class Schemas:
         if not isinstance(given, dict):
             raise SpecError("one of its schemas is not an object")
 
-        own, parts = given, []
+        own = given
+        parts = []
         if isinstance(given.get("$ref"), str):
             parts.append(self._document.target(given["$ref"]))
             if self._ignores_siblings:
-                own = {key: given[key] for key in _MEANT_BESIDE_REFERENCE if key in given}
+                own = {key: given[key] for key in _KEPT_BESIDE_REFERENCE if key in given}
         parts += as_list(own.get("allOf"), 'the "allOf" of a schema')
 
-        schema: Object = {}
+        schema: JsonObject = {}
         for part in parts:
             inherited = self._combine(part, (*enclosing, id(given)))
             if self._is_among(given, inherited.get("anyOf", [])):  # a parent lists its subtypes
@@ -74,7 +75,7 @@ class Schemas:
         self._combined[id(given)] = given, schema
         return schema
 
-    def _subtypes(self, given: Object) -> list[Object]:
+    def _subtypes(self, given: JsonObject) -> list[JsonObject]:
         """Return references to the types in a discriminator's mapping. A flaw there is ignored."""
         subtypes = []
         with contextlib.suppress(SpecError):
@@ -85,11 +86,11 @@ class Schemas:
                     subtypes.append({"$ref": reference})
         return subtypes
 
-    def _is_among(self, given: Object, alternatives: list[Any]) -> bool:
+    def _is_among(self, given: JsonObject, alternatives: list[Any]) -> bool:
         references = filter(None, map(_reference_of, alternatives))
         return any(self._document.target(reference) is given for reference in references)
 
-    def _simplify_union(self, schema: Object) -> Object:
+    def _simplify_union(self, schema: JsonObject) -> JsonObject:
         """Write "this or null" as one schema, and a union of constants as an enum."""
         if "subtypes" in schema:  # the mapping need not name them all
             schema = {"anyOf": [*schema["subtypes"], _ANOTHER_SUBTYPE]} | schema
@@ -111,12 +112,14 @@ class Schemas:
         rest.pop("additionalProperties", None)  # it is not meant for the alternatives' properties
         return rest | {"anyOf": [self._labelled(each, rest) for each in alternatives]}
 
-    def _labelled(self, alternative: Any, union: Object) -> Any:
+    def _labelled(self, alternative: Any, union: JsonObject) -> Any:
         """Tell the model which value of the union's discriminator selects this alternative."""
-        discriminator, reference = union.get("discriminator"), _reference_of(alternative)
+        discriminator = union.get("discriminator")
+        reference = _reference_of(alternative)
         if not reference or not isinstance(discriminator, dict):
             return alternative
-        key, name = str(discriminator.get("propertyName")), reference.rpartition("/")[2]
+        key = str(discriminator.get("propertyName"))
+        name = reference.rpartition("/")[2]
         schema = self._combine(alternative)
         if "enum" in self._combine(schema.get("properties", {}).get(key)):
             return alternative
@@ -126,8 +129,11 @@ class Schemas:
         description = f"{note} {schema.get('description', '')}"
         return {"allOf": [alternative], "description": description}
 
-    def _without_read_only(self, schema: Object) -> Object:
-        """A union and its alternatives may each require what the other marks as read-only."""
+    def _without_read_only(self, schema: JsonObject) -> JsonObject:
+        """Remove the read-only properties, both from `properties` and from `required`.
+
+        A union may require a property that an alternative marks as read-only, or the reverse.
+        """
         alternatives = schema.get("anyOf", [])
         own = self._read_only_names(schema)
         unsendable = own.union(*(self._read_only_names(self._combine(a)) for a in alternatives))
@@ -146,7 +152,7 @@ class Schemas:
             schema["anyOf"] = [{"allOf": [each, marks]} for each in alternatives]
         return schema
 
-    def _read_only_names(self, schema: Object) -> set[str]:
+    def _read_only_names(self, schema: JsonObject) -> set[str]:
         return {
             name
             for name, each in schema.get("properties", {}).items()
@@ -154,20 +160,21 @@ class Schemas:
         }
 
 
-def _with_constants(schema: Object, constants: list[Object]) -> Object:
+def _with_constants(schema: JsonObject, constants: list[JsonObject]) -> JsonObject:
     """Add the constants as an enum, and their titles as a note."""
     schema = merge({"enum": [each["enum"][0] for each in constants]}, schema)
     if any(each.get("nullable") for each in constants):
         schema["nullable"] = True
     meanings = []
     for each in constants:
-        value, meaning = each["enum"][0], each.get("title") or each.get("description")
+        value = each["enum"][0]
+        meaning = each.get("title") or each.get("description")
         if meaning and meaning.lower() != str(value).lower() and value in schema["enum"]:
             meanings.append(f"{value}: {meaning}")
     return merge(schema, {"notes": [f"({'; '.join(meanings)})"]}) if meanings else schema
 
 
-def _with_fitting_enum(schema: Object) -> Object:
+def _with_corrected_enum(schema: JsonObject) -> JsonObject:
     """Correct an enum with choices that could never be sent, because they are of another type."""
     types = tuple(JSON_TYPES[name] for name in schema.get("type", ()))
     if not types or "enum" not in schema:
@@ -189,8 +196,9 @@ def _quoted(choice: Any) -> str | None:
     return json.dumps(choice) if isinstance(choice, bool) else str(choice)
 
 
-def _as_json_schema(schema: Object) -> Object:
-    result = _without(schema, *_ONLY_FOR_READING)
+def _as_json_schema(schema: JsonObject) -> JsonObject:
+    """Convert the internal form of `keywords.py` to standard JSON Schema."""
+    result = _without(schema, *_INTERNAL_KEYWORDS)
     if schema.get("nullable"):
         if "type" in schema:
             result["type"] = [*schema["type"], "null"]
@@ -202,7 +210,7 @@ def _as_json_schema(schema: Object) -> Object:
         result["type"] = result["type"][0]
     if not schema.get("required"):
         result.pop("required", None)
-    # Only an object's title is a name of its own. Generators make the others from their keys.
+    # Use a title only for an object. Generators derive other titles from the property's name.
     text = schema.get("description") or (schema.get("title", "") if "properties" in schema else "")
     if sentences := [*filter(None, [text, *schema.get("notes", ())])]:
         result["description"] = " ".join(sentences)
@@ -214,5 +222,5 @@ def _reference_of(given: Any) -> str | None:
     return reference if isinstance(reference, str) else None
 
 
-def _without(schema: Object, *keywords: str) -> Object:
+def _without(schema: JsonObject, *keywords: str) -> JsonObject:
     return {keyword: value for keyword, value in schema.items() if keyword not in keywords}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from toolcrib_openapi._spec.document import Object
+from toolcrib_openapi._spec.document import JsonObject
 from toolcrib_openapi._spec.parameters import is_json
 from toolcrib_openapi._spec.schemas import Schemas
 
@@ -22,7 +22,7 @@ _FILE_OBJECT = {
 }
 
 
-def is_file(schema: Object, media_type: str = "") -> bool:
+def is_file(schema: JsonObject, media_type: str = "") -> bool:
     """Return whether a schema stands for binary data, given the media type of its field."""
     if "contentMediaType" in schema and "contentEncoding" not in schema:
         return not is_json(str(schema["contentMediaType"]))
@@ -31,7 +31,7 @@ def is_file(schema: Object, media_type: str = "") -> bool:
     return schema.get("format") == "binary"
 
 
-def file_schema(schema: Object) -> Object:
+def file_schema(schema: JsonObject) -> JsonObject:
     """Return what the model is offered in place of a schema for binary data."""
     note = "A file: its content as text, or an object with either text or base64."
     description = f"{note} {schema.get('description', '')}"
@@ -39,13 +39,14 @@ def file_schema(schema: Object) -> Object:
 
 
 def find_uploads(
-    body: Object, field_types: Mapping[str, str], schemas: Schemas
+    body: JsonObject, field_types: Mapping[str, str], schemas: Schemas
 ) -> dict[str, Upload]:
     """Return the fields that take files, in a multipart body and in its alternatives."""
     uploads: dict[str, Upload] = {}
     for owner in (body, *map(schemas.read, body.get("anyOf", ()))):
         for name, given in owner.get("properties", {}).items():
-            field, media_type = schemas.read(given), field_types.get(name, "")
+            field = schemas.read(given)
+            media_type = field_types.get(name, "")
             if is_file(field, media_type):
                 uploads[name] = "one"
             elif "items" in field and is_file(schemas.read(field["items"]), media_type):
@@ -55,10 +56,10 @@ def find_uploads(
     return uploads
 
 
-def with_uploads(body: Object, uploads: Mapping[str, Upload], schemas: Schemas) -> Object:
-    """Return a multipart body's schema, with files in the form that a model can give."""
+def with_uploads(body: JsonObject, uploads: Mapping[str, Upload], schemas: Schemas) -> JsonObject:
+    """Return a multipart body's schema, with files in a form that a model can send."""
 
-    def offered(field: Object, upload: Upload) -> Object:
+    def offered(field: JsonObject, upload: Upload) -> JsonObject:
         if upload == "one":
             return file_schema(field)
         if upload == "many":
@@ -67,7 +68,7 @@ def with_uploads(body: Object, uploads: Mapping[str, Upload], schemas: Schemas) 
         file = _FILE_OBJECT | {"description": "A file, with either text or base64."}
         return field | {"anyOf": [file, *others]}
 
-    def rewritten(owner: Object) -> Object:
+    def rewritten(owner: JsonObject) -> JsonObject:
         properties = dict(owner.get("properties", {}))
         for name in properties.keys() & uploads.keys():
             properties[name] = offered(schemas.read(properties[name]), uploads[name])
