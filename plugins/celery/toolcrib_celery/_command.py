@@ -1,4 +1,4 @@
-"""`toolcrib worker`."""
+"""The command `toolcrib worker`."""
 
 import contextlib
 import functools
@@ -14,35 +14,45 @@ import click
 from toolcrib import Executor, Permissions, ToolcribError
 from toolcrib.cli import echo, pass_executor, read_settings
 from toolcrib_celery._settings import Settings, describe_error
-from toolcrib_celery._tools import served_here
+from toolcrib_celery._tools import queues_served_here
 
 
 def _with_local_tools(command: Callable[..., None]) -> Callable[..., None]:
-    """With the callers' configuration, a worker would send each call on to the workers."""
+    """Decorate the command so that it reads the settings, and does not load this plugin.
+
+    A worker shares its configuration with the callers. With the plugin loaded, it would send each
+    call back to the queue instead of running it.
+    """
 
     @functools.wraps(command)
     def wrapper(deny: tuple[str, ...], instance: str, **flags: Any) -> None:
         settings = read_settings(instance, Settings)
-        served_here.add(settings.queue)
+        queues_served_here.add(settings.queue)
         command(settings=settings, deny=(*deny, "celery", instance), **flags)
 
     return wrapper
 
 
-def _stop_on_interrupts(cancel_calls: Callable[[], None]) -> None:
-    """Celery's answer to a second Ctrl-C does not work with threads."""
-    stop_gently: Any = signal.getsignal(signal.SIGTERM)
+def _handle_ctrl_c(cancel_calls: Callable[[], None]) -> None:
+    """Make the first Ctrl-C wait for the running calls, and the second cancel them.
 
-    def first(*arguments: Any) -> None:
+    Celery's own handling of a second Ctrl-C does not work with its thread pool.
+    """
+    warm_shutdown: Any = signal.getsignal(signal.SIGTERM)
+
+    def on_first_ctrl_c(*arguments: Any) -> None:
         echo("\nWaiting for the running calls. Ctrl-C again cancels them.", err=True)
         signal.signal(signal.SIGINT, lambda *_: cancel_calls())
-        stop_gently(*arguments)
+        warm_shutdown(*arguments)
 
-    signal.signal(signal.SIGINT, first)
+    signal.signal(signal.SIGINT, on_first_ctrl_c)
 
 
-def _log_as_toolcrib(**_: Any) -> None:
-    """One line for each warning, with tracebacks under --debug. The root logger is left alone."""
+def _use_toolcrib_logging(**_: Any) -> None:
+    """Send Celery's logs to toolcrib's handlers, and keep Celery from changing the root logger.
+
+    Each warning is then one line, and tracebacks appear only with --debug.
+    """
     for name in ("celery", "kombu"):
         logging.getLogger(name).handlers = [*logging.getLogger("toolcrib").handlers]
 
@@ -59,42 +69,44 @@ def _log_as_toolcrib(**_: Any) -> None:
     "--instance",
     default="celery",
     metavar="NAME",
-    help='Take the broker and the queue from [plugins.NAME], which has use = "celery".',
+    help='Use the broker and the queue of [plugins.NAME], a table with use = "celery".',
 )
 @_with_local_tools
 @pass_executor(needs_allow_list=True)
 def worker(executor: Executor, settings: Settings, concurrency: int) -> None:
-    """Run the calls that are sent to the broker, as far as the allow-list admits their tools."""
+    """Run the tool calls that are sent to the broker. Only tools in the allow-list can run."""
     from celery import signals
     from celery.exceptions import SecurityWarning
 
-    from toolcrib_celery._app import TASK, App
+    from toolcrib_celery._app import TASK_NAME, App
     from toolcrib_celery._worker import Worker
 
     if isinstance(executor.permissions, Permissions):
-        executor.permissions.ask = None  # nobody watches a worker's terminal
+        executor.permissions.ask = None  # Nobody is at a worker's terminal to answer.
     app = App(settings)
     try:
         runner = Worker(executor, settings)
-        with app.sending():
+        with app.publisher():  # Check the connection, because Celery would retry forever.
             pass
     except Exception as error:
         cause = describe_error(error, settings)
         raise ToolcribError(f"The broker cannot be reached: {cause}") from None
 
-    def begin(**_: Any) -> None:
-        _stop_on_interrupts(runner.close)
-        tools = f"{len(executor.registry)} tool{'' if len(executor.registry) == 1 else 's'}"
+    def on_ready(**_: Any) -> None:
+        _handle_ctrl_c(runner.close)
+        count = len(executor.registry)
+        tools = "1 tool" if count == 1 else f"{count} tools"
         echo(f'Ready to run {tools} for the queue "{settings.queue}".', err=True)
 
-    signals.worker_ready.connect(begin, weak=False)
-    signals.setup_logging.connect(_log_as_toolcrib, weak=False)
-    warnings.simplefilter("ignore", SecurityWarning)  # as root, it advises an option that we lack
+    signals.worker_ready.connect(on_ready, weak=False)
+    signals.setup_logging.connect(_use_toolcrib_logging, weak=False)
+    # When it runs as root, Celery recommends an option that this command does not have.
+    warnings.simplefilter("ignore", SecurityWarning)
 
-    def take(text: str) -> None:  # Celery takes no bound method
-        runner.take(text)
+    def handle(text: str) -> None:  # Celery does not accept a bound method as a task.
+        runner.handle(text)
 
-    app.task(take, name=TASK, shared=False, lazy=False)
+    app.task(handle, name=TASK_NAME, shared=False, lazy=False)
     with contextlib.closing(runner):
         process = app.Worker(
             pool="threads",

@@ -1,32 +1,36 @@
-"""Sending all of a long result, so that the caller can keep it. The worker itself keeps nothing."""
+"""Sending the whole text of a result that is over the output limit.
+
+The caller cuts the text itself, and can keep the rest for the model to read. The worker keeps none.
+"""
 
 import asyncio
 import contextlib
 
 from toolcrib import ToolCall, ToolResult, render
 
-_MAX_TEXT_LENGTH = 10_000_000  # even with JSON's escapes, this leaves room for the value
+_MAX_TEXT_LENGTH = 10_000_000  # Even with JSON escapes, this leaves room for the result's value.
 
 
 class LongResults:
-    """Handles the overflow of one job, ahead of any plugin of the worker."""
+    """Cuts the long results of one job, before any plugin can, and remembers their whole text."""
 
     def __init__(self) -> None:
         self._whole_by_cut_text: dict[str, str] = {}
 
     async def cut(self, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Cut as the executor would, for the worker's own listeners and nested calls."""
+        """Cut a result as the executor would. The worker's listeners and nested calls see this."""
         text = await asyncio.to_thread(self._cut_text, result, call.context.max_output)
         return result.replace(content=text)
 
-    def for_the_caller(self, result: ToolResult) -> ToolResult:
+    def restore(self, result: ToolResult) -> ToolResult:
         """Return the result with its whole text. The caller's executor cuts it again."""
         return result.replace(content=self._whole_by_cut_text.get(result.content, result.content))
 
     def _cut_text(self, result: ToolResult, limit: int | None) -> str:
+        """Return the cut text. Remember the whole text, unless the caller can rebuild it."""
         with contextlib.suppress(ValueError):
             if result.content == render(result.value, len(result.content), cut=False):
-                return render(result.value, limit)  # the caller can write the value out anew
+                return render(result.value, limit)  # The caller renders the value again.
         text = render(result.content, limit)
         if len(result.content) <= _MAX_TEXT_LENGTH:
             self._whole_by_cut_text[text] = result.content

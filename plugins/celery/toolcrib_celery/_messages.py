@@ -1,4 +1,4 @@
-"""Calls and results as JSON."""
+"""The JSON messages that carry a call to a worker, and its result back."""
 
 import base64
 import contextlib
@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from toolcrib import Attachment, ErrorKind, ToolCall, ToolContext, ToolResult, to_jsonable
 
 VERSION = 1
-_LARGEST_RESULT = 100_000_000
+_MAX_RESULT_BYTES = 100_000_000
 
 
 class Request(NamedTuple):
     """One call, as it is sent to a worker.
 
-    A reader ignores the keys that it does not know, and takes None for those that are missing.
-    So an optional field can be added without a new `VERSION`.
+    `from_text` ignores unknown keys, and uses None for missing ones. So an optional field can be
+    added without changing `VERSION`.
 
     Attributes:
         ticket: Identifies the call. See `_store.py`.
@@ -38,7 +38,7 @@ class Request(NamedTuple):
     caller_name: str | None
 
     @classmethod
-    def of(
+    def for_call(
         cls, ticket: str, name: str, arguments: dict[str, Any], context: ToolContext
     ) -> "Request":
         """Return the request for a call. `reply_to` is filled in once there is a connection."""
@@ -57,20 +57,23 @@ class Request(NamedTuple):
         )
 
     def as_text(self) -> str:
-        """Return it as JSON text. Celery's own JSON would give the key `__type__` a meaning."""
+        """Return the request as JSON text.
+
+        Celery gets text, not a dict, because its own JSON treats the key `__type__` specially.
+        """
         fields = self._asdict()
         fields["caller"] = fields.pop("reply_to")
         return json.dumps(fields, default=to_jsonable)
 
     @classmethod
     def from_text(cls, text: str) -> "Request":
-        """Read what `as_text` has written, in this release or another."""
+        """Parse a request that `as_text` has written, in this release or another."""
         fields = json.loads(text)
         fields["reply_to"] = fields.get("caller")
-        return cls(*map(fields.get, cls._fields))
+        return cls._make(fields.get(name) for name in cls._fields)
 
     @contextlib.contextmanager
-    def in_its_trace(self) -> Iterator[None]:
+    def continue_trace(self) -> Iterator[None]:
         """Make the sender's span the parent of the spans that start in this block."""
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(ImportError):
@@ -82,6 +85,7 @@ class Request(NamedTuple):
 
 
 def _trace_headers() -> dict[str, str]:
+    """Return the headers that identify the current OpenTelemetry span, if there is one."""
     headers: dict[str, str] = {}
     if "opentelemetry.context" in sys.modules:  # Otherwise there cannot be a span.
         from opentelemetry import propagate
@@ -91,42 +95,53 @@ def _trace_headers() -> dict[str, str]:
 
 
 def failure(message: str, kind: ErrorKind = ErrorKind.FAILED) -> ToolResult:
+    """Return an error result."""
     return ToolResult(message, error=kind)
 
 
 def result_as_text(result: ToolResult) -> str:
+    """Return a result as JSON text. A result that is too large is replaced by an error."""
     fields = {
         "content": result.content,
-        "value": _plain(result.value, result.content),
+        "value": _as_json_data(result.value, result.content),
         "error": result.error,
-        "metadata": {str(key): _plain(value, None) for key, value in result.metadata.items()},
+        "metadata": {
+            str(key): _as_json_data(value, None) for key, value in result.metadata.items()
+        },
         "attachments": [
             [base64.b64encode(each.data).decode(), each.media_type, each.name]
             for each in result.attachments
         ],
     }
-    if len(text := json.dumps(fields, default=str)) > _LARGEST_RESULT:
-        limit = f"{_LARGEST_RESULT // 1_000_000} MB"
+    text = json.dumps(fields, default=str)
+    if len(text) > _MAX_RESULT_BYTES:
+        limit = f"{_MAX_RESULT_BYTES // 1_000_000} MB"
         return result_as_text(failure(f"The call has run, but its result is over {limit}."))
     return text
 
 
 def result_from_text(text: bytes, call: ToolCall) -> ToolResult:
+    """Parse a result that `result_as_text` has written."""
     fields = json.loads(text)
+    attachments = [
+        Attachment(base64.b64decode(data), media_type, name)
+        for data, media_type, name in fields["attachments"]
+    ]
     return ToolResult(
         fields["content"],
         value=fields["value"],
-        error=fields["error"] and ErrorKind(fields["error"]),
+        error=ErrorKind(fields["error"]) if fields["error"] else None,
         metadata=fields["metadata"],
-        attachments=[Attachment(base64.b64decode(d), *rest) for d, *rest in fields["attachments"]],
+        attachments=attachments,
         call=call,
     )
 
 
-def _plain(value: Any, otherwise: Any) -> Any:
-    """Return the value as JSON data, or `otherwise` if it cannot be converted."""
+def _as_json_data(value: Any, fallback: Any) -> Any:
+    """Return the value as JSON data, or `fallback` if it cannot be converted."""
     try:
-        json.dumps(plain := to_jsonable(value))  # which refuses a number of 5,000 digits
-        return plain
-    except Exception:  # a value's own code may raise anything
-        return otherwise
+        data = to_jsonable(value)
+        json.dumps(data)  # This can still fail, as it does for an integer of 5,000 digits.
+    except Exception:  # The value's own code may raise anything.
+        return fallback
+    return data

@@ -1,11 +1,20 @@
-"""What a broker cannot promise, kept in Redis or Valkey.
+"""Tickets, results and notices in Redis or Valkey. They add the guarantees that a broker lacks.
 
-A caller leaves a ticket for each call, which expires at its deadline. A worker runs a call only if
-it takes that ticket. So a call runs at most once, and never late, however often it is delivered
-and whatever the machines' clocks say.
+**Tickets.** A caller creates a ticket for each call, which is a key that expires at the call's
+deadline. A worker runs a call only if it is the one to delete that key. So a call runs at most once
+and never starts late, however often the broker delivers it and whatever the machines' clocks say.
 
-Each caller and each worker listens on a channel of its own, and is alive as long as it does. A
-heartbeat would stop whenever a tool holds the GIL.
+**Notices.** Callers and workers are both called parties. Each party subscribes to a channel of its
+own, and counts as alive for as long as it is subscribed. A heartbeat would not work, because it
+would stop whenever a tool holds the GIL. A notice is one of these JSON objects:
+
+    {"ticket": T, "taken": WORKER}      to a caller: this worker has started the call
+    {"ticket": T, "progress": [...]}    to a caller: progress reports
+    {"ticket": T, "ended": true}        to a caller: the result can be fetched
+    {"ticket": T, "cancel": true}       to a worker: cancel the call
+    {"gone": PARTY}                     to oneself: this peer has died
+
+Callers and workers can have different releases, so these forms and the key names must not change.
 """
 
 import contextlib
@@ -23,12 +32,16 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from toolcrib_celery._settings import Settings
+from toolcrib_celery._settings import Settings, store_url
 
-PATIENCE_SECONDS = 5
-_ROLL_CALL_SECONDS = 1
-_RESULT_SECONDS = 600  # for which one is kept that nobody fetches
-_TAKE = """
+NETWORK_TIMEOUT_SECONDS = 5
+_PEER_CHECK_SECONDS = 1
+_RESULT_LIFETIME_SECONDS = 600  # for a result that nobody fetches
+_MAX_TICKET_SECONDS = 1e9  # Redis refuses an expiry time that is too large.
+
+# Atomically deletes a ticket and notifies its caller. It returns the ticket's remaining
+# milliseconds, -1 if the ticket had no expiry, or 0 if the ticket or the caller is gone.
+_TAKE_TICKET_SCRIPT = """
 local left = redis.call('PTTL', KEYS[1])
 if redis.call('DEL', KEYS[1]) == 1 and redis.call('PUBLISH', ARGV[1], ARGV[2]) > 0 then
     return left
@@ -38,120 +51,172 @@ return 0
 
 Notice = dict[str, Any]
 
-_channels = weakref.WeakSet[Any]()
+_subscriptions = weakref.WeakSet[Any]()
 
 
-def _let_go_of_channels() -> None:
-    """A forked child that kept them would make its dead parent seem alive."""
-    for channel in _channels:
-        if channel.connection:
-            channel.connection.disconnect()  # in another process, this only closes the copy
+def _close_inherited_subscriptions() -> None:
+    """Close a forked child's copies of the sockets, which would make a dead parent seem alive."""
+    for subscription in _subscriptions:
+        if subscription.connection:
+            subscription.connection.disconnect()  # The parent's connection stays open.
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_let_go_of_channels)
+    os.register_at_fork(after_in_child=_close_inherited_subscriptions)
 
 
 class Store:
-    """One party's connection. Once it has broken, the party makes another.
+    """One party's connection to Redis. If it breaks, the party creates a new `Store`.
+
+    Creating one connects to the server, and starts a listener thread.
 
     Args:
-        hear: Gets each notice, on a thread of its own. `{"gone": NAME}` says that a peer is dead,
-            after all that it has said, and `{"broken": ERROR}` is the last.
-        peers: The parties to watch.
+        settings: The settings that name the server.
+        on_notice: Receives each notice, on the listener thread. `{"gone": PARTY}` comes after all
+            of that party's own notices. If the connection fails, the last notice is
+            `{"broken": EXCEPTION}`.
+        peers: Returns the names of the parties whose death should be reported.
+
+    Attributes:
+        name: This party's unique name.
+        is_open: False once the connection is closed or broken.
     """
 
     def __init__(
-        self, settings: Settings, hear: Callable[[Notice], None], peers: Callable[[], set[str]]
+        self, settings: Settings, on_notice: Callable[[Notice], None], peers: Callable[[], set[str]]
     ) -> None:
-        self.name, self.is_open = uuid.uuid4().hex, True
-        self._hear, self._peers = hear, peers
-        connect: Any = redis.Redis.from_url  # Its annotations differ between releases.
-        self._redis = connect(
-            settings._store_url,
-            socket_timeout=PATIENCE_SECONDS,
-            socket_connect_timeout=PATIENCE_SECONDS,
-            retry=Retry(NoBackoff(), 0),
-            max_connections=10_000,
-        )
-        self._channel = self._redis.pubsub()
-        _channels.add(self._channel)
-        try:
-            self._channel.subscribe(_channel(self.name))
-            if not self._channel.get_message(timeout=PATIENCE_SECONDS):
-                raise TimeoutError("it does not answer")
-        except BaseException:
-            self._release()
-            raise
+        self.name = uuid.uuid4().hex
+        self.is_open = True
+        self._on_notice = on_notice
+        self._peers = peers
+        self._redis = _redis_client(settings)
+        self._subscription = self._redis.pubsub()
+        self._subscribe()
         self._listener = threading.Thread(target=self._listen, name="toolcrib-celery", daemon=True)
         self._listener.start()
 
-    def leave_ticket(self, ticket: str, seconds: float | None) -> None:
-        lifetime = None if seconds is None else max(1, int(min(seconds, 1e9) * 1000))
-        self._redis.set(f"toolcrib:ticket:{ticket}", "", px=lifetime)
+    def create_ticket(self, ticket: str, seconds: float | None) -> None:
+        """Create a ticket that expires after `seconds`, or never if that is None."""
+        milliseconds = None
+        if seconds is not None:
+            milliseconds = max(1, int(min(seconds, _MAX_TICKET_SECONDS) * 1000))
+        self._redis.set(_ticket_key(ticket), "", px=milliseconds)
 
-    def withdraw_ticket(self, ticket: str) -> None:
-        self._redis.delete(f"toolcrib:ticket:{ticket}")
+    def delete_ticket(self, ticket: str) -> None:
+        """Delete a ticket, so that no worker can start its call."""
+        self._redis.delete(_ticket_key(ticket))
 
     def take_ticket(self, ticket: str, caller: str) -> float:
-        """The seconds that the call has left. 0 if it is late or taken, or its caller is gone."""
-        notice = json.dumps({"ticket": ticket, "taken": self.name})
-        left = self._redis.eval(_TAKE, 1, f"toolcrib:ticket:{ticket}", _channel(caller), notice)
-        return math.inf if left < 0 else float(left / 1000)
+        """Claim a call for this worker, and return the seconds until its deadline.
 
-    def tell(self, party: str, **notice: Any) -> None:
+        Returns 0 if the call must not run: its ticket has expired or was taken, or its caller is
+        gone. Returns infinity if the call has no deadline.
+        """
+        notice = json.dumps({"ticket": ticket, "taken": self.name})
+        milliseconds = self._redis.eval(
+            _TAKE_TICKET_SCRIPT, 1, _ticket_key(ticket), _channel(caller), notice
+        )
+        return math.inf if milliseconds < 0 else float(milliseconds / 1000)
+
+    def notify(self, party: str, **notice: Any) -> None:
+        """Send a notice to a caller or a worker."""
         self._redis.publish(_channel(party), json.dumps(notice, default=str))
 
-    def leave_result(self, ticket: str, caller: str, text: str) -> None:
-        """It goes under a key, as the server drops a listener that is sent too much at once."""
-        with contextlib.suppress(redis.ResponseError):  # it is full; the caller finds no result
-            self._redis.set(f"toolcrib:result:{ticket}", text, ex=_RESULT_SECONDS)
-        self.tell(caller, ticket=ticket, ended=True)
+    def put_result(self, ticket: str, caller: str, text: str) -> None:
+        """Store a call's result, and notify its caller.
+
+        The result is not part of the notice, because Redis disconnects a subscriber that is sent
+        too much at once.
+        """
+        # If Redis is full, the caller finds no result and reports that.
+        with contextlib.suppress(redis.ResponseError):
+            self._redis.set(_result_key(ticket), text, ex=_RESULT_LIFETIME_SECONDS)
+        self.notify(caller, ticket=ticket, ended=True)
 
     def take_result(self, ticket: str) -> bytes | None:
-        text: bytes | None = self._redis.getdel(f"toolcrib:result:{ticket}")
+        """Fetch and delete a call's result. Return None if there is none."""
+        text: bytes | None = self._redis.getdel(_result_key(ticket))
         return text
 
     def close(self) -> None:
-        was_open, self.is_open = self.is_open, False
+        """Stop the listener and disconnect. The peers then see this party as gone."""
+        was_open = self.is_open
+        self.is_open = False
         if was_open:
             with contextlib.suppress(redis.RedisError):
-                self.tell(self.name)  # this wakes the listener
-        self._listener.join(_ROLL_CALL_SECONDS)
-        self._disconnect()
+                self.notify(self.name)  # An empty notice wakes the listener.
+        self._listener.join(_PEER_CHECK_SECONDS)
+        self._close_idle_sockets()
+
+    def _subscribe(self) -> None:
+        """Subscribe to this party's channel, and wait for the server to confirm it."""
+        _subscriptions.add(self._subscription)
+        try:
+            self._subscription.subscribe(_channel(self.name))
+            if not self._subscription.get_message(timeout=NETWORK_TIMEOUT_SECONDS):
+                raise TimeoutError("it does not answer")
+        except BaseException:
+            self._disconnect()
+            raise
 
     def _listen(self) -> None:
-        due = time.monotonic() + _ROLL_CALL_SECONDS
+        """Pass on the notices that arrive, and check regularly that the peers are alive."""
+        next_check = time.monotonic() + _PEER_CHECK_SECONDS
         try:
             while self.is_open:
-                message = self._channel.get_message(True, timeout=_ROLL_CALL_SECONDS / 2)
+                message = self._subscription.get_message(
+                    ignore_subscribe_messages=True, timeout=_PEER_CHECK_SECONDS / 2
+                )
                 if message:
-                    self._hear(json.loads(message["data"]))
-                if self.is_open and time.monotonic() > due:
-                    self._call_the_roll()
-                    due = time.monotonic() + _ROLL_CALL_SECONDS
+                    self._on_notice(json.loads(message["data"]))
+                if self.is_open and time.monotonic() > next_check:
+                    self._check_peers()
+                    next_check = time.monotonic() + _PEER_CHECK_SECONDS
         except Exception as error:
             self.is_open = False
-            self._hear({"broken": error})
+            self._on_notice({"broken": error})
         finally:
-            self._release()
+            self._disconnect()
 
-    def _call_the_roll(self) -> None:
+    def _check_peers(self) -> None:
+        """Report each peer that has lost its subscription. Raise if this party has lost its own."""
         parties = [self.name, *self._peers()]
         counts = self._redis.pubsub_numsub(*map(_channel, parties))
-        for party, (_, listeners) in zip(parties, counts, strict=True):
-            if not listeners and party == self.name:
+        for party, (_, subscribers) in zip(parties, counts, strict=True):
+            if subscribers:
+                continue
+            if party == self.name:
                 raise ConnectionError("it has dropped the connection")
-            if not listeners:
-                self.tell(self.name, gone=party)
-
-    def _release(self) -> None:
-        self._channel.close()
-        self._disconnect()
+            # Sent through Redis, so that it arrives after the peer's last notices.
+            self.notify(self.name, gone=party)
 
     def _disconnect(self) -> None:
-        """Not those that another thread is reading from."""
+        self._subscription.close()
+        self._close_idle_sockets()
+
+    def _close_idle_sockets(self) -> None:
+        """Close the pool's sockets, except those that another thread is using."""
         self._redis.connection_pool.disconnect(inuse_connections=False)
+
+
+def _redis_client(settings: Settings) -> Any:
+    """Return a client that never repeats a command, and gives up on a server that is silent."""
+    from_url: Any = redis.Redis.from_url  # Its annotations differ between releases.
+    return from_url(
+        store_url(settings),
+        socket_timeout=NETWORK_TIMEOUT_SECONDS,
+        socket_connect_timeout=NETWORK_TIMEOUT_SECONDS,
+        retry=Retry(NoBackoff(), 0),
+        max_connections=10_000,
+    )
+
+
+def _ticket_key(ticket: str) -> str:
+    return f"toolcrib:ticket:{ticket}"
+
+
+def _result_key(ticket: str) -> str:
+    return f"toolcrib:result:{ticket}"
 
 
 def _channel(party: str) -> str:

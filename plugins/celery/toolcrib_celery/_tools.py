@@ -1,4 +1,4 @@
-"""Tools whose calls go to workers."""
+"""Replacing tools with copies that send their calls to workers."""
 
 import functools
 import os
@@ -9,49 +9,83 @@ from toolcrib import Tool, ToolContext, ToolcribError, ToolRegistry, ToolResult,
 from toolcrib_celery._settings import Settings
 
 if TYPE_CHECKING:
-    from toolcrib_celery._caller import Caller
+    from toolcrib_celery._caller import Connection, RemoteCall
 
-served_here: set[str] = set()  # the queue of this process, if it is a worker
+# `toolcrib worker` adds its queue here. In any other process, the set is empty.
+queues_served_here: set[str] = set()
 
 
 def on_workers(
     tools: ToolSource, broker: str, *, backend: str | None = None, queue: str = "toolcrib"
 ) -> ToolRegistry:
-    """The same tools, whose calls `toolcrib worker` runs once they are validated and permitted.
+    """Return a registry of the same tools, whose calls run on Celery workers.
 
-    `tools` is a registry, or anything that one can be made of. Nothing connects before a call.
+    This process still validates each call and checks its permissions. A `toolcrib worker` process
+    that has the same tools then runs it, at most once. No connection is made until the first call.
+
+    ```python
+    executor = Executor(on_workers([render], "redis://localhost:6379/0"))
+    ```
+
+    Args:
+        tools: A registry, or anything else that `ToolRegistry` accepts.
+        broker: The broker's URL, such as `redis://localhost:6379/0`.
+        backend: The URL of a Redis or Valkey server. Required if the broker is neither of these.
+        queue: The name of the queue that the workers read.
+
+    Returns:
+        The remote tools, with the middleware and listeners of `tools`. Inside a worker for `queue`,
+        the tools are returned unchanged, so that callers and workers can load the same file.
+
+    Raises:
+        ToolcribError: A URL or the queue's name is invalid.
     """
     try:
         settings = Settings(broker=broker, backend=backend, queue=queue)
     except ValueError as error:
         raise ToolcribError(f"{error}.") from None
     registry = ToolRegistry(tools)
-    if queue in served_here:  # the file that a worker loads may be the callers' too
+    if queue in queues_served_here:
         return registry
-    return ToolRegistry(_Remote(registry, settings)) + registry  # for its middleware and listeners
+    # The remote tools come first, so `registry` adds only its middleware and listeners.
+    return ToolRegistry(_RemoteTools(registry, settings)) + registry
 
 
-class _Remote(ToolSet):
+class _RemoteTools(ToolSet):
+    """Copies of a registry's tools, which share one connection to the workers."""
+
     def __init__(self, registry: ToolRegistry, settings: Settings) -> None:
-        self._registry, self._settings = registry, settings
-        self._callers: dict[int, Caller] = {}  # by process, as a fork has none of the threads
+        self._registry = registry
+        self._settings = settings
+        # Keyed by process id, because a connection's threads do not survive a fork.
+        self._connections: dict[int, Connection] = {}
         self._lock = threading.Lock()
 
     def tools(self) -> list[Tool]:
-        return [t.replace(handler=functools.partial(self._call, t.name)) for t in self._registry]
-
-    async def _call(self, name: str, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
-        from toolcrib_celery._caller import Call, Caller
-
-        call, process = Call(name, arguments, context), os.getpid()
-        with self._lock:
-            caller = self._callers.get(process)
-            is_accepted = caller is not None and caller.accept(call)
-            if caller is None or not is_accepted:
-                caller = self._callers[process] = Caller(self._settings)
-                caller.accept(call)
-        return await caller.result_of(call)
+        return [
+            tool.replace(handler=functools.partial(self._call, tool.name))
+            for tool in self._registry
+        ]
 
     def close(self) -> None:
-        if caller := self._callers.pop(os.getpid(), None):
-            caller.close()
+        if connection := self._connections.pop(os.getpid(), None):
+            connection.close()
+
+    async def _call(self, name: str, arguments: dict[str, Any], context: ToolContext) -> ToolResult:
+        from toolcrib_celery._caller import RemoteCall
+
+        call = RemoteCall(name, arguments, context)
+        connection = self._submit(call)
+        return await connection.wait_for_result(call)
+
+    def _submit(self, call: "RemoteCall") -> "Connection":
+        """Submit the call on this process's connection, or on a new one if that has closed."""
+        from toolcrib_celery._caller import Connection
+
+        with self._lock:
+            connection = self._connections.get(os.getpid())
+            if connection is None or not connection.submit(call):
+                connection = Connection(self._settings)
+                self._connections[os.getpid()] = connection
+                connection.submit(call)
+        return connection

@@ -1,4 +1,4 @@
-"""Running the calls that Celery delivers."""
+"""The worker's side: running the calls that Celery delivers."""
 
 import asyncio
 import collections
@@ -30,31 +30,35 @@ from toolcrib_celery._messages import VERSION, Request, failure, result_as_text
 from toolcrib_celery._settings import Settings, describe_error
 from toolcrib_celery._store import Notice, Store
 
+_MAX_REPORTS_PER_BATCH = 20
+_PROGRESS_BATCH_SECONDS = 0.05
+
 _log = logging.getLogger("toolcrib")
 
 
 @attrs.define(eq=False)
 class _Job:
-    """A request that this worker is running. Cancelling `unwanted` cancels the call."""
+    """A request that this worker is running. To cancel the call, cancel `cancellation`."""
 
     request: Request
     store: Store
-    unwanted: concurrent.futures.Future[None] = attrs.Factory(concurrent.futures.Future)
+    cancellation: concurrent.futures.Future[None] = attrs.Factory(concurrent.futures.Future)
 
 
 class Worker:
-    """Runs requests on Celery's threads, and cancels those that nobody waits for any more."""
+    """Runs requests on Celery's threads, and cancels those whose caller has stopped waiting."""
 
     def __init__(self, executor: Executor, settings: Settings) -> None:
-        self._executor, self._settings = executor, settings
+        self._executor = executor
+        self._settings = settings
         self._jobs: list[_Job] = []
         self._lock = threading.Lock()
         self._store = self._connect()
 
-    def take(self, text: str) -> None:
-        """Run one request, if its ticket is still there. This is the Celery task.
+    def handle(self, text: str) -> None:
+        """Run one request, if its ticket can still be taken. This is the Celery task.
 
-        Once the ticket is taken, the sender either gets a result or sees this worker disconnect.
+        Once the ticket is taken, the caller either gets a result or sees this worker disconnect.
         """
         request = Request.from_text(text)
         with self._lock:
@@ -63,13 +67,14 @@ class Worker:
             job = _Job(request, self._store)
             self._jobs.append(job)
         try:
-            if seconds := job.store.take_ticket(request.ticket, request.reply_to):
-                with request.in_its_trace(), contextlib.suppress(asyncio.CancelledError):
-                    result = run_sync(self._run(job, seconds))
-                    job.store.leave_result(request.ticket, request.reply_to, result_as_text(result))
+            seconds_left = job.store.take_ticket(request.ticket, request.reply_to)
+            if seconds_left:
+                with request.continue_trace(), contextlib.suppress(asyncio.CancelledError):
+                    result = run_sync(self._run(job, seconds_left))
+                    job.store.put_result(request.ticket, request.reply_to, result_as_text(result))
         except (RedisError, OSError) as error:
             job.store.close()
-            self._hear({"broken": error})
+            self._on_broken(error)
         finally:
             self._jobs.remove(job)
 
@@ -79,26 +84,33 @@ class Worker:
         self._cancel(lambda job: True)
 
     def _connect(self) -> Store:
-        return Store(self._settings, self._hear, self._senders)
+        return Store(self._settings, self._on_notice, self._callers)
 
-    def _senders(self) -> set[str]:
-        return {job.request.reply_to for job in [*self._jobs]}
+    def _callers(self) -> set[str]:
+        """Return the names of the callers whose calls are running."""
+        return {job.request.reply_to for job in self._jobs.copy()}
 
-    def _hear(self, notice: Notice) -> None:
+    def _on_notice(self, notice: Notice) -> None:
         match notice:
             case {"cancel": _, "ticket": ticket}:
                 self._cancel(lambda job: job.request.ticket == ticket)
-            case {"gone": sender}:
-                self._cancel(lambda job: job.request.reply_to == sender)
-            case {"broken": error}:  # to their callers, this worker has died
-                _log.warning("The broker has failed: %s", describe_error(error, self._settings))
-                self._cancel(lambda job: not job.store.is_open)
+            case {"gone": caller}:
+                self._cancel(lambda job: job.request.reply_to == caller)
+            case {"broken": error}:
+                self._on_broken(error)
+
+    def _on_broken(self, error: BaseException) -> None:
+        """Cancel the jobs of the broken connection. Their callers see this worker as dead."""
+        _log.warning("The broker has failed: %s", describe_error(error, self._settings))
+        self._cancel(lambda job: not job.store.is_open)
 
     def _cancel(self, matches: Callable[[_Job], bool]) -> None:
-        for job in filter(matches, [*self._jobs]):
-            job.unwanted.cancel()
+        for job in self._jobs.copy():  # Other threads add and remove jobs.
+            if matches(job):
+                job.cancellation.cancel()
 
-    async def _run(self, job: _Job, seconds: float) -> ToolResult:
+    async def _run(self, job: _Job, seconds_left: float) -> ToolResult:
+        """Run a job's call with the caller's limits and approval, and return its result."""
         request = job.request
         if request.version != VERSION:
             return failure("The worker has an older release of toolcrib-celery. Upgrade it.")
@@ -109,52 +121,59 @@ class Worker:
         long_results = LongResults()
         executor = self._executor.replace(
             middleware=[*self._executor.middleware, on_overflow(long_results.cut)],
-            timeout=None if seconds == math.inf else seconds,
+            timeout=None if seconds_left == math.inf else seconds_left,
             max_output=request.max_output,
             mask_errors=self._executor.mask_errors or request.mask_errors,
-            permissions=_AsTheCallerDecided(self._executor.permissions, tool.name),
+            permissions=_CallerApproval(self._executor.permissions, tool.name),
         )
         call = ToolCall(request.name, request.arguments, request.call_id or request.ticket)
-        progress = _Progress(job, call)
-        context = ToolContext(on_event=progress.note, caller=request.caller_name)
-        decisions = {call.id or "": True}
+        progress = _ProgressSender(job, call)
+        context = ToolContext(on_event=progress.on_event, caller=request.caller_name)
+        decisions = {call.id or "": True}  # The caller has already checked the permissions.
         task = asyncio.create_task(executor.call_many([call], context=context, decisions=decisions))
-        job.unwanted.add_done_callback(lambda _: task.get_loop().call_soon_threadsafe(task.cancel))
+        job.cancellation.add_done_callback(
+            lambda _: task.get_loop().call_soon_threadsafe(task.cancel)
+        )
         [result] = await task
         progress.send()
-        return long_results.for_the_caller(result)
+        return long_results.restore(result)
 
 
-class _Progress:
-    """Sends a call's reports in batches. If there are very many, only the latest are sent."""
+class _ProgressSender:
+    """Sends a call's progress reports in batches. A batch that is full drops its oldest reports."""
 
     def __init__(self, job: _Job, call: ToolCall) -> None:
-        self._job, self._call = job, call
-        self._reports = collections.deque[tuple[object, ...]](maxlen=20)
+        self._job = job
+        self._call = call
+        self._reports = collections.deque[tuple[object, ...]](maxlen=_MAX_REPORTS_PER_BATCH)
 
-    def note(self, event: object) -> None:
+    def on_event(self, event: object) -> None:
+        """Add a report to the batch. The first report of a batch schedules its sending."""
         if isinstance(event, ToolCallProgress) and event.call.id == self._call.id:
             if not self._reports:
-                asyncio.get_running_loop().call_later(0.05, self.send)
+                asyncio.get_running_loop().call_later(_PROGRESS_BATCH_SECONDS, self.send)
             self._reports.append((event.done, event.total, event.message))
 
     def send(self) -> None:
-        request, store = self._job.request, self._job.store
+        """Send the reports that are waiting."""
+        request = self._job.request
+        store = self._job.store
         if self._reports and store.is_open:
             with contextlib.suppress(RedisError):
-                store.tell(request.reply_to, ticket=request.ticket, progress=[*self._reports])
+                store.notify(request.reply_to, ticket=request.ticket, progress=[*self._reports])
         self._reports.clear()
 
 
-class _AsTheCallerDecided:
-    """Applies the sender's approval to the tool that it called, and to no other.
+class _CallerApproval:
+    """A decider that applies the caller's approval to the requested tool, and to no other.
 
     A tool to which the call is handed over is not approved. The worker's deny rules still apply.
     """
 
-    def __init__(self, rules: Any, name: str) -> None:
-        self.__wrapped__, self._name = rules, name
+    def __init__(self, decider: Any, tool_name: str) -> None:
+        self.__wrapped__ = decider  # The core finds the worker's own rules through this name.
+        self._tool_name = tool_name
 
     async def decide(self, request: PermissionRequest) -> Answer:
-        is_approved = request.approved and request.call.name == self._name
+        is_approved = request.approved and request.call.name == self._tool_name
         return Answer(await self.__wrapped__.decide(attrs.evolve(request, approved=is_approved)))
