@@ -1,4 +1,7 @@
-"""OpenTelemetry spans for tool calls, agent runs and model turns."""
+"""OpenTelemetry spans for tool calls, agent runs and model turns.
+
+Allow the plugin `otel`, and set up the OpenTelemetry SDK. Without the SDK, nothing is recorded.
+"""
 
 import contextvars
 import functools
@@ -15,24 +18,39 @@ __all__ = ["Settings"]
 
 @attrs.frozen(kw_only=True)
 class Settings:
+    """The settings in `[plugins.otel]`.
+
+    Attributes:
+        record_content: Whether spans include calls' arguments and results, error messages, and
+            runs' prompts and answers. These can contain anything that users have typed and tools
+            have read.
+    """
+
     record_content: Annotated[bool, "Record arguments, results, prompts and answers"] = False
 
 
-_CALL_EVENTS = ToolCallStarting, ToolCallCompleted, ToolCallFailed
-_latest = contextvars.ContextVar[weakref.ref[object] | None]("toolcrib_otel_event", default=None)
+_CALL_EVENTS = (ToolCallStarting, ToolCallCompleted, ToolCallFailed)
+_last_event = contextvars.ContextVar[weakref.ref[object] | None](
+    "toolcrib_otel_event", default=None
+)
 
 
-def _listen(with_content: bool, event: object) -> None:
+def _listen(record_content: bool, event: object) -> None:
+    """Start or end the span that an event belongs to."""
+    # Imported here, because OpenTelemetry is slow to import and the agent plugin is optional.
     if isinstance(event, _CALL_EVENTS):
-        from toolcrib_otel._calls import observe
+        from toolcrib_otel._calls import record_event
     elif type(event).__module__.startswith("toolcrib_agent."):
-        from toolcrib_otel._runs import observe
+        from toolcrib_otel._runs import record_event
     else:
         return
-    # Joined registries and agents within tools may each have brought a listener.
-    if not (latest := _latest.get()) or latest() is not event:
-        _latest.set(weakref.ref(event))
-        observe(event, with_content)
+    # One event can reach several of these listeners, because merged registries and agents that are
+    # used as tools may each have one. Only the first listener records it.
+    previous = _last_event.get()
+    if previous is not None and previous() is event:
+        return
+    _last_event.set(weakref.ref(event))
+    record_event(event, record_content)
 
 
 @hookimpl

@@ -1,7 +1,6 @@
 """The span of a tool call."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from toolcrib import (
@@ -19,13 +18,13 @@ from toolcrib_otel import _content, _spans
 _PLAUSIBLE_NAME = re.compile(r"[\w.-]{1,128}")
 
 
-def observe(event: object, with_content: bool) -> None:
+def record_event(event: object, record_content: bool) -> None:
     """Start or end the span of the call that the event is about."""
     match event:
         case ToolCallStarting(call=call, context=context):
             _start(call, context)
         case ToolCallCompleted() | ToolCallFailed():
-            _end(event.result, event.context, with_content)
+            _end(event.result, event.context, record_content)
 
 
 def _start(call: ToolCall, context: ToolContext) -> None:
@@ -47,10 +46,10 @@ def _start(call: ToolCall, context: ToolContext) -> None:
         _spans.start("execute_tool", call.tool.name, attributes)
 
 
-def _end(result: ToolResult, context: ToolContext, with_content: bool) -> None:
+def _end(result: ToolResult, context: ToolContext, record_content: bool) -> None:
     attributes = {"toolcrib.outcome": str(result.error or "ok")}
     message = None
-    if with_content:
+    if record_content:
         # Middleware adds the redactors, so content is recorded at the end of the call.
         redact = context.apply_redactors
         attributes |= _content_attributes(result, redact)
@@ -58,7 +57,8 @@ def _end(result: ToolResult, context: ToolContext, with_content: bool) -> None:
     _spans.end(attributes, _error_type(result), message)
 
 
-def _content_attributes(result: ToolResult, redact: Callable[[str], str]) -> dict[str, str]:
+def _content_attributes(result: ToolResult, redact: _content.Redactor) -> dict[str, str]:
+    """Return the attributes that only `record_content` adds."""
     attributes = {"gen_ai.tool.call.arguments": _content.as_text(result.call.arguments, redact)}
     if result.call.tool is None:
         attributes["gen_ai.tool.name"] = redact(str(result.call.name))
@@ -68,7 +68,9 @@ def _content_attributes(result: ToolResult, redact: Callable[[str], str]) -> dic
 
 
 def _error_type(result: ToolResult) -> str | None:
-    """Return the span's `error.type`. A pending call has not failed."""
+    """Return the span's `error.type`, or None if the call succeeded or is pending."""
     if result.exception is not None and not isinstance(result.exception, ToolError):
         return _spans.type_name(result.exception)
-    return None if result.error in (None, ErrorKind.PENDING) else str(result.error)
+    if result.error in (None, ErrorKind.PENDING):
+        return None
+    return str(result.error)

@@ -1,4 +1,7 @@
-"""The spans of an agent's run and of its turns. It is imported at an agent's first event."""
+"""The spans of an agent's run and of its turns.
+
+This module needs the agent plugin, so it is imported only when an agent emits an event.
+"""
 
 import json
 from typing import Any
@@ -18,35 +21,38 @@ from toolcrib_agent import (
 )
 from toolcrib_otel import _content, _spans
 
-_PROVIDERS = {"openai-chat": "openai", "gemini": "gcp.gemini"}  # where the conventions differ
-_REASONS = {"end": "stop", "refusal": "content_filter"}
-_LONGEST_MESSAGE = 3_000  # so that its JSON is never cut
+# The names that OpenTelemetry's conventions use, where they differ from toolcrib's.
+_PROVIDER_NAMES = {"openai-chat": "openai", "gemini": "gcp.gemini"}
+_FINISH_REASONS = {"end": "stop", "refusal": "content_filter"}
+
+# Even with escapes, a message's JSON then fits in an attribute, and is never cut.
+_MAX_MESSAGE_LENGTH = 3_000
 
 
-def observe(event: object, with_content: bool) -> None:
+def record_event(event: object, record_content: bool) -> None:
     """Start or end the span of the run or turn that the event is about."""
     match event:
         case RunStarting():
-            _start_run(event, with_content)
+            _start_run(event, record_content)
         case TurnStarting():
             _start_turn(event)
         case TurnCompleted():
             _end_turn(event.message)
         case TurnFailed():
-            _end({}, event, with_content)
+            _end({}, event, record_content)
         case RunEnded():
-            _end_run(event, with_content)
+            _end_run(event, record_content)
 
 
-def _start_run(event: RunStarting, with_content: bool) -> None:
+def _start_run(event: RunStarting, record_content: bool) -> None:
     attributes = {
         "gen_ai.agent.name": event.agent.name,
         **_model_attributes(event.agent.model),
         **_spans.user_attributes(event.context),
     }
-    if with_content and event.prompt is not None:
+    if record_content and event.prompt is not None:
         prompt = _without_file_contents(event.prompt)
-        attributes["gen_ai.input.messages"] = _messages("user", prompt, event.context)
+        attributes["gen_ai.input.messages"] = _message_as_json("user", prompt, event.context)
     _spans.start("invoke_agent", event.agent.name, attributes)
 
 
@@ -70,49 +76,58 @@ def _start_turn(event: TurnStarting) -> None:
 
 
 def _end_turn(message: Message) -> None:
-    has_calls = message.calls and message.stop == "end"
-    reason = "tool_call" if has_calls else _REASONS.get(message.stop, message.stop)
-    _spans.count(_tokens(message.usage))
+    if message.calls and message.stop == "end":
+        reason = "tool_call"
+    else:
+        reason = _FINISH_REASONS.get(message.stop, message.stop)
+    _spans.add_counts(_token_counts(message.usage))
     _spans.end({"gen_ai.response.finish_reasons": [reason]})
-    # Add them to the run's span too. `run.usage` would include the turns before a resumption.
-    _spans.count(_tokens(message.usage))
+    # The run's span is the current one again, so this adds the tokens to the run. `run.usage` is
+    # not used, because it includes the turns from before the run was resumed.
+    _spans.add_counts(_token_counts(message.usage))
 
 
-def _end_run(event: RunEnded, with_content: bool) -> None:
+def _end_run(event: RunEnded, record_content: bool) -> None:
     attributes: dict[str, Any] = {"toolcrib.outcome": event.run.stop}
-    if with_content and event.run.stop == "done":
-        attributes["gen_ai.output.messages"] = _messages(
+    if record_content and event.run.stop == "done":
+        attributes["gen_ai.output.messages"] = _message_as_json(
             "assistant", _answer(event.run), event.context, finish_reason="stop"
         )
-    _end(attributes, event, with_content)
+    _end(attributes, event, record_content)
 
 
 def _answer(run: Run[Any]) -> Any:
-    """Return the run's output. If that is a tool's value whose text was changed, use the text."""
+    """Return the answer to record, which is normally the run's output.
+
+    If a tool ended the run and middleware changed that result's text, return the text. The output
+    is then the tool's original value, which may contain what the middleware removed.
+    """
     for result in run.results:
         if result.ok and result.metadata.get("toolcrib.ends_run") is True:
             return result.content if result.metadata.get("toolcrib.stale_value") else run.output
     return run.output
 
 
-def _end(attributes: dict[str, Any], event: TurnFailed | RunEnded, with_content: bool) -> None:
+def _end(attributes: dict[str, Any], event: TurnFailed | RunEnded, record_content: bool) -> None:
+    """End the current span, and mark it as failed if the event has an exception."""
     error = event.exception
     if error is None:
         _spans.end(attributes)
     else:
-        message = event.context.apply_redactors(str(error)) if with_content else None
+        message = event.context.apply_redactors(str(error)) if record_content else None
         _spans.end(attributes, _spans.type_name(error), message)
 
 
 def _model_attributes(model: object) -> dict[str, Any]:
     provider = str(getattr(model, "provider", type(model).__name__))
+    name = getattr(model, "name", None)
     return {
-        "gen_ai.provider.name": _PROVIDERS.get(provider, provider),
-        "gen_ai.request.model": str(getattr(model, "name", None) or "") or None,
+        "gen_ai.provider.name": _PROVIDER_NAMES.get(provider, provider),
+        "gen_ai.request.model": str(name) if name else None,
     }
 
 
-def _tokens(usage: Usage) -> dict[str, int]:
+def _token_counts(usage: Usage) -> dict[str, int]:
     counts = {
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
@@ -123,8 +138,8 @@ def _tokens(usage: Usage) -> dict[str, int]:
     return counts
 
 
-def _messages(role: str, content: Any, context: ToolContext, **more: str) -> str:
+def _message_as_json(role: str, content: Any, context: ToolContext, **extra_fields: str) -> str:
     """Return one message in the JSON form that the conventions define."""
     text = _content.as_text(content, context.apply_redactors)
-    parts = [{"type": "text", "content": text[:_LONGEST_MESSAGE]}]
-    return json.dumps([{"role": role, "parts": parts, **more}], ensure_ascii=False)
+    parts = [{"type": "text", "content": text[:_MAX_MESSAGE_LENGTH]}]
+    return json.dumps([{"role": role, "parts": parts, **extra_fields}], ensure_ascii=False)
