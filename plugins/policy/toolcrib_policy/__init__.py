@@ -1,10 +1,13 @@
 """An audit log, redaction, rate limits and retries for every tool.
 
-Each policy is middleware in a module of its own. A call passes through them in this order:
+Configure them in `[plugins.policy]`. Each policy is middleware, and a call passes through them in
+this order, from the outermost to the innermost:
 
-    redaction( permission, rate limits( audit( retries( the tool ) ) ) )
-
-The audit also has a listener, which records how each call ended.
+1. Redaction, which cleans the result on its way back.
+2. The executor's permission check.
+3. Rate limits.
+4. The audit log, which also has a listener that records how the call ended.
+5. Retries.
 """
 
 from collections.abc import Callable, Iterator
@@ -54,7 +57,10 @@ def toolcrib_registry(registry: ToolRegistry, settings: Settings, host: PluginHo
 
 
 def _audit_for(settings: Settings, host: PluginHost) -> "Audit | None":
-    """Each hook can have its own, since all that an `Audit` knows of a call is in the file."""
+    """Return a new `Audit`, or None if there is no audit log.
+
+    The two hooks need not share one, because an `Audit` keeps a call's state only in the file.
+    """
     if settings.audit is None:
         return None
     from toolcrib_policy._audit import Audit

@@ -1,7 +1,7 @@
 """Recording every call: just before its tool runs, and when it ends.
 
 The start is recorded by middleware, which can stop a call. The end is recorded by a listener, which
-also hears of the calls that never reach the tool: invalid, denied, pending and interrupted ones.
+also receives the calls that never reach the tool: invalid, denied, pending and interrupted ones.
 """
 
 import functools
@@ -26,12 +26,12 @@ from toolcrib import (
     after_permission,
     render,
 )
-from toolcrib_policy._audit_file import WAIT_SECONDS, Entry
+from toolcrib_policy._audit_file import Entry, lock_deadline
 from toolcrib_policy._audit_writer import Outcome, open_log
 from toolcrib_policy._redaction import Redactor
 from toolcrib_policy._threads import in_thread
 
-End = ToolCallCompleted | ToolCallFailed
+_EndEvent = ToolCallCompleted | ToolCallFailed
 
 _MAX_CHARACTERS = 100_000  # of the arguments, the permissions and the content, each
 _MAX_NAME_CHARACTERS = 1000
@@ -51,19 +51,21 @@ class Audit:
             raise host.settings_error(f"audit: {error}") from None
         self._clean = redactor.clean_value
         self._host = host
-        self._paths = [Path(f"{path}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
-        self._own_files = {f"file:{each}".casefold() for each in self._paths}
+        self._journal = Path(f"{path}-journal")
+        self._paths = [path, Path(f"{path}-wal"), Path(f"{path}-shm"), self._journal]
+        self._own_targets = {f"file:{each}".casefold() for each in self._paths}
 
     @after_permission  # so that the entry has the final arguments, and who approved them
     async def record_start(
         self, call: ToolCall, next: Callable[[ToolCall], Awaitable[ToolResult]]
     ) -> ToolResult:
+        """Record the call, and then run it. Refuse it if it cannot be recorded."""
         targets = [each.permission.target.casefold() for each in call.context.permission_decisions]
-        if not self._own_files.isdisjoint(targets):
+        if not self._own_targets.isdisjoint(targets):
             return ToolResult(
                 "Permission denied: no tool may use the audit log.", error=ErrorKind.DENIED
             )
-        write = functools.partial(self._write_start, call, time.time(), _deadline())
+        write = functools.partial(self._write_start, call, time.time(), lock_deadline())
         if not await in_thread("audit", write):
             return ToolResult(_NOT_RECORDED, error=ErrorKind.FAILED)
         if any(target.startswith("command:") for target in targets):
@@ -71,20 +73,24 @@ class Audit:
         return await next(call)
 
     def _protect_from_sandboxes(self) -> None:
-        """Call this after a write. A sandbox would occupy a missing name, which SQLite needs.
+        """Make the log's files read-only for sandboxed commands.
 
-        SQLite would roll the log back with a journal that a command has left. It ignores an empty
-        one, so that can be protected instead.
+        Call this only after a write, when SQLite has created its files. For a protected file that
+        is missing, a sandbox creates a placeholder folder, which would block SQLite.
+
+        If a command could create a journal file, SQLite would use it to roll the log back. SQLite
+        ignores an empty journal, so create one and protect it too.
         """
-        self._paths[-1].touch(mode=0o600)
+        self._journal.touch(mode=0o600)
         self._host.protected_paths.update(self._paths)
 
     def record_end(self, event: object) -> Awaitable[None] | None:
-        """The listener. The call waits for what it returns."""
-        if not isinstance(event, End):
+        """Record how a call ended. This is a listener, and the call awaits what it returns."""
+        if not isinstance(event, _EndEvent):
             return None
         started = time.time() - event.duration
-        return in_thread("audit", functools.partial(self._write_end, event, started, _deadline()))
+        write = functools.partial(self._write_end, event, started, lock_deadline())
+        return in_thread("audit", write)
 
     def _write_start(self, call: ToolCall, started: float, deadline: float) -> bool:
         try:
@@ -94,8 +100,9 @@ class Audit:
             return False
         return True
 
-    def _write_end(self, event: End, started: float, deadline: float) -> None:
-        uid, result = str(event.context.call_uid), event.result
+    def _write_end(self, event: _EndEvent, started: float, deadline: float) -> None:
+        uid = str(event.context.call_uid)
+        result = event.result
         outcome = Outcome(
             permissions=self._permissions(event.context),
             error=None if result.ok else str(result.error),
@@ -109,12 +116,11 @@ class Audit:
             self._file.add(self._entry(event.call, started), deadline)
             self._file.finish(uid, outcome, deadline)
         except ToolcribError as error:
-            ending = outcome.error or "ok"
             _log.warning(
                 "%s The end of a call to %s (%s) is not recorded.",
                 error,
                 self._name(event.call),
-                ending,
+                outcome.error or "ok",
             )
 
     def _entry(self, call: ToolCall, started: float) -> Entry:
@@ -130,24 +136,24 @@ class Audit:
         )
 
     def _name(self, call: ToolCall) -> str:
-        """The name of an unknown tool is whatever the model wrote."""
+        """Return the tool's name. An unknown name is redacted, because the model wrote it."""
         return render(call.name if call.tool else self._clean(call.name), _MAX_NAME_CHARACTERS)
 
     def _permissions(self, context: ToolContext) -> str:
+        """Return the call's permission decisions as JSON text."""
         records = [
             {"permission": self._clean(str(each.permission)), "answer": each.answer, "by": each.by}
             for each in context.permission_decisions
-            if _is_notable(each)
+            if _is_worth_recording(each)
         ]
         return _as_json(records)
 
 
-def _deadline() -> float:
-    return time.monotonic() + WAIT_SECONDS
+def _is_worth_recording(decision: PermissionDecision) -> bool:
+    """Return whether to record a decision.
 
-
-def _is_notable(decision: PermissionDecision) -> bool:
-    """A search may request thousands of reads that nobody had to approve."""
+    Reads that nobody had to approve are left out, because one search can request thousands.
+    """
     is_routine = decision.answer is Answer.ALLOW and decision.by in ("the default", "an allow rule")
     return not (is_routine and decision.permission.operation == "read")
 

@@ -1,7 +1,8 @@
 """The audit log's file: a SQLite database with one row for each call.
 
-It uses a write-ahead log, so that processes can share it and readers hold up no writer. A commit
-does not wait for the disk: it survives a crash of the process, but a power cut may lose the last.
+It uses a write-ahead log, so that processes can share it and readers do not block writers. A commit
+does not wait for the disk. It survives a crash of the process, but a power cut can lose the latest
+commits.
 """
 
 import contextlib
@@ -16,7 +17,7 @@ from toolcrib import ToolcribError
 T = TypeVar("T")
 
 UNFINISHED = "unfinished"  # the error of a call that is running, or whose process has died
-WAIT_SECONDS = 5  # for other writers
+WAIT_SECONDS = 5  # how long to wait while another writer has the file locked
 
 _VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"tcal")
@@ -50,7 +51,7 @@ class Entry(NamedTuple):
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open the file, with each statement a transaction of its own."""
+    """Open an existing file. Each statement is committed by itself."""
     address = f"{path.absolute().as_uri()}?mode=rw"  # never creates the file
     connection = sqlite3.connect(
         address, uri=True, timeout=0.1, isolation_level=None, check_same_thread=False
@@ -65,7 +66,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 def connected(path: Path) -> contextlib.closing[sqlite3.Connection]:
     """Return a connection for a `with` block, waiting if the file is locked."""
-    return contextlib.closing(when_free(lambda: connect(path), time.monotonic() + WAIT_SECONDS))
+    return contextlib.closing(retry_while_locked(lambda: connect(path)))
 
 
 def initialize(connection: sqlite3.Connection, path: Path) -> None:
@@ -77,7 +78,11 @@ def initialize(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def has_table(connection: sqlite3.Connection, path: Path) -> bool:
-    """Return False for an empty file. Raise for one that this release must not touch."""
+    """Return True for an audit log, and False for an empty file.
+
+    Raises:
+        ToolcribError: The file is another kind of database, or has an unknown format version.
+    """
     application, version, table_count = connection.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
         "FROM pragma_application_id, pragma_user_version"
@@ -94,8 +99,18 @@ def has_table(connection: sqlite3.Connection, path: Path) -> bool:
     return True
 
 
-def when_free(work: Callable[[], T], deadline: float) -> T:
-    """Repeat the work for as long as another process has the file locked, until the deadline."""
+def lock_deadline() -> float:
+    """Return the `time.monotonic` value at which a wait that starts now gives up."""
+    return time.monotonic() + WAIT_SECONDS
+
+
+def retry_while_locked(work: Callable[[], T], deadline: float | None = None) -> T:
+    """Call `work`, and retry while another process has the file locked.
+
+    It gives up at the deadline, which defaults to `WAIT_SECONDS` from now.
+    """
+    if deadline is None:
+        deadline = lock_deadline()
     while True:
         try:
             return work()
@@ -106,7 +121,7 @@ def when_free(work: Callable[[], T], deadline: float) -> T:
 
 
 @contextlib.contextmanager
-def explaining(path: Path, verb: str) -> Iterator[None]:
+def explain_errors(path: Path, verb: str) -> Iterator[None]:
     """Turn a failure into a `ToolcribError` that names the file and the cause."""
     try:
         yield

@@ -1,4 +1,4 @@
-"""Reading and pruning the audit log, while calls go on."""
+"""Reading and pruning the audit log while other processes write to it."""
 
 import fnmatch
 import sqlite3
@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from toolcrib_policy._audit_file import (
-    WAIT_SECONDS,
     Entry,
     connected,
-    explaining,
+    explain_errors,
     has_table,
-    when_free,
+    retry_while_locked,
 )
 
-_PRUNED_AT_ONCE = 1000
+_PRUNE_BATCH_SIZE = 1000
 
 
 def read_entries(
@@ -32,29 +31,32 @@ def read_entries(
         ORDER BY time
     """
     filters = {"tool": tool, "caller": caller, "failed": failed, "limit": limit or -1}
-    with explaining(path, "read"), connected(path) as connection:
-        if when_free(lambda: has_table(connection, path), time.monotonic() + WAIT_SECONDS):
+    with explain_errors(path, "read"), connected(path) as connection:
+        if retry_while_locked(lambda: has_table(connection, path)):
             connection.create_function("fnmatch", 2, fnmatch.fnmatchcase, deterministic=True)
             yield from map(Entry._make, connection.execute(query, filters))
 
 
 def prune(path: Path, before: float) -> int:
-    """Delete the entries from before a Unix time, a few at once so that calls go on. Count them."""
-    with explaining(path, "pruned"), connected(path) as connection:
-        if not when_free(lambda: has_table(connection, path), time.monotonic() + WAIT_SECONDS):
+    """Delete the entries that are older than a Unix time, and return how many there were.
+
+    They are deleted in batches, so that running servers can write in between.
+    """
+    with explain_errors(path, "pruned"), connected(path) as connection:
+        if not retry_while_locked(lambda: has_table(connection, path)):
             return 0
         connection.execute("PRAGMA secure_delete = ON")
-        old = [
+        old_ids = [
             row[0] for row in connection.execute("SELECT id FROM calls WHERE time < ?", [before])
         ]
-        for start in range(0, len(old), _PRUNED_AT_ONCE):
-            _delete(connection, old[start : start + _PRUNED_AT_ONCE], before)
+        for start in range(0, len(old_ids), _PRUNE_BATCH_SIZE):
+            _delete(connection, old_ids[start : start + _PRUNE_BATCH_SIZE], before)
             time.sleep(0.01)  # gives the writers a turn
-        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # the -wal file has copies
-    return len(old)
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # The -wal file has copies of them.
+    return len(old_ids)
 
 
 def _delete(connection: sqlite3.Connection, ids: Sequence[int], before: float) -> None:
     statement = "DELETE FROM calls WHERE id BETWEEN ? AND ? AND time < ?"
     bounds = min(ids), max(ids), before
-    when_free(lambda: connection.execute(statement, bounds), time.monotonic() + WAIT_SECONDS)
+    retry_while_locked(lambda: connection.execute(statement, bounds))

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolcrib_policy._audit_file import (
-    WAIT_SECONDS,
     Entry,
     connect,
     connected,
-    explaining,
+    explain_errors,
     initialize,
-    when_free,
+    retry_while_locked,
 )
 
 
@@ -56,7 +55,7 @@ class AuditLog:
         self.path = path
         self._identity = identity
         self._lock = threading.Lock()
-        self._connections: list[sqlite3.Connection] = []  # one, from the first write
+        self._connections: list[sqlite3.Connection] = []  # empty until the first write
         weakref.finalize(self, _close_all, self._connections)
 
     def add(self, entry: Entry, deadline: float) -> None:
@@ -68,20 +67,21 @@ class AuditLog:
         return self._write(_FINISH, {"uid": uid, **outcome._asdict()}, deadline) > 0
 
     def pause(self) -> None:
-        """Close the connection, and hold up all writes until `resume`."""
+        """Close the connection, and block all writes until `resume`."""
         self._lock.acquire()
         _close_all(self._connections)
 
     def resume(self) -> None:
+        """Allow writes again. The next one opens a new connection."""
         self._lock.release()
 
     def _write(self, statement: str, values: Mapping[str, object], deadline: float) -> int:
         """Run and commit a statement. Return how many rows it changed."""
-        with explaining(self.path, "written"):
+        with explain_errors(self.path, "written"):
             if not self._lock.acquire(timeout=max(0, deadline - time.monotonic())):
                 raise TimeoutError("database is locked")
             try:
-                return when_free(
+                return retry_while_locked(
                     lambda: self._connection().execute(statement, values).rowcount, deadline
                 )
             finally:
@@ -103,18 +103,19 @@ def open_log(path: Path) -> AuditLog:
     """Return this process's writer for a file, which is created if it does not exist.
 
     Raises:
-        ToolcribError: The file cannot be written, or is something else than an audit log.
+        ToolcribError: The file cannot be written, or is not an audit log.
     """
-    with explaining(path, "written"):
+    with explain_errors(path, "written"):
         if Path(f"{path}-wal").exists() and not path.exists():
             raise OSError(
                 f"it is gone, but {path.name}-wal is still there, and may hold its newest entries. "
-                "Stop all that uses the log, and move the -wal and -shm files to where it went"
+                "Stop every process that uses the log, and move the -wal and -shm files to the "
+                "log's new location"
             )
         with contextlib.suppress(FileExistsError):
             path.touch(mode=0o600, exist_ok=False)  # it will hold every caller's arguments
         with connected(path) as connection:
-            when_free(lambda: initialize(connection, path), time.monotonic() + WAIT_SECONDS)
+            retry_while_locked(lambda: initialize(connection, path))
         if not os.access(path, os.W_OK):
             raise OSError("the file is read-only")
         identity = _identity_of(path)
@@ -122,6 +123,7 @@ def open_log(path: Path) -> AuditLog:
 
 
 def _identity_of(path: Path) -> tuple[int, int]:
+    """Return a value that changes if the file at this path is replaced."""
     status = path.stat()
     return status.st_dev, status.st_ino
 

@@ -1,4 +1,4 @@
-"""`toolcrib logs`."""
+"""The command `toolcrib logs`."""
 
 import datetime
 import json
@@ -17,11 +17,11 @@ from toolcrib_policy._audit_file import Entry
 from toolcrib_policy._audit_queries import prune, read_entries
 from toolcrib_policy._settings import Settings
 
-_ROWS_BY_DEFAULT = 50
+_DEFAULT_ROWS = 50
 _HEADER = ("TIME", "CALLER", "TOOL", "OUTCOME", "TOOK", "CALL")
 _VERDICTS = {"allow": "allowed", "deny": "denied"}
-_GAP = 2  # between columns
-_LEAST_ROOM = 12
+_COLUMN_GAP = 2
+_MIN_DETAIL_WIDTH = 12
 _NAME_CHARACTERS = 40
 _DETAIL_CHARACTERS = 160
 _SECONDS_PER_DAY = 24 * 60 * 60
@@ -35,7 +35,7 @@ _SECONDS_PER_DAY = 24 * 60 * 60
     "--limit",
     type=click.IntRange(1, 2**62),
     metavar="N",
-    help=f"Only the newest N.  [default: {_ROWS_BY_DEFAULT}, or all with --json]",
+    help=f"Only the newest N.  [default: {_DEFAULT_ROWS}, or all with --json]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with nothing shortened.")
 @click.option(
@@ -49,7 +49,7 @@ _SECONDS_PER_DAY = 24 * 60 * 60
     "--instance",
     default="policy",
     metavar="NAME",
-    help='Take the log from [plugins.NAME], which has use = "policy".',
+    help='Use the audit log of [plugins.NAME], a table with use = "policy".',
 )
 @click.option(
     "--config",
@@ -69,7 +69,7 @@ def logs(
 ) -> None:
     """Show the audit log, the oldest call first."""
     if prune_days is not None and (tool or caller or failed or limit or as_json):
-        raise click.UsageError("--prune goes by age alone, and takes no filter and no --json.")
+        raise click.UsageError("--prune cannot be combined with a filter or with --json.")
     path = read_settings(instance, Settings).audit
     if path is None:
         raise ToolcribError(
@@ -92,19 +92,20 @@ def logs(
     elif limit:
         _print_table(list(newest(limit)), path)
     else:
-        entries = list(newest(_ROWS_BY_DEFAULT + 1))
-        _print_table(entries[-_ROWS_BY_DEFAULT:], path)
-        if len(entries) > _ROWS_BY_DEFAULT:
-            echo(f"These are the newest {_ROWS_BY_DEFAULT} calls. --limit shows more.", err=True)
+        entries = list(newest(_DEFAULT_ROWS + 1))
+        _print_table(entries[-_DEFAULT_ROWS:], path)
+        if len(entries) > _DEFAULT_ROWS:
+            echo(f"These are the newest {_DEFAULT_ROWS} calls. --limit shows more.", err=True)
 
 
 def _print_json(entries: Iterable[Entry]) -> None:
     """Print one entry at a time, since a log may not fit in memory."""
-    separator = "[\n"
+    is_empty = True
     for entry in entries:
+        separator = "[\n" if is_empty else ",\n"
         echo(separator + textwrap.indent(json.dumps(_as_record(entry), indent=2), "  "), nl=False)
-        separator = ",\n"
-    echo("\n]" if separator == ",\n" else "[]")
+        is_empty = False
+    echo("[]" if is_empty else "\n]")
 
 
 def _as_record(entry: Entry) -> dict[str, Any]:
@@ -132,14 +133,14 @@ def _print_table(entries: Sequence[Entry], path: Path) -> None:
     rows = [_as_row(entry) for entry in entries]
     if terminal_width := shutil.get_terminal_size((0, 0)).columns:
         *widths, _ = (max(map(len, column)) for column in zip(_HEADER, *rows, strict=True))
-        room = max(terminal_width - sum(width + _GAP for width in widths), _LEAST_ROOM)
+        room = max(terminal_width - sum(width + _COLUMN_GAP for width in widths), _MIN_DETAIL_WIDTH)
         rows = [[*cells, _shortened(details, room)] for *cells, details in rows]
     print_table(_HEADER, rows)
 
 
 def _as_row(entry: Entry) -> list[str]:
     details = [_shortened(entry.arguments)]
-    if answers := _answers(json.loads(entry.permissions)):
+    if answers := _describe_decisions(json.loads(entry.permissions)):
         details.insert(0, f"[{_shortened(answers)}]")
     if entry.content is not None:
         details.append(f"-> {_shortened(entry.content)}")
@@ -153,12 +154,13 @@ def _as_row(entry: Entry) -> list[str]:
     ]
 
 
-def _answers(permissions: Sequence[Any]) -> str:
+def _describe_decisions(permissions: Sequence[Any]) -> str:
     """Return text such as "write allowed by ann"."""
     phrases = []
     for each in permissions:
         if isinstance(each, dict):  # in a very long list, one item is a notice of the cut
-            operation, kind = each["permission"].partition(":")[0], each["answer"].partition("_")[0]
+            operation = each["permission"].partition(":")[0]
+            kind = each["answer"].partition("_")[0]  # "allow_always" becomes "allow"
             verdict = f"{_VERDICTS[kind]} by {each['by']}" if kind in _VERDICTS else "deferred"
             phrases.append(f"{operation} {verdict}")
     return ", ".join(dict.fromkeys(phrases))

@@ -10,17 +10,17 @@ _CLOSE_ENOUGH = 0.8  # how alike two names must be for one to look like a misspe
 
 
 def matches(glob: str, tool: Tool) -> bool:
-    """Return whether the glob matches the tool's name or an alias, so a rename escapes nothing."""
+    """Return whether the glob matches the tool's name or one of its former names."""
     return any(fnmatch.fnmatchcase(name, glob) for name in (tool.name, *tool.descriptor.aliases))
 
 
 def is_safe_to_repeat(tool: Tool) -> bool:
-    """Return whether running a call twice does no more than running it once."""
+    """Return whether running a call twice has the same effect as running it once."""
     return bool(tool.read_only or tool.descriptor.idempotent)
 
 
 def report_ineffective_globs(registry: ToolRegistry, settings: Settings, host: PluginHost) -> None:
-    """Warn of a glob that looks misspelled, and of retries that no matching tool can have.
+    """Warn about a glob that looks misspelled, or that sets retries only for unsafe tools.
 
     A glob that merely matches nothing is normal, since a profile may leave its tools out.
     """
@@ -35,6 +35,7 @@ def report_ineffective_globs(registry: ToolRegistry, settings: Settings, host: P
 
 
 def _hint_for(glob: str, registry: ToolRegistry) -> str | None:
+    """Return advice for a glob that matches no tool, or None if it does not look wrong."""
     if ":" in glob or any(tool.plugin == glob for tool in registry):
         return "Unlike an allow-list, this setting takes only the names of tools, not of plugins."
     close = difflib.get_close_matches(glob, registry.names, n=1, cutoff=_CLOSE_ENOUGH)

@@ -31,16 +31,21 @@ class Patterns:
 
 
 class _Hider:
+    """Masks matches in any number of texts, within one shared time limit."""
+
     def __init__(self, patterns: Sequence[regex.Pattern[str]], seconds: float) -> None:
         self._patterns = patterns
         self._seconds_left = seconds
 
     def hide(self, text: str) -> str:
-        """Matches that overlap share one mask."""
+        """Replace each match with `***`. Matches that overlap are replaced together."""
         spans = self._find(text)
-        if "\\" in text:  # in JSON text or a repr, the "n" of `\n4111` would hide a word's start
+        # In JSON text or a repr, the "n" of `\n4111` keeps `\b` from matching before the digits.
+        # So search again, with each escape replaced by spaces.
+        if "\\" in text:
             spans += self._find(_ESCAPE.sub(lambda escape: " " * len(escape[0]), text))
-        parts, position = [], 0
+        parts = []
+        position = 0
         for start, end in sorted(spans):
             if start >= position:
                 parts += [text[position:start], _MASK]
@@ -48,7 +53,11 @@ class _Hider:
         return "".join([*parts, text[position:]])
 
     def _find(self, text: str) -> list[Span]:
-        """A slow search lets other threads run. A quick one does not, which would cost more."""
+        """Return the spans of all matches.
+
+        The first attempt is brief and holds the GIL, which is faster. If it times out, the search
+        starts again and lets other threads run. Only that second search counts against the limit.
+        """
         with contextlib.suppress(TimeoutError):
             return self._search(text, _QUICK_SECONDS, concurrent=False)
         started = time.thread_time()
@@ -81,4 +90,6 @@ def _compile(source: str, host: PluginHost) -> regex.Pattern[str]:
     try:
         return regex.compile(source)
     except regex.error as error:
-        raise host.settings_error(f"redact: '{source}' is no regular expression: {error}") from None
+        raise host.settings_error(
+            f"redact: '{source}' is not a regular expression: {error}"
+        ) from None

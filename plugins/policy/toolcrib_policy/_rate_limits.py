@@ -22,7 +22,7 @@ from toolcrib_policy._globs import matches
 from toolcrib_policy._threads import in_thread
 
 _REDIS_SCHEMES = ("redis://", "rediss://", "redis+unix://")
-_REDIS_SECONDS = 2
+_REDIS_TIMEOUT_SECONDS = 2
 
 _log = logging.getLogger("toolcrib")
 
@@ -35,7 +35,7 @@ class _Limit(NamedTuple):
 
 
 class RateLimits:
-    """Refuses a call when its caller has used up a limit. The window moves, so no burst gets by.
+    """Middleware that refuses a call when its caller has reached a limit in a moving window.
 
     Args:
         rates: For each tool glob, text such as "10/minute" or "2/second; 100/day".
@@ -54,7 +54,7 @@ class RateLimits:
         # Redis counts atomically, but the storage in memory can miscount when threads overlap.
         self._lock = threading.Lock() if store is None else contextlib.nullcontext()
 
-    @after_permission  # so that an invalid, denied or pending call uses nothing up
+    @after_permission  # so that an invalid, denied or pending call is not counted
     async def middleware(
         self, call: ToolCall, next: Callable[[ToolCall], Awaitable[ToolResult]]
     ) -> ToolResult:
@@ -69,10 +69,10 @@ class RateLimits:
         """Count the call against its limits. Return a refusal if it must not run."""
         try:
             with self._lock:
-                exhausted = self._exhausted(call, applicable)
+                exhausted = self._hit_limits(call, applicable)
                 if not exhausted:
                     return None
-                waits = {each: self._wait_for(call, each) for each in exhausted}
+                waits = {each: self._seconds_to_wait(call, each) for each in exhausted}
         except StorageError as error:
             cause = redact(str(error.storage_error), self._host.secrets)
             _log.warning(
@@ -88,9 +88,10 @@ class RateLimits:
             metadata={"toolcrib.retry_after": seconds},
         )
 
-    def _exhausted(self, call: ToolCall, applicable: Sequence[_Limit]) -> list[_Limit]:
-        """Return the limits that have no room. If all have, the call is counted in each."""
-        if len(applicable) > 1:  # look first, so that a call which one refuses uses up no other
+    def _hit_limits(self, call: ToolCall, applicable: Sequence[_Limit]) -> list[_Limit]:
+        """Count the call against each limit, and return the limits that refuse it."""
+        # Test all limits first, so that a call that one refuses is not counted against the others.
+        if len(applicable) > 1:
             full = [
                 each for each in applicable if not self._limiter.test(each.rate, _key(call, each))
             ]
@@ -98,14 +99,14 @@ class RateLimits:
                 return full
         return [each for each in applicable if not self._limiter.hit(each.rate, _key(call, each))]
 
-    def _wait_for(self, call: ToolCall, limit: _Limit) -> int:
+    def _seconds_to_wait(self, call: ToolCall, limit: _Limit) -> int:
         """Return the whole seconds until the oldest call leaves the window."""
         window = self._limiter.get_window_stats(limit.rate, _key(call, limit))
         return 1 if window.remaining else max(1, math.ceil(window.reset_time - time.time()))
 
 
 def _key(call: ToolCall, limit: _Limit) -> str:
-    """Written as JSON, so that no caller's name can be made to look like another's."""
+    """Return the key of a count. It is JSON, so that no name can imitate another caller's key."""
     return json.dumps([call.context.caller, limit.glob], default=str)
 
 
@@ -123,7 +124,10 @@ def _parse(glob: str, text: str, host: PluginHost) -> list[limits.RateLimitItem]
 
 
 def _open_storage(url: str | None, host: PluginHost) -> Storage:
-    """No connection is made until the first call, so commands work while Redis is down."""
+    """Return the storage for the counts.
+
+    It does not connect until the first call, so commands still work while Redis is down.
+    """
     if url is None:
         return MemoryStorage()
     with contextlib.suppress(ValueError):  # its message may quote the password
@@ -133,7 +137,7 @@ def _open_storage(url: str | None, host: PluginHost) -> Storage:
                 url,
                 key_prefix=f"toolcrib:{host.name}",
                 wrap_exceptions=True,
-                socket_timeout=_REDIS_SECONDS,
-                socket_connect_timeout=_REDIS_SECONDS,
+                socket_timeout=_REDIS_TIMEOUT_SECONDS,
+                socket_connect_timeout=_REDIS_TIMEOUT_SECONDS,
             )
     raise host.settings_error("rate_limit_store: expected a URL such as redis://localhost:6379/0")

@@ -1,4 +1,4 @@
-"""Hiding the operator's patterns, and all plugins' secrets, in what leaves a call."""
+"""Hiding the operator's patterns, and all plugins' secrets, in a call's result and messages."""
 
 import functools
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,7 +10,8 @@ from toolcrib_policy._threads import in_thread
 
 _SECONDS_IN_A_THREAD = 10
 _SECONDS_ON_THE_LOOP = 0.02
-_NO_SECRETS = {"true", "false", "null"}  # though a server's `env` may have them as values
+# Every value in an MCP server's `env` counts as a secret, but hiding these would break JSON.
+_NEVER_SECRET = {"true", "false", "null"}
 _TEXT_WITHHELD = "[withheld, because it could not be checked for sensitive data in time]"
 _RESULT_WITHHELD = (
     "The result is withheld, because it could not be checked for sensitive data in time. "
@@ -68,4 +69,4 @@ class Redactor:
 
     def _scrubber(self, seconds: float) -> Scrubber:
         hide_patterns = self._patterns.hider(seconds) if self._patterns else None
-        return Scrubber(hide_patterns, set(self._host.secrets) - _NO_SECRETS)
+        return Scrubber(hide_patterns, set(self._host.secrets) - _NEVER_SECRET)

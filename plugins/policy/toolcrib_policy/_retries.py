@@ -32,12 +32,14 @@ class Retries:
         return result
 
     def _count_for(self, tool: Tool) -> int:
-        """The longest glob that matches decides, so that a name can be an exception to `*`."""
+        """Return a tool's number of retries. The longest glob wins, so a name overrides `*`."""
         globs = [glob for glob in self._counts if matches(glob, tool)]
-        return self._counts[max(globs, key=len)] if globs and is_safe_to_repeat(tool) else 0
+        if not globs or not is_safe_to_repeat(tool):
+            return 0
+        return self._counts[max(globs, key=len)]
 
 
 def _seconds_before(retry: int) -> float:
-    """Double the wait each time. It varies, so that calls which failed together spread out."""
+    """Return a wait that doubles with each retry. Jitter spreads out calls that fail together."""
     longest = min(_FIRST_WAIT_SECONDS * 2 ** (retry - 1), _LONGEST_WAIT_SECONDS)
     return random.uniform(longest / 2, longest)

@@ -1,8 +1,10 @@
 """Running blocking work away from the event loop.
 
-For most policies, `asyncio.to_thread` is enough. But its pool is shared, so a Redis that hangs, or
-tools that fill the pool, would hold up the audit of every call. Here each policy has its own. They
-are not `ThreadPoolExecutor`s, which refuse work once the main thread has returned, and are slower.
+`asyncio.to_thread` uses one shared pool. If Redis hung, or tools filled that pool, the audit of
+every call would have to wait. So each policy has a pool of its own here.
+
+The pools are not `ThreadPoolExecutor`s, which are slower and refuse work once the main thread has
+returned.
 """
 
 import atexit
@@ -26,7 +28,7 @@ _SECONDS_AT_EXIT = 10
 
 def in_thread(pool_name: str, work: Callable[[], T]) -> Awaitable[T]:
     """Start the work now, and return its result to await. Cancelling does not stop the work."""
-    import asyncio  # which `toolcrib list` does not need
+    import asyncio  # Imported here, because `toolcrib list` does not need it.
 
     future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
     _pool(pool_name, os.getpid()).submit(work, future)
@@ -34,24 +36,26 @@ def in_thread(pool_name: str, work: Callable[[], T]) -> Awaitable[T]:
 
 
 class _Pool:
+    """Daemon threads that run jobs, and pass each result to an asyncio future."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]]
         self._jobs = queue.SimpleQueue()
         self._lock = threading.Lock()
-        self._threads = 0
+        self._thread_count = 0
         self._unfinished = 0
 
     def submit(self, work: Callable[[], T], future: "asyncio.Future[T]") -> None:
         with self._lock:
-            if self._threads <= self._unfinished and self._threads < _MAX_THREADS:
+            if self._thread_count <= self._unfinished and self._thread_count < _MAX_THREADS:
                 threading.Thread(target=self._serve, name=self._name, daemon=True).start()
-                self._threads += 1
+                self._thread_count += 1
             self._unfinished += 1
         self._jobs.put((work, future))
 
     def finish(self, process_id: int) -> None:
-        """Let the work end, such as the audit entry of a call that Ctrl-C has interrupted."""
+        """At exit, wait for unfinished work, such as the audit entry of an interrupted call."""
         deadline = time.monotonic() + _SECONDS_AT_EXIT
         while self._unfinished and process_id == os.getpid() and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -80,7 +84,7 @@ def _unless_cancelled(future: "asyncio.Future[T]", settle: Callable[[], None]) -
 
 @functools.cache
 def _pool(name: str, process_id: int) -> _Pool:
-    """The process is part of the key, because threads do not survive a fork."""
+    """Return this process's pool of that name. A forked child needs new threads, and a new pool."""
     pool = _Pool(f"toolcrib-{name}")
     atexit.register(pool.finish, process_id)
     return pool

@@ -254,7 +254,7 @@ async def test_a_result_that_takes_too_long_to_check_is_withheld_and_holds_up_no
 @pytest.mark.parametrize(
     ("pattern", "cause"),
     [
-        ("(", "no regular expression"),
+        ("(", "is not a regular expression"),
         ("\b\\d+", "single quotes"),
         (r"\d{13", "split at its commas"),
     ],
