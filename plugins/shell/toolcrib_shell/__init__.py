@@ -1,8 +1,11 @@
 """Lets a model run commands, inside a bubblewrap sandbox.
 
-`_tool` is the flow of a call. `_words` reads the command, `_process` runs it in a thread, `_tree`
-ends whatever it has started, and `_output` keeps what it prints.
+The plugin provides the tool `run_command`. Configure it in `[plugins.shell]`.
 """
+
+# Start reading at `_tool`, which has the steps of a call. `_words` splits the command, `_process`
+# runs it in a thread, `_waiting` awaits it, `_output` collects its output, and `_tree` ends every
+# process that it has started.
 
 import os
 import sys
@@ -23,7 +26,7 @@ def toolcrib_settings() -> type[Settings]:
 @hookimpl
 def toolcrib_tools(settings: Settings, host: PluginHost) -> list[Tool]:
     shell = Shell(settings, host)
-    folder = Path(os.path.realpath(sys.path[0]))  # that of the script, or the working folder
+    folder = Path(os.path.realpath(sys.path[0]))  # the script's folder, or the working folder
     is_protected = folder.is_relative_to(os.path.realpath(sys.prefix))
     if settings.sandbox and folder.is_relative_to(shell.root) and not is_protected:
         host.report(

@@ -4,47 +4,54 @@ import codecs
 import threading
 from collections.abc import Callable
 
-_KEPT = 100_000  # characters at each end
+_KEPT_AT_EACH_END = 100_000  # characters
 _LONGEST_REPORT = 2_000
-_MARGIN = 2_000  # dropped beside a cut after redacting, since the cut may have split a secret
+# A cut may split a secret, which redaction would then miss. So after redacting, this many more
+# characters are dropped next to each cut.
+_MARGIN = 2_000
 
 
 class Output:
-    """One thread adds to it while another reads.
+    """Collects a command's output. One thread can add to it while another reads.
 
     Args:
         redact: Hides the secrets in a text.
 
     Attributes:
-        size: How many characters there have been.
-        warning: The sandbox's, to be shown with the exit code.
+        size: The number of characters that the command has printed.
+        warning: A warning from the sandbox, to show next to the exit code.
     """
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._lock = threading.Lock()
-        self._head = self._tail = self._unreported = ""
+        self._head = ""
+        self._tail = ""
+        self._unreported = ""
         self.size = 0
         self.warning: str | None = None
 
     def add(self, chunk: bytes, *, is_last: bool = False) -> None:
+        """Add bytes that the command has printed."""
         text = self._decoder.decode(chunk, is_last)
         with self._lock:
             self.size += len(text)
-            room = _KEPT - len(self._head)
+            room = _KEPT_AT_EACH_END - len(self._head)
             self._head += text[:room]
-            self._tail = (self._tail + text[room:])[-_KEPT:]
+            self._tail = (self._tail + text[room:])[-_KEPT_AT_EACH_END:]
             self._unreported = (self._unreported + text)[-_LONGEST_REPORT - _MARGIN :]
 
     def take_new_lines(self) -> str:
-        """Return the last of the whole lines that have come since the previous call."""
+        """Return the complete lines printed since the previous call, or the end of them."""
         with self._lock:
             text = self._unreported
             end = max(text.rfind("\n"), text.rfind("\r")) + 1
             self._unreported = text[end:]
-        is_cut = len(text) == _LONGEST_REPORT + _MARGIN
-        return self._redact(text[:end])[_MARGIN if is_cut else 0 :].rstrip("\r\n")
+        lines = self._redact(text[:end])
+        if len(text) == _LONGEST_REPORT + _MARGIN:  # The start of the text was cut off.
+            lines = lines[_MARGIN:]
+        return lines.rstrip("\r\n")
 
     def text(self) -> tuple[str, int]:
         """Return what was kept, with a notice at the cut, and how many characters were dropped."""
@@ -52,6 +59,7 @@ class Output:
             head, tail, size = self._head, self._tail, self.size
         if size == len(head) + len(tail):
             return self._redact(head + tail), 0
-        dropped = size - 2 * (_KEPT - _MARGIN)
-        head, tail = self._redact(head)[:-_MARGIN], self._redact(tail)[_MARGIN:]
+        dropped = size - 2 * (_KEPT_AT_EACH_END - _MARGIN)
+        head = self._redact(head)[:-_MARGIN]
+        tail = self._redact(tail)[_MARGIN:]
         return f"{head}\n[... {dropped:,} characters dropped ...]\n{tail}", dropped

@@ -1,7 +1,7 @@
 """Running one command from start to end, in a thread of its own.
 
-The sandbox dies with the thread that starts it, so no pool's thread will do. This also keeps all
-waiting off the event loop, of whatever kind that is.
+A sandbox is killed when the thread that started it ends, so a thread from a pool cannot be used.
+The thread also keeps all waiting off the event loop, so any kind of event loop works.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ import attrs
 
 from toolcrib import Sandbox, ToolcribError, ToolError
 from toolcrib_shell._output import Output
-from toolcrib_shell._tree import ending
+from toolcrib_shell._tree import killing_tree_on_exit
 
 _POLL_SECONDS = 0.02
 _CHUNK_BYTES = 2**16
@@ -41,16 +41,20 @@ class Process:
     _stopping: threading.Event = attrs.field(factory=threading.Event, init=False)
 
     def start(self) -> Future[int | None]:
-        """Return a future of the exit code, which is None if it was stopped.
+        """Start the command, and return a future of its exit code, or of None if it is stopped.
 
-        The future is done when all its processes have ended. It has a `ToolError` if none ran.
+        The future is done when all of the command's processes have ended. If the command could not
+        be started, the future raises `ToolError`.
         """
         future: Future[int | None] = Future()
         future.set_running_or_notify_cancel()
 
         def work() -> None:
             try:
-                future.set_result(self._run_confined(self.sandbox) if self.sandbox else self._run())
+                if self.sandbox:
+                    future.set_result(self._run_confined(self.sandbox))
+                else:
+                    future.set_result(self._run_unconfined())
             except BaseException as error:
                 future.set_exception(error)
 
@@ -61,12 +65,13 @@ class Process:
         return future
 
     def stop(self) -> None:
+        """Ask the thread to end the command. This does not wait."""
         self._stopping.set()
 
-    def _run(self) -> int | None:
+    def _run_unconfined(self) -> int | None:
         options = {"cwd": self.cwd, "env": self.env, "start_new_session": True}
         try:
-            return _exit_code(self._attend(self.words, options))
+            return _exit_code(self._run_process(self.words, options))
         except OSError as error:
             if error.filename != self.words[0]:
                 raise
@@ -84,14 +89,15 @@ class Process:
         try:
             with sandbox.prepare(self.words, cwd=self.cwd, env=self.env) as launch:
                 self.output.warning = launch.warning
-                returncode = self._attend(launch.args, launch.options)
+                returncode = self._run_process(launch.args, launch.options)
                 if returncode is not None:
                     launch.check(returncode, self.output.text()[0])
         except ToolcribError as error:
             raise ToolError(f"Nothing was run. {error}") from error
         return _exit_code(returncode)
 
-    def _attend(self, args: Sequence[str], options: Mapping[str, Any]) -> int | None:
+    def _run_process(self, args: Sequence[str], options: Mapping[str, Any]) -> int | None:
+        """Run a process and collect its output. Return its return code, or None if stopped."""
         if self._stopping.is_set():
             return None
         with tempfile.TemporaryFile() as stdin:  # unlike a pipe, it never waits for its reader
@@ -103,7 +109,7 @@ class Process:
         with process:
             assert process.stdout
             pipe = process.stdout.fileno()
-            with ending(process, is_confined=self.sandbox is not None):
+            with killing_tree_on_exit(process, is_confined=self.sandbox is not None):
                 os.set_blocking(pipe, False)
                 self._read_while_running(process, pipe)
                 returncode = process.poll()
@@ -111,7 +117,10 @@ class Process:
         return returncode
 
     def _read_while_running(self, process: subprocess.Popen[bytes], pipe: int) -> None:
-        """Watch the process too, since a child may keep the pipe open after it has exited."""
+        """Collect output until the process exits or is stopped.
+
+        The end of the pipe is not enough, because a child can keep it open after the process exits.
+        """
         with selectors.DefaultSelector() as selector:
             selector.register(pipe, selectors.EVENT_READ)
             while process.poll() is None and not self._stopping.is_set():
@@ -124,7 +133,7 @@ class Process:
 
 
 def _read(pipe: int, size: int) -> bytes | None:
-    """Return what is in a pipe: None if it is empty, and no bytes at its end."""
+    """Read without blocking. Return None if the pipe is empty, and `b""` if it is closed."""
     try:
         return os.read(pipe, size)
     except BlockingIOError:
@@ -137,4 +146,7 @@ def _wait_briefly(process: subprocess.Popen[bytes]) -> None:
 
 
 def _exit_code(returncode: int | None) -> int | None:
-    return _SIGNAL_BASE - returncode if returncode and returncode < 0 else returncode
+    """Convert the negative return code for death by a signal to the exit code that a shell uses."""
+    if returncode is not None and returncode < 0:
+        return _SIGNAL_BASE - returncode
+    return returncode

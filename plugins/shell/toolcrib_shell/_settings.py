@@ -1,4 +1,4 @@
-"""What an operator can choose."""
+"""The plugin's settings, and the checks of their paths."""
 
 import os
 import re
@@ -14,15 +14,33 @@ from toolcrib import NeedsSettingsError, PluginHost
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """The table `[plugins.shell]`."""
+    """The settings in `[plugins.shell]`.
+
+    Attributes:
+        sandbox: Whether each command runs in a bubblewrap sandbox. If the sandbox cannot start,
+            nothing runs. With False, a command has all of your rights. There is no default.
+        root: The folder where commands start, and the only one where sandboxed commands can write.
+            It defaults to the working folder.
+        read: More files and folders that sandboxed commands can read. A listed path inside `root`
+            becomes read-only.
+        network: Whether sandboxed commands can use the network. By default they cannot.
+        timeout: The time limit for each command, in seconds. It defaults to the executor's.
+        env: More environment variables for commands. It is either a mapping of names to values, or
+            the names of this process's variables to pass on.
+
+    Raises:
+        ValueError: A value is invalid, or `read` or `network=False` is set without the sandbox.
+    """
 
     sandbox: Annotated[bool, "Confine commands with bubblewrap; if false, they have your rights"]
-    root: Annotated[Path | None, "Where commands run and may write; unset, the working folder"] = (
-        None
-    )
-    read: Annotated[Sequence[Path], "What the sandbox shows besides root and the system"] = ()
-    network: Annotated[bool | None, "Let the sandbox use the network; unset, it has none"] = None
-    timeout: Annotated[Annotated[float, Gt(0)] | None, "Seconds for each command"] = None
+    root: Annotated[
+        Path | None, "Where commands run and may write; the working folder by default"
+    ] = None
+    read: Annotated[Sequence[Path], "More paths that sandboxed commands can read"] = ()
+    network: Annotated[bool | None, "Let sandboxed commands use the network; off by default"] = None
+    timeout: Annotated[
+        Annotated[float, Gt(0)] | None, "The time limit for each command, in seconds"
+    ] = None
     # `repr=False` would make every value a secret, and hide a word such as "test" in all output.
     env: Annotated[
         Mapping[str, str] | Sequence[str], "Variables with their values, or names to pass on"
@@ -42,7 +60,7 @@ class Settings:
 
 
 def real_root(settings: Settings, host: PluginHost) -> Path:
-    """Return the root's real path. A default that would expose too much is refused."""
+    """Return the real path of `root`. Refuse a default root that contains the home folder."""
     root = Path(os.path.realpath(settings.root or os.curdir))
     if not root.is_dir():
         raise host.settings_error(f"root: {root} is not a folder")
@@ -56,7 +74,7 @@ def real_root(settings: Settings, host: PluginHost) -> Path:
 
 
 def check_readable(settings: Settings, host: PluginHost) -> None:
-    """Stop the start-up for a path in `read` that would make every command fail."""
+    """Raise if a path in `read` is missing, because every command would then fail."""
     for path in settings.read:
         if not os.path.exists(os.path.expanduser(path)):
             raise host.settings_error(f"read: {path} does not exist")

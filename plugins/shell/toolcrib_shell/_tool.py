@@ -36,7 +36,7 @@ class CommandResult(TypedDict):
 
 
 class Shell:
-    """Runs commands as one table of settings says."""
+    """Provides `run_command` for one table of settings."""
 
     def __init__(self, settings: Settings, host: PluginHost) -> None:
         self.root = real_root(settings, host)
@@ -48,20 +48,21 @@ class Shell:
             check_readable(settings, host)
             self._sandbox = Sandbox(
                 read=settings.read,
-                write=[settings.root or self.root],  # by any link too, which scripts may name
+                write=[settings.root or self.root],  # keeps a link's path, which scripts may use
                 network=bool(settings.network),
                 protect=host.protected_paths,
             )
 
     def tool(self) -> Tool:
-        made = tool(self.run_command, permissions=self._permissions, sequential=True)
+        """Return the tool. Its description tells the model about the sandbox, if there is one."""
+        command_tool = tool(self.run_command, permissions=self._permissions, sequential=True)
         if self._settings.timeout is not None:
-            made = made.replace(timeout=self._settings.timeout)
+            command_tool = command_tool.replace(timeout=self._settings.timeout)
         if not self._settings.sandbox:
-            return made
+            return command_tool
         network = "" if self._settings.network else " There is no network."
         note = " It runs in a sandbox: only the project folder is writable, and .git is not."
-        return made.replace(description=made.description + note + network)
+        return command_tool.replace(description=command_tool.description + note + network)
 
     async def run_command(
         self,
@@ -81,10 +82,10 @@ class Shell:
         from toolcrib_shell._process import Process  # these import psutil and asyncio
         from toolcrib_shell._waiting import wait_for
 
-        call = context or ToolContext()
+        context = context or ToolContext()
         secrets = secrets_to_hide(self._env, self._host)
-        output = Output(lambda text: call.apply_redactors(redact(text, secrets)))
-        call.set_partial_result(lambda: _output_so_far(output))
+        output = Output(lambda text: context.apply_redactors(redact(text, secrets)))
+        context.set_partial_result(lambda: _output_so_far(output))
         process = Process(
             words=_words_of(command),
             cwd=self._folder(cwd),
@@ -93,23 +94,29 @@ class Shell:
             sandbox=self._sandbox,
             output=output,
         )
-        result = _result(await wait_for(process, call, started), output, call.timeout)
+        exit_code = await wait_for(process, context, started)
+        result = _result(exit_code, output, context.timeout)
         return cast(CommandResult, result)  # the annotation gives the schema of the result's value
 
     def _permissions(self, command: str, cwd: str, stdin: str | None) -> list[Permission]:
-        """Input can be a program, as for `python`, so an answer about one input covers no other."""
+        """Return the permissions that a call needs.
+
+        Input can be a program, as it is for `python`. So a call with input needs a second
+        permission, which is specific to that input.
+        """
         target = f"command:{shlex.join(_words_of(command))}"
-        self._folder(cwd)  # nobody is asked about a call that cannot run
+        self._folder(cwd)  # Raise now, so that nobody is asked about a call that cannot run.
         targets = [target]
         if stdin:
             targets.append(f"{target} <stdin:{hashlib.sha256(_encoded(stdin)).hexdigest()[:32]}")
         return [Permission("execute", each) for each in targets]
 
     def _folder(self, cwd: str) -> Path:
+        """Return the real path of `cwd`. Raise `ToolError` unless it is a folder in the root."""
         try:
             folder = Path(os.path.realpath(self.root / cwd))
         except ValueError:
-            raise ToolError("cwd is Unicode text with no NUL character.") from None
+            raise ToolError("cwd must be Unicode text with no NUL character.") from None
         if not folder.is_relative_to(self.root):
             raise ToolError(f"cwd must be within {self.root}, and not a link that leaves it.")
         if not os.path.isdir(folder):
@@ -140,7 +147,7 @@ def _output_so_far(output: Output) -> str:
 
 
 def _result(exit_code: int | None, output: Output, timeout: float | None) -> ToolResult:
-    """The status comes last, where the executor's output limit keeps it."""
+    """Return the call's result. The status comes last, where the output limit does not cut it."""
     text, dropped = output.text()
     status = f"Exit code {exit_code}."
     if exit_code is None:

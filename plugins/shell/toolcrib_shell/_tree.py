@@ -9,16 +9,21 @@ from collections.abc import Iterator
 import psutil
 
 _GRACE_SECONDS = 0.2  # enough for Git to remove its lock files
-# Its input ends when we do, even by SIGKILL.
+# The guard waits for the end of its input, and then kills the command's process group. Its input
+# ends when this process does, even if this process gets SIGKILL.
 _GUARD = 'read _; kill -s KILL -- "-$1"'
 
 
 @contextlib.contextmanager
-def ending(process: subprocess.Popen[bytes], *, is_confined: bool) -> Iterator[None]:
-    """End the tree of a session's leader when the block ends, or its group if we are killed.
+def killing_tree_on_exit(process: subprocess.Popen[bytes], *, is_confined: bool) -> Iterator[None]:
+    """Kill a process and all that it has started when the block ends.
+
+    If this process is killed first, a guard process kills the command's process group.
 
     Args:
-        is_confined: It is bubblewrap. Then the kernel ends the whole sandbox with the group.
+        process: The command's process, which must be the leader of its session.
+        is_confined: Whether the process is bubblewrap. If so, killing its group is enough, because
+            the kernel then ends the whole sandbox.
     """
     with contextlib.ExitStack() as stack:
         try:
@@ -44,7 +49,10 @@ def _start_guard(group: int) -> subprocess.Popen[bytes]:
 
 
 def _end_unconfined(process: subprocess.Popen[bytes]) -> None:
-    """Programs such as `timeout` and `setsid` leave the group, so look further."""
+    """End the process's whole session, and the descendants of its members.
+
+    Killing its group is not enough, because programs such as `timeout` and `setsid` leave it.
+    """
     members = _session_and_descendants(process.pid)  # while their parents still live
     _signal_group(process, signal.SIGTERM)
     with contextlib.suppress(subprocess.TimeoutExpired):

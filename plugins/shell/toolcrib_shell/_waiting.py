@@ -1,4 +1,4 @@
-"""Waiting for a command on the event loop, with progress, until just before the call's deadline."""
+"""Awaiting a command and reporting its progress, until just before the call's deadline."""
 
 import asyncio
 import math
@@ -8,7 +8,8 @@ from toolcrib import ToolContext
 from toolcrib_shell._process import Process
 
 _REPORT_SECONDS = 0.5
-# The command is stopped early, so that it has ended by the deadline and the result has a value.
+# The command is stopped a little before the deadline, so that there is time to return its output.
+# That time is called the reserve.
 _LONGEST_RESERVE_SECONDS = 1
 _RESERVED_SHARE = 0.25
 _SHARE_FOR_ENDING = 0.5  # of the reserve; the rest is for returning the result
@@ -18,6 +19,8 @@ async def wait_for(process: Process, context: ToolContext, started: float) -> in
     """Run a command, and return its exit code, or None if its time ran out.
 
     Args:
+        process: The command, which has not been started yet.
+        context: The call's context, which has the timeout and receives the progress.
         started: When the call began, by `time.monotonic`.
     """
     seconds = context.timeout or math.inf
@@ -26,7 +29,7 @@ async def wait_for(process: Process, context: ToolContext, started: float) -> in
 
     with context.as_current():  # so that the sandbox protects this call's stored answers
         ended = asyncio.wrap_future(process.start())
-    ended.add_done_callback(asyncio.Future.exception)  # a late error is not logged as unseen
+    ended.add_done_callback(asyncio.Future.exception)  # asyncio then logs no unread error.
     try:
         reported = 0
         while not ended.done() and (left := stop_at - time.monotonic()) > 0:
@@ -39,6 +42,7 @@ async def wait_for(process: Process, context: ToolContext, started: float) -> in
         await asyncio.wait([ended])
         raise
     process.stop()
-    if not ended.done() and (left := stop_at + reserve * _SHARE_FOR_ENDING - time.monotonic()) > 0:
+    left = stop_at + reserve * _SHARE_FOR_ENDING - time.monotonic()
+    if not ended.done() and left > 0:
         await asyncio.wait([ended], timeout=left)
     return ended.result() if ended.done() else None

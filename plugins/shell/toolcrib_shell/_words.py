@@ -1,6 +1,8 @@
-"""Splitting a command into words as a POSIX shell would, and refusing all else that one does.
+"""Splitting a command into words as a POSIX shell would, and refusing any other shell syntax.
 
-`shlex` cannot do this: it does not say which characters were quoted.
+`shlex` cannot do this, because it does not say which characters were quoted. Here each word also
+has an outline, which is the word with a placeholder for every quoted piece. Only the outline is
+searched for shell syntax.
 """
 
 import re
@@ -23,7 +25,7 @@ _EXPANSION = r"`|\$[\w{(\[@*#?!$-]"
 _IN_DOUBLE_QUOTES = re.compile(rf'\\(?P<escaped>[$`"\\\n])|{_EXPANSION}')
 _QUOTED = "\0"  # stands for a quoted piece in the outline of a word
 
-# What a shell would act on in the outline of a word.
+# The shell syntax that is refused, keyed by the name that the error uses for it.
 _SPECIAL = {
     "the shell operator": re.compile(r"[|&;<>()]+"),
     "the line break": re.compile(r"[\r\n]"),
@@ -39,10 +41,10 @@ def split(command: str) -> list[str]:
     """Return the program and its arguments.
 
     Raises:
-        ToolError: The command is malformed, or a shell would do more than to split it.
+        ToolError: The command is malformed, or uses shell syntax other than quoting.
     """
     if re.search("[\0\ud800-\udfff]", command):
-        raise ToolError("A command is Unicode text with no NUL character.")
+        raise ToolError("A command must be Unicode text with no NUL character.")
     words = _words_and_outlines(command)
     if not words or not words[0][0]:
         raise ToolError("The command is empty. Give a program and its arguments.")
@@ -56,6 +58,7 @@ def split(command: str) -> list[str]:
 
 
 def _words_and_outlines(command: str) -> list[tuple[str, str]]:
+    """Return each word without its quotes, paired with its outline."""
     text = command.lstrip(" \t\r\n")
     end = len(text.rstrip(" \t\r\n"))
     words: list[list[tuple[str, str]]] = [[]]
@@ -72,7 +75,7 @@ def _words_and_outlines(command: str) -> list[tuple[str, str]]:
             words[-1].append((bare, bare))
         elif piece["double"] is not None:
             words[-1].append((_unescaped(piece["double"], command), _QUOTED))
-        elif piece["escaped"] != "\n":  # which only continues the line
+        elif piece["escaped"] != "\n":  # An escaped line break only continues the line.
             words[-1].append((piece["single"] or piece["escaped"] or "", _QUOTED))
     return [
         ("".join(plain for plain, _ in pieces), "".join(outline for _, outline in pieces))
@@ -82,6 +85,8 @@ def _words_and_outlines(command: str) -> list[tuple[str, str]]:
 
 
 def _unescaped(quoted: str, command: str) -> str:
+    """Resolve the escapes in a double-quoted piece, and refuse any expansion in it."""
+
     def replace(found: re.Match[str]) -> str:
         if found["escaped"] is None:
             _refuse(command, "the expansion", found[0])
