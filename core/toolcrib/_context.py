@@ -56,8 +56,10 @@ class ToolContext(Generic[Deps]):
     The model never sees that parameter. Each call gets its own shallow copy of the context, and
     calls that the tool makes in turn inherit the caller's.
 
-        def my_orders(status: str, context: ToolContext[Account]) -> list[Order]:
-            return context.deps.orders(status)
+    ```python
+    def my_orders(status: str, context: ToolContext[Account]) -> list[Order]:
+        return context.deps.orders(status)
+    ```
 
     Args:
         deps: The application's own object, such as a user or a database session.
@@ -69,10 +71,14 @@ class ToolContext(Generic[Deps]):
             inherit it, even if they are given a context of their own that names no caller.
 
     Attributes:
-        call: The running call. Like the next three, it is None outside a call.
-        executor: The executor that runs it, through which a tool can call other tools.
-        timeout: The call's time limit, for a tool that passes the call on.
-        max_output: The call's output limit, for a tool that cuts its own pages.
+        deps: The application's own object, as passed to the constructor.
+        caller: Who is calling, or None if that is unknown.
+        call: The running call, or None outside a call.
+        executor: The executor that runs the call, through which a tool can call other tools. None
+            outside a call.
+        timeout: The call's time limit, for a tool that passes the call on. None outside a call.
+        max_output: The call's output limit, for a tool that cuts its own pages. None outside a
+            call.
         call_uid: Identifies this call among those of all processes, or is None outside a call. It
             is the same in all the call's events and middleware. The provider's `call.id` is no
             substitute, since it may be missing or repeated.

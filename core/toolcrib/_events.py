@@ -12,6 +12,13 @@ if TYPE_CHECKING:
 
 @attrs.frozen
 class _CallEvent:
+    """The fields that every event about a call has.
+
+    Attributes:
+        call: The call. Its `tool` is None if there is no tool of that name.
+        context: The call's own `ToolContext`.
+    """
+
     call: ToolCall
     context: "ToolContext" = attrs.field(repr=False)
 
@@ -45,7 +52,12 @@ class ToolCallProgress(_CallEvent):
 
 @attrs.frozen
 class ToolCallCompleted(_CallEvent):
-    """A call has succeeded. `result` is its `ToolResult`, and `duration` is in seconds."""
+    """A call has succeeded.
+
+    Attributes:
+        result: The call's result.
+        duration: How long the call took, in seconds.
+    """
 
     result: ToolResult
     duration: float
@@ -53,7 +65,12 @@ class ToolCallCompleted(_CallEvent):
 
 @attrs.frozen
 class ToolCallFailed(_CallEvent):
-    """A call has ended without success. `result.error` says why, and `duration` is in seconds."""
+    """A call has ended without success.
+
+    Attributes:
+        result: The call's result. Its `error` says why the call did not succeed.
+        duration: How long the call took, in seconds.
+    """
 
     result: ToolResult
     duration: float

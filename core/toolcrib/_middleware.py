@@ -14,6 +14,10 @@ from toolcrib._errors import ToolcribError
 P = ParamSpec("P")
 Next = Callable[[ToolCall], Awaitable[ToolResult]]
 Middleware = Callable[[ToolCall, Next], Awaitable[ToolResult]]
+"""The type of middleware: a function `async (call, next)` that returns a `ToolResult`.
+
+`await next(call)` runs the rest of the call pipeline, and returns its result.
+"""
 
 _MARK = "_toolcrib_stage"
 
@@ -45,10 +49,12 @@ def after_permission(
     It sees only permitted calls, so this is the place for a cache, a retry, a quota or an audit.
     It may call `next` any number of times, but cannot change the call that was permitted.
 
-        @after_permission
-        async def retry_once(call, next):
-            result = await next(call)
-            return result if result.ok else await next(call)
+    ```python
+    @after_permission
+    async def retry_once(call, next):
+        result = await next(call)
+        return result if result.ok else await next(call)
+    ```
     """
     return _marked(middleware, Stage.AFTER_PERMISSION)
 
@@ -71,9 +77,11 @@ def on_overflow(handler: Callable[[ToolCall, ToolResult], Awaitable[ToolResult]]
     result with a text within `call.context.max_output`. If it does not, or it raises, the result is
     cut as usual. Where there is a handler, all other middleware receives the whole text too.
 
-        @on_overflow
-        async def keep_the_end(call, result):
-            return result.replace(content="..." + result.content[3 - call.context.max_output :])
+    ```python
+    @on_overflow
+    async def keep_the_end(call, result):
+        return result.replace(content="..." + result.content[3 - call.context.max_output :])
+    ```
     """
     if isinstance(handler, type) or not callable(handler):
         raise ToolcribError(f"on_overflow takes `async (call, result)`; got {handler!r}.")

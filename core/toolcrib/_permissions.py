@@ -95,9 +95,16 @@ class PermissionRequest:
 class Answer(enum.StrEnum):
     """An answer to a `PermissionRequest`.
 
-    `ALLOW` and `DENY` apply to one call. The `SESSION` answers are remembered by the `Permissions`
-    object, for that caller alone. The `ALWAYS` answers go in its store, and hold for all callers.
-    `DEFER` ends the call as pending, so that the application can decide later.
+    Attributes:
+        ALLOW: Allow the request, for this call only.
+        DENY: Deny the request, for this call only.
+        ALLOW_SESSION: Allow it. The `Permissions` object remembers that, for this caller alone.
+        DENY_SESSION: Deny it. The `Permissions` object remembers that, for this caller alone.
+        ALLOW_ALWAYS: Allow it, and save the answer in the store, where it holds for all callers.
+            Without a store, this is the same as `ALLOW_SESSION`.
+        DENY_ALWAYS: Deny it, and save the answer in the store, where it holds for all callers.
+            Without a store, this is the same as `DENY_SESSION`.
+        DEFER: End the call as pending, so that the application can decide later.
     """
 
     ALLOW = "allow"
@@ -144,7 +151,9 @@ Ask = Callable[[PermissionRequest], Answer | Awaitable[Answer]]
 class Permissions:
     """Allow and deny rules, with a callback for requests that no rule matches.
 
-        Permissions(allow=["write:file:out/*"], deny=["*:file:*.env"], ask=ask_the_user)
+    ```python
+    Permissions(allow=["write:file:out/*"], deny=["*:file:*.env"], ask=ask_the_user)
+    ```
 
     Args:
         allow: Globs on `OPERATION:TARGET`.

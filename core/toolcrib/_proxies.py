@@ -14,7 +14,9 @@ def proxy_for(url: str) -> str | None:
     It follows `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`, which may list address
     ranges. This machine is always reached directly, since a proxy could not reach it.
 
-        httpx.AsyncClient(proxy=proxy_for(url), trust_env=False)
+    ```python
+    httpx.AsyncClient(proxy=proxy_for(url), trust_env=False)
+    ```
     """
     target = urlsplit(url)
     host = (target.hostname or "").rstrip(".")

@@ -19,8 +19,10 @@ def redact(text: str, secrets: Iterable[str]) -> str:
     any mix of those forms. Secrets of fewer than four characters are left alone, because they
     would match inside ordinary words.
 
-        >>> redact("GET /?key=ab%2Fcd failed", ["ab/cd"])
-        'GET /?key=*** failed'
+    ```pycon
+    >>> redact("GET /?key=ab%2Fcd failed", ["ab/cd"])
+    'GET /?key=*** failed'
+    ```
 
     Args:
         text: A message that may contain secrets, such as a server's error.

@@ -125,10 +125,12 @@ def pass_executor(command: Command | None = None, /, *, needs_allow_list: bool =
     The command gets the common options and `--yes`. On a terminal, the executor asks the user for
     permissions. It is closed when the command returns.
 
-        @click.command()
-        @pass_executor
-        def count(executor):
-            echo(str(len(executor.registry)))
+    ```python
+    @click.command()
+    @pass_executor
+    def count(executor):
+        echo(str(len(executor.registry)))
+    ```
 
     Args:
         needs_allow_list: Refuse to run without an allow-list or `--load`, instead of using every
@@ -156,10 +158,12 @@ def pass_profiles(command: Command) -> Command:
     The function takes a profile's name, or None for the command's own configuration. Each executor
     is built when it is first asked for, and closed when the command returns.
 
-        @click.command()
-        @pass_profiles
-        def count(executor_for):
-            echo(str(len(executor_for("support").registry)))
+    ```python
+    @click.command()
+    @pass_profiles
+    def count(executor_for):
+        echo(str(len(executor_for("support").registry)))
+    ```
 
     `--deny`, `--read-only`, `--locked`, `--load` and `--yes` apply to every profile. The function
     raises `ToolcribError` if a profile is unknown or has no allow-list, or if `--allow`,

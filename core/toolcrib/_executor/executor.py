@@ -58,8 +58,10 @@ class Executor:
     executor is cheap to make, and tasks and threads may share one. At the end of a `with` or
     `async with` block it closes its tools.
 
-        executor = Executor([get_tide])
-        result = await executor.call("get_tide", '{"port": "Oban"}')
+    ```python
+    executor = Executor([get_tide])
+    result = await executor.call("get_tide", '{"port": "Oban"}')
+    ```
 
     Args:
         registry: A `ToolRegistry`, or tools, toolsets and functions to make one from.
@@ -109,7 +111,9 @@ class Executor:
     def replace(self, **options: Unpack[_Options]) -> Self:
         """Return a copy with some options changed. It shares the tools and all that is unchanged.
 
-            careful = executor.replace(timeout=5, permissions=Permissions())
+        ```python
+        careful = executor.replace(timeout=5, permissions=Permissions())
+        ```
 
         Args:
             options: Any of the constructor's arguments.

@@ -46,7 +46,9 @@ async def read_pdf(
     The work is done in a child process, which on Linux may use 512 MiB. When a limit is reached,
     the result has the pages before that point, and names the limit.
 
-        text = str(await read_pdf(data))
+    ```python
+    text = str(await read_pdf(data))
+    ```
 
     Args:
         data: The content of the file.

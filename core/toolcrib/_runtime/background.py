@@ -71,7 +71,9 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     All threads share one background loop, so a client that a tool opens there stays usable between
     calls. Ctrl-C cancels the coroutine, and waits up to five seconds for its clean-up.
 
-        results = run_sync(executor.call_many(calls))
+    ```python
+    results = run_sync(executor.call_many(calls))
+    ```
 
     Raises:
         TypeError: The argument is not a coroutine.

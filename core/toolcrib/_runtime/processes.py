@@ -37,7 +37,9 @@ async def run_in_process(
     Use it for work on untrusted input that a thread cannot stop, such as parsing a document or
     matching a regular expression. It is not a sandbox: the child has this program's rights.
 
-        text = await run_in_process(extract_text, data, timeout=10)
+    ```python
+    text = await run_in_process(extract_text, data, timeout=10)
+    ```
 
     Processes are reused, so a slow import is paid for once. Calls queue for about one process per
     CPU. While the running calls are slow, more processes start: up to 32, and 16 for one function.

@@ -24,9 +24,11 @@ StrPath = str | os.PathLike[str]
 class Sandbox:
     """Confines programs with bubblewrap, on Linux. They see the system's folders and little else.
 
-        with Sandbox(write=["out"]).prepare(["make"], cwd="out") as launch:
-            done = subprocess.run(launch.args, **launch.options, capture_output=True, text=True)
-            launch.check(done.returncode, done.stderr)
+    ```python
+    with Sandbox(write=["out"]).prepare(["make"], cwd="out") as launch:
+        done = subprocess.run(launch.args, **launch.options, capture_output=True, text=True)
+        launch.check(done.returncode, done.stderr)
+    ```
 
     Args:
         read: More files and folders to show, read-only.

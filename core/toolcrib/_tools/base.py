@@ -92,11 +92,13 @@ class Tool(Subscriptable[ArgsT, ResultT]):
     A subclass defines `execute`, sync or async. It describes its input with the annotations of
     `execute`, an `Args` class, a `parameter_description` of directives, or a `descriptor`.
 
-        class Greet(Tool):
-            '''Greet someone.'''
+    ```python
+    class Greet(Tool):
+        '''Greet someone.'''
 
-            def execute(self, who: str) -> str:
-                return f"Hello, {who}"
+        def execute(self, who: str) -> str:
+            return f"Hello, {who}"
+    ```
 
     The class keywords `aliases`, `title`, `tags`, `examples`, `idempotent`, `destructive` and
     `deprecated` are those of `ToolDescriptor`: `class Search(Tool, aliases=["find"])`.
@@ -107,6 +109,9 @@ class Tool(Subscriptable[ArgsT, ResultT]):
         name: What the model calls it. By default, the class's name in snake case.
         description: What the model is told about it. By default, the class's docstring.
         descriptor: The name, the description and the JSON Schema of the input.
+        execute: The method that does the tool's work. It may be sync or async.
+        Args: A class whose fields describe the tool's input: an attrs class, a dataclass, a
+            TypedDict or a pydantic model. If the tool has one, `execute` receives an instance.
         timeout: Seconds that a call may take. By default the executor's; None is no limit.
         max_output: Characters of a result that the model receives. By default the executor's;
             None is no limit.

@@ -145,9 +145,11 @@ def tool(
     The JSON Schema comes from the annotations, and the descriptions from the docstring. A parameter
     of type `ToolContext` is filled by the executor. The result can still be called as a function.
 
-        @tool(read_only=True, timeout=10)
-        def get_tide(port: str) -> str:
-            '''Get the height of the tide at a port.'''
+    ```python
+    @tool(read_only=True, timeout=10)
+    def get_tide(port: str) -> str:
+        '''Get the height of the tide at a port.'''
+    ```
 
     Args:
         function: A function, method, partial or callable object.

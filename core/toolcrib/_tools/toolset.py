@@ -17,17 +17,19 @@ from toolcrib._tools.signature import layers
 class ToolSet:
     """A class whose `@tool` methods are registered together, and share the instance's state.
 
-        class Basket(ToolSet):
-            def __init__(self):
-                self.items = []
+    ```python
+    class Basket(ToolSet):
+        def __init__(self):
+            self.items = []
 
-            @tool
-            def add(self, item: str) -> int:
-                '''Put an item in the basket.'''
-                self.items.append(item)
-                return len(self.items)
+        @tool
+        def add(self, item: str) -> int:
+            '''Put an item in the basket.'''
+            self.items.append(item)
+            return len(self.items)
 
-        Executor([Basket()])
+    Executor([Basket()])
+    ```
 
     If it has a `close` or `aclose` method, the registry calls that at the end of a `with` block.
     """
