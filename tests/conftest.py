@@ -6,6 +6,7 @@ import http.server
 import inspect
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -30,6 +31,17 @@ def pytest_pyfunc_call(pyfuncitem):
     names = inspect.signature(pyfuncitem.obj).parameters
     asyncio.run(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
     return True
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_works():
+    """Let SIGINT interrupt this process and its children, however pytest was started.
+
+    A non-interactive shell starts background jobs with SIGINT ignored. Child processes inherit an
+    ignored signal, but a signal that has a handler is reset to its default for them.
+    """
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True, scope="module")
