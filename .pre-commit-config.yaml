@@ -14,7 +14,7 @@ repos:
         types: [python]
       - id: import-layers
         name: import layers
-        entry: uv run --group lint lint-imports
+        entry: uv run --group lint --group plugins lint-imports
         language: system
         types: [python]
         pass_filenames: false

@@ -1,4 +1,4 @@
-"""The project's checks. `nox` runs the first four; `nox -l` lists them all."""
+"""The project's checks. `nox` runs the first five; `nox -l` lists them all."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ import nox
 
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_venv = "yes"
-nox.options.sessions = ["lint", "types", "tests", "install"]
+nox.options.sessions = ["lint", "types", "docs", "tests", "install"]
 
 # With worksteal, a file mostly stays on one worker with its fixtures, and no worker ends early.
 PARALLEL = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
@@ -21,13 +21,13 @@ def run_in_project(session: nox.Session, *command: str | Path) -> None:
 
     Sessions share that environment, so packages are installed and compiled to bytecode only once.
     """
-    session.run("uv", "run", "--locked", "--group=lint", *command)
+    session.run("uv", "run", "--locked", "--all-groups", *command)
 
 
 def sync(session: nox.Session) -> None:
     """Install the workspace in the session's own environment, at the versions in uv.lock."""
     location = session.virtualenv.location
-    command = "uv", "sync", "--quiet", "--locked", f"--python={location}"
+    command = "uv", "sync", "--quiet", "--locked", "--group=test", f"--python={location}"
     session.run_install(*command, env={"UV_PROJECT_ENVIRONMENT": location})
 
 
@@ -41,7 +41,7 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(venv_backend="none")
 def types(session: nox.Session) -> None:
-    """mypy --strict on the source, the examples and the benchmark."""
+    """mypy --strict on the source, the examples, the benchmarks and the site's scripts."""
     run_in_project(
         session,
         "mypy",
@@ -49,8 +49,24 @@ def types(session: nox.Session) -> None:
         *Path("plugins").glob("*/toolcrib_*"),
         "docs",
         "benchmarks",
+        "website/build.py",
+        "website/docstrings.py",
         "noxfile.py",
     )
+
+
+@nox.session(venv_backend="none")
+def docs(session: nox.Session) -> None:
+    """Build the site in website/build/html. A broken link or anchor fails the build."""
+    run_in_project(session, "python", "website/build.py")
+
+
+@nox.session(venv_backend="none")
+def serve(session: nox.Session) -> None:
+    """Build the site, and serve it on this machine, at port 8000 or the one after `--`."""
+    run_in_project(session, "python", "website/build.py")
+    server = "http.server", "--bind=127.0.0.1", "--directory=website/build/html"
+    run_in_project(session, "python", "-m", *server, *session.posargs)
 
 
 @nox.session(venv_backend="none")
@@ -70,7 +86,7 @@ def pythons(session: nox.Session) -> None:
 def lowest(session: nox.Session) -> None:
     """The same tests on the lowest versions that the distributions declare."""
     projects = [f"--editable={path.parent}" for path in Path().glob("plugins/*/pyproject.toml")]
-    session.install("--resolution=lowest-direct", "--editable=.", *projects, "--group=dev")
+    session.install("--resolution=lowest-direct", "--editable=.", *projects, "--group=test")
     # Packages that only the tests need would keep these above our own bounds.
     session.install("--no-deps", "click==8.2.0", "starlette==0.48")
     session.run("pytest", *PARALLEL, *session.posargs)

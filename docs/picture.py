@@ -1,4 +1,7 @@
-"""Runs two commands in a terminal, and draws what they print as terminal.svg. It needs POSIX."""
+"""Runs two commands in a terminal, and draws what they print as terminal.svg.
+
+It needs POSIX and the embedded model: `uv run --group local python docs/picture.py`.
+"""
 
 import html
 import os

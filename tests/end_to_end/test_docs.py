@@ -12,6 +12,7 @@ from toolcrib_agent.testing import ScriptedModel
 ROOT = Path(__file__).parents[2]
 PAGES = [
     ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("plugins/*/README.md")),
 ]
@@ -34,16 +35,26 @@ def test_the_code_of_a_page(page, python):
     assert process.stdout.splitlines() == re.findall(r"# > (.*)", code_of(page))
 
 
+def github_anchors(page):
+    prose = re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text("utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_no_heading_is_repeated(page):
+    """GitHub and the site would give the second one different anchors: `-1` and `_1`."""
+    anchors = github_anchors(page)
+    assert sorted(anchors) == sorted(set(anchors))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text(encoding="utf-8")):
         file, _, anchor = target.partition("#")
-        headings = re.findall(
-            r"(?m)^#+ (.*)", (page.parent / file if file else page).read_text("utf-8")
-        )
-        assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
-        ], target
+        linked = page.parent / file if file else page
+        assert linked.is_file(), target
+        assert not anchor or anchor in github_anchors(linked), target
 
 
 def test_the_chart_shows_the_table():
