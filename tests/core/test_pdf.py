@@ -12,7 +12,7 @@ def read(data, **options):
 
 def test_text_comes_by_page_with_markers():
     pdf = read(make_pdf("Café\nwell-\nknown", "", "Last"))
-    assert (pdf.page_count, pdf.limit) == (3, None)
+    assert (pdf.page_count, pdf.stopped_at) == (3, None)
     assert str(pdf) == (
         "[Page 1 of 3]\nCafé\nwell-\nknown\n\n"
         "[Page 2 of 3]\n"
@@ -55,7 +55,7 @@ def test_a_page_that_needs_too_much_memory_does_not_lose_the_others():
     data = make_pdf("before", huge_page(), "after")
     pdf = read(data, timeout=100)
     assert pdf.pages == {1: "before"}
-    assert "memory limit" in pdf.limit
+    assert "memory limit" in pdf.stopped_at
     assert read(data, first_page=3).pages == {3: "after"}
 
 

@@ -20,20 +20,20 @@ class PdfText:
         pages: The text of consecutive pages, by their number from 1. There is at least one.
             A page that has no text, or is damaged, has a note in square brackets instead.
         page_count: How many pages the whole PDF has.
-        limit: The limit that ended the reading before the last page, in words, or None.
+        stopped_at: The limit that ended the reading before the last page, in words, or None.
     """
 
     pages: Mapping[int, str]
     page_count: int
-    limit: str | None = None
+    stopped_at: str | None = dataclasses.field(default=None, kw_only=True)
 
     def __str__(self) -> str:
         parts = [
             f"[Page {number} of {self.page_count}]\n{text}" for number, text in self.pages.items()
         ]
-        if self.limit:
+        if self.stopped_at:
             parts.append(
-                f"[Stopped after page {max(self.pages)} of {self.page_count}, at {self.limit}.]"
+                f"[Stopped after page {max(self.pages)} of {self.page_count}, at {self.stopped_at}.]"
             )
         return "\n\n".join(parts)
 
@@ -81,7 +81,7 @@ async def read_pdf(
         except (TimeoutError, MemoryError, ChildProcessError) as error:
             limit = _describe_limit(error, timeout)
             if pages:
-                return PdfText(pages, page_count, limit)
+                return PdfText(pages, page_count, stopped_at=limit)
             raise ToolError(
                 f"Reading page {first_page} of the PDF stopped at {limit}. "
                 "Other pages may be readable."
@@ -94,7 +94,7 @@ async def read_pdf(
             return PdfText(pages, page_count)
         room -= sum(map(len, texts.values()))
         batch = range(batch.stop, batch.stop + min(4 * len(batch), _MAX_PAGES_IN_A_BATCH))
-    return PdfText(pages, page_count, f"the limit of {max_characters:,} characters")
+    return PdfText(pages, page_count, stopped_at=f"the limit of {max_characters:,} characters")
 
 
 def _describe_limit(error: Exception, timeout: float) -> str:

@@ -124,14 +124,14 @@ async def _pdf_text(body: Body, limit: int) -> _Text:
         pdf = await read_pdf(body.data, max_characters=limit)
     except ToolError as error:  # The request itself succeeded, so don't report a failure.
         return _Text(f"{_describe(body)} {error}")
-    if not pdf.limit:
+    if not pdf.stopped_at:
         return _Text(str(pdf))
     if sum(map(len, pdf.pages.values())) >= limit:
         advice = "ask the user to raise the setting max_bytes"
     else:
         advice = "look for the document in parts or as HTML"
     return _Text(
-        str(pdf), truncation=f"the PDF was read up to {pdf.limit}. For the rest, {advice}."
+        str(pdf), truncation=f"the PDF was read up to {pdf.stopped_at}. For the rest, {advice}."
     )
 
 

@@ -133,8 +133,8 @@ def _token_counts(usage: Usage) -> dict[str, int]:
         "gen_ai.usage.output_tokens": usage.output_tokens,
         "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
     }
-    if usage.cache_write_tokens:
-        counts["gen_ai.usage.cache_creation.input_tokens"] = usage.cache_write_tokens
+    if written := getattr(usage, "cache_write_tokens", 0):  # toolcrib-agent 0.1 has no such count
+        counts["gen_ai.usage.cache_creation.input_tokens"] = written
     return counts
 
 

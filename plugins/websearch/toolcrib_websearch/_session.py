@@ -57,7 +57,7 @@ class Session:
             raise SearchError(_describe_failure(error)) from None
 
     def _new_client(self) -> httpx.AsyncClient:
-        agent = "toolcrib-websearch/0.1" + (f" ({self._contact})" if self._contact else "")
+        agent = "toolcrib-websearch/0.2" + (f" ({self._contact})" if self._contact else "")
         try:
             return httpx.AsyncClient(
                 headers={"User-Agent": agent, "Accept": "application/json"},
