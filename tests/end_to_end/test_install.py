@@ -294,6 +294,10 @@ def test_the_tutorial(clone, tmp_path):
     follow(ROOT / "docs/tutorial.md", clone, tmp_path)
 
 
+def test_writing_a_policy_plugin(clone, tmp_path):
+    follow(ROOT / "docs/policy-plugin.md", clone, tmp_path)
+
+
 def test_releasing_a_new_version(clone, tmp_path):
     command = [sys.executable, ROOT / "docs/examples/tracker_service.py", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
