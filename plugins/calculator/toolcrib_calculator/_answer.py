@@ -1,75 +1,74 @@
-"""From an expression to the digits of its value, all of them right."""
+"""Evaluating an expression with enough precision that every digit shown is correct."""
 
-import decimal
 import time
-from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 
 from toolcrib import ToolError
-from toolcrib_calculator._arithmetic import (
-    MAX_DIGITS,
-    MAX_WORKING_DIGITS,
-    Arithmetic,
-    magnitude,
-    round_half_up,
-)
-from toolcrib_calculator._parser import evaluate, tokenize
+from toolcrib_calculator._arithmetic import MAX_WORKING_DIGITS, Arithmetic, magnitude
+from toolcrib_calculator._formatting import format_number
+from toolcrib_calculator._parser import evaluate
+from toolcrib_calculator._tokens import tokenize
 
-_SECONDS = 0.6  # no single step takes more than the rest of a second
-_SIGNIFICANT_DIGITS = 15
-_MOST_EXACT_PLACES = 100
-_MOST_PLACES = 1000
+# The time is checked between operations. None of them takes more than the rest of a second.
+_TIME_LIMIT_SECONDS = 0.6
+_MAX_PLACES = 1000
+_GUARD_DIGITS = 40  # calculated beyond the digits that are shown
+_MAX_DIGITS_ADDED = 150  # from one attempt to the next
+_MAX_ATTEMPTS = 5
+_ATTEMPTS_TO_CONFIRM_ZERO = 4  # a tiny value can look like zero in the first attempts
 
 
 def answer(expression: str, places: int | None) -> str:
-    """An irrational value is worked out to ever more digits, until those shown stop changing."""
-    if places is not None and not 0 <= places <= _MOST_PLACES:
-        raise ToolError(f"precision must be from 0 to {_MOST_PLACES:,}.")
-    deadline = time.thread_time() + _SECONDS
+    """Return the value of an expression as text.
+
+    An exact value takes one attempt. An irrational value is calculated again with more digits,
+    until two attempts in a row show the same digits.
+
+    Args:
+        expression: The arithmetic.
+        places: The number of decimal places to round to, or None to choose them automatically.
+
+    Raises:
+        ToolError: The expression is invalid, has no value, or exceeds a limit.
+    """
+    if places is not None and not 0 <= places <= _MAX_PLACES:
+        raise ToolError(f"precision must be from 0 to {_MAX_PLACES:,}.")
+    deadline = time.thread_time() + _TIME_LIMIT_SECONDS
     tokens = tokenize(expression)
-    digits, shown, values = 40 + (places or 0), None, list[Fraction]()
-    while digits <= MAX_WORKING_DIGITS and len(values) < 5:
+
+    digits = _GUARD_DIGITS + (places or 0)
+    values: list[Fraction] = []
+    previous_text = None
+    while digits <= MAX_WORKING_DIGITS and len(values) < _MAX_ATTEMPTS:
         arithmetic = Arithmetic(digits, deadline)
         value = evaluate(tokens, arithmetic)
         if arithmetic.is_exact:
-            return _write(value, places, is_exact=True)
+            return format_number(value, places, is_exact=True)
+
         values.append(value)
-        # What is left of sin(pi) shrinks with every digit added. A true value stays put.
-        if len(values) > 3 and all(abs(b) * 10**10 <= abs(a) for a, b in pairwise(values[-3:])):
-            return _write(Fraction(0), places, is_exact=True)
-        rounded = value if places is None else arithmetic.settled(value, places)
-        previous, shown = shown, _write(rounded, places, is_exact=False)
-        if shown == previous and (value or len(values) > 3):
-            return shown
-        digits += min(digits, 150)
-        if places is not None:  # then every digit of the whole part is shown too
-            digits = max(digits, magnitude(value) + places + 40)
+        can_confirm_zero = len(values) >= _ATTEMPTS_TO_CONFIRM_ZERO
+        if can_confirm_zero and _is_vanishing(values):
+            return format_number(Fraction(0), places, is_exact=True)
+
+        rounded = value if places is None else arithmetic.without_noise(value, places)
+        text = format_number(rounded, places, is_exact=False)
+        if text == previous_text and (value != 0 or can_confirm_zero):
+            return text
+        previous_text = text
+
+        digits += min(digits, _MAX_DIGITS_ADDED)
+        if places is not None:  # every digit before the decimal point is then shown too
+            digits = max(digits, magnitude(value) + places + _GUARD_DIGITS)
     raise ToolError(
-        "The value is undefined, or cannot be found to that many digits. "
+        "The value is undefined, or cannot be calculated to that many digits. "
         "Check for a division by zero such as tan(pi/2), or leave out precision."
     )
 
 
-def _write(value: Fraction, places: int | None, *, is_exact: bool) -> str:
-    if places is None and is_exact and 10**_MOST_EXACT_PLACES % value.denominator == 0:
-        return _trimmed(_fixed(value, _MOST_EXACT_PLACES if value.denominator > 1 else 0))
-    if places is not None:
-        return _fixed(value, places)
-    if is_exact and abs(value) >= 10 ** (_SIGNIFICANT_DIGITS - 3):  # keep the whole part whole
-        return _trimmed(_fixed(value, 3))
-    context = decimal.Context(_SIGNIFICANT_DIGITS, decimal.ROUND_HALF_UP)
-    scale = _SIGNIFICANT_DIGITS + 5 - magnitude(value)
-    leading = Decimal(int(value * Fraction(10) ** scale))
-    rounded = leading.scaleb(-scale, context).normalize(context)
-    return format(rounded, "f" if -10 < rounded.adjusted() < _SIGNIFICANT_DIGITS else "e")
+def _is_vanishing(values: list[Fraction]) -> bool:
+    """Return whether each of the last two attempts gave a far smaller value than the one before.
 
-
-def _fixed(value: Fraction, places: int) -> str:
-    # Decimal, because str() refuses an integer of more than 4,300 digits.
-    scaled = Decimal(int(round_half_up(value, places) * 10**places))
-    return format(scaled.scaleb(-places, decimal.Context(2 * MAX_DIGITS)), "f")
-
-
-def _trimmed(text: str) -> str:
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    That happens when the value is only rounding error, as for sin(pi).
+    """
+    return all(abs(later) * 10**10 <= abs(earlier) for earlier, later in pairwise(values[-3:]))
