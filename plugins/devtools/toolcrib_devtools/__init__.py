@@ -1,1 +1,1 @@
-"""The commands `new`, `check` and `diff`. It has no names to import."""
+"""The commands `new`, `manifest`, `check` and `diff`. This package has no public names."""

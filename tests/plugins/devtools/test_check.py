@@ -137,7 +137,7 @@ def check(cli):
     return check
 
 
-def test_every_fault_is_told_at_once_with_its_mend(install, check):
+def test_every_problem_is_reported_at_once_with_its_fix(install, check):
     install("faulty", FAULTY)
     report = check("faulty")
     lines = ["{level} {tool}: {problem} {mend}".format(**f) for f in report["findings"]]
@@ -150,11 +150,11 @@ def test_every_fault_is_told_at_once_with_its_mend(install, check):
         ("error None", "toolcrib_toolsets is async"),
         ("error bare", "It has no description"),
         ("error bare", 'The parameter "a" has no description'),
-        ("error bare", 'The default of "size", null, breaks its own schema'),
+        ("error bare", 'The default of "size", null, does not match its schema'),
         ("error my.tool", 'models see it as "my_tool"'),
         ("warning my.tool", 'Gemini refuses the parameter name "$a"'),
         ("warning my.tool", "a union at the root"),
-        ("warning deep", "For Gemini and Ollama, words stand in for a recursive type"),
+        ("warning deep", "The schema for Gemini and Ollama cannot express a recursive type"),
     ]:
         assert any(line.startswith(start) and words in line for line in lines), (words, lines)
     assert (report["ok"], Path("called").exists()) == (False, False)

@@ -23,7 +23,7 @@ def test_nothing_is_overwritten_and_a_bad_name_writes_nothing(cli, name):
     before = sorted(Path().rglob("*"))
     process = cli("new", name)
     assert (process.returncode, sorted(Path().rglob("*"))) == (2, before)
-    assert ("exists already" if name == "taken" else "name") in process.stderr
+    assert ("already exists" if name == "taken" else "name") in process.stderr
 
 
 @pytest.mark.parametrize(

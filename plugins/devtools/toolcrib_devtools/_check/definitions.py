@@ -1,55 +1,34 @@
-"""What a model is told about a tool, and what each provider makes of it."""
+"""Checking the definitions of tools: their descriptions, aliases and defaults."""
 
-import collections
-import json
-import math
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import jsonschema_rs
 
-from toolcrib import Executor, Tool
-from toolcrib_devtools._check.findings import ERROR, NOTE, WARNING, Finding
-from toolcrib_devtools._schemas import Schema, parts, step, target, text, walk
-
-_PROVIDERS = {
-    "OpenAI": "openai-chat",
-    "Anthropic": "anthropic",
-    "Gemini": "gemini",
-    "Ollama": "ollama",
-}
-_STRUCTURE = {
-    "oneOf", "allOf", "not", "if", "contains", "prefixItems", "patternProperties", "propertyNames",
-    "dependentRequired", "dependentSchemas", "unevaluatedItems", "unevaluatedProperties",
-}  # fmt: skip
-_BOUNDS = {
-    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength",
-    "maxLength", "pattern", "format", "minItems", "maxItems", "uniqueItems", "minProperties",
-    "maxProperties",
-}  # fmt: skip
-_CHARACTERS_A_TOKEN = 4
-
-
-def tokens(tool: Tool) -> int:
-    definition = Executor([tool.replace(hidden=False)]).schemas("openai-responses")[0]
-    return math.ceil(len(json.dumps(definition, ensure_ascii=False)) / _CHARACTERS_A_TOKEN)
+from toolcrib import Tool
+from toolcrib_devtools._check.findings import ERROR, WARNING, Finding
+from toolcrib_devtools._check.providers import check_providers, full_schema
+from toolcrib_devtools._schemas import (
+    DEFINITION_KEYWORDS,
+    Schema,
+    child_path,
+    properties_of,
+    resolve_reference,
+    to_json,
+    walk,
+)
 
 
 def check_definition(tool: Tool) -> Iterator[Finding]:
-    executor = Executor([tool.replace(hidden=False)])
-    schema = executor.schemas("mcp")[0]["inputSchema"]  # whole, and in one dialect
-    for level, problem, fix in (
-        *_descriptions(tool, schema),
-        *_ignored_aliases(tool),
-        *_defaults(schema),
-        *_names(tool, executor, schema),
-        *_losses(executor, schema),
-    ):
-        yield Finding(level, tool.name, problem, fix)
+    """Yield the problems in one tool's definition."""
+    root = full_schema(tool)
+    yield from _check_descriptions(tool, root)
+    yield from _check_aliases_attribute(tool)
+    yield from _check_defaults(tool, root)
+    yield from check_providers(tool, root)
 
 
 def check_descriptions_differ(tools: Iterable[Tool]) -> Iterator[Finding]:
-    """Warn of each tool that has the description of an earlier one."""
+    """Yield a warning for each tool that has the same description as an earlier one."""
     first_names: dict[str, str] = {}
     for tool in tools:
         description = " ".join(tool.description.casefold().split())
@@ -63,126 +42,62 @@ def check_descriptions_differ(tools: Iterable[Tool]) -> Iterator[Finding]:
             )
 
 
-Fault = tuple[str, str, str]
+def _check_descriptions(tool: Tool, root: Schema) -> Iterator[Finding]:
+    if not tool.description.strip():
+        fix = "Give it a docstring that says when to use it."
+        yield Finding(ERROR, tool.name, "It has no description.", fix)
+    for path, schema in walk(root):
+        for key, subschema in properties_of(schema).items():
+            if isinstance(subschema, dict) and not _has_description(subschema, root):
+                yield Finding(
+                    WARNING if path else ERROR,  # A nested field's name often says enough.
+                    tool.name,
+                    f'The parameter "{child_path(path, "properties", key)}" has no description.',
+                    'Annotate it as Annotated[TYPE, "What it is"], or list it in the docstring.',
+                )
 
 
-def _ignored_aliases(tool: Tool) -> Iterator[Fault]:
-    """Most options are class attributes, so it is easy to write this one that way too."""
+def _has_description(schema: Schema, root: Schema) -> bool:
+    """Return whether a parameter or its type has a description. The type may be optional."""
+    members = list(schema.get("allOf", ()))
+    members += [member for member in schema.get("anyOf", ()) if member != {"type": "null"}]
+    candidates = [schema]
+    if len(members) == 1 and isinstance(members[0], dict):
+        candidates.append(members[0])
+    candidates += [resolve_reference(each["$ref"], root) for each in candidates if "$ref" in each]
+    return any(
+        isinstance(each, dict) and each.get("description", "").strip() for each in candidates
+    )
+
+
+def _check_aliases_attribute(tool: Tool) -> Iterator[Finding]:
+    """Warn of `aliases` as a class attribute. Most options are attributes, but this one is not."""
     attribute = getattr(tool, "aliases", None)
     if attribute and isinstance(attribute, list | tuple) and not tool.descriptor.aliases:
-        yield (
+        yield Finding(
             WARNING,
+            tool.name,
             "Its attribute `aliases` has no effect on calls or on deny rules.",
             'If those are former names, write class NAME(Tool, aliases=["old_name"]).',
         )
 
 
-def _descriptions(tool: Tool, root: Schema) -> Iterator[Fault]:
-    if not tool.description.strip():
-        yield ERROR, "It has no description.", "Give it a docstring that says when to use it."
+def _check_defaults(tool: Tool, root: Schema) -> Iterator[Finding]:
+    definitions = {keyword: root[keyword] for keyword in DEFINITION_KEYWORDS if keyword in root}
     for path, schema in walk(root):
-        for key, part in parts("properties", schema.get("properties")).items():
-            if isinstance(part, dict) and not _is_described(part, root):
-                yield (
-                    WARNING if path else ERROR,  # a field's name often says enough
-                    f'The parameter "{step(path, "properties", key)}" has no description.',
-                    'Annotate it as Annotated[TYPE, "What it is"], or list it in the docstring.',
-                )
-
-
-def _is_described(schema: Schema, root: Schema) -> bool:
-    """The description of its type will do, also for an optional one."""
-    arms = [
-        *schema.get("allOf", ()),
-        *(a for a in schema.get("anyOf", ()) if a != {"type": "null"}),
-    ]
-    forms = [form for form in (schema, *(arms if len(arms) == 1 else ())) if isinstance(form, dict)]
-    forms += [target(form["$ref"], root) for form in forms if "$ref" in form]
-    return any(isinstance(form, dict) and form.get("description", "").strip() for form in forms)
-
-
-def _defaults(root: Schema) -> Iterator[Fault]:
-    stores = {key: root[key] for key in ("$defs", "definitions") if key in root}
-    for path, schema in walk(root):
-        if "default" in schema:
-            try:
-                validator = jsonschema_rs.validator_for(
-                    stores | schema, offline=True, validate_formats=False
-                )
-            except ValueError:  # it refers to another place in the root
-                continue
-            if not validator.is_valid(schema["default"]):
-                yield (
-                    ERROR,
-                    f'The default of "{path}", {text(schema["default"])}, breaks its own schema.',
-                    "Change the default, or widen the type: None needs `| None`.",
-                )
-
-
-def _names(tool: Tool, executor: Executor, root: Schema) -> Iterator[Fault]:
-    if (safe := executor.name_for(tool.name, "openai-chat")) != tool.name:
-        yield (
-            ERROR,
-            f'Some providers refuse its name, so models see it as "{safe}".',
-            "Use up to 64 letters, digits, _ and -, and start with a letter.",
-        )
-    own, kept = _keys(root), _keys(_exported(executor, "gemini"))
-    for key in sorted(own - kept):
-        if not (key.isascii() and key.isidentifier() and len(key) <= 64):
-            yield (
-                WARNING,
-                f'Gemini refuses the parameter name "{key}", so it sees another.',
-                "Use up to 64 letters, digits and _, and start with a letter.",
+        if "default" not in schema:
+            continue
+        try:
+            validator = jsonschema_rs.validator_for(
+                definitions | schema, offline=True, validate_formats=False
             )
-
-
-def _losses(executor: Executor, root: Schema) -> Iterator[Fault]:
-    losers = collections.defaultdict[tuple[str, ...], list[str]](list)
-    for provider, format in _PROVIDERS.items():
-        lost = _features(root) - _features(_exported(executor, format))
-        losers[tuple(sorted(lost))].append(provider)
-    for lost_features, providers in losers.items():
-        problem = f"For {' and '.join(providers)}, words stand in for {', '.join(lost_features)}."
-        if {*lost_features} - _BOUNDS:
-            yield WARNING, problem, "Prefer flat parameters of one type each, or several tools."
-        elif lost_features:
-            yield NOTE, problem, "None is needed: calls are still checked against the whole schema."
-    if not executor.schemas("openai-responses", strict=True)[0]["strict"]:
-        yield (
-            NOTE,
-            "It cannot use OpenAI's strict mode.",
-            "If you need that, avoid free maps, untyped values, tuples and recursion.",
-        )
-
-
-def _features(root: Schema) -> set[str]:
-    found = {"a union at the root"} if root.keys() & {"anyOf", "oneOf"} else set()
-    for _, schema in walk(root):
-        found |= schema.keys() & (_STRUCTURE | _BOUNDS)
-        if sum(arm != {"type": "null"} for arm in schema.get("anyOf", ())) > 1:
-            found.add("a union")
-        if (reference := schema.get("$ref")) and _leads_back(reference, root):
-            found.add("a recursive type")
-    return found
-
-
-def _leads_back(reference: str, root: Schema) -> bool:
-    reached, waiting = set[str](), [reference]
-    while waiting:
-        onward = {s["$ref"] for _, s in walk(target(waiting.pop(), root)) if "$ref" in s}
-        waiting += onward - reached
-        reached |= onward
-    return reference in reached
-
-
-def _keys(root: Schema) -> set[str]:
-    return {key for _, schema in walk(root) for key in schema.get("properties", ())}
-
-
-def _exported(executor: Executor, format: str) -> Schema:
-    entry: Any = executor.schemas(format)[0]
-    entry = entry.get("function") or entry.get("functionDeclarations", [entry])[0]
-    schema: Schema = (
-        entry.get("parameters") or entry.get("input_schema") or entry["parametersJsonSchema"]
-    )
-    return schema
+        except ValueError:  # It refers to a part of the root that is not a definition.
+            continue
+        default = schema["default"]
+        if not validator.is_valid(default):
+            yield Finding(
+                ERROR,
+                tool.name,
+                f'The default of "{path}", {to_json(default)}, does not match its schema.',
+                "Change the default, or widen the type. A default of None needs `| None`.",
+            )

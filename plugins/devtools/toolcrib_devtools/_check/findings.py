@@ -1,8 +1,11 @@
-"""What a check has found."""
+"""The problems that `toolcrib check` reports."""
 
 from typing import NamedTuple
 
-ERROR, WARNING, NOTE = "error", "warning", "note"
+ERROR = "error"
+WARNING = "warning"
+NOTE = "note"
+LEVELS = (ERROR, WARNING, NOTE)  # the most serious first
 
 
 class Finding(NamedTuple):
@@ -14,4 +17,5 @@ class Finding(NamedTuple):
     fix: str
 
     def as_json(self) -> dict[str, str | None]:
+        """Return the finding as `--json` prints it, where the key for the fix is "mend"."""
         return {"level": self.level, "tool": self.tool, "problem": self.problem, "mend": self.fix}

@@ -1,4 +1,4 @@
-"""What happens when a plugin is imported, and whether its hooks will be called."""
+"""Checking a plugin's entry points, its import, and the declarations of its hooks."""
 
 import contextlib
 import difflib
@@ -27,8 +27,9 @@ _HOOKS = [
     "toolcrib_middleware",
     "toolcrib_listeners",
 ]
-_SLOW_SECONDS, _TOO_SLOW_SECONDS = 0.25, 1
-_FIRST_CALL = "Leave heavy imports, files and connections to a tool's first call."
+_SLOW_SECONDS = 0.25
+_TOO_SLOW_SECONDS = 1
+_DEFER_WORK = "Leave heavy imports, files and connections until a tool is first called."
 
 
 def check_entry_points(distribution: Distribution) -> Iterator[Finding]:
@@ -43,11 +44,17 @@ def check_entry_points(distribution: Distribution) -> Iterator[Finding]:
 
 
 def check_import(entry: EntryPoint, findings: list[Finding]) -> Any:
-    """The entry's object, or None."""
-    for name in toolcrib.__all__:  # the core's own time is not the plugin's
+    """Import an entry point, and add any problems to `findings`.
+
+    Returns:
+        The entry point's object, or None if it cannot be imported.
+    """
+    # Load the core's lazy names first, so that their time is not counted against the plugin.
+    for name in toolcrib.__all__:
         getattr(toolcrib, name)
-    loaded, started = None, time.perf_counter()
-    with _printing(findings, "It prints when it is imported"):
+    loaded = None
+    started = time.perf_counter()
+    with _stdout_as_finding(findings):
         try:
             loaded = entry.load()
         except (Exception, SystemExit) as error:
@@ -57,18 +64,19 @@ def check_import(entry: EntryPoint, findings: list[Finding]) -> Any:
             )
     seconds = time.perf_counter() - started
     if seconds > _SLOW_SECONDS and entry.group == PLUGINS_GROUP:
-        problem = f"Its import is slow: {seconds:.1f} seconds, which every command pays."
+        problem = f"Its import is slow: {seconds:.1f} seconds, which delays every command."
         level = ERROR if seconds > _TOO_SLOW_SECONDS else WARNING
-        fix = f'{_FIRST_CALL} To find them: python -X importtime -c "import {entry.module}"'
+        fix = f'{_DEFER_WORK} To find them: python -X importtime -c "import {entry.module}"'
         findings.append(Finding(level, None, problem, fix))
     return loaded
 
 
 @contextlib.contextmanager
-def _printing(findings: list[Finding], problem: str) -> Iterator[None]:
-    with tempfile.TemporaryFile() as caught:
-        true_stdout = os.dup(1)
-        os.dup2(caught.fileno(), 1)
+def _stdout_as_finding(findings: list[Finding]) -> Iterator[None]:
+    """Capture stdout, even that of C code and child processes. Add a finding if there is any."""
+    with tempfile.TemporaryFile() as captured:
+        real_stdout = os.dup(1)
+        os.dup2(captured.fileno(), 1)
         try:
             with (
                 open(1, "w", closefd=False, encoding="utf-8") as out,
@@ -78,48 +86,49 @@ def _printing(findings: list[Finding], problem: str) -> Iterator[None]:
         finally:
             if sys.__stdout__:
                 sys.__stdout__.flush()
-            os.dup2(true_stdout, 1)
-            os.close(true_stdout)
-        if size := caught.seek(0, os.SEEK_END):
-            fix = "Use logging. In a program that imports it, stdout may be a protocol or a result."
-            findings.append(Finding(ERROR, None, f"{problem} ({size:,} bytes).", fix))
+            os.dup2(real_stdout, 1)
+            os.close(real_stdout)
+        if size := captured.seek(0, os.SEEK_END):
+            problem = f"It prints when it is imported ({size:,} bytes)."
+            fix = "Use logging instead. A program may need stdout for a protocol or for its result."
+            findings.append(Finding(ERROR, None, problem, fix))
 
 
 def check_hooks(plugin: Any) -> Iterator[Finding]:
     """Check the plugin's implementations of toolcrib's own hooks.
 
-    A faulty one is taken off the plugin, so that the rest of it can still be checked. Hooks that
-    plugins add are checked when the plugin is assembled.
+    A faulty hook is deleted from the plugin, so that the rest can still be checked. Hooks that
+    other plugins add are checked later, when the plugin is loaded.
     """
-    has_any = False
+    has_hook = False
     for name, function in inspect.getmembers(plugin, inspect.isroutine):
         options = getattr(function, "toolcrib_impl", None)
         if options:
-            finding = _check_marked(name, function, options)
+            finding = _check_decorated(name, function, options)
         else:
-            finding = _check_unmarked(name, function)
+            finding = _check_undecorated(name, function)
         if options or finding:
-            has_any = True
+            has_hook = True
         if finding:
             yield finding
             with contextlib.suppress(AttributeError):
                 delattr(plugin, name)
-    if not has_any:
+    if not has_hook:
         fix = "Return its tools from a toolcrib_tools hook."
         yield Finding(ERROR, None, "It has no hook.", fix)
 
 
-def _check_marked(name: str, function: Any, options: dict[str, Any]) -> Finding | None:
+def _check_decorated(name: str, function: Any, options: dict[str, Any]) -> Finding | None:
     hook = options.get("specname") or name
     if hook in _HOOKS:
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
-            fix = f"Make it a plain function. {_FIRST_CALL}"
+            fix = f"Make it a plain function. {_DEFER_WORK}"
             return Finding(ERROR, None, f"The hook {name} is async.", fix)
         return None
     return None if options.get("optionalhook") else _check_spelling(hook)
 
 
-def _check_unmarked(name: str, function: Any) -> Finding | None:
+def _check_undecorated(name: str, function: Any) -> Finding | None:
     if hasattr(function, "toolcrib_spec"):
         return None
     if name in _HOOKS:
@@ -128,10 +137,11 @@ def _check_unmarked(name: str, function: Any) -> Finding | None:
 
 
 def _check_spelling(hook: str) -> Finding | None:
-    # Compared with their common prefix, all names would look alike.
+    """Return an error if the name looks like a misspelling of one of toolcrib's hooks."""
+    # Leave out the common prefix, which would make all names look alike.
     stems = {known.partition("_")[2]: known for known in _HOOKS}
     close = difflib.get_close_matches(hook.partition("_")[2], stems, 1, 0.85)
     if not close:
         return None
-    fix = f'Name it "{stems[close[0]]}", or another of the hooks.'
+    fix = f'Name it "{stems[close[0]]}", or use the name of another hook.'
     return Finding(ERROR, None, f'There is no hook "{hook}".', fix)

@@ -1,171 +1,145 @@
-"""State that two assemblies of one plugin share. Nothing is called: the code is only read."""
+"""Finding mutable state that a plugin's tools still share when it is loaded twice.
+
+No tool is called. The functions here take the same function from both loads, as `first` and
+`second`. They look for a mutable object that both hold, or that the code of both would change.
+"""
 
 import ast
-import collections
-import contextlib
 import enum
-import functools
-import inspect
 from collections.abc import Iterator
-from types import MethodType
 from typing import Any
 
 from toolcrib import Tool
 from toolcrib_devtools._check.findings import ERROR, Finding
+from toolcrib_devtools._check.inspection import (
+    CONTAINERS,
+    closure_of,
+    function_layers,
+    static_value,
+    syntax_nodes,
+)
 
-_CONTAINERS = (list, dict, set, bytearray, collections.deque)
-_CHANGERS = {
+_MUTATING_METHODS = {
     "add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "popitem",
     "popleft", "remove", "reverse", "setdefault", "sort", "update",
 }  # fmt: skip
-_MOST_LAYERS = 20
 _CORE_PREFIX = "_toolcrib_"  # of the attributes in which the core caches a tool's definition
-_FIX = "Keep state on a Tool or a ToolSet, and make that anew inside the hook."
+_FIX = "Keep the state in a Tool or a ToolSet, and create that object inside the hook."
 
 
 def check_state(first: Tool, second: Tool, package: str) -> Iterator[Finding]:
-    """`first` and `second` are the same tool, from two assemblies."""
-    pairs = zip(
-        _bodies(getattr(first, "execute", None)),
-        _bodies(getattr(second, "execute", None)),
+    """Yield an error for each piece of state that two copies of a tool share.
+
+    Args:
+        first: The tool from the first load.
+        second: The same tool from the second load.
+        package: The plugin's top-level package. Objects of other packages' classes are ignored.
+    """
+    layers = zip(
+        function_layers(getattr(first, "execute", None)),
+        function_layers(getattr(second, "execute", None)),
         strict=False,
     )
-    for what in dict.fromkeys(what for pair in pairs for what in _shared(*pair, package)):
-        problem = f"State is shared between assemblies, and so between their users: {what}."
+    names = [name for pair in layers for name in _shared_state(*pair, package)]
+    for name in dict.fromkeys(names):
+        problem = f"State is shared between all loads of the plugin, and so between users: {name}."
         yield Finding(ERROR, first.name, problem, _FIX)
 
 
-def _bodies(function: Any) -> Iterator[Any]:
-    """The functions that a call goes through: decorators' wrappers, and what is within."""
-    for _ in range(_MOST_LAYERS):
-        if inspect.isfunction(getattr(function, "__func__", function)):
-            yield function
-            inner = getattr(function, "__wrapped__", None)
-            function = inner and (
-                MethodType(inner, function.__self__) if inspect.ismethod(function) else inner
-            )
-        elif isinstance(function, functools.partial):
-            function = function.func
-        elif callable(function) and not inspect.isroutine(function):
-            function = getattr(function, "__wrapped__", function.__call__)
-
-
-def _shared(first: Any, second: Any, package: str) -> Iterator[str]:
-    owners = [getattr(function, "__self__", None) for function in (first, second)]
-    has_fields = any(
-        not name.startswith(_CORE_PREFIX) for name in getattr(owners[0], "__dict__", ())
-    )
-    if owners[0] is owners[1] and has_fields and _is_mutable(owners[0], package):
-        yield f"the same {type(owners[0]).__name__} object"
+def _shared_state(first: Any, second: Any, package: str) -> Iterator[str]:
+    """Yield a name for each piece of state that two functions share."""
+    owner = getattr(first, "__self__", None)
+    is_same_owner = owner is getattr(second, "__self__", None)
+    if is_same_owner and _attributes_of(owner) and _is_mutable(owner, package):
+        yield f"the same {type(owner).__name__} object"
         return
-    ours, theirs = _held(first), _held(second)
-    for name, value in ours.items():  # one that is not empty may well be a table of constants
-        is_store = _is_mutable(value, package) and not (isinstance(value, _CONTAINERS) and value)
-        if is_store and value is theirs.get(name):
+    held_by_second = _held_objects(second)
+    for name, value in _held_objects(first).items():
+        may_be_constant = isinstance(value, CONTAINERS) and bool(value)  # such as a lookup table
+        if (
+            value is held_by_second.get(name)
+            and _is_mutable(value, package)
+            and not may_be_constant
+        ):
             yield name
-    yield from _changed_by(first, second, set())
+    yield from _changed_state(first, second, visited=set())
 
 
-def _changed_by(first: Any, second: Any, seen: set[Any]) -> Iterator[str]:
-    """What the function changes, or a function of its own module that it calls."""
-    seen.add(first.__code__)
-    nodes = _nodes(first)
-    stored = {n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Load)}
-    inner = {n.arg for n in nodes if isinstance(n, ast.arg)} - {*first.__code__.co_varnames}
-    for node in nodes:
-        if isinstance(node, ast.Global):
-            yield from stored.intersection(node.names)
-        elif isinstance(node, ast.Nonlocal) and first is second:
-            yield from stored.intersection(node.names, first.__code__.co_freevars)
-        elif isinstance(node, ast.AugAssign):  # += changes a list in place
-            value = _value(node.target, first)
-            if (
-                isinstance(node.target, ast.Attribute)
-                and isinstance(value, _CONTAINERS)
-                and value is _value(node.target, second)
-            ):
-                yield ast.unparse(node.target)
-        elif getattr(getattr(node, "value", None), "id", None) in inner:
-            continue  # an inner function's parameter hides any global of that name
-        elif isinstance(node, ast.Subscript | ast.Attribute):
-            holder, twin = _value(node.value, first), _value(node.value, second)
-            is_call = getattr(node, "attr", None) in _CHANGERS and isinstance(holder, _CONTAINERS)
-            if (
-                holder is not None
-                and holder is twin
-                and (is_call or not isinstance(node.ctx, ast.Load))
-            ):
-                yield ast.unparse(node.value)
-        elif isinstance(node, ast.Call):
-            callee, twin = _value(node.func, first), _value(node.func, second)
-            is_own = all(
-                getattr(f, "__globals__", None) is first.__globals__ for f in (callee, twin)
-            )
-            if is_own and callee.__code__ not in seen:
-                yield from _changed_by(callee, twin, seen)
-
-
-def _nodes(function: Any) -> list[ast.AST]:
-    with contextlib.suppress(OSError, TypeError, SyntaxError):  # its source may be gone
-        source = inspect.getsource(function.__code__)
-        return [*ast.walk(ast.parse(f"if 1:\n{source}" if source[0].isspace() else source))]
-    return []
-
-
-def _value(node: ast.expr, function: Any) -> Any:
-    """What a name, or a chain of attributes, stands for before the function runs."""
-    if isinstance(node, ast.Subscript):
-        return (
-            _value(node.value, function)
-            if isinstance(_value(node.value, function), _CONTAINERS)
-            else None
-        )
-    if isinstance(node, ast.Call) and ast.unparse(node.func) == "type" and len(node.args) == 1:
-        instance = _value(node.args[0], function)
-        return None if instance is None else type(instance)
-    if isinstance(node, ast.Attribute):
-        holder = _value(node.value, function)
-        if node.attr == "__class__":
-            return None if holder is None else type(holder)
-        found = None if holder is None else inspect.getattr_static(holder, node.attr, None)
-        if inspect.ismemberdescriptor(found) or inspect.isfunction(found):  # a slot, or a method
-            return getattr(holder, node.attr, None)
-        return found
-    if not isinstance(node, ast.Name):
-        return None
-    code = function.__code__
-    if inspect.ismethod(function) and code.co_varnames[:1] == (node.id,):
-        return function.__self__
-    if node.id in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-        return _variables(function).get(node.id)
-    return function.__globals__.get(node.id)
-
-
-def _variables(function: Any) -> dict[str, Any]:
-    """Its closure, and its parameters' defaults."""
-    code, found = function.__code__, dict(function.__kwdefaults__ or {})
-    names = reversed(code.co_varnames[: code.co_argcount])
-    found |= zip(names, reversed(function.__defaults__ or ()), strict=False)
-    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # it is not set yet
-            found[name] = cell.cell_contents
-    return found
-
-
-def _held(function: Any) -> dict[str, Any]:
-    """What it was given when it was made."""
-    closure = {k: v for k, v in _variables(function).items() if k in function.__code__.co_freevars}
-    own = getattr(getattr(function, "__self__", None), "__dict__", {})
-    return closure | {
-        f"self.{name}": v for name, v in own.items() if not name.startswith(_CORE_PREFIX)
+def _changed_state(first: Any, second: Any, visited: set[Any]) -> Iterator[str]:
+    """Yield the shared state that a function changes, directly or by a call within its module."""
+    visited.add(first.__code__)
+    nodes = syntax_nodes(first)
+    assigned = {
+        node.id
+        for node in nodes
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)
     }
+    parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    inner_parameters = parameters - set(first.__code__.co_varnames)
+
+    for node in nodes:
+        match node:
+            case ast.Global(names=names):
+                yield from assigned.intersection(names)
+            case ast.Nonlocal(names=names) if first is second:
+                yield from assigned.intersection(names, first.__code__.co_freevars)
+            case ast.AugAssign(target=ast.Attribute() as target):  # += changes a list in place.
+                if isinstance(_shared_value(target, first, second), CONTAINERS):
+                    yield ast.unparse(target)
+            case ast.Subscript() | ast.Attribute():
+                # The parameter of an inner function hides any global with the same name.
+                is_hidden = isinstance(node.value, ast.Name) and node.value.id in inner_parameters
+                if not is_hidden and _changes_shared_object(node, first, second):
+                    yield ast.unparse(node.value)
+            case ast.Call(func=function):
+                callees = static_value(function, first), static_value(function, second)
+                is_in_module = all(
+                    getattr(callee, "__globals__", None) is first.__globals__ for callee in callees
+                )
+                if is_in_module and callees[0].__code__ not in visited:
+                    yield from _changed_state(*callees, visited)
+
+
+def _changes_shared_object(node: ast.Subscript | ast.Attribute, first: Any, second: Any) -> bool:
+    """Return whether `x[key]` or `x.name` changes an `x` that both functions share."""
+    shared = _shared_value(node.value, first, second)
+    if shared is None:
+        return False
+    if not isinstance(node.ctx, ast.Load):  # It is assigned or deleted.
+        return True
+    return (
+        isinstance(node, ast.Attribute)
+        and node.attr in _MUTATING_METHODS
+        and isinstance(shared, CONTAINERS)
+    )
+
+
+def _shared_value(node: ast.expr, first: Any, second: Any) -> Any:
+    """Return an expression's value if it is the same object in both functions, or else None."""
+    value = static_value(node, first)
+    return value if value is static_value(node, second) else None
+
+
+def _held_objects(function: Any) -> dict[str, Any]:
+    """Return the variables in a function's closure, and the attributes of its `self`."""
+    attributes = _attributes_of(getattr(function, "__self__", None))
+    return closure_of(function) | {f"self.{name}": value for name, value in attributes.items()}
+
+
+def _attributes_of(owner: Any) -> dict[str, Any]:
+    attributes = getattr(owner, "__dict__", {})
+    return {name: value for name, value in attributes.items() if not name.startswith(_CORE_PREFIX)}
 
 
 def _is_mutable(value: Any, package: str) -> bool:
-    if isinstance(value, _CONTAINERS):
+    """Return whether the value is a container, or a mutable object of the plugin's own class."""
+    if isinstance(value, CONTAINERS):
         return True
     cls = type(value)
-    is_frozen = isinstance(value, enum.Enum | tuple) or "frozen" in cls.__setattr__.__name__
-    is_frozen |= getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
-    is_frozen |= bool(getattr(cls, "model_config", {}).get("frozen"))
+    is_frozen = (
+        isinstance(value, enum.Enum | tuple)
+        or "frozen" in cls.__setattr__.__name__  # attrs
+        or getattr(getattr(cls, "__dataclass_params__", None), "frozen", False)
+        or getattr(cls, "model_config", {}).get("frozen")  # pydantic
+    )
     return cls.__module__.partition(".")[0] == package and not is_frozen

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from toolcrib.cli import echo, pass_locks
+from toolcrib_devtools._diff.changes import BREAKING, COMPATIBLE, WORDING, ToolChange
 from toolcrib_devtools._diff.plugins import ALL_TOOLS, Lock, compare_plugins, describe_plugin
-from toolcrib_devtools._diff.schemas import BREAKING, COMPATIBLE, WORDING
-from toolcrib_devtools._diff.tools import ToolChange, compare_tools
+from toolcrib_devtools._diff.tools import compare_tools
 
-_KIND_COLOURS = {BREAKING: "red", COMPATIBLE: "green", WORDING: "yellow"}  # the gravest first
+_KIND_COLOURS = {BREAKING: "red", COMPATIBLE: "green", WORDING: "yellow"}  # in report order
 _LINE_COLOURS = {"+": "green", "-": "red"}
 _KIND_WIDTH = 12
 _UNCHECKED = "it could not be checked, since its plugin or its server is not working"
@@ -21,10 +21,15 @@ _UNCHECKED = "it could not be checked, since its plugin or its server is not wor
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @pass_locks
 def diff(locked: Lock, current: Lock, as_json: bool) -> None:
-    """Compare the allowed tools and middleware with toolcrib.lock. Exit 1 if any has changed."""
+    """Compare the allowed tools and middleware with toolcrib.lock.
+
+    The exit code is 1 if anything has changed, or could not be checked.
+    """
     changes = [*compare_plugins(locked, current), *compare_tools(locked["tools"], current["tools"])]
     kinds = list(_KIND_COLOURS)
-    report = sorted([*changes, *_unchecked(current)], key=lambda change: kinds.index(change.kind))
+    report = sorted(
+        [*changes, *_unchecked_entries(current)], key=lambda change: kinds.index(change.kind)
+    )
 
     if as_json:
         echo(json.dumps([change._asdict() for change in report], indent=2))
@@ -35,15 +40,15 @@ def diff(locked: Lock, current: Lock, as_json: bool) -> None:
         echo(note, err=True, dim=True)
 
     if changes:
-        echo("If these changes are as meant, run `toolcrib lock`.", err=True)
+        echo("If these changes are intended, run `toolcrib lock`.", err=True)
     if report:
         raise click.exceptions.Exit(1)
     count = len(current["tools"])
     noun = "tool" if count == 1 else "tools"
-    echo(f"All is as in toolcrib.lock: {count} {noun}.", err=True)
+    echo(f"Everything matches toolcrib.lock: {count} {noun}.", err=True)
 
 
-def _unchecked(current: Lock) -> Iterator[ToolChange]:
+def _unchecked_entries(current: Lock) -> Iterator[ToolChange]:
     for name in current.get("plugins_out_of_reach", ()):
         detail = f'the plugin "{name}" could not be checked, since it is not working'
         yield ToolChange(ALL_TOOLS, BREAKING, detail)
@@ -54,13 +59,13 @@ def _unchecked(current: Lock) -> Iterator[ToolChange]:
 def _print_change(change: ToolChange) -> None:
     summary, *lines = change.detail.split("\n")
     echo(change.kind.ljust(_KIND_WIDTH), nl=False, fg=_KIND_COLOURS[change.kind], bold=True)
-    echo(_visible(f"{change.tool}: {summary}"))
+    echo(_escape_invisible(f"{change.tool}: {summary}"))
     for line in lines:
-        echo(" " * _KIND_WIDTH + _visible(line), fg=_LINE_COLOURS.get(line[:1]))
+        echo(" " * _KIND_WIDTH + _escape_invisible(line), fg=_LINE_COLOURS.get(line[:1]))
 
 
 def _notes_on_plugins(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
-    """Describe the changes of plugins, which by themselves change no tool."""
+    """Describe the plugins that were added, removed or upgraded. This is only for information."""
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)
         if before != after:
@@ -68,6 +73,6 @@ def _notes_on_plugins(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]
             yield f'The plugin "{name}" was {was}, and is {now}.'
 
 
-def _visible(line: str) -> str:
-    """Escape the characters that a terminal hides, since a model reads them."""
+def _escape_invisible(line: str) -> str:
+    """Escape the characters that a terminal would hide, because a model does read them."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)

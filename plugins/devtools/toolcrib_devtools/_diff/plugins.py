@@ -1,16 +1,15 @@
-"""How two locks differ in the plugins that have middleware, listeners or a registry hook."""
+"""Comparing the plugins of two locks that have middleware, listeners or a registry hook."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from toolcrib_devtools._diff.schemas import BREAKING
-from toolcrib_devtools._diff.tools import ToolChange
+from toolcrib_devtools._diff.changes import BREAKING, ToolChange
 
 Lock = dict[str, Any]
 
-ALL_TOOLS = "*"  # stands for the tool in the report, since such a plugin affects every tool
+ALL_TOOLS = "*"  # the tool's name in the report, because such a plugin affects every tool
 
-_HOOK_WORDS = {
+_HOOK_LABELS = {
     "toolcrib_listeners": "listeners",
     "toolcrib_middleware": "middleware",
     "toolcrib_registry": "a registry hook",
@@ -18,7 +17,7 @@ _HOOK_WORDS = {
 
 
 def compare_plugins(old: Lock, new: Lock) -> list[ToolChange]:
-    """Return every change, sorted by plugin. None can be proved compatible."""
+    """Return every change, sorted by plugin. All count as breaking, since any may affect calls."""
     return [
         ToolChange(ALL_TOOLS, BREAKING, f'the plugin "{name}" {change}')
         for name in sorted({*old["plugins"], *new["plugins"]})
@@ -36,30 +35,30 @@ def describe_plugin(entry: dict[str, Any] | None) -> str:
 def _changes(name: str, old: Lock, new: Lock) -> Iterator[str]:
     before, after = old["plugins"].get(name), new["plugins"].get(name)
     had, has = _hooks(name, old), _hooks(name, new)
-    records_hooks = "hooks" in old  # the first release's locks do not
+    records_hooks = "hooks" in old  # Locks from version 0.1.0 do not.
     if before is None:
         if has:
-            yield f"is new, and has {_in_words(has)}"
+            yield f"is new, and has {_describe_hooks(has)}"
     elif after is None:
         if had:
-            yield f"is gone, and had {_in_words(had)}"
+            yield f"is gone, and had {_describe_hooks(had)}"
         elif not records_hooks and all(tool["plugin"] != name for tool in old["tools"].values()):
             yield "is gone. It had no tools, so it may have had middleware"
     else:
         is_other_code = any(before.get(key) != after.get(key) for key in ("distribution", "use"))
         if has and is_other_code:
             was, now = describe_plugin(before), describe_plugin(after)
-            yield f"has {_in_words(has)}. It was {was}, and is {now}"
+            yield f"has {_describe_hooks(has)}. It was {was}, and is {now}"
         if had - has:
-            yield f"no longer has {_in_words(had - has)}"
+            yield f"no longer has {_describe_hooks(had - has)}"
         if has - had and records_hooks:
-            yield f"now has {_in_words(has - had)}"
+            yield f"now has {_describe_hooks(has - had)}"
 
 
 def _hooks(name: str, lock: Lock) -> set[str]:
     return set(lock.get("hooks", {}).get(name, ()))
 
 
-def _in_words(hooks: Collection[str]) -> str:
-    *others, last = (_HOOK_WORDS.get(hook, hook) for hook in sorted(hooks))
+def _describe_hooks(hooks: Collection[str]) -> str:
+    *others, last = (_HOOK_LABELS.get(hook, hook) for hook in sorted(hooks))
     return f"{', '.join(others)} and {last}" if others else last

@@ -1,335 +1,271 @@
-"""How one input schema differs from another. What cannot be proved compatible is breaking."""
+"""Comparing two JSON Schemas. A change counts as breaking unless it is provably compatible."""
 
-import difflib
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from toolcrib_devtools._schemas import LISTED, NAMED, ONE, Schema, parts, step, target, text, walk
-
-BREAKING, COMPATIBLE, WORDING = "breaking", "compatible", "wording"
-
-_LOWER = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
-_UPPER = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
-# Each stands alone, so to drop it can only let more pass.
-_RULES = (
-    "pattern",
-    "format",
-    "multipleOf",
-    "uniqueItems",
-    "not",
-    "propertyNames",
-    "allOf",
-    "oneOf",
+from toolcrib_devtools._diff.aliases import ALIASES_KEYWORD, alias_changes, renamed_properties
+from toolcrib_devtools._diff.changes import BREAKING, COMPATIBLE, Change, wording_changes
+from toolcrib_devtools._diff.keywords import (
+    ALL_TYPES,
+    annotation_changes,
+    constraints_of,
+    is_relaxed,
+    is_wording,
+    keyword_change,
+    type_and_enum_changes,
+    types_of,
 )
-_WORDS = ("description", "title", "examples", "$comment", "deprecated", "readOnly", "writeOnly")
-_STORES = ("$defs", "definitions")
-_ALL_TYPES = frozenset({"object", "array", "string", "number", "integer", "boolean", "null"})
-# With these, the parts of a schema cannot be judged one by one.
-_TANGLED = {"unevaluatedItems", "unevaluatedProperties", "$dynamicRef", "$recursiveRef"}
-# Our own keyword. In an object's schema, it maps each property to its former names.
-_ALIASES = "toolcrib:aliases"
+from toolcrib_devtools._schemas import (
+    SUBSCHEMA_KEYWORDS,
+    Schema,
+    child_path,
+    names_in,
+    properties_of,
+    resolve_reference,
+    subschemas,
+    to_json,
+    walk,
+)
 
-
-class Change(NamedTuple):
-    """One difference. One that is about an alias changes nothing in what the schema accepts."""
-
-    kind: str
-    detail: str
-    is_about_alias: bool = False
-
-
-def with_aliases(schema: Schema, aliases: Mapping[str, list[str]]) -> Schema:
-    """Return a copy of a schema that carries its parameters' former names, for `compare`.
-
-    Args:
-        aliases: For the JSON pointer of a property, its former names, as a lock has them.
-    """
-    if not aliases:
-        return schema
-    marked = json.loads(json.dumps(schema))  # unlike a deep copy, it shares no part within itself
-    for pointer, names in aliases.items():
-        properties_pointer, _, escaped_key = pointer.rpartition("/")
-        object_pointer = properties_pointer.removesuffix("/properties")
-        key = escaped_key.replace("~1", "/").replace("~0", "~")
-        if isinstance(owner := target(f"#{quote(object_pointer)}", marked), dict):
-            owner.setdefault(_ALIASES, {})[key] = names
-    return dict(marked)
-
-
-def reworded(subject: str, old: Any, new: Any) -> Iterator[Change]:
-    if text(old) != text(new):
-        a, b = ((v if isinstance(v, str) else text(v) if v is not None else "") for v in (old, new))
-        sides = (side.split("\n") if side else [] for side in (a, b))
-        lines = list(difflib.unified_diff(next(sides), next(sides), lineterm="", n=1))[2:]
-        shown = [line for line in lines if not line.startswith("@@")]
-        yield Change(WORDING, "\n".join([f"{subject}:", *(f"{s[0]} {s[1:]}" for s in shown)]))
+# These keywords make subschemas depend on each other, so that none can be judged alone.
+_NONLOCAL_KEYWORDS = {"unevaluatedItems", "unevaluatedProperties", "$dynamicRef", "$recursiveRef"}
+_COMPARED_SEPARATELY = {"type", "enum", "properties", "required", ALIASES_KEYWORD}
+_MAX_REFERENCE_CHAIN = 100
 
 
 def compare(old: Schema, new: Schema) -> list[Change]:
-    """At least one change, unless the two are the same text."""
-    changes = list(dict.fromkeys(_Comparison(old, new).of(old, new, "")))
-    if any(_TANGLED & part.keys() for root in (old, new) for _, part in walk(root)):
-        changes = [*_unproved(changes)]
-    # A model also reads what no call can reach, such as a definition that is never used.
+    """Return the changes between two schemas. There is at least one, unless they are identical."""
+    changes = list(dict.fromkeys(_Comparison(old, new).compare(old, new, "")))
+    if _has_nonlocal_keyword(old) or _has_nonlocal_keyword(new):
+        changes = list(_as_breaking(changes))
+
+    # A model also reads the parts that no call can reach, such as a definition that is never used.
     shown = "\n".join(change.detail for change in changes)
-    for words in sorted(_wording(new) - _wording(old)):
-        if text(words) not in shown and not all(line in shown for line in words.split("\n")):
-            changes += reworded("elsewhere in its schema", None, words)
-    spelt = (json.dumps(root, indent=1, sort_keys=True, ensure_ascii=False) for root in (old, new))
-    return changes or [*reworded("its schema means the same, but is spelt differently", *spelt)]
+    for text in sorted(_all_wording(new) - _all_wording(old)):
+        is_shown = to_json(text) in shown or all(line in shown for line in text.split("\n"))
+        if not is_shown:
+            changes += wording_changes("elsewhere in its schema", None, text)
 
-
-def _wording(root: Schema) -> set[str]:
-    found = (v for _, part in walk(root) for k, v in part.items() if _is_wording(k))
-    return {value if isinstance(value, str) else text(value) for value in found}
-
-
-def _unproved(changes: Iterable[Change]) -> Iterator[Change]:
-    """Count as breaking the changes that are compatible only when looked at alone."""
-    for change in changes:
-        is_doubtful = change.kind == COMPATIBLE and not change.is_about_alias
-        yield change._replace(kind=BREAKING) if is_doubtful else change
+    if not changes:
+        subject = "its schema means the same, but is written differently"
+        changes += wording_changes(subject, _indented(old), _indented(new))
+    return changes
 
 
 class _Comparison:
-    def __init__(self, old: Schema, new: Schema) -> None:
-        self._roots = old, new
-        self._known: dict[tuple[str, str], list[Change]] = {}
+    """Compares the subschemas of two root schemas, following their references."""
 
-    def of(self, old: Any, new: Any, path: str) -> list[Change]:
-        """A type that is referred to is compared once, at the first place that uses it."""
-        pair = text(old), text(new)
-        if '"$ref"' not in pair[0] + pair[1]:
-            return [] if pair[0] == pair[1] else self._fresh(old, new, path)
-        if pair not in self._known:
-            self._known[pair] = []  # what a recursive type finds when it meets itself
-            earlier = len(self._known)
-            self._known[pair] = self._fresh(old, new, path)
-            if _cost(self._known[pair])[0]:  # so what was proved on that assumption is void
-                for later in list(self._known)[earlier:]:
-                    if not _cost(self._known[later])[0]:
-                        del self._known[later]
-        return self._known[pair]
+    def __init__(self, old_root: Schema, new_root: Schema) -> None:
+        self._old_root = old_root
+        self._new_root = new_root
+        self._cache: dict[tuple[str, str], list[Change]] = {}
 
-    def _fresh(self, old: Any, new: Any, path: str) -> list[Change]:
-        return [
-            *self._changes(_resolved(old, self._roots[0]), _resolved(new, self._roots[1]), path)
-        ]
+    def compare(self, old: Any, new: Any, path: str) -> list[Change]:
+        """Return the changes between two subschemas.
+
+        A referenced type is compared once, and reported at the first path that uses it.
+        """
+        old_json = to_json(old)
+        new_json = to_json(new)
+        if '"$ref"' not in old_json and '"$ref"' not in new_json:
+            return [] if old_json == new_json else list(self._changes(old, new, path))
+
+        pair = old_json, new_json
+        if pair not in self._cache:
+            # When a recursive type reaches itself again, assume that it has not changed.
+            self._cache[pair] = []
+            first_dependent = len(self._cache)
+            self._cache[pair] = list(self._changes(old, new, path))
+            if _count_breaking(self._cache[pair]):
+                # That was wrong, so forget whatever was found compatible in the meantime.
+                for dependent in list(self._cache)[first_dependent:]:
+                    if not _count_breaking(self._cache[dependent]):
+                        del self._cache[dependent]
+        return self._cache[pair]
 
     def _changes(self, old: Any, new: Any, path: str) -> Iterator[Change]:
-        subject = f'"{path}"' if path else "the input"
+        old = _dereference(old, self._old_root)
+        new = _dereference(new, self._new_root)
+        subject = _subject(path)
         if not isinstance(old, dict) or not isinstance(new, dict):
-            if text(old) != text(new):
-                verb = "allows more now" if old is False else "allows less now"
-                yield Change(COMPATIBLE if old is False else BREAKING, f"{subject} {verb}")
+            if old is False and new is not False:
+                yield Change(COMPATIBLE, f"{subject} allows more now")
+            elif to_json(old) != to_json(new):
+                yield Change(BREAKING, f"{subject} allows less now")
             return
-        for key in sorted(filter(_is_wording, {*old, *new})):
-            yield from reworded(f"the {key} of {subject}", old.get(key), new.get(key))
-        if len({text(s["default"]) if "default" in s else None for s in (old, new)}) > 1:
-            kind = BREAKING if "default" in old else COMPATIBLE  # a call that left it out changes
-            yield Change(kind, _became(subject, "default", old, new))
-        old, new = _rules(old), _rules(new)
-        if "anyOf" in (*old, *new) and all(
-            s.keys() == {"anyOf"} or "anyOf" not in s for s in (old, new)
-        ):
-            yield from self._alternatives(old.get("anyOf", [old]), new.get("anyOf", [new]), path)
-            return
-        yield from _values(old, new, subject)
-        yield from self._properties(old, new, path)
-        for key in sorted({*old, *new} - {"type", "enum", "properties", "required", _ALIASES}):
-            yield from self._keyword(key, old, new, path, subject)
 
-    def _alternatives(self, old: list[Any], new: list[Any], path: str) -> Iterator[Change]:
-        """Each old one needs a new one that takes all that it took."""
+        yield from annotation_changes(old, new, subject)
+        old = constraints_of(old)
+        new = constraints_of(new)
+        unions = [schema for schema in (old, new) if "anyOf" in schema]
+        if unions and all(union.keys() == {"anyOf"} for union in unions):
+            yield from self._union_changes(old.get("anyOf", [old]), new.get("anyOf", [new]), path)
+            return
+        yield from type_and_enum_changes(old, new, subject)
+        yield from self._property_changes(old, new, path)
+        for keyword in sorted({*old, *new} - _COMPARED_SEPARATELY):
+            yield from self._keyword_changes(keyword, old, new, path)
+
+    def _union_changes(self, old: list[Any], new: list[Any], path: str) -> Iterator[Change]:
+        """Compare each old member of a union with the new member that is closest to it."""
         unmatched = dict(enumerate(new))
-        for arm in old:
-            kinds = self._kinds(arm, 0)
-            options = {
-                n: self.of(arm, other, path)
-                for n, other in enumerate(new)
-                if kinds & self._kinds(other, 1)
+        for member in old:
+            types = _member_types(member, self._old_root)
+            candidates = {
+                index: self.compare(member, other, path)
+                for index, other in enumerate(new)
+                if types & _member_types(other, self._new_root)
             }
-            if not options:
-                yield Change(BREAKING, f'"{path}" no longer takes {text(arm)}')
+            if not candidates:
+                yield Change(BREAKING, f'"{path}" no longer takes {to_json(member)}')
                 continue
-            best = min(options, key=lambda n: _cost(options[n]))
-            unmatched.pop(best, None)
-            yield from options[best]
-        for arm in unmatched.values():
-            yield Change(COMPATIBLE, f'"{path}" now also takes {text(arm)}')
+            closest = min(candidates, key=lambda index: _severity(candidates[index]))
+            unmatched.pop(closest, None)
+            yield from candidates[closest]
+        for member in unmatched.values():
+            yield Change(COMPATIBLE, f'"{path}" now also takes {to_json(member)}')
 
-    def _kinds(self, arm: Any, side: int) -> frozenset[str]:
-        arm = _resolved(arm, self._roots[side])
-        return _types(arm) if isinstance(arm, dict) else _ALL_TYPES
-
-    def _properties(self, old: Schema, new: Schema, path: str) -> Iterator[Change]:
-        """Compare two objects' properties. A renamed one is compared with its old self."""
-        renames = _renames(old, new)
+    def _property_changes(self, old: Schema, new: Schema, path: str) -> Iterator[Change]:
+        """Compare two objects' properties. A renamed one is compared with its former version."""
+        renames = renamed_properties(old, new)
         for former, current in renames.items():
             yield Change(
                 COMPATIBLE,
-                f'the parameter "{step(path, "properties", current)}" was named "{former}", '
+                f'the parameter "{child_path(path, "properties", current)}" was named "{former}", '
                 "which still works as an alias",
                 is_about_alias=True,
             )
-        old_keys = {renames.get(key, key): key for key in _properties_of(old)}
+        old_properties = properties_of(old)
+        new_properties = properties_of(new)
+        old_keys = {renames.get(key, key): key for key in old_properties}  # by their new names
         was_required = {renames.get(key, key) for key in names_in(old.get("required"))}
         is_required = names_in(new.get("required"))
 
-        for key in sorted({*old_keys, *_properties_of(new), *was_required, *is_required}):
-            at = step(path, "properties", key)
-            if key in old_keys and key not in _properties_of(new):
-                yield Change(BREAKING, f'the parameter "{at}" is gone')
+        for key in sorted({*old_keys, *new_properties, *was_required, *is_required}):
+            key_path = child_path(path, "properties", key)
+            if key in old_keys and key not in new_properties:
+                yield Change(BREAKING, f'the parameter "{key_path}" is gone')
                 continue
             if key in old_keys:
-                yield from _alias_changes(old, old_keys[key], new, key, at)
-                yield from self.of(_properties_of(old)[old_keys[key]], new["properties"][key], at)
-            elif key in _properties_of(new):
-                yield self._new_property(old, new, key, at)
+                old_key = old_keys[key]
+                yield from alias_changes(old, old_key, new, key, key_path)
+                yield from self.compare(old_properties[old_key], new_properties[key], key_path)
+            elif key in new_properties:
+                yield self._new_property(old, new, key, key_path)
                 continue
             if key in is_required and key not in was_required:
-                yield Change(BREAKING, f'the parameter "{at}" is required now')
+                yield Change(BREAKING, f'the parameter "{key_path}" is required now')
             elif key in was_required and key not in is_required:
-                yield Change(COMPATIBLE, f'the parameter "{at}" is optional now')
+                yield Change(COMPATIBLE, f'the parameter "{key_path}" is optional now')
 
     def _new_property(self, old: Schema, new: Schema, key: str, path: str) -> Change:
         schema = new["properties"][key]
         is_required = key in names_in(new.get("required"))
         is_newly_required = is_required and key not in names_in(old.get("required"))
-        # A key that a schema merely failed to forbid was never one of its parameters.
+        # If a schema lists its properties, treat other keys as forbidden unless it says otherwise.
         accepted_before = old.get("additionalProperties", "properties" not in old)
-        is_narrower = "patternProperties" in old or any(
-            change.kind == BREAKING for change in self.of(accepted_before, schema, path)
+        is_narrower = (
+            "patternProperties" in old
+            or _count_breaking(self.compare(accepted_before, schema, path)) > 0
         )
         adjective = "required" if is_required else "optional"
+        shown = to_json(_dereference(schema, self._new_root))
         return Change(
             BREAKING if is_newly_required or is_narrower else COMPATIBLE,
-            f'a new {adjective} parameter "{path}": {text(_resolved(schema, self._roots[1]))}',
+            f'a new {adjective} parameter "{path}": {shown}',
         )
 
-    def _keyword(
-        self, key: str, old: Schema, new: Schema, path: str, subject: str
+    def _keyword_changes(
+        self, keyword: str, old: Schema, new: Schema, path: str
     ) -> Iterator[Change]:
-        a: Any = old.get(key)
-        b: Any = new.get(key)
-        if key in ("items", "additionalProperties") and list not in (type(a), type(b)):
-            yield from self.of(old.get(key, True), new.get(key, True), step(path, key, None))
-        elif key in ONE | LISTED | NAMED and key in old and key in new:
-            was, now = parts(key, a), parts(key, b)
-            if was.keys() != now.keys():
-                yield Change(BREAKING, _became(subject, key, old, new))
-            for name in was if was.keys() == now.keys() else ():
-                changes = self.of(was[name], now[name], step(path, key, name))
-                # Within `not`, `if` or `oneOf`, to allow more may be to allow less.
-                yield from (
-                    changes if key in ("allOf", "anyOf", "prefixItems") else _unproved(changes)
-                )
-        elif key == "$ref":  # beside other rules, or of a kind that cannot be followed
-            ends = [
-                target(s.get(key), root) for s, root in zip((old, new), self._roots, strict=True)
-            ]
-            if None not in ends:
-                yield from self.of(ends[0], ends[1], path)
-            elif text(self._roots[0]) != text(self._roots[1]):
-                yield Change(BREAKING, f"what {subject} refers to may have changed")
-        elif text(a) != text(b):
-            are_numbers = all(type(bound) in (int, float) for bound in (a, b))
-            had_parameters = any(s.keys() & {"properties", "$ref"} for _, s in walk({key: a}))
-            is_dropped = key not in new and key in (*_LOWER, *_UPPER, *_RULES, "anyOf")
-            is_looser = (is_dropped and not had_parameters) or (
-                are_numbers and ((key in _LOWER and b < a) or (key in _UPPER and b > a))
-            )
-            yield Change(COMPATIBLE if is_looser else BREAKING, _became(subject, key, old, new))
+        before = old.get(keyword)
+        after = new.get(keyword)
+        has_list = isinstance(before, list) or isinstance(after, list)
+        if keyword in ("items", "additionalProperties") and not has_list:
+            item_path = child_path(path, keyword, None)
+            yield from self.compare(old.get(keyword, True), new.get(keyword, True), item_path)
+        elif keyword in SUBSCHEMA_KEYWORDS and keyword in old and keyword in new:
+            yield from self._subschema_changes(keyword, old, new, path)
+        elif keyword == "$ref":
+            yield from self._reference_changes(before, after, path)
+        elif to_json(before) != to_json(after):
+            kind = COMPATIBLE if is_relaxed(keyword, old, new) else BREAKING
+            yield keyword_change(kind, keyword, old, new, _subject(path))
+
+    def _subschema_changes(
+        self, keyword: str, old: Schema, new: Schema, path: str
+    ) -> Iterator[Change]:
+        before = subschemas(keyword, old[keyword])
+        after = subschemas(keyword, new[keyword])
+        if before.keys() != after.keys():
+            yield keyword_change(BREAKING, keyword, old, new, _subject(path))
+            return
+        for key in before:
+            changes = self.compare(before[key], after[key], child_path(path, keyword, key))
+            if keyword in ("allOf", "anyOf", "prefixItems"):
+                yield from changes
+            else:  # Under `not`, `if` or `oneOf`, a wider subschema can make the whole narrower.
+                yield from _as_breaking(changes)
+
+    def _reference_changes(self, old: Any, new: Any, path: str) -> Iterator[Change]:
+        """Compare references that stand beside other constraints, or that cannot be followed."""
+        old_target = resolve_reference(old, self._old_root)
+        new_target = resolve_reference(new, self._new_root)
+        if old_target is not None and new_target is not None:
+            yield from self.compare(old_target, new_target, path)
+        elif to_json(self._old_root) != to_json(self._new_root):
+            yield Change(BREAKING, f"what {_subject(path)} refers to may have changed")
 
 
-def _properties_of(schema: Schema) -> dict[str, Any]:
-    return parts("properties", schema.get("properties"))
-
-
-def _aliases_of(schema: Schema, key: str) -> frozenset[str]:
-    return names_in(schema.get(_ALIASES, {}).get(key))
-
-
-def _renames(old: Schema, new: Schema) -> dict[str, str]:
-    """Return the new name of each property that lives on as the alias of a new one.
-
-    Two properties that become one are no rename, since a call may have set both.
-    """
-    removed = _properties_of(old).keys() - _properties_of(new).keys()
-    renames = {}
-    for key in sorted(_properties_of(new).keys() - _properties_of(old).keys()):
-        if former := sorted(_aliases_of(new, key) & removed):
-            renames[former[0]] = key
-    return renames
-
-
-def _alias_changes(
-    old: Schema, old_key: str, new: Schema, new_key: str, path: str
-) -> Iterator[Change]:
-    before, after = _aliases_of(old, old_key), _aliases_of(new, new_key)
-    for alias in sorted(before - after - {new_key}):
-        yield Change(BREAKING, f'the alias "{alias}" of the parameter "{path}" is gone')
-    for alias in sorted(after - before - {old_key}):
-        detail = f'the parameter "{path}" has a new alias "{alias}"'
-        yield Change(COMPATIBLE, detail, is_about_alias=True)
-
-
-def _values(old: Schema, new: Schema, subject: str) -> Iterator[Change]:
-    if (was := _types(old)) != (now := _types(new)):
-        yield Change(COMPATIBLE if was <= now else BREAKING, _became(subject, "type", old, new))
-    if "enum" in old and "enum" in new:
-        before, after = ({*map(text, schema["enum"])} for schema in (old, new))
-        if lost := sorted(before - after):
-            yield Change(BREAKING, f"{subject} no longer takes {', '.join(lost)}")
-        if gained := sorted(after - before):
-            yield Change(COMPATIBLE, f"{subject} now also takes {', '.join(gained)}")
-    elif "enum" in old or "enum" in new:
-        yield Change(COMPATIBLE if "enum" in old else BREAKING, _became(subject, "enum", old, new))
-
-
-def _resolved(schema: Any, root: Schema) -> Any:
-    """With a plain reference followed, and `true` as the empty schema."""
-    for _ in range(100):
-        if not isinstance(schema, dict) or _rules(schema).keys() != {"$ref"}:
+def _dereference(schema: Any, root: Schema) -> Any:
+    """Replace a schema that is only a reference by its target, and `true` by the empty schema."""
+    for _ in range(_MAX_REFERENCE_CHAIN):
+        if not isinstance(schema, dict) or constraints_of(schema).keys() != {"$ref"}:
             break
-        if not isinstance(found := target(schema["$ref"], root), dict):
+        target = resolve_reference(schema["$ref"], root)
+        if not isinstance(target, dict):
             break
-        schema = found | {key: value for key, value in schema.items() if key != "$ref"}
+        schema = target | {key: value for key, value in schema.items() if key != "$ref"}
     return {} if schema is True else schema
 
 
-def _rules(schema: Schema) -> Schema:
-    """Only what decides whether a value passes, with `const` as `enum`."""
-    rules = {
-        k: v for k, v in schema.items() if not _is_wording(k) and k not in ("default", *_STORES)
+def _member_types(member: Any, root: Schema) -> frozenset[str]:
+    schema = _dereference(member, root)
+    return types_of(schema) if isinstance(schema, dict) else ALL_TYPES
+
+
+def _has_nonlocal_keyword(root: Schema) -> bool:
+    return any(_NONLOCAL_KEYWORDS & schema.keys() for _, schema in walk(root))
+
+
+def _all_wording(root: Schema) -> set[str]:
+    return {
+        value if isinstance(value, str) else to_json(value)
+        for _, schema in walk(root)
+        for keyword, value in schema.items()
+        if is_wording(keyword)
     }
-    if "const" in rules and "enum" not in rules:
-        rules["enum"] = [rules.pop("const")]
-    return rules
 
 
-def _is_wording(keyword: str) -> bool:
-    return keyword in _WORDS or keyword.startswith("x-")
+def _as_breaking(changes: Iterable[Change]) -> Iterator[Change]:
+    """Mark compatible changes as breaking, for a context in which they cannot be judged alone."""
+    for change in changes:
+        is_doubtful = change.kind == COMPATIBLE and not change.is_about_alias
+        yield change._replace(kind=BREAKING) if is_doubtful else change
 
 
-def _types(schema: Schema) -> frozenset[str]:
-    kinds = names_in(schema["type"]) if schema.get("type") else _ALL_TYPES
-    return kinds | {"integer"} if "number" in kinds else kinds
+def _count_breaking(changes: list[Change]) -> int:
+    return sum(change.kind == BREAKING for change in changes)
 
 
-def names_in(value: Any) -> frozenset[str]:
-    """Return the names in a list, which may also be absent or a single name."""
-    if not value:
-        return frozenset()
-    return frozenset(map(str, value if isinstance(value, list) else [value]))
+def _severity(changes: list[Change]) -> tuple[int, int]:
+    return _count_breaking(changes), len(changes)
 
 
-def _cost(changes: list[Change]) -> tuple[int, int]:
-    return sum(change.kind == BREAKING for change in changes), len(changes)
+def _subject(path: str) -> str:
+    return f'"{path}"' if path else "the input"
 
 
-def _became(subject: str, keyword: str, old: Schema, new: Schema) -> str:
-    was, now = (text(s[keyword]) if keyword in s else "unset" for s in (old, new))
-    return f"the {keyword} of {subject} was {was}, and is {now}"
+def _indented(schema: Schema) -> str:
+    return json.dumps(schema, indent=1, sort_keys=True, ensure_ascii=False)

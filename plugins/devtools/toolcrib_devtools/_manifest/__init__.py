@@ -1,1 +1,1 @@
-"""`toolcrib manifest`."""
+"""The command `toolcrib manifest`."""

@@ -1,4 +1,4 @@
-"""`toolcrib manifest`."""
+"""Writing the manifest that describes a plugin to its users."""
 
 import sysconfig
 from pathlib import Path
@@ -13,15 +13,15 @@ from toolcrib.cli import InstalledPlugin, echo
 def manifest(plugin: str) -> None:
     """Write toolcrib-manifest.json into an installed plugin's package.
 
-    `toolcrib plugins PLUGIN` shows it to users, without importing the plugin. It is made from the
-    plugin's default settings, never from your configuration or variables.
+    `toolcrib plugins PLUGIN` shows the manifest to users without importing the plugin. It is based
+    on the plugin's default settings, never on your configuration or environment variables.
     """
     file = InstalledPlugin.find(plugin).write_manifest()
     echo(f"Wrote {file}", err=True)
     if file.is_relative_to(Path(sysconfig.get_path("purelib")).resolve()):
         echo(
-            "That is an installed copy. To write it into your source, install the plugin as "
-            "editable first.",
+            "That file is in an installed copy of the plugin. To write it into your source, "
+            "install the plugin in editable mode first.",
             err=True,
         )
     elif file.name != "toolcrib-manifest.json":

@@ -1,1 +1,1 @@
-"""`toolcrib new`."""
+"""The command `toolcrib new`."""
