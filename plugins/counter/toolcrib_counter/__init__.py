@@ -13,11 +13,24 @@ __all__ = ["Counter", "Settings"]
 
 @attrs.frozen(kw_only=True)
 class Settings:
+    """The settings under `[plugins.counter]`.
+
+    Attributes:
+        path: A SQLite file that keeps the count between runs. Several processes can share it.
+            Without a path, the count is kept in memory.
+    """
+
     path: Annotated[Path | None, "A SQLite file that keeps the count between runs"] = None
 
 
 class Counter(Tool):
-    """Each instance has its own count. With the setting `path`, it is kept in that file."""
+    """The tool `counter`, which increments, decrements or reads a count that starts at zero.
+
+    Parallel calls never lose an update. The count can have up to 1,000 digits.
+
+    Args:
+        settings: Where to keep the count. By default, each object has its own count in memory.
+    """
 
     name = "counter"
     description = (
@@ -35,6 +48,7 @@ class Counter(Tool):
         self._store = MemoryStore() if path is None else SqliteStore(Path(path).absolute())
 
     def execute(self, args: Args) -> str:
+        """Perform the action, and return a sentence that states the count."""
         if args.action == "get":
             return f"Counter value: {self._store.read()}"
         step = args.amount if args.action == "increment" else -args.amount
@@ -43,9 +57,11 @@ class Counter(Tool):
 
 @hookimpl
 def toolcrib_settings() -> type[Settings]:
+    """Declare the plugin's settings."""
     return Settings
 
 
 @hookimpl
 def toolcrib_tools(settings: Settings) -> list[Tool]:
+    """Provide a new counter."""
     return [Counter(settings)]

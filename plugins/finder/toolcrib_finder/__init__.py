@@ -1,4 +1,4 @@
-"""Search among many tools, so that a model need not be shown them all."""
+"""Search among many tools, so that a model does not have to be always_offered all of them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ import attrs
 from annotated_types import Ge
 
 from toolcrib import PluginHost, ToolRegistry, hookimpl
-from toolcrib_finder._index import MODEL, ToolIndex
+from toolcrib_finder._index import DEFAULT_MODEL, ToolIndex
 from toolcrib_finder._tools import Finder, findable
 
 __all__ = ["Settings", "ToolIndex", "findable"]
@@ -16,27 +16,43 @@ __all__ = ["Settings", "ToolIndex", "findable"]
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    enabled: Annotated[bool, "Offer find_tools and call_tool in the place of the tools"] = False
-    always: Annotated[Sequence[str], "Still offered: TOOL, PLUGIN or PLUGIN:TOOL"] = ()
-    limit: Annotated[int, Ge(1), "How many tools a search gives"] = 5
+    """The settings under `[plugins.finder]`.
+
+    Attributes:
+        enabled: Whether to offer the model `find_tools` and `call_tool` instead of the other tools.
+        always: The tools that are still offered directly: `TOOL`, `PLUGIN` or `PLUGIN:TOOL`, with
+            globs. `TOOL` may be an alias.
+        limit: The maximum number of tools that a search returns.
+        semantic: Whether to rank by meaning as well as by keywords. It needs the extra `semantic`.
+        model: The embedding model's repository on the Hugging Face Hub.
+        model_folder: A local folder that contains the embedding model, to use instead of `model`.
+    """
+
+    enabled: Annotated[bool, "Offer find_tools and call_tool instead of the other tools"] = False
+    always: Annotated[Sequence[str], "Tools to keep offering: TOOL, PLUGIN or PLUGIN:TOOL"] = ()
+    limit: Annotated[int, Ge(1), "The maximum number of tools that a search returns"] = 5
     semantic: Annotated[bool, "Rank by meaning too, with an embedding model"] = False
-    model: Annotated[str, "That model's repository on the hub"] = MODEL
-    model_folder: Annotated[Path | None, "Or a folder that holds it"] = None
+    model: Annotated[str, "The embedding model's repository on the Hugging Face Hub"] = (
+        DEFAULT_MODEL
+    )
+    model_folder: Annotated[Path | None, "A local folder to load the embedding model from"] = None
 
 
 @hookimpl
 def toolcrib_settings() -> type[Settings]:
+    """Declare the plugin's settings."""
     return Settings
 
 
-@hookimpl(trylast=True)  # what other hooks add is hidden as well
+@hookimpl(trylast=True)  # so that the tools that other registry hooks add are hidden too
 def toolcrib_registry(
     registry: ToolRegistry, settings: Settings, host: PluginHost
 ) -> ToolRegistry | None:
+    """If the finder is enabled, hide the tools behind `find_tools` and `call_tool`."""
     if not settings.enabled:
         return None
     plugins = {tool.plugin for tool in registry}
-    shown: list[str] = []
+    always_offered: list[str] = []
     for entry in settings.always:
         pattern = entry if ":" in entry or entry in plugins else f"*:{entry}"
         names = host.select(registry, [pattern]).names
@@ -44,7 +60,7 @@ def toolcrib_registry(
             host.report(
                 f'"{entry}", in the setting "always" of {host.name}, matches no allowed tool.'
             )
-        shown += names
+        always_offered += names
     model = settings.model_folder or settings.model
-    finder = Finder(shown, settings.limit, settings.semantic, model, gateway=host.name)
-    return finder.before(registry)
+    finder = Finder(always_offered, settings.limit, settings.semantic, model, gateway=host.name)
+    return finder.wrap(registry)

@@ -1,4 +1,4 @@
-"""`toolcrib find`."""
+"""The command `toolcrib find`."""
 
 import json
 from collections.abc import Sequence
@@ -16,9 +16,14 @@ from toolcrib_finder._tools import is_finder_tool
 @click.command()
 @click.argument("query", nargs=-1, required=True)
 @click.option(
-    "--limit", type=click.IntRange(1), metavar="N", help="The most tools, if not the setting."
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Show at most N tools. The default is the finder's limit setting.",
 )
-@click.option("--semantic/--no-semantic", default=None, help="Rank by meaning too.")
+@click.option(
+    "--semantic/--no-semantic", default=None, help="Rank by meaning as well as by keywords."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @pass_executor
 def find(
@@ -28,7 +33,7 @@ def find(
     semantic: bool | None,
     as_json: bool,
 ) -> None:
-    """Search the allowed tools, and list the best first."""
+    """Search the allowed tools, and list the best matches first."""
     settings = read_settings("finder", Settings)
     index = ToolIndex(
         [tool for tool in executor.registry if not is_finder_tool(tool)],
@@ -62,10 +67,12 @@ def _print_table(tools: Sequence[Tool]) -> None:
     """Print each tool's name and the start of its description, on one line."""
     names = [_one_line(tool.name) for tool in tools]
     width = max(map(wcwidth.width, names), default=0)
-    room = max(40, 98 - width)
+    description_width = max(40, 98 - width)
     for name, tool in zip(names, tools, strict=True):
-        about = wcwidth.wrap(_one_line(tool.description), room, max_lines=1, placeholder="...")
-        echo(f"{wcwidth.ljust(name, width)}  {''.join(about)}")
+        lines = wcwidth.wrap(
+            _one_line(tool.description), description_width, max_lines=1, placeholder="..."
+        )
+        echo(f"{wcwidth.ljust(name, width)}  {''.join(lines)}")
 
 
 def _one_line(text: str) -> str:

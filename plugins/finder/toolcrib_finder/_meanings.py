@@ -1,4 +1,4 @@
-"""Texts as vectors, by a sentence-embedding model in ONNX form."""
+"""Ranking texts by meaning, using a sentence-embedding model in the ONNX format."""
 
 import functools
 import hashlib
@@ -9,46 +9,59 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolcrib import ToolcribError
-from toolcrib_finder._cache import cached
+from toolcrib_finder._cache import embed_with_cache
 
-_MOST_TOKENS = 256
+_MAX_TOKENS = 256
 _FILES = "onnx/model.onnx", "tokenizer.json"
 
 
-class Meanings:
+class EmbeddingIndex:
+    """The embeddings of some texts. `model` is a repository on the Hub, or a local folder."""
+
     def __init__(self, texts: list[str], model: str | os.PathLike[str]) -> None:
-        self._model = found = _load(model if isinstance(model, str) else Path(model))
-        vectors = cached(found.identity, texts, lambda text: found.embed(text).tobytes())
+        self._model = _load(model if isinstance(model, str) else Path(model))
+        vectors = embed_with_cache(
+            self._model.digest, texts, lambda text: self._model.embed(text).tobytes()
+        )
         self._vectors = np.array([np.frombuffer(vector, "<f4") for vector in vectors])
 
     def scores(self, query: str) -> list[float]:
-        """Its cosine with each text."""
+        """Return the cosine similarity between the query and each text."""
         cosines: list[float] = (self._vectors @ self._model.embed(query)).tolist()
         return cosines
 
 
 class _Model:
+    """A loaded embedding model. Its `digest` is a hash of its two files."""
+
     def __init__(self, weights: Path, vocabulary: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is on unless this is set first
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # This must be set before the import.
         import onnxruntime
         import tokenizers
 
         with weights.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(vocabulary.read_bytes())
-        self.identity = digest.digest()
+        self.digest = digest.digest()
         self._session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
         self._inputs = [entry.name for entry in self._session.get_inputs()]
         tokenizer = tokenizers.Tokenizer.from_file(str(vocabulary))
-        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        """The mean of its tokens' vectors, at length 1."""
-        ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], "i8")
-        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        tokens = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
-        mean = tokens.mean(axis=0)
+        """Return the mean of the vectors of the text's tokens, scaled to length 1."""
+        text = text.encode(errors="replace").decode()  # Lone surrogates become question marks.
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        outputs = self._session.run(None, {name: inputs[name] for name in self._inputs})
+        token_vectors = outputs[0][0]  # the first output, for the only text in the batch
+        mean = token_vectors.mean(axis=0)
         return np.asarray(mean / np.linalg.norm(mean), "<f4")
 
 
@@ -56,17 +69,18 @@ class _Model:
 def _load(model: str | Path) -> _Model:
     try:
         loaded = _Model(*(_fetch(model, name) for name in _FILES))
-        loaded.embed("a trial")
-    except Exception as error:  # each of the three libraries has its own
+        loaded.embed("a trial")  # Find out now if the model is of the wrong kind.
+    except Exception as error:  # Each of the three libraries has its own exceptions.
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise ToolcribError(
             f'The embedding model "{model}" cannot be loaded: {cause.rstrip(".")}. It must be a '
-            f"folder or a repository on the hub, with {' and '.join(_FILES)}."
+            f"folder or a Hugging Face repository, with {' and '.join(_FILES)}."
         ) from error
     return loaded
 
 
 def _fetch(model: str | Path, name: str) -> Path:
+    """Return the path of one of the model's files, after downloading it if necessary."""
     if not isinstance(model, str) or os.path.isdir(model):
         return Path(model, name)
     import huggingface_hub as hub

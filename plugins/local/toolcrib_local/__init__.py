@@ -1,4 +1,4 @@
-"""A model that runs inside the program, on llama.cpp: no key and no server to set up."""
+"""A language model that runs inside your program with llama.cpp, without an API key."""
 
 from toolcrib_local._model import LocalModel
 

@@ -1,4 +1,4 @@
-"""Writing SmolLM2's safetensors as an 8-bit GGUF file, one tensor at a time."""
+"""Converting SmolLM2 from safetensors to an 8-bit GGUF file, one tensor at a time."""
 
 import json
 import os
@@ -16,16 +16,20 @@ _TEMPLATE = Path(__file__).with_name("smollm2.jinja")
 
 
 def convert(files: Mapping[str, Path], target: Path) -> None:
-    """The target appears whole or not at all. The caller holds a lock on it."""
-    config, tokenizer = (
-        json.loads(files[name].read_bytes()) for name in ("config.json", "tokenizer.json")
-    )
+    """Write the GGUF file atomically. The caller must hold a lock on it.
+
+    Args:
+        files: The paths of `model.safetensors`, `config.json` and `tokenizer.json`, by name.
+        target: The file to write.
+    """
+    config = json.loads(files["config.json"].read_bytes())
+    tokenizer = json.loads(files["tokenizer.json"].read_bytes())
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
     try:
         writer.add_name(target.stem)
-        _describe_network(writer, config)
-        _describe_tokenizer(writer, tokenizer, config)
+        _add_architecture(writer, config)
+        _add_tokenizer(writer, tokenizer, config)
         _write_tensors(writer, dict(_read_tensors(files["model.safetensors"])), config)
         writer.close()
         with partial.open("rb+") as stream:
@@ -36,7 +40,7 @@ def convert(files: Mapping[str, Path], target: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
@@ -54,10 +58,11 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
         add(config[key])
 
 
-def _describe_tokenizer(
+def _add_tokenizer(
     writer: gguf.GGUFWriter, tokenizer: dict[str, Any], config: dict[str, Any]
 ) -> None:
-    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
+    vocabulary = tokenizer["model"]["vocab"]
+    merges = tokenizer["model"]["merges"]
     tokens = sorted(vocabulary, key=vocabulary.get)
     kinds = {added["content"]: gguf.TokenType.CONTROL for added in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
@@ -68,13 +73,18 @@ def _describe_tokenizer(
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_TEMPLATE.read_text(encoding="utf-8"))  # the stock one drops the tools
+    # The model's own chat template ignores tools.
+    writer.add_chat_template(_TEMPLATE.read_text(encoding="utf-8"))
 
 
 def _read_tensors(file: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
-    """The file is an 8-byte length, a JSON index of that length, and then the data."""
+    """Yield each tensor's name and its raw bfloat16 bits, mapped into memory.
+
+    A safetensors file has an 8-byte length, a JSON index of that length, and then the data.
+    """
     with file.open("rb") as stream:
-        index = json.loads(stream.read(int.from_bytes(stream.read(8), "little")))
+        index_length = int.from_bytes(stream.read(8), "little")
+        index = json.loads(stream.read(index_length))
         data_start = stream.tell()
     index.pop("__metadata__", None)
     for name, entry in index.items():
@@ -87,16 +97,16 @@ def _read_tensors(file: Path) -> Iterator[tuple[str, NDArray[np.uint16]]]:
 def _write_tensors(
     writer: gguf.GGUFWriter, tensors: dict[str, NDArray[np.uint16]], config: dict[str, Any]
 ) -> None:
-    """Matrices are quantised; the small vectors stay 32-bit floats."""
+    """Write the file, emptying `tensors`. Matrices are quantized, and vectors become float32."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, bits in tensors.items():
-        if (renamed := names.get_name(name, try_suffixes=[".weight"])) is None:
-            raise ValueError(f"its tensor {name} is not one of a Llama model")
+        gguf_name = names.get_name(name, try_suffixes=[".weight"])
+        if gguf_name is None:
+            raise ValueError(f"its tensor {name} does not belong to a Llama model")
         kind = _Q8 if bits.ndim > 1 else gguf.GGMLQuantizationType.F32
-        block, block_bytes = gguf.GGML_QUANT_SIZES[kind]
-        writer.add_tensor_info(
-            renamed, bits.shape, np.dtype(np.float32), bits.size // block * block_bytes, kind
-        )
+        block_length, block_bytes = gguf.GGML_QUANT_SIZES[kind]
+        byte_count = bits.size // block_length * block_bytes
+        writer.add_tensor_info(gguf_name, bits.shape, np.dtype(np.float32), byte_count, kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
@@ -105,11 +115,15 @@ def _write_tensors(
         # A bfloat16 is the upper half of a float32. Popping the tensor unmaps its pages.
         weights = np.left_shift(tensors.pop(name), 16, dtype=np.uint32).view(np.float32)
         if ".q_proj." in name or ".k_proj." in name:
-            weights = _interleaved(weights, head_size)
+            weights = _interleave_rows(weights, head_size)
         writer.write_tensor_data(gguf.quantize(weights, _Q8) if weights.ndim > 1 else weights)
 
 
-def _interleaved(weights: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
-    """Transformers rotates row i of a head with row i + half; llama.cpp, neighbouring rows."""
+def _interleave_rows(weights: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
+    """Reorder each attention head's rows for the rotary position embedding of llama.cpp.
+
+    Transformers pairs each row in the first half of a head with the same row in the second half.
+    llama.cpp pairs neighbouring rows.
+    """
     rows = np.arange(len(weights)).reshape(-1, 2, head_size // 2)
     return weights[rows.transpose(0, 2, 1).ravel()]

@@ -1,4 +1,4 @@
-"""Loading a GGUF file into llama.cpp, and talking to it."""
+"""Loading a GGUF file into an embedded llama.cpp server, and sending it requests."""
 
 import asyncio
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from toolcrib_agent import Message, ModelError, ModelRequest, OpenAIChat
-from toolcrib_local._sources import say, size_of, source_for
+from toolcrib_local._sources import format_size, print_status, source_for
 
-_BATCH_TOKENS = 64  # a batch cannot be interrupted, so a small one keeps Ctrl-C prompt
-_ERRORS_ONLY = 1  # llama.cpp's log level
+_BATCH_TOKENS = 64  # A batch cannot be interrupted, so small batches let Ctrl-C work quickly.
+_LOG_ERRORS_ONLY = 1  # llama.cpp's log level
 
 
 class _TextOnlyChat(OpenAIChat):
@@ -30,14 +30,32 @@ class _TextOnlyChat(OpenAIChat):
 
 
 class LocalModel:
-    """The model `local`, `local:FILE.gguf` or `local:OWNER/REPO/FILE.gguf`.
+    """A model that runs inside this process with llama.cpp. It reads only text.
 
-    It is fetched and loaded at its first turn, and stays loaded for this object's life.
+    The model is downloaded, if necessary, and loaded when it is first asked for a reply. It stays
+    loaded for as long as this object exists.
+
+    ```python
+    agent = Agent(LocalModel("my-model.gguf", context_size=4096))
+    agent = Agent("local:my-model.gguf", model_options={"context_size": 4096})  # the same
+    ```
 
     Args:
-        context_size: Tokens that the model can hold: prompt, tools and reply together.
-        threads: By default, chosen from the cores that the process may use.
-        parameters: More fields for each request, such as `temperature` or `max_tokens`.
+        name: The path of a GGUF file, or `OWNER/REPO/FILE.gguf` for a file on the Hugging Face
+            Hub. By default, a preset is used, which is a download of up to 3.4 GB.
+        context_size: The number of tokens that the prompt, the tools and the reply can use
+            together.
+        threads: The number of CPU threads. By default it depends on the number of cores that the
+            process may use, and is at most 8.
+        parameters: Extra fields to send with each request. Unless you set them here,
+            `temperature` is 0 and `max_tokens` is 2,048.
+
+    Attributes:
+        provider: Always `"local"`.
+        name: The file's name without its folder, or an empty string for a preset.
+
+    Raises:
+        ToolcribError: `name` is neither a GGUF file nor of the form `OWNER/REPO/FILE.gguf`.
     """
 
     provider = "local"
@@ -72,6 +90,7 @@ class LocalModel:
         return await client.reply(request)
 
     def _start(self) -> OpenAIChat:
+        """Fetch and load the model, unless another thread already has, and return its client."""
         with self._lock:
             if self._client is None:
                 self._client = self._load(self._fetch())
@@ -80,23 +99,28 @@ class LocalModel:
     def _load(self, file: Path) -> OpenAIChat:
         import xllamacpp
 
-        say(f"Loading {file.name} ({size_of(file.stat().st_size)}).")
-        # The library also listens on a loopback port. The key keeps other programs and pages out.
+        print_status(f"Loading {file.name} ({format_size(file.stat().st_size)}).")
+        # The server listens on a loopback port. The key keeps other programs and web pages out.
         key = secrets.token_urlsafe()
         params = xllamacpp.CommonParams()
         params.model.path = str(file)
         params.n_ctx = self._context_size
         params.n_batch = params.n_ubatch = _BATCH_TOKENS
-        params.hostnames, params.api_keys = ["127.0.0.1"], [key]
-        params.offline, params.ui, params.warmup = True, False, False
-        params.enable_reasoning = 0  # thinking aloud takes minutes on a CPU
-        params.verbosity = _ERRORS_ONLY
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = self._threads or _cores()
+        params.hostnames = ["127.0.0.1"]
+        params.api_keys = [key]
+        params.offline = True
+        params.ui = False
+        params.warmup = False
+        params.enable_reasoning = 0  # Thinking takes minutes on a CPU.
+        params.verbosity = _LOG_ERRORS_ONLY
+        threads = self._threads or _default_thread_count()
+        params.cpuparams.n_threads = threads
+        params.cpuparams_batch.n_threads = threads
         try:
             self._server = xllamacpp.Server(params)
         except RuntimeError as error:
             raise ModelError(f"llama.cpp cannot load {file}: {error}") from None
-        # Over the port, unlike by a direct call, a cancelled turn stops the generation too.
+        # Use HTTP instead of calling the library, so that cancelling a turn stops the generation.
         return _TextOnlyChat(
             file.stem,
             base_url=f"{self._server.listening_address}/v1",
@@ -107,9 +131,12 @@ class LocalModel:
         )
 
 
-def _cores() -> int:
-    """Past eight, threads mostly wait for memory, and those on one core slow each other down."""
-    usable = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return usable if usable <= 4 else min(8, max(4, usable // 2))
+def _default_thread_count() -> int:
+    """Return the number of CPUs on a small machine, and otherwise half of it, from 4 to 8.
+
+    Two threads on one physical core slow each other down. More than eight mostly wait for memory.
+    """
+    cpus = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):  # The process may be limited to some of them.
+        cpus = len(os.sched_getaffinity(0))
+    return cpus if cpus <= 4 else min(8, max(4, cpus // 2))

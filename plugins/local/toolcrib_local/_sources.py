@@ -1,4 +1,4 @@
-"""Where a model's file comes from: a path, a repository on the hub, or a preset."""
+"""Finding a model's file: at a local path, on the Hugging Face Hub, or among the presets."""
 
 import contextlib
 import functools
@@ -12,48 +12,58 @@ from toolcrib import ToolcribError
 from toolcrib_agent import ModelError
 
 
-def say(text: str) -> None:
+def print_status(text: str) -> None:
+    """Tell the user about a slow step, on stderr."""
     print(text, file=sys.stderr, flush=True)
 
 
-def size_of(count: int) -> str:
+def format_size(count: int) -> str:
+    """Return a number of bytes in GB or MB."""
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
 
 
 @attrs.frozen
 class _HubModel:
-    """Files of a repository, the weights first. The hub's client makes each appear whole or not."""
+    """A model on the Hub. The Hub's client ensures that a cached file is complete.
+
+    Attributes:
+        repository: `OWNER/REPO`.
+        files: The files that the model needs. The first one has the weights.
+    """
 
     repository: str
     files: tuple[str, ...]
 
     def is_on_disk(self) -> bool:
-        return all(self._cached(name) for name in self.files)
+        """Return whether the model can be used without a download."""
+        return all(self._cached_path(name) for name in self.files)
 
     def download_size(self) -> int:
+        """Ask the Hub for the size of the weights, in bytes."""
         import huggingface_hub as hub
 
         return hub.get_hf_file_metadata(hub.hf_hub_url(self.repository, self.files[0])).size or 0
 
     def fetch(self) -> Path:
-        return self._download()[self.files[0]]
+        """Return the path of the GGUF file, after downloading it if necessary."""
+        return self._download_all()[self.files[0]]
 
-    def _download(self) -> dict[str, Path]:
-        return {name: self._cached(name) or self._download_file(name) for name in self.files}
+    def _download_all(self) -> dict[str, Path]:
+        return {name: self._cached_path(name) or self._download_file(name) for name in self.files}
 
     def _download_file(self, name: str) -> Path:
         import huggingface_hub as hub
 
-        with _hub_errors(self.repository):
+        with _as_model_error(self.repository):
             file = Path(hub.hf_hub_download(self.repository, name))
-        # The hub's client neither resumes nor removes what a killed download has left.
+        # The Hub's client neither resumes nor deletes the partial file of a killed download.
         blob = file.resolve()
         for leftover in blob.parent.glob(f"{blob.name}.*.incomplete"):
             with contextlib.suppress(OSError):
                 leftover.unlink()
         return file
 
-    def _cached(self, name: str) -> Path | None:
+    def _cached_path(self, name: str) -> Path | None:
         import huggingface_hub as hub
 
         found = hub.try_to_load_from_cache(self.repository, name)
@@ -61,7 +71,7 @@ class _HubModel:
 
 
 class _ConvertedModel(_HubModel):
-    """One that is published as safetensors, and converted once."""
+    """A model that is published as safetensors, and is converted to GGUF on first use."""
 
     @property
     def _target(self) -> Path:
@@ -80,12 +90,12 @@ class _ConvertedModel(_HubModel):
 
             from toolcrib_local._convert import convert
 
-            files = self._download()
+            files = self._download_all()
             try:
                 self._target.parent.mkdir(parents=True, exist_ok=True)
                 with filelock.FileLock(f"{self._target}.lock"):
-                    if not self._target.exists():  # another process may have been at it
-                        say(f"Converting {self.repository} to {self._target}, once.")
+                    if not self._target.exists():  # Another process may have converted it.
+                        print_status(f"Converting {self.repository} to {self._target}.")
                         convert(files, self._target)
             except (OSError, ValueError, LookupError) as error:
                 raise ModelError(f"{self.repository} cannot be converted: {error}") from error
@@ -102,16 +112,23 @@ _PRESETS = (
 
 
 def source_for(name: str) -> Callable[[], Path]:
-    """A function that gives the model's file, fetching it if need be. A bad name raises now."""
+    """Check a model's name, and return a function that fetches its file and returns the path.
+
+    Raises:
+        ToolcribError: The name is neither empty, a GGUF file, nor `OWNER/REPO/FILE.gguf`.
+    """
     if not name:
         return functools.partial(_first_available, *_PRESETS)
-    if (file := Path(name).expanduser().absolute()).is_file():
+    file = Path(name).expanduser().absolute()
+    if file.is_file():
         with file.open("rb") as stream:
             if stream.read(4) != b"GGUF":
                 raise ToolcribError(f"{file} is not a GGUF file.")
         return lambda: file
-    owner, repository, path = [*name.split("/", 2), "", ""][:3]
-    if owner[:1].isalnum() and ":" not in owner and repository and path.endswith(".gguf"):
+    owner, _, rest = name.partition("/")
+    repository, _, path = rest.partition("/")
+    looks_like_path = not owner[:1].isalnum() or ":" in owner  # such as ./models or C:/models
+    if not looks_like_path and repository and path.endswith(".gguf"):
         return functools.partial(_first_available, _HubModel(f"{owner}/{repository}", (path,)))
     raise ToolcribError(
         f"There is no file {name}. Write local, local:FILE.gguf or local:OWNER/REPO/FILE.gguf."
@@ -119,32 +136,34 @@ def source_for(name: str) -> Callable[[], Path]:
 
 
 def _first_available(*models: _HubModel) -> Path:
-    """The first that is on disk, else the first that the hub serves."""
+    """Return the file of the first model that is on disk, or else download the first available."""
     for model in models:
-        with _hub_errors(model.repository):
+        with _as_model_error(model.repository):
             is_on_disk = model.is_on_disk()
         if is_on_disk:
             return model.fetch()
     failures = []
     for model in models:
         try:
-            with _hub_errors(model.repository):
+            with _as_model_error(model.repository):
                 size = model.download_size()
         except ModelError as error:
             failures.append(str(error))
             continue
-        say("\n".join([*failures, f"Downloading {model.repository} ({size_of(size)})."]))
+        print_status(
+            "\n".join([*failures, f"Downloading {model.repository} ({format_size(size)})."])
+        )
         return model.fetch()
     raise ModelError(" ".join([*failures, "To use a file of your own, write local:FILE.gguf."]))
 
 
 @contextlib.contextmanager
-def _hub_errors(repository: str) -> Iterator[None]:
+def _as_model_error(repository: str) -> Iterator[None]:
+    """Turn any failure of the Hub's client into a `ModelError` of one line."""
     try:
         yield
-    except Exception as error:  # the hub's client raises those of its HTTP library, too
+    except Exception as error:  # The client also raises the exceptions of its HTTP library.
         status = getattr(getattr(error, "response", None), "status_code", None)
-        cause = (
-            f"HTTP {status}" if status else str(error).partition("\n")[0] or type(error).__name__
-        )
-        raise ModelError(f"The hub does not serve {repository} ({cause}).") from error
+        first_line = str(error).partition("\n")[0]
+        cause = f"HTTP {status}" if status else first_line or type(error).__name__
+        raise ModelError(f"Cannot download {repository} ({cause}).") from error

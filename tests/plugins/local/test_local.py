@@ -92,7 +92,7 @@ def converted():
 def test_the_second_preset_is_fetched_and_converted_once(hub, python):
     process = python(PROGRAM, "local")
     assert process.stdout == "3\n", process.stderr
-    assert "does not serve Qwen/Qwen3-4B-GGUF (HTTP 403)" in process.stderr
+    assert "Cannot download Qwen/Qwen3-4B-GGUF (HTTP 403)" in process.stderr
     assert f"Downloading {SMOL} (0.1 MB)" in process.stderr
 
     [tensor] = [t for t in gguf.GGUFReader(converted()[0]).tensors if "attn_q" in t.name]
