@@ -11,7 +11,7 @@ nox.options.sessions = ["lint", "types", "docs", "tests", "install"]
 # With worksteal, a file mostly stays on one worker with its fixtures, and no worker ends early.
 PARALLEL = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
 BENCHMARKS = (
-    *("audit", "compare", "connections", "exits", "growth", "load"),
+    *("audit", "compare", "connections", "delay", "exits", "growth", "load"),
     *("openapi", "pages", "programs", "search", "team", "turns", "workers"),
 )
 

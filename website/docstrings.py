@@ -23,13 +23,6 @@ INTERNAL_VALUE = re.compile(r"\b_\w|\bUNSET\b|\bcast\(")
 class PublicReference(griffe.Extension):
     """Completes the public classes, and hides internal details."""
 
-    def on_module_members(self, *, node: Any, mod: griffe.Module, **kwargs: Any) -> None:
-        """Add the names in `A, B = ...`, which Griffe skips."""
-        for statement in node.body:
-            if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Tuple):
-                for name in map(ast.unparse, statement.targets[0].elts):
-                    mod.set_member(name, griffe.Attribute(name, lineno=statement.lineno))
-
     def on_package(self, *, pkg: griffe.Module, **kwargs: Any) -> None:
         for cls in objects_in(pkg):
             if isinstance(cls, griffe.Class):

@@ -218,7 +218,7 @@ def test_check_fails_on_a_stale_or_damaged_manifest_but_not_a_missing_one(instal
 
 @pytest.mark.parametrize("name", OURS)
 def test_our_own_manifests_are_current(name, cli):
-    """If this fails, run `uv run toolcrib manifest NAME`."""
+    """If this fails, run `uv run --group plugins toolcrib manifest NAME`."""
     assert (PLUGINS / name / f"toolcrib_{name}" / "toolcrib-manifest.json").is_file()
     findings = json.loads(cli("check", name, "--json").stdout)["findings"]
     assert [each for each in findings if "manifest" in each["problem"]] == []
