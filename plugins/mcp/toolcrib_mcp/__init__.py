@@ -1,4 +1,7 @@
-"""MCP in both directions. The SDK is imported only when a server is used or served."""
+"""Use the tools of MCP servers, and serve your own tools over MCP.
+
+The official MCP SDK is imported only when you do one of those.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -36,24 +39,27 @@ def toolcrib_settings() -> type[Settings]:
 
 @hookimpl
 def toolcrib_toolsets(settings: Settings, host: PluginHost) -> list[ToolSet]:
-    defaults = Settings()
-    changed = [
-        key
-        for key in _SERVE_KEYS
-        if getattr(settings, key) not in (getattr(defaults, key), [])  # `origins = []` is no change
-    ]
-    if host.name != "mcp" and changed:
+    if host.name != "mcp" and (changed := _changed_serve_keys(settings)):
         host.report(
             f"The settings for serving ({', '.join(changed)}) have no effect in "
             f"[plugins.{host.name}]. `toolcrib serve` reads them from [plugins.mcp]."
         )
-    if settings.import_:  # it says which programs to start
+    if settings.import_:  # Whoever can edit this file chooses which programs are started.
         host.protected_paths.add(settings.import_.absolute())
     if not settings.servers and not settings.import_:
         return []
-    from toolcrib_mcp._client.configured import ConfiguredServers
+    from toolcrib_mcp._client.configured import ConfiguredServers  # imports asyncio
 
     return [ConfiguredServers(settings, host)]
+
+
+def _changed_serve_keys(settings: Settings) -> list[str]:
+    """Return the settings of `toolcrib serve` that differ from their defaults."""
+    defaults = Settings()
+    # `origins = []` is the default too, although it is a list and the default is a tuple.
+    return [
+        key for key in _SERVE_KEYS if getattr(settings, key) not in (getattr(defaults, key), [])
+    ]
 
 
 if not TYPE_CHECKING:

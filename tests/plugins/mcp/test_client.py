@@ -228,7 +228,7 @@ async def test_a_crash_fails_the_calls_on_their_way_and_the_next_call_restarts(q
         ({}, "needs either command="),
         ({"command": command(), "env": {"PORT": 1}}, "must be text"),
         ({"command": command(), "startup_timeout": None}, "must be a number"),
-        ({"url": "http://127.0.0.1:99999"}, "a port that cannot be"),
+        ({"url": "http://127.0.0.1:99999"}, "an invalid host or port"),
         ({"url": "localhost:1"}, "must start with http"),
         ({"url": "http://127.0.0.1:1", "headers": {"Key": "a\nb"}}, "header 'Key' has a char"),
     ],

@@ -114,7 +114,7 @@ def test_names_are_unique_after_prefixing(caplog, install):
         assert registry.names == ["a_b_c", "a_b_search", "a_search", "search"]
         assert Executor(registry).call_sync("a_search").ok
     assert calls()[0]["name"] == "search"
-    assert 'servers "a_b" and "a" both give a tool named "a_b_c"' in caplog.text
+    assert 'servers "a_b" and "a" both provide a tool named "a_b_c"' in caplog.text
     assert 'plugins "mine" and "mcp" both give a tool named "a_b_c"' in caplog.text
 
 

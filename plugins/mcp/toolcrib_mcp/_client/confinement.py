@@ -1,4 +1,4 @@
-"""The sandbox around a server's program, if its settings ask for one."""
+"""Preparing the command for a server's program, in a sandbox if the settings ask for one."""
 
 import contextlib
 import logging
@@ -12,12 +12,15 @@ from toolcrib import Sandbox
 from toolcrib_mcp._client.endpoint import Endpoint
 
 
-class Start(NamedTuple):
+class Launch(NamedTuple):
     """How to start a program.
 
     Attributes:
-        options: For `anyio.open_process`.
-        check: Takes the exit code and stderr, and raises `ToolcribError` if it never ran.
+        args: The command line.
+        options: Keyword arguments for `anyio.open_process`.
+        check: Takes the exit code and stderr. Raises `ToolcribError` if the sandbox failed before
+            the program could run.
+        is_confined: Whether the program runs in a sandbox.
     """
 
     args: Sequence[str]
@@ -27,12 +30,12 @@ class Start(NamedTuple):
 
 
 @contextlib.asynccontextmanager
-async def prepared(endpoint: Endpoint, env: Mapping[str, str]) -> AsyncIterator[Start]:
-    """Give the way to start a server, which must have ended before the block does."""
+async def prepare_launch(endpoint: Endpoint, env: Mapping[str, str]) -> AsyncIterator[Launch]:
+    """Yield how to start a server's program. The program must end before the block does."""
     server = endpoint.server
     command = [server.command or "", *server.args]
     if (rules := server.sandbox) is None:
-        yield Start(command, {"env": env, "cwd": server.cwd, "start_new_session": True})
+        yield Launch(command, {"env": env, "cwd": server.cwd, "start_new_session": True})
         return
     sandbox = Sandbox(
         read=rules.read,
@@ -41,7 +44,7 @@ async def prepared(endpoint: Endpoint, env: Mapping[str, str]) -> AsyncIterator[
         protect=[*endpoint.protected_paths, *endpoint.read_only_paths],
         hide=endpoint.hidden_paths,
     )
-    if "HOME" not in server.env:  # the sandbox has its own
+    if "HOME" not in server.env:  # The sandbox has its own home folder.
         env = {name: value for name, value in env.items() if name != "HOME"}
     stack = contextlib.ExitStack()
     try:
@@ -50,6 +53,6 @@ async def prepared(endpoint: Endpoint, env: Mapping[str, str]) -> AsyncIterator[
             launch = await anyio.to_thread.run_sync(stack.enter_context, preparing)
         if launch.warning:
             logging.getLogger("toolcrib").warning("%s: %s", endpoint.subject, launch.warning)
-        yield Start(launch.args, launch.options, launch.check, is_confined=True)
+        yield Launch(launch.args, launch.options, launch.check, is_confined=True)
     finally:
-        stack.close()  # not in a thread, since none can be started while the program exits
+        stack.close()  # This runs on the loop, because no thread can start while Python exits.

@@ -1,4 +1,4 @@
-"""The records that describe a server to connect to, and a call to it."""
+"""The records that describe a server to connect to, and the caller of one of its tools."""
 
 import asyncio
 import contextvars
@@ -18,11 +18,17 @@ if TYPE_CHECKING:
 
 @attrs.frozen(eq=False)
 class Caller:
-    """The side of a tool call that waits for its result, on another thread."""
+    """The task that waits for a call's result, outside the connections' thread.
+
+    Attributes:
+        loop: The task's event loop.
+        context: The task's context variables.
+        report_progress: Passes the server's progress reports on to the task.
+    """
 
     loop: asyncio.AbstractEventLoop
     context: contextvars.Context
-    report: "ProgressFnT"
+    report_progress: "ProgressFnT"
 
 
 Ask = Callable[[Question, Caller], Awaitable[Reply]]
@@ -30,11 +36,11 @@ Ask = Callable[[Question, Caller], Awaitable[Reply]]
 
 @attrs.frozen
 class Login:
-    """A configured server's place in the token file.
+    """Identifies a configured server's tokens in the token file.
 
     Attributes:
-        account: Keeps the tokens of two servers with the same URL apart.
-        command: What the user runs to log in.
+        account: Distinguishes the tokens of two servers that have the same URL.
+        command: The command that the user runs to log in.
     """
 
     account: str
@@ -43,26 +49,28 @@ class Login:
 
 @attrs.frozen(kw_only=True)
 class Endpoint:
-    """A server's settings, and what else is needed to use it.
+    """A server's settings, and everything else that is needed to connect to it.
 
     Attributes:
         name: What messages call the server.
-        place: What messages say after the name, to tell it from another instance's server.
-        unset_env: The variables that its program must not inherit.
-        is_tool_enabled: Whether the file that it was imported from allows a tool.
-        login: Set if `toolcrib login` applies to it.
-        login_problem: Why the OAuth settings in its imported file cannot be used, if they cannot.
-        auth: The application's own way to authorize requests.
-        ask: Gets the reply to one of its questions. Unset, there is nobody to ask.
-        protected_paths: The files that configure toolcrib, which its sandbox must not write.
-        read_only_paths: What its imported file forbids it to write.
-        hidden_paths: What that file forbids it to read.
-        sandbox_notes: How its sandbox is stricter than that file asks. Each follows `subject`.
+        server: The server's settings.
+        name_suffix: Follows the name in messages, to say which plugin instance has the server.
+        unset_env: The environment variables that the program must not inherit.
+        is_tool_enabled: Returns whether the imported file allows a tool.
+        login: Set if the server can use `toolcrib login`.
+        login_problem: Why the OAuth settings in the imported file are unusable, or None.
+        auth: The `auth` argument of `connect`.
+        ask: Gets the user's reply to a question from the server. None if there is nobody to ask.
+        protected_paths: The files that configure toolcrib. A sandbox must keep them read-only.
+        read_only_paths: The paths that the imported file forbids the program to write.
+        hidden_paths: The paths that the imported file forbids the program to read.
+        sandbox_notes: Warnings about where the sandbox is stricter than the imported file asks.
+            Each one continues the sentence that `subject` starts.
     """
 
     name: str
     server: Server
-    place: str = ""
+    name_suffix: str = ""
     unset_env: frozenset[str] = frozenset()
     is_tool_enabled: Callable[[str], bool] = lambda name: True
     login: Login | None = None
@@ -77,4 +85,4 @@ class Endpoint:
     @property
     def subject(self) -> str:
         """The start of a sentence about the server."""
-        return f'The MCP server "{self.name}"{self.place}'
+        return f'The MCP server "{self.name}"{self.name_suffix}'

@@ -1,11 +1,17 @@
-"""What goes wrong with a server. Each message completes "The MCP server NAME ..."."""
+"""The errors of a connection to a server."""
 
 
 class ServerError(Exception):
-    def __init__(self, message: str, *, is_lost: bool = False) -> None:
+    """A server has failed. The message continues the sentence "The MCP server NAME ...".
+
+    Attributes:
+        may_have_run: The request may have reached the server, but no answer came back.
+    """
+
+    def __init__(self, message: str, *, may_have_run: bool = False) -> None:
         super().__init__(message)
-        self.is_lost = is_lost  # the request may have arrived, and no answer has
+        self.may_have_run = may_have_run
 
 
 class SessionLostError(ServerError):
-    """The server has refused the request unread."""
+    """The server does not know the session, so it refused the request without running it."""

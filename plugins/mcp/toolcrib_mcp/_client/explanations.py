@@ -1,4 +1,4 @@
-"""Why a server has failed, in words that complete "The MCP server NAME ..."."""
+"""Explaining why a server has failed. Each text continues "The MCP server NAME ..."."""
 
 import pydantic
 from mcp import MCPError
@@ -13,16 +13,17 @@ from toolcrib_mcp._client.questions.routing import pages_required_by
 from toolcrib_mcp._client.stdio import Stdio
 from toolcrib_mcp._settings import has_own_authorization, without_secrets
 
-_SDK_STAND_IN = "Server returned an error response"  # for an HTTP error with no JSON-RPC in it
+# The SDK's message for an HTTP error whose body is not a JSON-RPC error.
+_SDK_GENERIC_MESSAGE = "Server returned an error response"
 
 
 def explain(
     error: BaseException, endpoint: Endpoint, transport: Stdio | Http, *, was_closed: bool
 ) -> str:
-    """Return the explanation.
+    """Return what went wrong, and what the user can do about it.
 
     Args:
-        was_closed: Whether our own side has ended the connection.
+        was_closed: Whether toolcrib closed the connection, and not the server.
     """
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -33,16 +34,16 @@ def explain(
         return f"cannot be reached: {message or type(cause).__name__}."
     if isinstance(error, ConnectionClosedError):
         ending = "was closed" if was_closed else "closed the connection"
-        return f"{transport.fault or ending}.{transport.last_words()}"
+        return f"{transport.failure or ending}.{transport.failure_details()}"
     if isinstance(error, MCPError):
         return _explain_answer(error, endpoint, transport)
     if isinstance(error, pydantic.ValidationError):
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        return f"sent an answer that is not valid MCP ({place}: {fault['msg']})."
+        first_error = error.errors()[0]
+        location = ".".join(map(str, first_error["loc"]))
+        return f"sent an answer that is not valid MCP ({location}: {first_error['msg']})."
     if isinstance(error, TimeoutError):
         return f"did not list its tools within {endpoint.server.startup_timeout:g} seconds."
-    if type(error) is ToolcribError:  # from its sandbox
+    if type(error) is ToolcribError:  # The sandbox could not be prepared.
         return f"cannot be started. {error}"
     if isinstance(error, OSError):
         cause_text = f"{error.strerror}: {error.filename}" if error.filename else error
@@ -58,9 +59,9 @@ def _explain_answer(error: MCPError, endpoint: Endpoint, transport: Stdio | Http
     if not isinstance(transport, Http):
         return f"answered with error {error.code}: {message}."
     if transport.status in (401, 403):
-        own_words = "" if message == _SDK_STAND_IN else f" It says: {message}."
-        return _explain_refusal(transport.status, endpoint) + own_words
-    return f"answered with error {error.code}: {message}.{transport.last_words()}"
+        quotation = "" if message == _SDK_GENERIC_MESSAGE else f" It says: {message}."
+        return _explain_refusal(transport.status, endpoint) + quotation
+    return f"answered with error {error.code}: {message}.{transport.failure_details()}"
 
 
 def _explain_refusal(status: int, endpoint: Endpoint) -> str:

@@ -1,12 +1,12 @@
-"""What a server says about a tool besides its description and its schemas."""
+"""Reading a tool's title, tags and hints from a server's list of tools."""
 
 from typing import Any
 
 
 def read_hints(listed: dict[str, Any]) -> dict[str, Any]:
-    """Return the descriptor options that an entry of `tools/list` states.
+    """Return the descriptor options that an entry of `tools/list` declares.
 
-    A hint of the wrong type counts as absent, so that it does not cost the tool.
+    A hint of the wrong type is ignored, so that the tool can still be used.
     """
     annotations = _object(listed.get("annotations"))
     meta = _object(listed.get("_meta"))
@@ -22,9 +22,9 @@ def read_hints(listed: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_safety_claims(hints: dict[str, Any]) -> dict[str, Any]:
-    """Return the hints of a server that is not trusted.
+    """Return the hints without any claim that the tool is safe, for an untrusted server.
 
-    A false claim of safety could get a call repeated, or run without a question.
+    A false claim could cause a call to be retried, or to run without approval.
     """
     return hints | {"idempotent": False, "destructive": hints["destructive"] or None}
 

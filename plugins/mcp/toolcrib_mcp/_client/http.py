@@ -1,4 +1,4 @@
-"""The transport to a URL: the SDK's Streamable HTTP, with what is needed to explain a failure."""
+"""The Streamable HTTP transport. It wraps the SDK's, and records enough to explain a failure."""
 
 import collections
 import contextlib
@@ -19,41 +19,52 @@ _PIECE_BYTES = 4096
 
 
 class Http:
-    """`status` is that of the latest request that carried a message.
+    """The transport to a server at a URL. It has the same interface as `Stdio`.
 
     Args:
-        tokens: It adds each access token that it sends.
+        tokens: Each access token that is sent is added to this, so that it can be redacted.
+
+    Attributes:
+        status: The HTTP status of the latest POST request.
+        failure: Always None, because requests fail one at a time.
+        has_ended: Never set, for the same reason.
     """
 
-    fault: str | None = None
+    failure: str | None = None
     status = 200
 
     def __init__(self, endpoint: Endpoint, tokens: collections.deque[str]) -> None:
         self._endpoint = endpoint
         self._tokens = tokens
         self._was_anonymous_refused = False
-        self.is_over = anyio.Event()  # it never is: each request has its own fate
+        self.has_ended = anyio.Event()
 
     @property
     def may_need_handshake(self) -> bool:
-        """A server may let anyone use the methods that it knows, and answer 401 to the others."""
+        """Whether to retry with the handshake protocol after a failed start.
+
+        A server may allow anonymous use of the methods that it knows, and answer 401 to others.
+        """
         return self._was_anonymous_refused and self._endpoint.login is not None
 
-    def last_words(self) -> str:
+    def failure_details(self) -> str:
+        """Return a sentence for an error message, if the latest request has failed."""
         return f" It answered HTTP {self.status}." if self.status >= 400 else ""
 
     @contextlib.asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
+        """Open the connection, and yield the read and write streams for the SDK's client."""
         server = self._endpoint.server
         client = await new_client(
             server.url or "",
             auth=await choose_auth(self._endpoint),
             headers={name: value.strip() for name, value in server.headers.items()},
-            timeout=httpx2.Timeout(None, connect=server.startup_timeout),  # calls have theirs
+            # There is no read timeout, because each call has its own deadline.
+            timeout=httpx2.Timeout(None, connect=server.startup_timeout),
             limits=httpx2.Limits(max_connections=None),
             event_hooks={
-                "request": [self._note_token],
-                "response": [self._note_status, _pace_events],
+                "request": [self._record_token],
+                "response": [self._record_status, _pace_events],
             },
         )
         transport = streamable_http_client(
@@ -69,13 +80,13 @@ class Http:
             with anyio.CancelScope(shield=True):
                 await client.aclose()
 
-    async def _note_token(self, request: httpx2.Request) -> None:
+    async def _record_token(self, request: httpx2.Request) -> None:
         if self._endpoint.login or self._endpoint.auth:
             token = request.headers.get("Authorization", "").rpartition(" ")[2]
             if token and token not in self._tokens:
                 self._tokens.append(token)
 
-    async def _note_status(self, response: httpx2.Response) -> None:
+    async def _record_status(self, response: httpx2.Response) -> None:
         if response.request.method == "POST":
             self.status = response.status_code
             is_anonymous = "Authorization" not in response.request.headers
@@ -89,7 +100,7 @@ async def _pace_events(response: httpx2.Response) -> None:
 
 
 class _PacedStream(httpx2.AsyncByteStream):
-    """Passes a large chunk on in pieces, so that parsing it can be interrupted."""
+    """Splits large chunks into pieces, so that other connections can run between them."""
 
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream

@@ -9,7 +9,8 @@ import httpx2
 from toolcrib import proxy_for
 from toolcrib_mcp._client.loop import THREAD_NAME
 
-for _name in ("mcp.client.streamable_http", "httpx2"):  # they log URLs, which may hold secrets
+# These loggers print URLs, which may contain secrets. Silence them on the connections' thread.
+for _name in ("mcp.client.streamable_http", "httpx2"):
     logging.getLogger(_name).addFilter(lambda record: record.threadName != THREAD_NAME)
 
 
@@ -21,7 +22,7 @@ async def new_client(url: str, **options: Any) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(verify=verify, proxy=proxy_for(url), trust_env=False, **options)
     except OSError as error:
         raise OSError(f"SSL_CERT_FILE cannot be read ({error})") from None
-    except (ValueError, ImportError, httpx2.InvalidURL):  # the text may quote a password
+    except (ValueError, ImportError, httpx2.InvalidURL):  # Their text may contain a password.
         raise httpx2.ProxyError(
             "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be like http://HOST:PORT. "
             "A socks5:// proxy needs the package socksio."
@@ -30,10 +31,10 @@ async def new_client(url: str, **options: Any) -> httpx2.AsyncClient:
 
 def new_client_for_any_host() -> httpx2.AsyncClient:
     """Return a client for one OAuth request, whose host is not known yet."""
-    return httpx2.AsyncClient(transport=_ChoosingProxy(), trust_env=False)
+    return httpx2.AsyncClient(transport=_ProxyPerRequest(), trust_env=False)
 
 
-class _ChoosingProxy(httpx2.AsyncBaseTransport):
+class _ProxyPerRequest(httpx2.AsyncBaseTransport):
     """Sends each request through the proxy that its own URL needs."""
 
     def __init__(self) -> None:

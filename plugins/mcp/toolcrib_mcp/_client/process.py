@@ -1,4 +1,4 @@
-"""A server's process, and every process that it starts, from the first moment to the last."""
+"""Starting a server's program, and ending it together with every process that it has started."""
 
 import contextlib
 import hashlib
@@ -16,63 +16,73 @@ from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32 import utilities as windows
 
-from toolcrib_mcp._client.confinement import Start
+from toolcrib_mcp._client.confinement import Launch
 from toolcrib_mcp._client.endpoint import Endpoint
 
 _GRACE_SECONDS = 2  # after its input is closed, and again after SIGTERM
-_LINEAGE = "TOOLCRIB_MCP_STARTED_BY"
-# Its input ends when we do, even by SIGKILL. On Windows a job object does this.
+_ANCESTORS_VARIABLE = "TOOLCRIB_MCP_STARTED_BY"
+# A shell script that ends the server's process group once its own stdin closes. That happens when
+# this process ends, even by SIGKILL. On Windows, a job object does the same.
 _GUARD = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"'
 _guards = weakref.WeakSet[subprocess.Popen[bytes]]()
 
 
-def _let_go_of_guards() -> None:
+def _close_guard_pipes() -> None:
     for guard in _guards:
         if guard.stdin:
             guard.stdin.close()
 
 
-if hasattr(os, "register_at_fork"):  # a fork that held their input open would keep them waiting
-    os.register_at_fork(after_in_child=_let_go_of_guards)
+# If a forked child kept the pipes open, the guards would not notice that this process has ended.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_guard_pipes)
 
 
 @contextlib.asynccontextmanager
-async def running(start: Start) -> AsyncIterator[Process]:
+async def run_process(launch: Launch) -> AsyncIterator[Process]:
+    """Start a program. At the end of the block, end it and its process group."""
     with anyio.CancelScope(shield=True):
-        process = await _spawn(start)
+        process = await _spawn(launch)
     with _guarded(process.pid):
         try:
             yield process
         finally:
             with anyio.CancelScope(shield=True):
-                await _end(process, is_confined=start.is_confined)
+                await _end(process, is_confined=launch.is_confined)
 
 
 def environment(endpoint: Endpoint) -> dict[str, str]:
-    """Return the variables of a server's program."""
+    """Return the environment variables for a server's program.
+
+    Raises:
+        OSError: The same server is an ancestor of this process. That happens if an imported file
+            lists the `toolcrib serve` command that imports it.
+    """
     server = endpoint.server
-    command, args, cwd = server.command or "", list(server.args), server.cwd
-    # An imported file may list the very `toolcrib serve` that imports it.
-    mark = hashlib.sha256(repr((command, args, cwd)).encode()).hexdigest()[:16]
-    lineage = os.environ.get(_LINEAGE, "").split()
-    if mark in lineage:
+    identity = (server.command or "", list(server.args), server.cwd)
+    fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    ancestors = os.environ.get(_ANCESTORS_VARIABLE, "").split()
+    if fingerprint in ancestors:
         raise OSError("it has started this program, so the two would start each other for ever")
-    env = {**get_default_environment(), **server.env, _LINEAGE: " ".join([*lineage, mark])}
+    env = {**get_default_environment(), **server.env}
+    env[_ANCESTORS_VARIABLE] = " ".join([*ancestors, fingerprint])
     return {name: value for name, value in env.items() if name not in endpoint.unset_env}
 
 
-async def _spawn(start: Start) -> Any:
+async def _spawn(launch: Launch) -> Any:
     if sys.platform == "win32":
-        (command, *args), env, cwd = start.args, start.options["env"], start.options["cwd"]
+        command, *args = launch.args
+        env, cwd = launch.options["env"], launch.options["cwd"]
         command = windows.get_windows_executable_command(command)
         return await windows.create_windows_process(command, args, env, subprocess.PIPE, cwd)
-    return await anyio.open_process(start.args, **start.options)
+    return await anyio.open_process(launch.args, **launch.options)
 
 
 @contextlib.contextmanager
 def _guarded(group: int) -> Iterator[None]:
+    """Run a guard for a process group until the end of the block."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(FileNotFoundError):  # there is no shell
+        with contextlib.suppress(FileNotFoundError):  # The system has no /bin/sh.
             guard = subprocess.Popen(
                 ["/bin/sh", "-c", _GUARD, "toolcrib-guard", str(group)],
                 stdin=subprocess.PIPE,
@@ -86,15 +96,17 @@ def _guarded(group: int) -> Iterator[None]:
 
 
 async def _end(process: Process, *, is_confined: bool) -> None:
+    """Close the program's stdin, give it time to exit, and then end its process group."""
     assert process.stdin
     with anyio.move_on_after(_GRACE_SECONDS):
         with contextlib.suppress(OSError, anyio.BrokenResourceError):
             await process.stdin.aclose()
         await process.wait()
-    # Even after a clean exit: it may have left children behind.
+    # This is needed even after a clean exit, because the program may have left children behind.
     if sys.platform == "win32":
         await windows.terminate_windows_process_tree(process)
-    elif is_confined:  # SIGTERM would end bubblewrap, and the sandbox with it, just as abruptly
+    elif is_confined:
+        # SIGTERM would be no gentler: it ends bubblewrap, which kills the whole sandbox.
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
     else:

@@ -1,4 +1,4 @@
-"""A server's tools as ours. The server is started again when a call finds it gone."""
+"""A server's tools as toolcrib tools. A server that has ended is restarted by the next call."""
 
 import asyncio
 import collections
@@ -7,8 +7,8 @@ import contextvars
 import fnmatch
 import json
 import weakref
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from toolcrib import (
     Attachment,
@@ -23,131 +23,171 @@ from toolcrib import (
 from toolcrib_mcp._client.endpoint import Caller, Endpoint
 from toolcrib_mcp._client.errors import ServerError, SessionLostError
 from toolcrib_mcp._client.hints import without_safety_claims
-from toolcrib_mcp._client.loop import on_loop
+from toolcrib_mcp._client.loop import run_on_loop
 from toolcrib_mcp._client.pacing import compute
 from toolcrib_mcp._settings import Server, secrets_of
 
 if TYPE_CHECKING:
     from toolcrib_mcp._client.link import Link
-    from toolcrib_mcp._client.listing import Entry, Listing
+    from toolcrib_mcp._client.listing import ListedTool, Listing
 
-_TOKENS_KEPT = 16  # more than one call can use while they are being renewed
-_LARGE_TEXT = 100_000
+T = TypeVar("T")
+
+_TOKENS_KEPT = 16  # more access tokens than a single call can use, even if they are being renewed
+_LARGE_RESULT_SIZE = 100_000  # A larger result is redacted in a thread.
 
 
-class Offer(NamedTuple):
+class ServerTools(NamedTuple):
+    """The allowed tools of a server, and warnings about its list of tools."""
+
     tools: list[Tool]
     warnings: list[str]
 
 
-class Remote:
-    """One server. Its coroutines run on the connections' loop."""
+class RemoteServer:
+    """One server, over as many successive connections as it takes.
+
+    Its coroutines must run on the connections' loop.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
         self.server = endpoint.server
         self._endpoint = endpoint
-        self._tokens = collections.deque[str](maxlen=_TOKENS_KEPT)  # the latest that were sent
-        self.is_closed = False  # for good
+        self._tokens = collections.deque[str](maxlen=_TOKENS_KEPT)  # the latest access tokens
+        self._is_closed = False
         self._links: list[Link] = []
-        weakref.finalize(self, _abandon, self._links).atexit = False
+        weakref.finalize(self, _stop_links, self._links).atexit = False
 
-    async def offer(self) -> Offer:
-        """The tools that it has now. A ToolcribError says why there are none."""
-        is_new = not self._links
+    async def list_tools(self) -> ServerTools:
+        """Return the server's current tools, without those that the settings leave out.
+
+        Raises:
+            ToolcribError: The server cannot be started, or cannot list its tools.
+        """
+        is_first_connection = not self._links
 
         async def fetch(link: "Link") -> "Listing":
-            async with asyncio.timeout(self.server.startup_timeout):
-                link.listing = link.listing if is_new else await link.list()
+            if not is_first_connection:  # The first connection lists the tools as it opens.
+                async with asyncio.timeout(self.server.startup_timeout):
+                    link.listing = await link.list_tools()
             return link.listing
 
         try:
-            listing: Listing = await self._attempt(fetch)
+            listing = await self._attempt(fetch)
         except ServerError as error:
             raise ToolcribError(self._sentence(str(error))) from None
-        problems, allow = list(listing.problems), self.server.allow
-        problems += [] if listing.entries else [f"has no tools.{self._links[-1].last_words()}"]
-        problems += [
-            f'has no tool that matches "{pattern}". Its tools: {", ".join(listing.entries)}.'
-            for pattern in (*(allow or ()), *self.server.deny)
-            if not fnmatch.filter(listing.entries, pattern)
-        ]
         tools: list[Tool] = [
             RemoteTool(self, entry)
             for name, entry in listing.entries.items()
-            if (allow is None or _matches(name, allow))
-            and not _matches(name, self.server.deny)
-            and self._endpoint.is_tool_enabled(name)
+            if self._is_allowed(name)
         ]
-        return Offer(tools, [*map(self._sentence, dict.fromkeys(problems))])
+        return ServerTools(tools, self._warnings_about(listing))
 
     async def call(self, name: str, arguments: dict[str, Any], caller: Caller) -> ToolResult:
+        """Call a tool by the server's own name for it. Raise `ToolError` if the server fails."""
         try:
-            result: ToolResult = await self._attempt(lambda k: k.call(name, arguments, caller))
+            result = await self._attempt(lambda link: link.call(name, arguments, caller))
         except ServerError as error:
-            doubt = "The call may have had its effects, and was not repeated. " * error.is_lost
-            raise ToolError(doubt + self._sentence(str(error))) from None
+            message = self._sentence(str(error))
+            if error.may_have_run:
+                message = f"The call may have had its effects, and was not repeated. {message}"
+            raise ToolError(message) from None
         if result.ok and not self._tokens:
             return result
         size = len(result.content) + sum(len(each.data) for each in result.attachments)
-        return await compute(lambda: self._redact_result(result), is_large=size > _LARGE_TEXT)
+        is_large = size > _LARGE_RESULT_SIZE
+        return await compute(lambda: self._redact_result(result), is_large=is_large)
 
     def redact(self, text: str) -> str:
         """Return the text without the server's secrets, or the access tokens that it was sent."""
         return redact(text, [*secrets_of(self.server), *self._tokens])
 
+    def refuse_calls(self) -> None:
+        """Make every later request fail instead of reconnecting. This is safe from any thread."""
+        self._is_closed = True
+
     async def stop(self) -> None:
-        for link in (links := self._own_links()):
+        """Close the open connections, and wait until they have ended."""
+        links = self._live_links()
+        for link in links:
             link.stop()
         if links:
-            await asyncio.wait([link.owner for link in links])
+            await asyncio.wait([link.task for link in links])
+
+    def _is_allowed(self, name: str) -> bool:
+        allow = self.server.allow
+        return (
+            (allow is None or _matches(name, allow))
+            and not _matches(name, self.server.deny)
+            and self._endpoint.is_tool_enabled(name)
+        )
+
+    def _warnings_about(self, listing: "Listing") -> list[str]:
+        problems = list(listing.problems)
+        if not listing.entries:
+            problems.append(f"has no tools.{self._links[-1].failure_details()}")
+        for pattern in (*(self.server.allow or ()), *self.server.deny):
+            if not fnmatch.filter(listing.entries, pattern):
+                names = ", ".join(listing.entries)
+                problems.append(f'has no tool that matches "{pattern}". Its tools: {names}.')
+        return [self._sentence(problem) for problem in dict.fromkeys(problems)]
 
     def _redact_result(self, result: ToolResult) -> ToolResult:
-        """A success keeps the settings' secrets, since `env` also has ordinary words."""
-        hidden = [_without_tokens(each, list(self._tokens)) for each in result.attachments]
-        result = result.replace(attachments=hidden)
+        """Hide the access tokens in a result. In an error, also hide the secrets of the settings.
+
+        A successful result keeps those, because `env` also contains ordinary words.
+        """
+        tokens = list(self._tokens)
+        attachments = [_without_tokens(each, tokens) for each in result.attachments]
+        result = result.replace(attachments=attachments)
         if not result.ok:
             content = self.redact(result.content)
             if content != result.content:
                 return result.replace(content=content, value=None)
-        tokens, value = list(self._tokens), result.value
-        value_json = json.dumps(value) if tokens else ""
+        value_json = json.dumps(result.value) if tokens else ""
         if not any(token in result.content or token in value_json for token in tokens):
             return result
         value = json.loads(redact(value_json, tokens))
         return result.replace(content=redact(result.content, tokens), value=value)
 
-    async def _attempt(self, work: Callable[["Link"], Awaitable[Any]]) -> Any:
-        with contextlib.suppress(SessionLostError):  # nothing has run, so it is safe to go again
-            return await self._link().attempt(work)
-        return await self._link().attempt(work)
+    async def _attempt(self, work: Callable[["Link"], Awaitable[T]]) -> T:
+        """Run `work` on a connection. If the session was lost, nothing has run, so retry once."""
+        with contextlib.suppress(SessionLostError):
+            return await self._usable_link().attempt(work)
+        return await self._usable_link().attempt(work)
 
-    def _link(self) -> "Link":
-        from toolcrib_mcp._client.link import Link
+    def _usable_link(self) -> "Link":
+        """Return the latest connection, or a new one if that cannot take requests."""
+        from toolcrib_mcp._client.link import Link  # imports the SDK
 
-        if self.is_closed:
+        if self._is_closed:
             raise ServerError("is closed: its `with` block has ended.")
-        self._links[:] = self._own_links()
-        if not self._links or self._links[-1].is_spent:
+        self._links[:] = self._live_links()  # in place, because the finalizer has this list
+        if not self._links or not self._links[-1].is_usable:
             self._links.append(Link(self._endpoint, self._tokens))
         return self._links[-1]
 
-    def _own_links(self) -> list["Link"]:
-        """Not those that have ended, nor those that a fork has inherited."""
+    def _live_links(self) -> list["Link"]:
+        """Return the connections that have not ended, and were not inherited through a fork."""
         loop = asyncio.get_running_loop()
-        return [k for k in self._links if not k.owner.done() and k.owner.get_loop() is loop]
+        return [
+            link for link in self._links if not link.task.done() and link.task.get_loop() is loop
+        ]
 
     def _sentence(self, problem: str) -> str:
         return f"{self._endpoint.subject} {self.redact(problem)}"
 
 
 class RemoteTool(Tool):
-    def __init__(self, remote: Remote, entry: "Entry") -> None:
+    """A tool that runs on an MCP server."""
+
+    def __init__(self, remote: RemoteServer, entry: "ListedTool") -> None:
         server = remote.server
         self._remote = remote
-        self._own_name = entry.descriptor.name
+        self._name_on_server = entry.descriptor.name
         self.descriptor: ToolDescriptor = _descriptor(entry, server)
-        self.name = (server.prefix or "") + self._own_name
+        self.name = (server.prefix or "") + self._name_on_server
         self.approval = not server.trusted
         self.read_only = server.trusted and entry.is_read_only
 
@@ -160,11 +200,11 @@ class RemoteTool(Tool):
                 loop.call_soon_threadsafe(context.progress, progress, total, message)
 
         caller = Caller(loop, contextvars.copy_context(), report)
-        return await on_loop(self._remote.call(self._own_name, args, caller))
+        return await run_on_loop(self._remote.call(self._name_on_server, args, caller))
 
 
-def _descriptor(entry: "Entry", server: Server) -> ToolDescriptor:
-    """Return the tool's descriptor, with the server's hints if the operator wants them."""
+def _descriptor(entry: "ListedTool", server: Server) -> ToolDescriptor:
+    """Return the tool's descriptor, with the server's hints if the setting `hints` is on."""
     plain = entry.descriptor
     if not server.hints:
         return plain
@@ -183,10 +223,11 @@ def _without_tokens(attachment: Attachment, tokens: list[str]) -> Attachment:
     )
 
 
-def _matches(name: str, patterns: Any) -> bool:
+def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _abandon(links: list["Link"]) -> None:
+def _stop_links(links: list["Link"]) -> None:
+    """Close the connections of a server that has been garbage-collected."""
     for link in links:
-        link.owner.get_loop().call_soon_threadsafe(link.stop)
+        link.task.get_loop().call_soon_threadsafe(link.stop)

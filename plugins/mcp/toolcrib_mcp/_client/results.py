@@ -1,4 +1,4 @@
-"""From a server's result to ours."""
+"""Converting a server's result to a `ToolResult`."""
 
 import base64
 import json
@@ -13,11 +13,11 @@ _BLOCKS_KEY = "toolcrib/blocks"
 _MISMATCH = "[This result does not match the tool's output schema.]"
 
 
-def with_blocks_set_aside(raw: dict[str, Any]) -> dict[str, Any]:
-    """Move a raw result's blocks into its `_meta`, where the SDK does not read them.
+def move_blocks_to_meta(raw: dict[str, Any]) -> dict[str, Any]:
+    """Move the content blocks of a raw result into its `_meta`, where the SDK does not check them.
 
-    The SDK would refuse a whole result for one faulty block, though the tool has run. And it would
-    hold up every server while it validates thousands of blocks.
+    The SDK would reject the whole result for one malformed block, although the tool has run. It
+    would also block every other server while it validates thousands of blocks.
     """
     if raw.get("resultType", "complete") != "complete":
         return raw
@@ -27,18 +27,18 @@ def with_blocks_set_aside(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def blocks_of(reply: CallToolResult) -> list[Any]:
-    """Return the blocks that `with_blocks_set_aside` has moved."""
+    """Return the blocks that `move_blocks_to_meta` has moved."""
     return list((reply.meta or {}).get(_BLOCKS_KEY, ()))
 
 
 def to_result(reply: CallToolResult, validator: jsonschema_rs.Validator | None) -> ToolResult:
-    """Text blocks are joined, binary ones are attached, and structured content is the value.
+    """Join the text blocks, attach the binary ones, and use the structured content as the value.
 
     Args:
         validator: Checks the structured content, if the tool has an output schema.
     """
     blocks = blocks_of(reply)
-    parts = [_part(block) for block in blocks]
+    parts = [_read_block(block) for block in blocks]
     texts = [part for part in parts if isinstance(part, str)]
     attachments = [part for part in parts if isinstance(part, Attachment)]
     value = reply.structured_content
@@ -50,7 +50,7 @@ def to_result(reply: CallToolResult, validator: jsonschema_rs.Validator | None) 
         return ToolResult(content, value=value, attachments=attachments, error=ErrorKind.FAILED)
     if attachments and not content:
         content = "Attached: " + ", ".join(each.name or each.media_type for each in attachments)
-    if validator and not _is_valid(value, validator):  # the tool has run, so its text is kept
+    if validator and not _is_valid(value, validator):  # The tool has run, so keep its text.
         return ToolResult(f"{content}\n{_MISMATCH}", attachments=attachments)
     return ToolResult(content, value=value, attachments=attachments)
 
@@ -58,7 +58,7 @@ def to_result(reply: CallToolResult, validator: jsonschema_rs.Validator | None) 
 def _is_valid(value: Any, validator: jsonschema_rs.Validator) -> bool:
     try:
         return validator.is_valid(value)
-    except ValueError:  # it cannot be checked, as when it has half of a surrogate pair
+    except ValueError:  # The value cannot be checked. It may have a lone surrogate, for example.
         return True
 
 
@@ -69,8 +69,8 @@ def _is_text(block: Any) -> bool:
     return False
 
 
-def _part(block: Any) -> str | Attachment:
-    """A block that is faulty, or of an unknown type, is kept as its JSON."""
+def _read_block(block: Any) -> str | Attachment:
+    """Return a block's text or attachment. A malformed or unknown block becomes its JSON text."""
     match block:
         case {"type": "text", "text": str(text)} | str(text):
             return text

@@ -1,4 +1,4 @@
-"""The servers that one instance of the plugin has: its own, and those of its imported file."""
+"""The servers of one instance of the plugin, from its settings and from its imported file."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -15,12 +15,19 @@ from toolcrib_mcp._settings import Server, Settings, has_own_authorization, secr
 
 @attrs.frozen
 class ServerList:
+    """The servers of one plugin instance.
+
+    Attributes:
+        imported: The entries of the imported file, by name.
+    """
+
     settings: Settings
     host: PluginHost
     imported: Mapping[str, Entry]
 
     @classmethod
     def read(cls, settings: Settings, host: PluginHost) -> "ServerList":
+        """Read the imported file, if the settings name one."""
         imported = read_entries(settings.import_, host.folder) if settings.import_ else {}
         return cls(settings, host, imported)
 
@@ -28,15 +35,15 @@ class ServerList:
     def names(self) -> list[str]:
         return list({**self.settings.servers, **self.imported})
 
-    def wanted(self) -> Iterator[Endpoint]:
-        """Yield those of which some tool may be allowed, and report those that cannot be used."""
+    def allowed_endpoints(self) -> Iterator[Endpoint]:
+        """Yield the servers that may have an allowed tool. Report those that cannot be used."""
         for name in self.names:
             own = self._own_settings(name)
-            is_whole = own.command or own.url
-            if not is_whole and not self.settings.import_:
+            if _is_override(own) and not self.settings.import_:
                 raise ToolcribError(f'The server "{name}" needs a command or a url.')
-            is_missing = not is_whole and name not in self.imported
-            if not is_missing and (self._is_off(name) or not self.host.wants(own.prefix or "")):
+            # An override that matches no imported server is reported, whatever the lists say.
+            is_unmatched = _is_override(own) and name not in self.imported
+            if not is_unmatched and (self._is_off(name) or not self.host.wants(own.prefix or "")):
                 continue
             try:
                 endpoint = self.endpoint(name)
@@ -51,11 +58,10 @@ class ServerList:
         """Return a server, whether or not it is allowed.
 
         Raises:
-            ToolcribError: It cannot be used as it is written.
+            ToolcribError: The server's settings cannot be used.
         """
         own = self._own_settings(name)
-        is_whole = own.command or own.url
-        endpoint = Endpoint(name=name, server=own) if is_whole else self._import(name, own)
+        endpoint = self._import(name, own) if _is_override(own) else Endpoint(name=name, server=own)
         server = endpoint.server
         self.host.keep_secret(*secrets_of(server))
         if server.command:
@@ -67,12 +73,13 @@ class ServerList:
         return attrs.evolve(
             endpoint,
             server=server,
-            place=place_of(self.host),
+            name_suffix=instance_suffix(self.host),
             login=login,
             protected_paths=self.host.protected_paths,
         )
 
     def _own_settings(self, name: str) -> Server:
+        """Return the server's table in toolcrib.toml, with the default prefix filled in."""
         server = self.settings.servers.get(name, Server())
         return attrs.evolve(server, prefix=f"{name}_") if server.prefix is None else server
 
@@ -80,28 +87,33 @@ class ServerList:
         own = self._own_settings(name)
         if "*" in own.deny or own.allow in ([], ()):
             return True
-        return not (own.command or own.url) and is_disabled(self.imported[name])
+        return _is_override(own) and is_disabled(self.imported[name])
 
     def _import(self, name: str, own: Server) -> Endpoint:
-        file, place = self.settings.import_, place_of(self.host)
+        file, suffix = self.settings.import_, instance_suffix(self.host)
         if file is None:
             raise ToolcribError(f'The server "{name}" needs a command or a url.')
         if name not in self.imported:
-            raise ToolcribError(f'{file} has no server "{name}" to amend{place}.')
+            raise ToolcribError(f'{file} has no server "{name}" to override{suffix}.')
         try:
             return to_endpoint(self.imported[name], own, self.host)
         except (ValueError, ToolcribError) as error:
-            subject = f'The MCP server "{name}" of {file}{place}'
+            subject = f'The MCP server "{name}" of {file}{suffix}'
             cause = f"it {error}" if isinstance(error, NeedsSettingsError) else error
             raise ToolcribError(f"{subject} is left out: {cause}.") from None
 
     def login_for(self, name: str) -> Login:
-        """Return a server's place in the token file."""
+        """Return what identifies a server's tokens, and the command that logs in to it."""
         full_name = f"{self.host.name}:{name}"
         is_plain = self.host.name == "mcp" and not name.startswith("-") and ":" not in name
         return Login(full_name, self.host.command_line("login", name if is_plain else full_name))
 
 
-def place_of(host: PluginHost) -> str:
-    """Return the words that follow a server's name in a message, if an instance has the server."""
+def instance_suffix(host: PluginHost) -> str:
+    """Return the words after a server's name that say which plugin instance it belongs to."""
     return "" if host.name == "mcp" else f" in [plugins.{host.name}]"
+
+
+def _is_override(server: Server) -> bool:
+    """Return whether the settings only change an imported server, instead of defining one."""
+    return not (server.command or server.url)

@@ -1,8 +1,9 @@
-"""Our tools as an MCP server.
+"""The MCP server, which offers toolcrib's tools to MCP clients.
 
 command      `toolcrib serve`, which runs `stdio` or `http` until `signals` stops it
 app          `asgi_app`, the same HTTP server for an application to run
 
-a request:   routes -> access (who is it?) -> sessions (that caller's own) -> server
-a call:      server -> drain (runs it) -> questions (asks the client) -> replies
+An HTTP request passes through `routes`, `access` (which identifies the caller), `sessions` and
+`server`. For a tool call, `server` runs the call in `drain`, asks the client for permissions with
+`questions`, and checks the result with `replies`.
 """

@@ -1,4 +1,4 @@
-"""The three ways to find out who sent an HTTP request, and which tools they may use."""
+"""Finding out who sent an HTTP request, and which tools they may use."""
 
 import hashlib
 import hmac
@@ -27,9 +27,9 @@ class Identity:
     """Who sent a request.
 
     Attributes:
-        executor: Has their tools and rules.
-        context: What their calls run with, if anything is known about them.
-        may_have_sessions: False if they cannot be told apart from other users.
+        executor: The executor with the sender's tools and rules.
+        context: The context for the sender's calls, or None if the sender is anonymous.
+        may_have_sessions: False if the sender cannot be distinguished from other users.
     """
 
     executor: Executor
@@ -42,7 +42,7 @@ class Identity:
 
 
 class Access(Protocol):
-    """A way to admit requests."""
+    """A method of authenticating requests."""
 
     @property
     def executors(self) -> Sequence[Executor]:
@@ -53,7 +53,7 @@ class Access(Protocol):
 
 
 class LocalAccess:
-    """Admits whatever comes from this machine."""
+    """Accepts every request from this machine, and no others."""
 
     def __init__(self, executor: Executor) -> None:
         self.executors = [executor]
@@ -74,7 +74,7 @@ class TokenHolder:
 
 
 class TokenAccess:
-    """Admits the holders of bearer tokens."""
+    """Accepts the requests that have a known bearer token."""
 
     def __init__(self, holders: Sequence[TokenHolder]) -> None:
         self.executors = [holder.executor for holder in holders]
@@ -82,7 +82,7 @@ class TokenAccess:
 
     async def identify(self, request: Request) -> Identity | Response:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        # Digests have one length, and all are compared, so the time taken reveals nothing.
+        # All digests have the same length and all are compared, so the timing reveals nothing.
         given = _digest(token.strip())
         matches = [holder for known, holder in self._holders if hmac.compare_digest(given, known)]
         if scheme.lower() != "bearer" or not matches:
@@ -93,7 +93,7 @@ class TokenAccess:
 
 
 class ApplicationAccess:
-    """Admits the requests for which the application's function returns a context."""
+    """Accepts the requests for which the application's `authenticate` returns a context."""
 
     def __init__(self, executor: Executor, authenticate: Authenticate) -> None:
         self.executors = [executor]

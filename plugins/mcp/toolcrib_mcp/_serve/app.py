@@ -37,27 +37,30 @@ def asgi_app(
     max_sessions: int | None = None,
     max_structured_bytes: int | None = None,
 ) -> ASGIApp:
-    """Return an ASGI app that serves tools at `/mcp`, and its state at `/health`.
+    """Return an ASGI app that serves tools over MCP at `/mcp`, with a health check at `/health`.
 
-    At lifespan shutdown it lets the running calls finish, and then closes the tools. With neither
-    `token` nor `authenticate`, it serves only this machine.
+    Run it with an ASGI server such as uvicorn, or mount it in Starlette or FastAPI. With neither
+    `token` nor `authenticate`, it accepts only requests from this machine. At lifespan shutdown, it
+    lets the running calls finish, and then closes the tools.
 
     Args:
-        tools: An executor, or anything that one can be made of.
-        token: What clients must send as a bearer token.
-        origins: Web origins to admit beside this machine's, such as `https://app.example`.
-        authenticate: A sync or async function that receives each Starlette `Request`, and returns
-            the `ToolContext` for its calls, or None to refuse it with 401. A session belongs to
-            the context's `caller`; without a caller, the client gets no session.
-        ask_client: Put to the client the permission requests that no rule decides. If False, they
-            are denied.
-        drain_seconds: How long running calls get at shutdown before they are interrupted.
-        max_sessions: How many sessions each caller may have. By default 1,000, or 10,000 in all
-            without `authenticate`.
-        max_structured_bytes: The most structured content to send in a result. None is no limit.
+        tools: An executor, a registry or a list of tools.
+        token: The bearer token that clients must send.
+        origins: The web origins to accept in addition to this machine, such as
+            `https://app.example`.
+        authenticate: A sync or async function that receives each Starlette `Request`. It returns
+            the `ToolContext` for the request's calls, or None to refuse the request with 401. A
+            session belongs to the context's `caller`. Without a caller, the client gets no session.
+        ask_client: Whether to ask the client about a permission that no rule decides. If false,
+            such a permission is denied.
+        drain_seconds: How long running calls get to finish at shutdown before they are interrupted.
+        max_sessions: How many sessions each caller can have. The default is 1,000, or 10,000 in
+            total without `authenticate`.
+        max_structured_bytes: The maximum size of a result's structured content, as JSON. A larger
+            result keeps only its text, and is marked as an error. The default is no limit.
 
     Raises:
-        ToolcribError: An option is wrong, or both `token` and `authenticate` are given.
+        ToolcribError: An argument is invalid, or both `token` and `authenticate` are given.
     """
     executor = tools if isinstance(tools, Executor) else Executor(tools)
     token = None if token is None else parse_token(token)
@@ -84,7 +87,10 @@ def _access_for(executor: Executor, token: str | None, authenticate: Authenticat
 
 
 class HttpApp:
-    """Starts and stops the service. A mounted app gets no lifespan, so a request starts it too."""
+    """The ASGI app, which starts and stops an `HttpService`.
+
+    A mounted app receives no lifespan events, so the first request also starts the service.
+    """
 
     def __init__(self, access: Access, origins: frozenset[str], options: ServeOptions) -> None:
         self._access = access
@@ -106,8 +112,8 @@ class HttpApp:
             from toolcrib_mcp._serve.routes import HttpService  # imports the SDK
 
             service = HttpService(self._access, self._origins, self._options)
-            owner = asyncio.create_task(self._keep_open(service), context=contextvars.Context())
-            self._running = service, owner
+            task = asyncio.create_task(self._keep_open(service), context=contextvars.Context())
+            self._running = service, task
         return self._running[0]
 
     async def _keep_open(self, service: "HttpService") -> None:
@@ -122,13 +128,13 @@ class HttpApp:
         await receive()
         service = self.start()
         assert self._running is not None
-        _, owner = self._running
-        await asyncio.sleep(0)  # the task must have begun, or cancelling it would close nothing
+        _, task = self._running
+        await asyncio.sleep(0)  # Let the task start, or cancelling it would close nothing.
         await send({"type": "lifespan.startup.complete"})
         await receive()
         try:
             await service.shut_down()
         finally:
-            owner.cancel()
-            await asyncio.wait([owner])
+            task.cancel()
+            await asyncio.wait([task])
         await send({"type": "lifespan.shutdown.complete"})

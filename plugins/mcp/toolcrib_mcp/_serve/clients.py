@@ -1,4 +1,4 @@
-"""From the tokens under `[plugins.mcp]` to the clients that `serve --http` admits."""
+"""Reading the clients of `serve --http` from the tokens under `[plugins.mcp]`."""
 
 from collections.abc import Callable
 

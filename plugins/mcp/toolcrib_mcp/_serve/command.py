@@ -27,28 +27,32 @@ Streams = tuple[BinaryIO, BinaryIO]
 
 
 def _with_private_streams(command: Callable[..., None]) -> Callable[..., None]:
-    """Before any plugin is imported, take stdin and stdout out of everyone else's reach."""
+    """Reserve stdin and stdout for the protocol, before any plugin is imported.
+
+    The command receives them as `streams`. For all other code, stdin is empty and stdout is stderr.
+    """
 
     @functools.wraps(command)
     def wrapper(**flags: Any) -> None:
         if not flags["http"] and (flags["host"], flags["port"]) != (None, None):
             raise click.UsageError("--host and --port need --http.")
         sys.stdout.flush()
-        # They stay open to the end: a thread may be using one when the server stops.
+        # These are never closed, because a thread may be using one when the server stops.
         requests = open(os.dup(0), "rb", closefd=False)  # noqa: SIM115
         replies = open(os.dup(1), "wb", closefd=False)  # noqa: SIM115
         with open(os.devnull, "rb") as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # closes the tools during start-up
+        # If SIGTERM arrives during start-up, exit normally, so that the tools are closed.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         command(streams=(requests, replies), **flags)
 
     return wrapper
 
 
 @click.command()
-@click.option("--http", is_flag=True, help="Serve Streamable HTTP, not stdio.")
+@click.option("--http", is_flag=True, help="Serve over Streamable HTTP instead of stdio.")
 @click.option(
     "--host", metavar="HOST", help=f"The address to listen on.  [default: {_DEFAULT_HOST}]"
 )
@@ -56,9 +60,13 @@ def _with_private_streams(command: Callable[..., None]) -> Callable[..., None]:
     "--port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
-    help=f"0 picks a free one.  [default: {_DEFAULT_PORT}]",
+    help=f"The port to listen on, or 0 for any free port.  [default: {_DEFAULT_PORT}]",
 )
-@click.option("--no-ask", is_flag=True, help="Never ask a client; deny what the rules leave open.")
+@click.option(
+    "--no-ask",
+    is_flag=True,
+    help="Never ask a client for a permission. Deny whatever the rules do not allow.",
+)
 @_with_private_streams
 @pass_profiles
 def serve(
@@ -69,10 +77,11 @@ def serve(
     port: int | None,
     no_ask: bool,
 ) -> None:
-    """Offer the allowed tools to MCP clients.
+    """Serve the allowed tools to MCP clients.
 
-    It needs an allow-list. Any address but loopback needs a bearer token: one for all clients in
-    TOOLCRIB_MCP_TOKEN, or one for each under [plugins.mcp.clients.NAME].
+    The server needs an allow-list. On any address other than loopback, it also needs a bearer
+    token. Set TOOLCRIB_MCP_TOKEN for all clients, or give each client its own token under
+    [plugins.mcp.clients.NAME].
     """
     if http:
         host = _DEFAULT_HOST if host is None else host

@@ -1,4 +1,4 @@
-"""Running calls in such a way that the server can stop without losing one."""
+"""Tracking the running calls, so that the server can stop without losing any."""
 
 import asyncio
 import copy
@@ -18,7 +18,7 @@ from toolcrib import (
 )
 
 POLL_SECONDS = 0.02
-_CLEAN_UP_SECONDS = 6  # the executor waits five for a cancelled tool
+_CLEAN_UP_SECONDS = 6  # The executor waits five seconds for a cancelled tool.
 _EVENT_SECONDS = 5
 _REFUSED = "The server is shutting down, so the call has not run. Try again in a moment."
 
@@ -29,11 +29,11 @@ class Drain:
     """Keeps track of the running calls, and ends them in an orderly way.
 
     Attributes:
-        has_begun: The server is stopping, and refuses new calls.
+        is_draining: The server is stopping, and refuses new calls.
     """
 
     def __init__(self, seconds: float) -> None:
-        self.has_begun = False
+        self.is_draining = False
         self._seconds = seconds
         self._deadline = math.inf
         self._running: set[asyncio.Timeout] = set()
@@ -46,14 +46,14 @@ class Drain:
 
     @property
     def is_overdue(self) -> bool:
-        """Whether the running calls have had all their time."""
+        """Whether the time for the running calls to finish is over."""
         return time.monotonic() >= self._deadline
 
     async def run(
         self, executor: Executor, call: ToolCall, context: ToolContext | None
     ) -> ToolResult:
         """Run a call. If the server stops first, return an `interrupted` result."""
-        if self.has_begun:
+        if self.is_draining:
             return ToolResult(_REFUSED, error=ErrorKind.INTERRUPTED, call=call)
         if executor.handlers(context):
             context = with_handler(context, self._track_delivery)
@@ -68,14 +68,14 @@ class Drain:
             self._running.discard(timeout)
         return results[0]
 
-    def hurry(self, seconds: float = 0) -> None:
+    def shorten_wait(self, seconds: float = 0) -> None:
         """Interrupt the running calls after this time at the latest."""
         self._deadline = min(self._deadline, time.monotonic() + seconds)
 
     async def finish(self) -> None:
         """Refuse new calls, wait for the running ones, and interrupt those that take too long."""
-        self.has_begun = True
-        self.hurry(self._seconds)
+        self.is_draining = True
+        self.shorten_wait(self._seconds)
         await wait_until(lambda: self.is_idle or self.is_overdue)
         for timeout in self._running:
             if not timeout.expired():
@@ -89,10 +89,10 @@ class Drain:
             _log.warning("An event handler is too slow, and misses the end of %d call(s).", count)
 
     def _track_delivery(self, event: object) -> Awaitable[None] | None:
-        """Note an end event until the other handlers have finished with it.
+        """Record a call's final event as undelivered until the other handlers have processed it.
 
-        A cancelled call does not wait long for its handlers. They run in order, and this one is
-        the last, so the coroutine that it returns starts when they are done.
+        A cancelled call does not wait long for its handlers. Handlers run in order, and this one is
+        the last, so the coroutine that it returns starts when the others have finished.
         """
         if not isinstance(event, ToolCallCompleted | ToolCallFailed):
             return None

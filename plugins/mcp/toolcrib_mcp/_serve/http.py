@@ -39,7 +39,7 @@ async def serve_http(app: HttpApp, listener: socket.socket, signals: StopSignals
     server = uvicorn.Server(config)
     logging.getLogger("uvicorn.error").addFilter(_is_not_cancellation)
     service = app.start()
-    signals.on_second(service.drain.hurry)
+    signals.on_second(service.drain.shorten_wait)
     serving = asyncio.create_task(server.serve([listener]))
     try:
         await asyncio.wait([serving, signals.first()], return_when=asyncio.FIRST_COMPLETED)

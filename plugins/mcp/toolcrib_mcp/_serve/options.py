@@ -9,10 +9,10 @@ from toolcrib import ToolcribError
 
 @attrs.frozen(kw_only=True)
 class ServeOptions:
-    """How to serve. `asgi_app` describes all but the last attribute.
+    """The server's options. See `asgi_app` for those that are not described here.
 
     Attributes:
-        tokens: The bearer tokens, which are masked in results.
+        tokens: The server's bearer tokens, which are hidden in results.
     """
 
     ask_client: bool

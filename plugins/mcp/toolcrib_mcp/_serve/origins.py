@@ -31,7 +31,7 @@ def has_allowed_origin(request: Request, allowed: frozenset[str]) -> bool:
 def is_from_this_machine(request: Request) -> bool:
     """Return whether both the peer's address and the Host header are loopback.
 
-    A page whose name was rebound to this machine still sends that name as its Host.
+    The Host header reveals DNS rebinding, because the attacker's page still sends its own name.
     """
     peer = _address(request.client.host) if request.client else None
     if peer is not None and not peer.is_loopback:

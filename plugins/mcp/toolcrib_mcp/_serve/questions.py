@@ -1,4 +1,4 @@
-"""Putting permission questions to the client, by elicitation."""
+"""Asking the client for permissions, with MCP's elicitation."""
 
 import asyncio
 import contextlib
@@ -20,11 +20,11 @@ _current = contextvars.ContextVar["Questions"]("toolcrib_mcp_questions")
 _REMEMBER = {"type": "boolean", "title": "Do not ask this again in this session", "default": False}
 
 
-def asking_the_client(executor: Executor) -> Executor:
-    """Return a copy that asks the client, unless the application has its own way to decide.
+def with_client_questions(executor: Executor) -> Executor:
+    """Return a copy of the executor that asks the client, unless it already has a way to decide.
 
-    The permissions are set on the executor because a context's would also replace those of any
-    executor within a tool. It follows that a context with permissions of its own never asks.
+    The permissions are set on the executor, because those of a context would also override any
+    executor inside a tool. As a result, a context that has its own permissions never asks.
     """
     if not isinstance(executor.permissions, Permissions) or executor.permissions.ask:
         return executor
@@ -38,12 +38,14 @@ def asking_the_client(executor: Executor) -> Executor:
 
 
 class Questions:
-    """The questions of one `tools/call` request.
+    """The permission questions of one `tools/call` request.
 
-    A client with a session is asked while its call waits. A stateless client's call ends before it
-    runs, and is sent again with `answers`. Each answer is filed under a digest of its question and
-    its caller, so it fits no other call, and any replica can read it. It needs no signature: a
-    client that forged one could as well say yes.
+    A client with a session is asked while its call waits. For a stateless client, the call ends
+    before the tool runs, and the client sends it again with `answers`.
+
+    The key of each answer is a digest of the question and the caller. So an answer cannot be reused
+    for another call, and any replica can read it. It needs no signature, because a client that
+    could forge an answer could simply approve the question instead.
 
     Attributes:
         asked: The questions for a stateless client, by digest.
@@ -78,7 +80,7 @@ class Questions:
 
     @contextlib.contextmanager
     def as_current(self) -> Iterator[None]:
-        """Within this block, an executor from `asking_the_client` asks this request's client."""
+        """Within this block, an executor from `with_client_questions` asks this client."""
         token = _current.set(self)
         try:
             yield
@@ -100,8 +102,8 @@ class Questions:
         question.decided_by(self._caller or "the MCP client")
         if reply.action != "accept":
             return Answer.DENY
-        is_lasting = may_remember and (reply.content or {}).get("remember") is True
-        return Answer.ALLOW_SESSION if is_lasting else Answer.ALLOW
+        is_remembered = may_remember and (reply.content or {}).get("remember") is True
+        return Answer.ALLOW_SESSION if is_remembered else Answer.ALLOW
 
     def _look_up_reply(self, question: PermissionRequest, form: dict[str, Any]) -> object:
         key = _digest(question, self._caller)
@@ -111,7 +113,7 @@ class Questions:
 
     async def _wait_for_reply(self, question: PermissionRequest, form: dict[str, Any]) -> object:
         asking = self._request.session.elicit_form(str(question), form, self._request.request_id)
-        try:  # a call that a sync tool makes is on another loop
+        try:  # If a sync tool has made this call, it is running on another event loop.
             return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asking, self._loop))
         except (MCPError, ValueError):
             return None

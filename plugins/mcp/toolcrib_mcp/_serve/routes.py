@@ -1,4 +1,4 @@
-"""Answering HTTP requests: `/health`, and `/mcp` for those who are admitted."""
+"""Answering HTTP requests to `/health` and `/mcp`."""
 
 import asyncio
 import collections
@@ -24,7 +24,7 @@ class HttpService:
 
     Attributes:
         router: The ASGI app that answers requests.
-        drain: Has the running calls of all clients.
+        drain: Tracks the running calls of all clients.
     """
 
     def __init__(self, access: Access, origins: frozenset[str], options: ServeOptions) -> None:
@@ -89,12 +89,12 @@ class HttpService:
         return outcome
 
     async def _health(self, request: Request) -> Response:
-        text, status = ("draining", 503) if self.drain.has_begun else ("ok", 200)
+        text, status = ("draining", 503) if self.drain.is_draining else ("ok", 200)
         return PlainTextResponse(text, status, {"Cache-Control": "no-store"})
 
 
 class _ReplayableBody:
-    """Lets `authenticate` read the body, as for a signature, without taking it from the SDK."""
+    """Lets `authenticate` read the body, to check a signature for example, before the SDK does."""
 
     def __init__(self, receive: Receive) -> None:
         self._receive = receive

@@ -1,4 +1,4 @@
-"""The SDK's server, with an executor behind it."""
+"""Building an SDK server that lists and calls an executor's tools."""
 
 import importlib.metadata
 import math
@@ -13,7 +13,7 @@ from mcp_types import INVALID_PARAMS
 from toolcrib import ErrorKind, Executor, ToolCall, ToolCallProgress, ToolContext
 from toolcrib_mcp._serve.drain import Drain, with_handler
 from toolcrib_mcp._serve.options import ServeOptions
-from toolcrib_mcp._serve.questions import Questions, asking_the_client
+from toolcrib_mcp._serve.questions import Questions, with_client_questions
 from toolcrib_mcp._serve.replies import limit_structured_content, mask_tokens
 
 Request = ServerRequestContext[Any, Any]
@@ -27,14 +27,15 @@ def build_server(
     """Return a server that lists and calls the executor's tools.
 
     Args:
-        has_one_client: The client may have its answers remembered, as nobody else would get them.
+        has_one_client: If true, the client's answers can be remembered for the session, because
+            they cannot affect any other client.
     """
     tools = executor.schemas("mcp")
     input_schemas = {tool["name"]: tool["inputSchema"] for tool in tools}
-    asking_executor = asking_the_client(executor) if options.ask_client else executor
+    asking_executor = with_client_questions(executor) if options.ask_client else executor
 
     def input_schema(name: str) -> Any:
-        """Return the schema by which the SDK checks a call's headers, for an old name too."""
+        """Return the schema that the SDK checks a call's headers against. Former names work too."""
         [call] = executor.parse_calls({"name": name}, "mcp")
         return input_schemas.get(executor.name_for(call.name, "mcp"))
 
@@ -73,7 +74,7 @@ def build_server(
 
 
 def _context_of(request: Request) -> ToolContext | None:
-    """Return the context of this very request, and not of the one that opened its session."""
+    """Return the context of this request, not that of the request which opened the session."""
     http_request = request.request
     context = None if http_request is None else http_request.scope[CONTEXT_KEY]
     return ToolContext.current() if context is None else context

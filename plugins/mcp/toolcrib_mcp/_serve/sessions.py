@@ -1,8 +1,8 @@
-"""Keeping each caller's sessions apart from everyone else's.
+"""Keeping each caller's sessions separate from everyone else's.
 
-Each caller has a session manager of their own. To it, another caller's session does not exist,
-whatever the request: a call, an answer, a cancellation, a stream or a DELETE. The SDK limits the
-number of sessions for each manager, so one caller cannot use up the room of the others.
+Each caller has their own session manager, which does not know any other caller's sessions. That
+covers every kind of request: a call, an answer, a cancellation, a stream or a DELETE. The SDK
+limits the number of sessions for each manager, so one caller cannot use up the others' sessions.
 """
 
 import asyncio
@@ -71,7 +71,7 @@ class Sessions:
 
 
 class _RunningManager:
-    """Runs a session manager in a task, until it has been idle for so long that it is empty."""
+    """Runs a session manager in a task, until it has been idle long enough to have no sessions."""
 
     def __init__(self, manager: StreamableHTTPSessionManager) -> None:
         self._manager = manager
@@ -79,7 +79,7 @@ class _RunningManager:
         self._open_requests = 0
         self._last_used = time.monotonic()
         self.has_stopped = False
-        # The task outlives the request that starts it, so it must not keep that one's variables.
+        # The task outlives the request that starts it, so it gets empty context variables.
         self.task = asyncio.create_task(self._run(), context=contextvars.Context())
         self.task.add_done_callback(lambda _: self._has_started.set())
 

@@ -18,7 +18,7 @@ class StopSignals:
         self._first = Future[None]()
         self._second = Future[None]()
         for future in (self._first, self._second):
-            future.set_running_or_notify_cancel()  # now a waiter that gives up cannot cancel it
+            future.set_running_or_notify_cancel()  # A cancelled waiter then cannot cancel it.
 
     def install(self) -> None:
         """Handle both signals for the rest of the process's life. Call this on the main thread."""

@@ -19,7 +19,7 @@ from toolcrib_mcp._serve.server import build_server
 from toolcrib_mcp._serve.signals import StopSignals
 from toolcrib_mcp._settings import MAX_MESSAGE_BYTES
 
-_LAST_CALLS_SECONDS = 1  # after closing our input, clients wait two before they send SIGTERM
+_LAST_CALLS_SECONDS = 1  # Clients send SIGTERM two seconds after they close the server's input.
 _STALLED_SECONDS = 3  # at the end, how long a client may go without reading any of its replies
 _CHUNK_BYTES = 16 * 2**10
 _TOO_LONG = (
@@ -48,7 +48,7 @@ async def serve_stdio(
         await drain.finish()
         pipes.end_input()
 
-    signals.on_second(drain.hurry)
+    signals.on_second(drain.shorten_wait)
     draining = asyncio.create_task(drain_on_signal())
     pipes.start()
     try:
@@ -65,10 +65,10 @@ async def serve_stdio(
 
 
 class _Pipes:
-    """Stands in for the SDK's two files, which cost three threads a call, and hang at a signal.
+    """Replaces the SDK's stdin and stdout, which use three threads a call and hang at a signal.
 
-    One thread reads and another writes, so a client that stalls never blocks the event loop.
-    They are daemons, so it does not block the exit either.
+    One thread reads and another writes, so a client that stalls never blocks the event loop. Both
+    threads are daemons, so such a client does not block the exit either.
     """
 
     def __init__(self, requests: BinaryIO, replies: BinaryIO) -> None:
@@ -113,8 +113,8 @@ class _Pipes:
                 await self.write(line)
             elif line.strip():
                 yield line
-        # A script may close its end right after asking, and the SDK cancels whatever is running
-        # when this returns. The pauses let it start the last request, and pass on the last reply.
+        # A script may close the pipe right after its request, and the SDK cancels all requests
+        # when this returns. The pauses let the SDK start the last request, and send the last reply.
         await asyncio.sleep(POLL_SECONDS)
         await wait_until(lambda: not self._open_requests, _LAST_CALLS_SECONDS)
         await asyncio.sleep(POLL_SECONDS)

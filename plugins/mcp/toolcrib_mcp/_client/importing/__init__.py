@@ -1,5 +1,11 @@
-"""The configuration files of other MCP clients, as those clients write them.
+"""Importing servers from the configuration files of other MCP clients.
 
-`file` finds the entries. `entry` turns one into a server, with its `variables` filled in, its
-`oauth_keys` renamed and its `restrictions` applied. `opencode` has that client's own rules.
+file             finds each server's entry in the file
+entry            converts an entry to an `Endpoint`, with the help of the modules below
+variables        fills in `${...}`
+oauth_keys       translates the OAuth settings
+restrictions     applies the keys that turn off servers and tools; `opencode` has that client's
+vscode_sandbox   translates VS Code's sandbox rules
+
+An override is a server's table in toolcrib.toml that has no `command` or `url`.
 """

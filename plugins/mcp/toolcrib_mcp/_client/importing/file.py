@@ -13,10 +13,12 @@ from toolcrib import ToolcribError
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*[\s\S]*?\*/")
-_LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
+_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[\]}}])")
 
 
 class Dialect(enum.Enum):
+    """The family of clients that a file was written for."""
+
     COMMON = enum.auto()  # Claude Desktop, Claude Code, Cursor and Cline
     VS_CODE = enum.auto()
     OPENCODE = enum.auto()
@@ -24,12 +26,12 @@ class Dialect(enum.Enum):
 
 @attrs.frozen
 class Entry:
-    """One server of a file. Nothing in it has been checked.
+    """One server in an imported file. Nothing in it has been validated.
 
     Attributes:
-        keys: What the file says under the server's name. Empty if that is not an object.
-        root: The whole file, which may restrict the server elsewhere.
-        project: Claude Code's settings for our folder, if the file has any.
+        keys: The object under the server's name. Empty if that is not an object.
+        root: The whole file, whose top level may also restrict the server.
+        project: Claude Code's settings for the current project, if the file has any.
     """
 
     name: str
@@ -64,7 +66,10 @@ def read_entries(file: Path, folder: Path) -> dict[str, Entry]:
 
 
 def read_text(file: Path) -> str:
-    """Decode Unicode or Windows-1252. A statistical detector would misread some short files."""
+    """Read a file in a UTF encoding, or else in Windows-1252.
+
+    A statistical encoding detector would misread some short files.
+    """
     data = file.read_bytes()
     try:
         return data.decode(json.detect_encoding(data))
@@ -73,7 +78,7 @@ def read_text(file: Path) -> str:
 
 
 def _find_project(projects: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Claude Code files a project's settings under its folder, or the root of its repository."""
+    """Return Claude Code's settings for a project, which are under its folder or its Git root."""
     for each in (folder, *folder.parents):
         is_root = os.path.exists(each / ".git")
         if is_root or (each == folder and each.as_posix() in projects):
@@ -87,7 +92,7 @@ def _find_servers(root: dict[str, Any], project: dict[str, Any]) -> dict[str, An
     # VS Code's settings.json and opencode 2 have "mcp.servers", and opencode 1 has just "mcp".
     nested = as_object(root.get("mcp")).get("servers")
     for servers in (root.get("servers"), root.get("mcp.servers"), nested, root.get("mcp")):
-        # With a type of its own, it is a server that happens to be named "servers".
+        # An object that has a "type" is a single server that happens to be named "servers".
         if isinstance(servers, dict) and not isinstance(servers.get("type"), str):
             return servers
     return None
@@ -102,7 +107,7 @@ def _dialect(root: dict[str, Any], keys: dict[str, Any]) -> Dialect:
 
 
 def _flattened(keys: dict[str, Any]) -> dict[str, Any]:
-    """Cline may keep the command or the URL in an object of its own."""
+    """Return the keys, including those that Cline nests under "transport"."""
     return as_object(keys.get("transport")) | keys
 
 
@@ -111,7 +116,7 @@ def as_object(value: Any) -> dict[str, Any]:
 
 
 def _plain_json(text: str) -> str:
-    """VS Code allows comments and trailing commas. Lines keep their numbers."""
+    """Remove the comments and trailing commas that VS Code allows. Line numbers do not change."""
     text = re.sub(r"\r\n?", "\n", text)
     text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    return _LAST_COMMA.sub(lambda found: found[1] or "", text)
+    return _TRAILING_COMMA.sub(lambda found: found[1] or "", text)

@@ -1,4 +1,4 @@
-"""The rules at the top of opencode's file, which turn tools off by a pattern."""
+"""The top-level rules of opencode's file, which turn tools off by pattern."""
 
 import fnmatch
 import re
@@ -8,18 +8,20 @@ from toolcrib_mcp._client.importing.file import Dialect, Entry
 
 
 class _Rule(NamedTuple):
-    """One of opencode's rules. The pattern is on SERVER_TOOL, and the last match decides."""
+    """One of opencode's rules. Patterns match SERVER_TOOL, and the last matching rule decides."""
 
     pattern: str
     allows: bool
 
 
 def denies_server(entry: Entry) -> bool:
+    """Return whether the rules deny every tool that the server could have."""
     return any(_denies_every_tool(rules, entry.name) for rules in _rule_lists(entry))
 
 
 def allows_tool(entry: Entry, tool: str) -> bool:
-    full_name = _as_opencode_writes(f"{entry.name}_{tool}")
+    """Return whether the rules allow a tool, given the server's own name for it."""
+    full_name = _opencode_name(f"{entry.name}_{tool}")
     return all(_allows(rules, full_name) for rules in _rule_lists(entry))
 
 
@@ -43,7 +45,7 @@ def _rule_lists(entry: Entry) -> list[list[_Rule]]:
 
 
 def _is_denial(effect: Any) -> bool:
-    """An object has an effect for each argument. To an MCP tool, only the one for "*" applies."""
+    """Return whether an effect is "deny". In an object of effects, only "*" covers MCP tools."""
     return bool((effect.get("*") if isinstance(effect, dict) else effect) == "deny")
 
 
@@ -54,7 +56,7 @@ def _allows(rules: list[_Rule], full_name: str) -> bool:
 
 def _denies_every_tool(rules: list[_Rule], server: str) -> bool:
     """Return whether a rule denies all of the server's tools, and no later one may allow any."""
-    prefix = _as_opencode_writes(f"{server}_")
+    prefix = _opencode_name(f"{server}_")
     for pattern, allows in reversed(rules):
         fixed_start = re.split(r"[*?]", pattern)[0]
         if allows and (prefix.startswith(fixed_start) or fixed_start.startswith(prefix)):
@@ -65,5 +67,5 @@ def _denies_every_tool(rules: list[_Rule], server: str) -> bool:
     return False
 
 
-def _as_opencode_writes(name: str) -> str:
+def _opencode_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)

@@ -1,4 +1,7 @@
-"""The keys of an imported file that restrict a server. Each is applied, or the server left out."""
+"""The keys of an imported file that restrict a server.
+
+If a restriction cannot be applied, the server is left out.
+"""
 
 import fnmatch
 import re
@@ -12,10 +15,11 @@ _DENY_LISTS = ("disabledTools", "excludeTools")
 _ALLOW_LISTS = ("tools", "includeTools", "enabledTools", "allowedTools")
 _UNDERSTOOD = {*_DENY_LISTS, *_ALLOW_LISTS, "disabled", "enabled", "sandboxEnabled", "sandbox"}
 
-# Clients keep adding keys. One that we do not know is judged by its name and its value.
+# Clients keep adding keys, so an unknown key is judged by its name and its value.
 _FORBIDDING = re.compile("deny|denied|disable|exclude|block|restrict|sandbox|only", re.IGNORECASE)
 _PERMITTING = re.compile("allow|enable|include|permission|(^|is_?)active", re.IGNORECASE)
-_ABOUT_PROMPTS = re.compile("autoApprove|alwaysAllow", re.IGNORECASE)  # of the other client
+# These only turn off the other client's approval prompts.
+_ABOUT_PROMPTS = re.compile("autoApprove|alwaysAllow", re.IGNORECASE)
 
 
 def is_disabled(entry: Entry) -> bool:
@@ -29,7 +33,7 @@ def is_disabled(entry: Entry) -> bool:
     denied += [root.get("deniedMcpServers"), section.get("excluded")]
     return (
         any(entry.name in _names_in(each) for each in denied)
-        or any(_leaves_out(each, entry.name) for each in _allowed_servers(entry))
+        or any(_is_missing_from(each, entry.name) for each in _allowed_servers(entry))
         or _matches(f"mcp__{entry.name}", _denied_by_claude(entry))
         or opencode.denies_server(entry)
     )
@@ -79,13 +83,17 @@ def _allowed_servers(entry: Entry) -> list[Any]:
     return [entry.root.get("allowedMcpServers"), as_object(entry.root.get("mcp")).get("allowed")]
 
 
-def _leaves_out(allowed: Any, name: str) -> bool:
-    """A rule with no name might mean this server, so `check_restrictions` reports that case."""
+def _is_missing_from(allowed: Any, name: str) -> bool:
+    """Return whether an allow-list certainly excludes a server.
+
+    A rule without a name might match the server. `check_restrictions` reports that case.
+    """
     names = _names_in(allowed)
     return isinstance(allowed, list) and name not in names and "" not in names
 
 
 def _may_restrict(key: str, value: Any) -> bool:
+    """Return whether an unknown key looks like a restriction."""
     if _ABOUT_PROMPTS.search(key):
         return False
     if _FORBIDDING.search(key):
@@ -108,7 +116,7 @@ def _tool_list(entry: Entry, key: str) -> list[str] | None:
 
 
 def _names_in(listed: Any) -> list[str]:
-    """Return a list's names, some of which may be in objects. An item with none gives ""."""
+    """Return the names in a list of strings or objects. An item without a name becomes ""."""
     names = []
     for item in listed if isinstance(listed, list) else ():
         name = item.get("serverName", item.get("name")) if isinstance(item, dict) else item

@@ -1,4 +1,4 @@
-"""Filling in the variables of other clients."""
+"""Expanding the variables in another client's file, such as `${env:NAME}`."""
 
 import json
 import os
@@ -16,7 +16,7 @@ def expand(value: Any, entry: Entry, host: PluginHost) -> str:
     """Return a value of the entry as text, with its variables filled in.
 
     Raises:
-        ValueError: It is not text, or only an editor can fill it in.
+        ValueError: The value is not text, or has a variable that only VS Code can fill in.
         NeedsSettingsError: A variable is not set.
     """
     if not isinstance(value, str | int | float):
@@ -25,13 +25,13 @@ def expand(value: Any, entry: Entry, host: PluginHost) -> str:
     if found := _EDITOR_ONLY.search(text):
         raise ValueError(f"it uses ${{{found[1]}:...}}, which only VS Code can fill in")
     if entry.dialect is Dialect.OPENCODE:
-        text = _OPENCODE_VARIABLE.sub(lambda found: _in_our_spelling(found, entry), text)
+        text = _OPENCODE_VARIABLE.sub(lambda found: _to_toolcrib_syntax(found, entry), text)
     for name, replacement in _editor_variables(host).items():
         text = text.replace(f"${{{name}}}", replacement)
     return host.expand(text.replace("${env:", "${"))
 
 
-def with_home(text: str) -> str:
+def expand_home(text: str) -> str:
     """Expand a leading `~` that stands for the home folder. As in VS Code, `~name` is kept."""
     return os.path.expanduser(text) if re.match(r"~($|[/\\])", text) else text
 
@@ -47,8 +47,8 @@ def _editor_variables(host: PluginHost) -> dict[str, str]:
     }
 
 
-def _in_our_spelling(found: re.Match[str], entry: Entry) -> str:
+def _to_toolcrib_syntax(found: re.Match[str], entry: Entry) -> str:
     kind, name = found.groups()
     if kind == "env":
         return f"${{{name}}}"
-    return f"${{file:{entry.file.parent.absolute() / with_home(name)}}}"
+    return f"${{file:{entry.file.parent.absolute() / expand_home(name)}}}"

@@ -1,7 +1,8 @@
-"""VS Code's `sandboxEnabled` and `sandbox`, as rules for our own sandbox that are never looser.
+"""Translating VS Code's sandbox rules into rules for toolcrib's sandbox.
 
-VS Code lets a server read whatever is not denied. Ours can read the workspace, the system's
-folders and what an amendment adds. VS Code can allow single domains. Ours has no network then.
+The result is never less strict than the original. VS Code lets a server read whatever is not
+denied, whereas toolcrib allows only the workspace, the system's folders and what an override adds.
+VS Code can allow individual domains, whereas toolcrib turns the network off in that case.
 """
 
 import os
@@ -14,7 +15,7 @@ import attrs
 
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.importing.file import Entry
-from toolcrib_mcp._client.importing.variables import with_home
+from toolcrib_mcp._client.importing.variables import expand_home
 from toolcrib_mcp._settings import SandboxRules
 
 _KEYS = {
@@ -26,44 +27,48 @@ _KEYS = {
 def with_sandbox(
     endpoint: Endpoint, entry: Entry, expand: Callable[[Any], str], workspace: Path
 ) -> Endpoint:
-    """Return the server with the file's sandbox. An amendment adds to it, but lifts no deny rule.
+    """Return the endpoint with the file's sandbox rules.
+
+    An override can allow more, but cannot lift a deny rule.
 
     Raises:
         ValueError: A rule cannot be applied.
     """
-    own, shared = _rules(entry.keys), _rules(entry.root)  # of the shared, only deny rules count
-    added = endpoint.server.sandbox or SandboxRules()
-    if added.network and (own["deniedDomains"] or shared["deniedDomains"]):
-        raise ValueError('its sandbox has "deniedDomains", and ours allows all domains or none')
+    own = _rules(entry.keys)
+    shared = _rules(entry.root)  # As in VS Code, only its deny rules apply.
+    override = endpoint.server.sandbox or SandboxRules()
+    if override.network and (own["deniedDomains"] or shared["deniedDomains"]):
+        raise ValueError('its sandbox has "deniedDomains", and toolcrib allows all domains or none')
 
     def paths(texts: list[str]) -> list[Path]:
-        return [workspace / with_home(expand(text)) for text in texts]
+        return [workspace / expand_home(expand(text)) for text in texts]
 
     denied = [*own["denyRead"], *shared["denyRead"], *own["denyWrite"], *shared["denyWrite"]]
     if any(re.search(r"[*?[]", text) for text in denied):
-        raise ValueError("a deny rule of its sandbox has a wildcard, which ours cannot apply")
+        raise ValueError("a deny rule of its sandbox has a wildcard, which toolcrib cannot apply")
     hidden = paths([*own["denyRead"], *shared["denyRead"]])
     read_only = paths([*own["denyWrite"], *shared["denyWrite"]])
-    wanted = [*filter(os.path.exists, paths(own["allowWrite"])), *added.write]
-    write = _outside(wanted, [*hidden, *read_only])
-    read = [*_unless_home(workspace), *added.read, *(path for path in wanted if path not in write)]
-    rules = SandboxRules(read=_outside(read, hidden), write=write, network=added.network)
+    requested_writes = [*filter(os.path.exists, paths(own["allowWrite"])), *override.write]
+    write = _outside(requested_writes, [*hidden, *read_only])
+    refused_writes = [path for path in requested_writes if path not in write]
+    read = [*_unless_home(workspace), *override.read, *refused_writes]
+    rules = SandboxRules(read=_outside(read, hidden), write=write, network=override.network)
     return attrs.evolve(
         endpoint,
         server=attrs.evolve(endpoint.server, sandbox=rules),
         hidden_paths=hidden,
         read_only_paths=read_only,
-        sandbox_notes=_notes(own, paths(own["allowWrite"]), has_network=added.network),
+        sandbox_notes=_notes(own, paths(own["allowWrite"]), has_network=override.network),
     )
 
 
 def _rules(table: dict[str, Any]) -> dict[str, list[str]]:
-    """Return each list of a table's `sandbox`. An unknown key may restrict, so it is refused."""
+    """Return the lists in a table's `sandbox`. An unknown key raises, because it may restrict."""
     rules: dict[str, list[str]] = {key: [] for keys in _KEYS.values() for key in keys}
     for section, lists in _items(table.get("sandbox"), _KEYS):
         for key, texts in _items(lists, _KEYS[section]):
             if not isinstance(texts, list) or not all(isinstance(each, str) for each in texts):
-                raise ValueError(f'the "{key}" of its sandbox must be a list of texts')
+                raise ValueError(f'the "{key}" of its sandbox must be a list of strings')
             rules[key] = texts
     return rules
 
@@ -77,16 +82,18 @@ def _items(value: Any, known: Iterable[str]) -> Iterable[tuple[str, Any]]:
 
 
 def _outside(paths: Iterable[Path], folders: Sequence[Path]) -> list[Path]:
+    """Return the paths that are in none of the folders, after following symbolic links."""
     real = [os.path.realpath(folder) for folder in folders]
     return [p for p in paths if not any(map(Path(os.path.realpath(p)).is_relative_to, real))]
 
 
 def _unless_home(workspace: Path) -> list[Path]:
-    """A working folder that holds the whole home folder is no workspace."""
+    """Return the workspace in a list, or an empty list if it contains the whole home folder."""
     return [workspace] if _outside([Path(os.path.expanduser("~"))], [workspace]) else []
 
 
 def _notes(own: dict[str, list[str]], writable: list[Path], *, has_network: bool) -> list[str]:
+    """Return a warning for each rule that toolcrib applies more strictly than VS Code."""
     notes = [
         f'cannot write in {path}: that "allowWrite" path does not exist.'
         for path in writable

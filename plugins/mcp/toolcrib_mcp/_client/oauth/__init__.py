@@ -1,5 +1,7 @@
-"""OAuth, on top of the SDK's `mcp.client.oauth`.
+"""OAuth, built on the SDK's `mcp.client.oauth`.
 
-`auth` gives the SDK a server's settings and the token file. Only `command`, which is `toolcrib
-login`, ever starts an authorization in the `browser`. Elsewhere, `messages` name that command.
+auth       connects the SDK to a server's settings and to the token file
+command    `toolcrib login` and `toolcrib logout`
+browser    the interactive login, which only `toolcrib login` starts
+messages   explains failures, and names the login command to run
 """

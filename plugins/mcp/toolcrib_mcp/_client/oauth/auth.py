@@ -25,13 +25,13 @@ _USER_ID = "local"  # part of each key in the token file, like `Login.account`
 
 
 def token_file() -> Path:
-    """Return the file in which the SDK keeps the tokens. It chooses the name."""
+    """Return the path of the token file. The SDK chooses the file's name within the folder."""
     folder = platformdirs.user_config_path("toolcrib", appauthor=False, roaming=True)
     return folder / "logins" / "oauth.sqlite3"
 
 
 class _TokenStore(FileOAuthStore):
-    """Reading does not create the file, so a server without a login needs no home folder."""
+    """The token file. Reading does not create it, so only a login needs a writable home folder."""
 
     def __init__(self) -> None:
         self._file = token_file()
@@ -42,7 +42,7 @@ class _TokenStore(FileOAuthStore):
 
 
 async def choose_auth(endpoint: Endpoint) -> httpx2.Auth | None:
-    """Return what authorizes the requests of a new connection. It never involves the user."""
+    """Return the authorization for a new connection. It never prompts the user."""
     server = endpoint.server
     if endpoint.login is None:
         return endpoint.auth
@@ -64,11 +64,11 @@ async def choose_auth(endpoint: Endpoint) -> httpx2.Auth | None:
 
 
 def user_auth(endpoint: Endpoint, issuer: str | None = None) -> UserAuth:
-    """Return what sends and refreshes the user's stored tokens.
+    """Return the authorization that sends and refreshes the user's stored tokens.
 
     Args:
-        issuer: Where a client is registered, if the settings do not say. By default that is where
-            the stored tokens are from, so a server cannot redirect the client's secret later.
+        issuer: The authorization server, if the settings name none. The default is the issuer of
+            the stored tokens, so that a server cannot have the client's secret sent elsewhere.
     """
     server = endpoint.server
 
@@ -95,7 +95,10 @@ async def log_out(endpoint: Endpoint) -> bool | None:
 
 
 async def _is_logged_out(endpoint: Endpoint) -> bool:
-    """A login that has expired still counts, so that the client never takes the user's place."""
+    """Return whether no login is stored.
+
+    An expired login still counts as stored, so that client credentials never silently replace it.
+    """
     return (await _with_settings(endpoint, None).status()).state == "not_authorized"
 
 

@@ -1,4 +1,4 @@
-"""Taking the user through an authorization in a browser, on this machine or another."""
+"""The interactive OAuth login, in a browser on this machine or on another."""
 
 import contextlib
 import sys
@@ -13,7 +13,7 @@ from mcp.client.oauth import Challenge, authorize_in_browser
 from toolcrib.cli import read_line
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.oauth.auth import stored_issuer, user_auth
-from toolcrib_mcp._client.questions.callback import in_own_thread
+from toolcrib_mcp._client.questions.callback import run_in_own_thread
 
 Say = Callable[[str], None]
 
@@ -21,14 +21,14 @@ Say = Callable[[str], None]
 async def log_in(
     endpoint: Endpoint, extra_scopes: Sequence[str], say: Say, *, opens_browser: bool
 ) -> None:
-    """Get tokens and store them.
+    """Take the user through a login, and store the tokens.
 
     Args:
-        extra_scopes: To request besides the usual ones, and those of the last login.
-        say: Shows the user a line.
+        extra_scopes: Scopes to request in addition to the default ones and the last login's.
+        say: Prints a line for the user.
 
     Raises:
-        OAuthError: It has failed. The tokens of an earlier login are unchanged.
+        OAuthError: The login has failed. The tokens of an earlier login are unchanged.
     """
     server = endpoint.server
     auth = user_auth(endpoint)
@@ -47,7 +47,7 @@ async def log_in(
         challenge = Challenge(server_url=auth.server_url, params=params)
 
     async def open_url(start_url: str) -> None:
-        """`start_url` is at the SDK's listener on this machine, and redirects to the login page."""
+        """Show the login page. `start_url` is the SDK's local listener, which redirects there."""
         async with httpx2.AsyncClient(trust_env=False) as client:
             page = (await client.get(start_url)).headers["Location"]
             say(f'To log in to "{endpoint.name}", open this address in a browser:\n\n{page}\n')
@@ -64,7 +64,9 @@ async def _forward_pasted_address(client: httpx2.AsyncClient, listener: str, say
     """Send the path and query of each pasted address to the listener, whatever host it names."""
     stop = threading.Event()
     try:
-        while line := await in_own_thread(lambda: _next_line(stop), daemon=sys.platform == "win32"):
+        while line := await run_in_own_thread(
+            lambda: _next_line(stop), daemon=sys.platform == "win32"
+        ):
             if not line.strip():
                 continue
             with contextlib.suppress(ValueError, httpx2.InvalidURL, httpx2.TransportError):
@@ -78,7 +80,7 @@ async def _forward_pasted_address(client: httpx2.AsyncClient, listener: str, say
 
 
 def _next_line(stop: threading.Event) -> str:
-    """Return "" if stdin cannot be read. A browser on this machine can still finish the login."""
+    """Read a line, or return "" if stdin is unusable. A local browser can still log in then."""
     try:
         return read_line(stop)
     except (OSError, ValueError):

@@ -12,7 +12,7 @@ from toolcrib import ToolcribError
 from toolcrib.cli import echo, plugin_hosts, read_settings
 from toolcrib_mcp._client.endpoint import Endpoint
 from toolcrib_mcp._client.loop import submit
-from toolcrib_mcp._client.remote import Remote
+from toolcrib_mcp._client.remote import RemoteServer
 from toolcrib_mcp._client.server_list import ServerList
 from toolcrib_mcp._settings import Settings, has_own_authorization, is_scope, without_secrets
 
@@ -22,7 +22,7 @@ _CLIENT_KEYS = ("servers", "import")
 
 
 def _pass_server(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the argument SERVER and the options that find it, and pass it the server."""
+    """Add the argument SERVER and the configuration options, and pass the server's `Endpoint`."""
 
     @click.argument("name", metavar="SERVER")
     @click.option(
@@ -38,7 +38,7 @@ def _pass_server(command: Callable[..., None]) -> Callable[..., None]:
         endpoint = servers.endpoint(own_name)
         if endpoint.server.command:
             raise ToolcribError(
-                f"{endpoint.subject} is a program. Only one with a url has a login."
+                f"{endpoint.subject} is a program. You can log in only to a server with a url."
             )
         command(attrs.evolve(endpoint, login=servers.login_for(own_name)), **flags)
 
@@ -46,13 +46,16 @@ def _pass_server(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.command()
-@click.option("--scope", "scopes", multiple=True, metavar="SCOPE", help="Also request this scope.")
-@click.option("--no-browser", is_flag=True, help="Only print the address to open.")
+@click.option(
+    "--scope", "scopes", multiple=True, metavar="SCOPE", help="Also request this OAuth scope."
+)
+@click.option("--no-browser", is_flag=True, help="Print the address without opening a browser.")
 @_pass_server
 def login(endpoint: Endpoint, scopes: tuple[str, ...], no_browser: bool) -> None:
-    """Log in to an MCP server in a browser, and keep the tokens.
+    """Log in to an MCP server in a browser, and store the tokens.
 
-    SERVER is its name in toolcrib.toml or in the imported file, or INSTANCE:NAME.
+    SERVER is the server's name in toolcrib.toml or in the imported file. For a server of a plugin
+    instance, write INSTANCE:NAME.
     """
     from toolcrib_mcp._client.oauth.browser import log_in  # imports the SDK
 
@@ -64,7 +67,7 @@ def login(endpoint: Endpoint, scopes: tuple[str, ...], no_browser: bool) -> None
     if endpoint.login_problem:
         raise ToolcribError(
             f"{endpoint.subject} has OAuth settings in the imported file that cannot be used "
-            f"({endpoint.login_problem}). Correct them, or amend the server in toolcrib.toml."
+            f"({endpoint.login_problem}). Correct them, or override them in toolcrib.toml."
         )
     extra_scopes = " ".join(scopes).split()
     if not all(map(is_scope, extra_scopes)):
@@ -82,9 +85,10 @@ def login(endpoint: Endpoint, scopes: tuple[str, ...], no_browser: bool) -> None
 @click.command()
 @_pass_server
 def logout(endpoint: Endpoint) -> None:
-    """Delete the tokens for an MCP server, and revoke them.
+    """Delete and revoke the stored tokens for an MCP server.
 
-    SERVER is its name in toolcrib.toml or in the imported file, or INSTANCE:NAME.
+    SERVER is the server's name in toolcrib.toml or in the imported file. For a server of a plugin
+    instance, write INSTANCE:NAME.
     """
     from toolcrib_mcp._client.oauth.auth import log_out  # imports the SDK
 
@@ -100,7 +104,8 @@ def logout(endpoint: Endpoint) -> None:
 def _find_server(wanted: str) -> tuple[ServerList, str]:
     """Return the list that has the server, and its name there.
 
-    A bare name means the server of [plugins.mcp], or else of the one instance that has the name.
+    A name without an instance is looked up in [plugins.mcp] first. Otherwise, exactly one instance
+    must have it.
     """
     hosts = plugin_hosts("mcp")
     instance, colon, _ = wanted.partition(":")
@@ -123,7 +128,7 @@ def _find_server(wanted: str) -> tuple[ServerList, str]:
 
 
 def _run(work: Coroutine[Any, Any, T], endpoint: Endpoint) -> T:
-    """Do the work on the connections' loop. If authorization fails, end the command."""
+    """Run a coroutine on the connections' loop. If authorization fails, exit with a message."""
     from mcp.client.oauth import OAuthError
 
     from toolcrib_mcp._client.oauth.messages import describe_login_error
@@ -140,8 +145,8 @@ def _run(work: Coroutine[Any, Any, T], endpoint: Endpoint) -> T:
 
 
 async def _count_tools(endpoint: Endpoint) -> int:
-    remote = Remote(endpoint)
+    remote = RemoteServer(endpoint)
     try:
-        return len((await remote.offer()).tools)
+        return len((await remote.list_tools()).tools)
     finally:
         await remote.stop()

@@ -1,4 +1,4 @@
-"""Why authorization has failed, in words that complete "The MCP server NAME ..."."""
+"""Explaining OAuth failures. Each text continues the sentence "The MCP server NAME ..."."""
 
 import shlex
 
@@ -50,7 +50,7 @@ def explain_oauth_error(error: OAuthError, endpoint: Endpoint) -> str:
 
 
 def describe_login_error(error: OAuthError, endpoint: Endpoint) -> str:
-    """Like `explain_oauth_error`, for the command that the other messages advise."""
+    """Like `explain_oauth_error`, but for failures of `toolcrib login` itself."""
     if error.reason == "access_denied":
         return "was not authorized: access was denied in the browser."
     if error.reason == "expired":

@@ -13,15 +13,18 @@ from toolcrib_mcp._client.questions.question import OnQuestion, Question, Reply
 T = TypeVar("T")
 
 
-def asking_callback(on_question: OnQuestion) -> Ask:
-    """A sync callback runs in a thread, and an async one on the event loop of the tool's caller."""
+def ask_with_callback(on_question: OnQuestion) -> Ask:
+    """Return a function that passes a question to `on_question`.
+
+    A sync callback runs in its own thread. An async one runs on the event loop that made the call.
+    """
 
     async def ask(question: Question, caller: Caller) -> Reply:
         context = caller.context.copy()
-        reply = await in_own_thread(lambda: context.run(on_question, question), daemon=True)
+        reply = await run_in_own_thread(lambda: context.run(on_question, question), daemon=True)
         if not inspect.isawaitable(reply):
             return reply
-        # The thread may still be leaving `context`, which only one thread can be in.
+        # Use a new copy: only one thread can be in a context, and that thread may not have left.
         run = caller.context.copy().run
         future = run(asyncio.run_coroutine_threadsafe, _awaited(reply), caller.loop)
         return await asyncio.wrap_future(future)
@@ -29,8 +32,8 @@ def asking_callback(on_question: OnQuestion) -> Ask:
     return ask
 
 
-async def in_own_thread(work: Callable[[], T], *, daemon: bool) -> T:
-    """Run a function that waits for a person. In a pool, it would keep other work waiting."""
+async def run_in_own_thread(work: Callable[[], T], *, daemon: bool) -> T:
+    """Run a function that waits for a person. In a thread pool, it would block other work."""
     future = concurrent.futures.Future[T]()
     future.set_running_or_notify_cancel()
 

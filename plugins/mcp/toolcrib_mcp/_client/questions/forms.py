@@ -1,4 +1,4 @@
-"""The fields of a server's form, and reading a typed line as a field's value."""
+"""The fields of a server's form, and parsing what a user types into them."""
 
 import math
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ _BOOLEANS = {"y": True, "yes": True, "true": True, "n": False, "no": False, "fal
 
 @attrs.frozen
 class Field:
+    """One property of a form's JSON Schema."""
+
     name: str
     schema: Mapping[str, Any]
     is_required: bool
@@ -28,7 +30,7 @@ class Field:
 
     @property
     def choices(self) -> list[tuple[Any, str]]:
-        """Each value that can be chosen, with its label. Empty if the value is free."""
+        """The values to choose from, each with its label. Empty if any value can be entered."""
         schema = _object(self.schema.get("items")) if self.kind == "array" else self.schema
         if options := [*map(_object, _list(schema.get("oneOf") or schema.get("anyOf")))]:
             options = [each for each in options if "const" in each]
@@ -46,10 +48,10 @@ class Field:
         return next((label for choice, label in self.choices if choice == value), str(value))
 
     def parse(self, text: str) -> Any:
-        """Return the value that a person means by the text.
+        """Convert the text that a user has typed to a value of this field.
 
         Raises:
-            ValueError: It is not a valid value. The message is for that person.
+            ValueError: The text is not a valid value. The message is meant for the user.
         """
         value = self._convert(text)
         if validator := validator_for(self.schema, checks_formats=True):
@@ -70,7 +72,7 @@ class Field:
         return _number(text) if self.kind in ("integer", "number") else text
 
     def _choose(self, text: str) -> Any:
-        """A label or a value wins over a position, in case the choices are numbers themselves."""
+        """Return the chosen value. Choices can be numbers, so a label wins over a position."""
         for value, label in self.choices:
             if text in (label, str(value)):
                 return value

@@ -1,4 +1,4 @@
-"""What a server asks, and what may be replied."""
+"""A server's question, and the types of the reply."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -8,17 +8,18 @@ import attrs
 
 @attrs.frozen(kw_only=True)
 class Question:
-    """A server's request to fill in a form, or to visit a web page.
+    """A server's request that the user fill in a form or visit a web page.
 
-    Apart from `server`, all of it is the server's own text, so treat it as untrusted.
+    `connect` passes it to `on_question`. Everything except `server` comes from the server, so treat
+    it as untrusted.
 
     Attributes:
-        server: Our name for the server that asks.
-        message: What it wants, and why.
+        server: The name that you gave to the server.
+        message: The server's explanation of what it wants, and why.
         schema: The form as a JSON Schema, whose properties are text, numbers, booleans or choices.
             None if the question is about a page.
-        url: The page, or None if the question is a form. Show it whole, and open it only if the
-            user agrees.
+        url: The address of the page, or None if the question is a form. Show the user the full
+            address, and open it only if they agree.
     """
 
     server: str

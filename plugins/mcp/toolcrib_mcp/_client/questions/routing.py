@@ -31,13 +31,13 @@ _current_caller = contextvars.ContextVar[Caller]("toolcrib_mcp_caller")
 
 
 class QuestionRouter:
-    """The questions of one connection.
+    """Passes the questions of one connection to the callers that they concern.
 
-    Over stdio, a server of the handshake era does not say which call a question is about. It then
-    counts as a question of every call that is waiting for that server.
+    A stdio server that uses the handshake protocol does not say which call a question is about. The
+    question then belongs to every call that is waiting for that server.
 
     Args:
-        tokens: The access tokens that the server has been sent, to be hidden in its messages.
+        tokens: The access tokens that were sent to the server. They are hidden in its questions.
     """
 
     def __init__(self, endpoint: Endpoint, tokens: Collection[str]) -> None:
@@ -68,7 +68,7 @@ class QuestionRouter:
         return bool(pages)
 
     async def answer(self, context: object, params: ElicitRequestParams) -> ElicitResult:
-        """The SDK's elicitation callback."""
+        """Ask the user, and return the answer. This is the SDK's elicitation callback."""
         ask, subject = self._endpoint.ask, self._endpoint.subject
         if ask is None:
             return ElicitResult(action="decline")
@@ -79,11 +79,11 @@ class QuestionRouter:
             return ElicitResult(action="decline")
         question = self._to_question(params)
         if question.url and not question.url.lower().startswith(("https://", "http://")):
-            _log.warning("%s asked to visit what is no web page, so it was declined.", subject)
+            _log.warning("%s asked to visit a non-web address, so it was declined.", subject)
             return ElicitResult(action="decline")
         asked = callers[-1]
         if known is None and (len(callers) > 1 or self._has_abandoned_calls):
-            # One user's context variables must not meet another's question.
+            # The question may be another user's, so hide this caller's context variables.
             asked = attrs.evolve(asked, context=contextvars.Context())
         with contextlib.ExitStack() as pauses:
             for caller in callers:
@@ -134,7 +134,7 @@ async def _wait_for_all(events: Sequence[asyncio.Event]) -> None:
 
 
 def _to_answer(reply: Reply, question: Question) -> ElicitResult:
-    """Raises TypeError or ValueError if the reply does not fit the question."""
+    """Convert a reply for the server. Raise TypeError or ValueError if it does not fit the form."""
     if reply is None or reply is False:
         return ElicitResult(action="decline")
     if reply is not True and not isinstance(reply, Mapping):

@@ -1,4 +1,4 @@
-"""Putting a server's question to the person at the terminal."""
+"""Asking a server's question at the terminal."""
 
 import shutil
 import sys
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from toolcrib_mcp._client.endpoint import Caller
-from toolcrib_mcp._client.questions.callback import in_own_thread
+from toolcrib_mcp._client.questions.callback import run_in_own_thread
 from toolcrib_mcp._client.questions.question import Question, Reply
 
 if TYPE_CHECKING:
     from toolcrib_mcp._client.questions.forms import Field
 
-_MARGIN = "  | "  # before the server's own text, so that it cannot pass for ours
-_NARROWEST = 20
+_MARGIN = "  | "  # marks the server's text, so that it cannot be mistaken for toolcrib's
+_MIN_WIDTH = 20
 _HINTS = {
     "boolean": "yes or no",
     "integer": "a whole number",
@@ -26,11 +26,14 @@ _HINTS = {
 
 
 def is_terminal_available() -> bool:
-    """Return whether this is a `toolcrib` command that calls tools for a person at a terminal.
+    """Return whether this is a `toolcrib` command that calls tools for a user at a terminal.
 
-    A program that uses the library keeps its stdin to itself, and the callers of `toolcrib serve`
-    are not at its terminal. Commands such as `lock` must see the same tools on a terminal and in
-    CI, though a server may list more tools to a client that it can ask.
+    It is false in these cases, even at a terminal:
+
+    - In a program that uses toolcrib as a library, because stdin belongs to that program.
+    - In `toolcrib serve`, because its callers are not at its terminal.
+    - In commands such as `lock`, which must see the same tools at a terminal as in CI. A server may
+      list more tools to a client that can answer questions.
     """
     if "click" not in sys.modules:
         return False
@@ -59,13 +62,13 @@ async def ask_at_terminal(question: Question, caller: Caller) -> Reply:
             try:
                 return _Dialog(question, write, withdrawn).run()
             except EOFError:
-                write("")  # no Enter has ended the prompt's line
+                write("")  # End the prompt's line, since the user did not press Enter.
                 return None
 
     try:
-        # It is waited for at exit, because it prints the lines that were held back meanwhile.
-        # On Windows only Enter can end it.
-        return await in_own_thread(converse, daemon=sys.platform == "win32")
+        # Python must wait for this thread at exit, because it prints the output that was held back
+        # during the question. On Windows it is a daemon, because only Enter can end it there.
+        return await run_in_own_thread(converse, daemon=sys.platform == "win32")
     finally:
         withdrawn.set()
 
@@ -156,8 +159,8 @@ class _Dialog:
         raise EOFError
 
     def _quote(self, text: str) -> None:
-        """Long lines are wrapped here, since the terminal would wrap them without the margin."""
-        width = max(shutil.get_terminal_size().columns - len(_MARGIN), _NARROWEST)
+        """Print the server's text. It is wrapped here, so that every line gets the margin."""
+        width = max(shutil.get_terminal_size().columns - len(_MARGIN), _MIN_WIDTH)
         for line in text.splitlines():
             for part in textwrap.wrap(line, width) or [""]:
                 self._write(_MARGIN + part)
@@ -168,7 +171,7 @@ def _one_line(text: str) -> str:
 
 
 def _web_host(url: str) -> str | None:
-    """Return the host in ASCII, which exposes look-alike letters, or None if it is not plain."""
+    """Return a web URL's host in ASCII, which exposes look-alike letters, or else None."""
     try:
         parts = urlsplit(url)
         # A browser reads a backslash as a slash, and so would go to another host than we show.
