@@ -1,4 +1,8 @@
-"""Bridges to other frameworks and to browsers. Each bridge is imported only when it is used."""
+"""Use toolcrib's tools in other frameworks, use LangChain's tools, or stream an agent as AG-UI.
+
+Each function needs its own extra, such as `toolcrib-bridges[langchain]`. A framework is imported
+only when you use its function.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -22,10 +26,11 @@ if not TYPE_CHECKING:
         try:
             return getattr(importlib.import_module(f"{__name__}._{name}"), name)
         except ModuleNotFoundError as error:
-            extra = name.partition("_")[2].replace("_", "-")
-            missing, plugin = f"the extra {extra}", f"bridges[{extra}]"
             if error.name == "toolcrib_agent":
                 missing, plugin = "the agent plugin", "agent"
+            else:
+                extra = name.partition("_")[2].replace("_", "-")  # to_pydantic_ai -> pydantic-ai
+                missing, plugin = f"the extra {extra}", f"bridges[{extra}]"
             raise ModuleNotFoundError(
                 f"{name} needs {missing}, as {error.name} is not installed. "
                 f"To install it:\n\n    {install_command(plugin)}",

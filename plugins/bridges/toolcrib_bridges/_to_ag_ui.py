@@ -1,7 +1,7 @@
-"""An agent's stream as the events of AG-UI 1.0, a protocol between agents and user interfaces.
+"""Converting an agent's stream to AG-UI 1.0, a protocol between agents and user interfaces.
 
-This module has the run as a whole. `_to_ag_ui_messages` has the text and calls of one agent, and
-`_to_ag_ui_content` decides what a browser may see.
+This module handles the run as a whole. `_to_ag_ui_messages` handles the text and calls of one
+agent, and `_to_ag_ui_content` decides what a browser may see.
 """
 
 import logging
@@ -37,16 +37,23 @@ _ALREADY_READ = "to_ag_ui needs a stream from which nothing has been read."
 def to_ag_ui(
     stream: RunStream[Any], *, thread_id: str | None = None, run_id: str | None = None
 ) -> AsyncGenerator[ag_ui.BaseEvent, None]:
-    """Return an agent's stream as AG-UI events, which `ag_ui.encoder.EventEncoder` can encode.
+    """Convert an agent's stream to AG-UI events, which `ag_ui.encoder.EventEncoder` can encode.
 
     If an exception ends the run, it is logged to the `toolcrib` logger and not raised. The last
-    event is then a `RUN_ERROR`, which does not have the exception's text. Closing or cancelling
-    the iterator stops the run, and `stream.run` is the run so far.
+    event is then a `RUN_ERROR`, which does not contain the exception's text. It needs the agent
+    plugin and the extra `ag-ui`.
 
     Args:
-        stream: What `agent.stream(...)` returned. Nothing may have been read from it.
+        stream: The return value of `agent.stream(...)`. Nothing may have been read from it.
         thread_id: The conversation's id, as the client sent it. The default is a new UUID.
-        run_id: The run's id, likewise.
+        run_id: The run's id, as the client sent it. The default is a new UUID.
+
+    Returns:
+        An async iterator of events. Closing or cancelling it stops the run, and `stream.run` then
+        has the run so far.
+
+    Raises:
+        ToolcribError: `stream` is not an agent's stream, or an id is not a string.
     """
     if not isinstance(stream, RunStream):
         raise ToolcribError(f"to_ag_ui takes agent.stream(...); got {type(stream).__name__}.")
@@ -67,7 +74,7 @@ async def _events(
             async for item in stream:
                 for event in translator.translate(item):
                     yield event
-            # Only now have the handlers of `RunEnded` finished, which may be saving the run.
+            # The last event waits until here, as a handler of `RunEnded` may be saving the run.
             for event in translator.finish(stream.run):
                 yield event
     except Exception as error:
@@ -98,7 +105,8 @@ class _Translator:
     def finish(self, run: Run[Any]) -> Events:
         if self._main is None:
             raise ToolcribError(_ALREADY_READ)
-        for agent in reversed(self._agents.values()):  # Their tools have timed out, for example.
+        # A subagent can still be running, for example if the tool that started it has timed out.
+        for agent in reversed(self._agents.values()):
             yield from agent.run_abandoned()
             yield _end_subagent(agent, None)
         stop = run.stop

@@ -1,7 +1,8 @@
-"""What a browser may see of a run.
+"""Deciding which parts of a run a browser may see.
 
-It gets a result's text, and never its value or metadata: middleware that redacts a result often
-changes only the text. It gets no exception's text either, apart from that of a `ToolError`.
+A browser receives a result's text, but never its value or metadata, because middleware that
+redacts a result often changes only the text. It receives no exception's text either, except that
+of a `ToolError`.
 """
 
 import base64
@@ -47,13 +48,13 @@ def result_content(result: ToolResult, context: ToolContext) -> str | list[ag_ui
 
 
 def shareable_output(run: Run[Any], context: ToolContext) -> Any:
-    """Return a finished run's output as it is in an event's JSON: redacted, and never stale."""
+    """Return a finished run's output as JSON data, with the same redaction as an event's JSON."""
     run = attrs.evolve(run, output=_with_records_as_text(run.output))
     return to_jsonable(RunEnded(context, run, None))["run"]["output"]
 
 
 def interrupt_for(call: ToolCall, context: ToolContext) -> ag_ui.Interrupt:
-    """Ask for a decision on one of `run.pending`, whose arguments may differ from the model's."""
+    """Return the approval request for a pending call. Its arguments may differ from the model's."""
     redacted = to_jsonable(ToolCallStarting(call, context))["call"]
     shown = {"name": call.name, "arguments": redacted["arguments"]}
     return ag_ui.Interrupt(

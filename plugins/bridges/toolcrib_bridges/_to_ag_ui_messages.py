@@ -25,7 +25,7 @@ Events = Iterator[ag_ui.BaseEvent]
 class AgentMessages:
     """Sends each call of a run's conversation once, and then its result.
 
-    The calls that a tool makes in turn are not part of the conversation, and are not sent.
+    Calls that one tool makes to another are not part of the conversation, and are not sent.
 
     Attributes:
         context: The run's context.
@@ -43,7 +43,7 @@ class AgentMessages:
         self._call_uids: dict[str | None, str | None] = {}  # by id, for the calls that have started
 
     def resume(self) -> None:
-        """Note that the client has the calls so far. Those that run now need only their results."""
+        """Mark the earlier calls as sent, so that a resumed call sends only its result."""
         self._sent.update(call.id for message in self.context.messages for call in message.calls)
 
     def sent_id(self, call_id: str | None) -> str | None:
@@ -147,5 +147,5 @@ class AgentMessages:
         )
 
     def _unique_id(self, call_id: str | None) -> str:
-        """A call's id is unique only within its own agent's conversation."""
+        """Return an id that is unique in the stream. A call's id is unique only to its agent."""
         return str(call_id) if self.subagent_id is None else f"{self.subagent_id}-{call_id}"

@@ -1,7 +1,6 @@
-"""Our tools in LangChain."""
+"""Using toolcrib's tools in LangChain."""
 
 import array
-import contextlib
 import json
 import sys
 from typing import Any
@@ -10,37 +9,45 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 
 from toolcrib import Executor, ToolResult, ToolSource, run_sync, to_jsonable
-from toolcrib_bridges._offer import Offer, offers
+from toolcrib_bridges._bridged_tool import BridgedTool, bridged_tools
 
 
 def to_langchain(tools: Executor | ToolSource) -> list[BaseTool]:
-    """For `create_agent` or `bind_tools`. `tools` is an executor, or what one can be made of."""
-    return [_Tool(offer) for offer in offers(tools)]
+    """Convert tools to LangChain tools, for `create_agent` or `bind_tools`.
+
+    Every call runs through a toolcrib executor. The run's `context` reaches the tools as
+    `context.deps`, or as the whole context if it is a `ToolContext`. It needs the extra
+    `langchain`.
+
+    Args:
+        tools: An executor, a registry or a list of tools. You are responsible for closing it.
+    """
+    return [_Tool(bridged) for bridged in bridged_tools(tools)]
 
 
 class _Tool(BaseTool):
-    _offer: Offer
+    _bridged: BridgedTool
 
-    def __init__(self, offer: Offer) -> None:
+    def __init__(self, bridged: BridgedTool) -> None:
         super().__init__(
-            name=offer.name,
-            description=offer.description,
-            args_schema=offer.schema,
-            tags=list(offer.tool.descriptor.tags) or None,
-            metadata=offer.metadata(),
+            name=bridged.name,
+            description=bridged.description,
+            args_schema=bridged.schema,
+            tags=list(bridged.tool.descriptor.tags) or None,
+            metadata=bridged.metadata(),
         )
-        self._offer = offer
+        self._bridged = bridged
 
     def _to_args_and_kwargs(self, tool_input: Any, tool_call_id: str | None) -> Any:
-        """Whole, so that no key is taken for one of LangChain's own, such as `config`."""
+        """Pass the arguments as one value, so that LangChain cannot claim a key like `config`."""
         return (tool_input, tool_call_id), {}
 
     def _run(self, arguments: Any, call_id: str | None) -> Any:
         return run_sync(self._arun(arguments, call_id))
 
     async def _arun(self, arguments: Any, call_id: str | None) -> Any:
-        result = await self._offer.call(arguments, call_id, _runtime_context())
-        text, images = self._offer.shown(result)
+        result = await self._bridged.call(arguments, call_id, _runtime_context())
+        text, images = self._bridged.render(result)
         if call_id is None:
             return text
         parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
@@ -56,10 +63,10 @@ class _Tool(BaseTool):
 
 
 def _artifact(result: ToolResult) -> Any:
-    """Return the result's value as data that a checkpoint can hold, or None.
+    """Return the result's value as data that a checkpoint can store, or None.
 
-    Artifacts are stored and traced, so a value that still has what middleware took out of the
-    text is left out.
+    Artifacts are stored and traced. So if middleware has removed something from the text but not
+    from the value, the value is left out.
     """
     if isinstance(result.value, str) or result.metadata.get("toolcrib.stale_value"):
         return None
@@ -76,8 +83,11 @@ def _int64(digits: str) -> int:
 
 
 def _runtime_context() -> Any:
-    """What a LangGraph run was given as `context=`."""
+    """Return the `context=` of the current LangGraph run, or None."""
     runtime = sys.modules.get("langgraph.runtime")
-    with contextlib.suppress(RuntimeError, KeyError):  # this is no such run
-        return getattr(runtime and runtime.get_runtime(), "context", None)
-    return None
+    if runtime is None:
+        return None
+    try:
+        return getattr(runtime.get_runtime(), "context", None)
+    except (RuntimeError, KeyError):  # This call is not part of a LangGraph run.
+        return None

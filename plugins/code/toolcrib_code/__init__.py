@@ -1,9 +1,12 @@
-"""Lets a model call tools from a short Python program, which runs in a sandbox.
+"""Let a model call tools from a short Python program, which runs in a sandbox.
 
-`RunCode` is the tool, and `_running.py` has the course of one call. The program runs in a `Sandbox`
-process, which an `Interpreter` attends to in a `ProgramThread`. Whenever the program waits for
-calls, they go to the event loop, where `InnerCalls` runs them through the executor.
+Use `programmable` to add the tool `run_code` to your own tools. For installed tools, set
+`enabled = true` under `[plugins.code]`.
 """
+
+# `RunCode` is the tool, and `_running.py` shows one call of it from start to end. The program runs
+# in a `Sandbox` process, which an `Interpreter` drives from a `ProgramThread`. When the program
+# waits for calls, they go to the event loop, where `InnerCalls` runs them through the executor.
 
 from toolcrib import ToolcribError, ToolRegistry, ToolSource, hookimpl
 from toolcrib_code._settings import COMPUTE_SECONDS, MAX_CALLS, MAX_MEMORY, Settings
@@ -20,16 +23,20 @@ def programmable(
     max_memory: int = MAX_MEMORY,
     max_calls: int = MAX_CALLS,
 ) -> ToolRegistry:
-    """Return a registry of the tools and `run_code`, with which a model calls them from a program.
+    """Add the tool `run_code`, with which a model can call the other tools from a Python program.
 
-    A program can call the tools of the executor that runs it. Closing the result closes `tools`.
+    A program can call any tool of the executor that runs it, unless its author has hidden it.
 
     Args:
-        tools: A registry, or anything that one can be made of.
-        timeout: Seconds for a program together with its calls. By default, the executor's timeout.
-        compute_seconds: Seconds for a program's own work, without its calls and its sleeps.
-        max_memory: Bytes that a program may use.
-        max_calls: How many calls a program may make.
+        tools: A registry or a list of tools.
+        timeout: The seconds for a program together with its calls. The default is the executor's
+            timeout.
+        compute_seconds: The seconds that a program can compute. Calls and sleeps do not count.
+        max_memory: The bytes of memory that a program can use.
+        max_calls: How many calls a program can make.
+
+    Returns:
+        A registry with `tools` and `run_code`. Closing it closes `tools`.
 
     Raises:
         ToolcribError: A limit is not a positive number, or a tool is already named `run_code`.

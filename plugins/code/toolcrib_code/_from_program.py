@@ -1,4 +1,4 @@
-"""Turning a program's values, which are its calls' arguments and its result, into JSON data."""
+"""Converting a program's values to JSON data: the arguments of its calls, and its result."""
 
 import re
 from typing import Any
@@ -21,7 +21,7 @@ _ITERABLE = re.compile(
     r"|dict_(keys|values|items)\(\[.*\]\)|range\(-?\d+(, -?\d+){1,2}\)",
     re.DOTALL,
 )
-_STARTS_OF_OBJECTS = ("dict_", "range(")  # the others have a "<"
+_STARTS_OF_OBJECTS = ("dict_", "range(")  # The reprs of all other objects contain "<".
 _OTHER_OBJECT = re.compile(r"<function \S+ at 0x\w+>|<re\.Match object; .*>", re.DOTALL)
 
 
@@ -29,17 +29,17 @@ def json_data(value: Any, code: str) -> Any:
     """Return a value of the program `code` as dicts, lists, text, numbers, bools and None.
 
     Raises:
-        ValueError: It has no such form, or is too large. The message says what to do.
+        ValueError: The value is not JSON data, or is too large. The message says how to fix it.
     """
     return _Converter(code).convert(value, 0)
 
 
 class _Converter:
-    """Counts the size as it goes, since a short program can build a list of 2**40 items."""
+    """Converts a value, and counts its size. A short program can build a list of 2**40 items."""
 
     def __init__(self, code: str) -> None:
         self._code = code
-        self._room = _MAX_CHARACTERS
+        self._characters_left = _MAX_CHARACTERS
 
     def convert(self, value: Any, depth: int) -> Any:
         self._spend(_CHARACTERS_PER_VALUE)
@@ -71,12 +71,12 @@ class _Converter:
         return data
 
     def _spend(self, characters: int) -> None:
-        self._room -= characters
-        if self._room < 0:
+        self._characters_left -= characters
+        if self._characters_left < 0:
             raise ValueError("it is over the limit of 10 MB")
 
     def _check_is_text(self, text: str) -> None:
-        """Text that the program itself spells out is text, whatever it looks like."""
+        """Raise ValueError if a string is an object's repr, unless the program's code has it."""
         for found, advice in (
             (_AWAITABLE.search(text), "Put await before the call"),
             (_ITERABLE.fullmatch(text), "Convert it with list()"),

@@ -1,4 +1,4 @@
-"""Answering all that a running program asks for. This blocks, and so runs in a thread."""
+"""Driving a program, and answering its requests. This code blocks, so it runs in a thread."""
 
 import difflib
 import json
@@ -38,11 +38,11 @@ _SOURCE_NAME = "<python-input-1>"  # what monty calls the code after the prelude
 
 
 class _LimitError(Exception):
-    """The program has reached one of our limits. It cannot catch this."""
+    """The program has reached one of the plugin's limits. It cannot catch this error."""
 
 
 class Interpreter:
-    """Runs one program. Its calls are collected as it makes them, and run when it next waits."""
+    """Runs one program. Its calls are queued, and run when the program next waits."""
 
     def __init__(self, program: Program, sandbox: Sandbox, printout: Printout) -> None:
         self._code = without_fence(program.code)
@@ -82,7 +82,11 @@ class Interpreter:
 
     def _look_up(self, snapshot: NameLookupSnapshot) -> SyncSnapshot:
         name = snapshot.variable_name
-        return snapshot.resume(value=_named(name)) if name in self._functions else snapshot.resume()
+        return (
+            snapshot.resume(value=_placeholder_function(name))
+            if name in self._functions
+            else snapshot.resume()
+        )
 
     def _call(self, snapshot: FunctionSnapshot) -> SyncSnapshot:
         if snapshot.is_os_function:
@@ -102,7 +106,7 @@ class Interpreter:
         return snapshot.resume({"future": ...})
 
     def _request_for(self, snapshot: FunctionSnapshot) -> Request:
-        """Raise the NameError or TypeError that the program gets if the call cannot be made."""
+        """Return the request for a call, or raise a NameError or TypeError for the program."""
         name = snapshot.function_name
         tool = self._functions.get(name)
         if tool is None:
@@ -116,11 +120,11 @@ class Interpreter:
             arguments = json.dumps(keywords, ensure_ascii=False, allow_nan=False)
         except ValueError as error:
             raise TypeError(f"an argument of {name} is not JSON data: {error}") from None
-        label = f"{short_call(name, keywords)}{self._place(snapshot.position)}"
+        label = f"{short_call(name, keywords)}{self._location(snapshot.position)}"
         return Request(snapshot.call_id, tool.name, arguments, label)
 
     def _call_system(self, snapshot: FunctionSnapshot) -> SyncSnapshot:
-        """Of all that a program may ask of the operating system, it gets only sleep."""
+        """Handle a request to the operating system. Only sleeping is allowed."""
         if snapshot.function_name == "time.sleep":
             self._sleep(snapshot.args[0], snapshot.position)
             return snapshot.resume({"return_value": None})
@@ -130,10 +134,11 @@ class Interpreter:
         return snapshot.resume_not_handled()
 
     def _wait(self, snapshot: FutureSnapshot, run_calls: RunCalls) -> SyncSnapshot:
-        """All of the program's tasks wait. Run its calls, or else sleep until a task wakes."""
-        pending = set(snapshot.pending_call_ids)  # without those that it has given up
+        """Resume a program whose tasks all wait: run its queued calls, or sleep until one wakes."""
+        pending = set(snapshot.pending_call_ids)  # This omits calls that the program has dropped.
         requests = [request for request in self._requests if request.number in pending]
-        self._requests, self._queued_characters = [], 0
+        self._requests = []
+        self._queued_characters = 0
         self._wake_times = {key: self._wake_times[key] for key in pending & self._wake_times.keys()}
         outcomes = {}
         if requests:
@@ -148,8 +153,10 @@ class Interpreter:
     def _sleep(self, seconds: float, position: SourceRange) -> None:
         self._seconds_slept += max(seconds, 0)
         if self._seconds_slept > _MAX_SLEEP_SECONDS:
-            place, limit = self._place(position), _MAX_SLEEP_SECONDS
-            raise _LimitError(f"the sleep{place} is over its limit of {limit} seconds in all")
+            raise _LimitError(
+                f"the sleep{self._location(position)} is over its limit of "
+                f"{_MAX_SLEEP_SECONDS} seconds in all"
+            )
         self._sandbox.is_killed.wait(seconds)
 
     def _wake_sleepers(self) -> dict[int, ExternalSettledResult]:
@@ -165,7 +172,7 @@ class Interpreter:
             value = json_data(output, self._code)
         except ValueError as error:
             return Failed(f"The program has finished, but its result is not JSON data: {error}.")
-        # After printed text, the value can no longer be cut as a structure.
+        # Cut the value by items only if it is the whole output. Otherwise the executor cuts text.
         return Finished(value, render(value, None if self._printout.text() else self._max_output))
 
     def _failure(self, error: Exception) -> Failed:
@@ -180,7 +187,7 @@ class Interpreter:
             return Failed(f"The program failed.\n{render(trace, _MAX_TRACE_CHARACTERS)}")
         return Failed(f"The program could not be run: {error}")
 
-    def _place(self, position: SourceRange) -> str:
+    def _location(self, position: SourceRange) -> str:
         """Return " at line N", or "" for code that is run with `exec` or `eval`."""
         if position.filename != _SOURCE_NAME:
             return ""
@@ -188,7 +195,7 @@ class Interpreter:
         return f" at line {line}"
 
 
-def _named(name: str) -> Callable[[], None]:
+def _placeholder_function(name: str) -> Callable[[], None]:
     """Return a stand-in for a tool's function. monty reports calls of it under its `__name__`."""
 
     def function() -> None: ...

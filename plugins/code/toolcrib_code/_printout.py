@@ -11,17 +11,17 @@ class Printout:
     def __init__(self, on_overflow: Callable[[], None]) -> None:
         self._on_overflow = on_overflow
         self._pieces: list[str] = []
-        self._room = MAX_PRINTED_CHARACTERS
+        self._characters_left = MAX_PRINTED_CHARACTERS
 
     @property
     def has_overflowed(self) -> bool:
-        return self._room < 0
+        return self._characters_left < 0
 
     def write(self, stream: str, text: str) -> None:
         """Add what was written to "stdout" or "stderr"."""
-        if self._room > 0:
-            self._pieces.append(text[: self._room])
-        self._room -= len(text)
+        if self._characters_left > 0:
+            self._pieces.append(text[: self._characters_left])
+        self._characters_left -= len(text)
         if self.has_overflowed:
             self._on_overflow()
 

@@ -21,7 +21,7 @@ async def run_program(code: str, settings: Settings, context: ToolContext) -> To
         text = f"{end.message}\n\n{_progress_report(calls, thread.printout)}"
         return ToolResult(text, error=end.kind, attachments=calls.attachments)
     text = "\n\n".join([_output(thread.printout.text(), end), *calls.notes()])
-    # With `call`, a value of None is not replaced by the text.
+    # Passing `call` stops the executor from replacing a value of None with the text.
     return ToolResult(text, value=end.value, attachments=calls.attachments, call=context.call)
 
 

@@ -13,12 +13,13 @@ from toolcrib_code._settings import Settings
 if TYPE_CHECKING:
     from pydantic_monty import MontySession, ResourceLimits
 
-# Calls have their own limit. This one ends an endless loop of sleeps or of unknown names.
+# monty suspends a program for each call, sleep and unknown name. Calls have their own limit, so
+# this one only stops an endless loop of the other two.
 _SUSPENSIONS_BESIDES_CALLS = 100_000
 _SUSPENSIONS_PER_CALL = 4
 _KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 
-_first_user: int | None = None  # the id of the process that has started monty's threads
+_monty_owner_pid: int | None = None  # the id of the process that has started monty's threads
 
 
 class Sandbox:
@@ -39,7 +40,7 @@ class Sandbox:
     @contextlib.contextmanager
     def session(self) -> Iterator["MontySession"]:
         """Start the process. It has ended when the block ends."""
-        from pydantic_monty import Monty  # too slow for the event loop, which makes a Sandbox
+        from pydantic_monty import Monty  # This import is too slow for the event loop's thread.
 
         _check_not_forked()
         with (
@@ -74,10 +75,10 @@ class Sandbox:
 
 
 def _check_not_forked() -> None:
-    """monty's threads do not survive a fork, and it would wait for them for ever."""
-    global _first_user
-    _first_user = _first_user or os.getpid()
-    if _first_user != os.getpid():
+    """Raise `ToolError` in a forked child, where monty would wait forever for its lost threads."""
+    global _monty_owner_pid
+    _monty_owner_pid = _monty_owner_pid or os.getpid()
+    if _monty_owner_pid != os.getpid():
         raise ToolError(
             "No program can run here, because this process was forked from one that had already "
             "run a program. Call the tools directly."

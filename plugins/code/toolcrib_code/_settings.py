@@ -1,7 +1,7 @@
-"""What an operator can choose."""
+"""The settings under `[plugins.code]`."""
 
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import attrs
 
@@ -23,18 +23,21 @@ def _check_count(_: object, field: "attrs.Attribute[Any]", value: object) -> Non
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """The table `[plugins.code]`."""
+    """The table `[plugins.code]`.
 
-    enabled: Annotated[bool, "Offer run_code"] = False
-    timeout: Annotated[float | None, "Seconds for a program and its calls; unset, the usual"] = (
-        attrs.field(default=None, validator=attrs.validators.optional(_check_seconds))
+    Attributes:
+        enabled: Whether to add the tool `run_code`.
+        timeout: The seconds for a program together with its calls. The default is the executor's
+            timeout.
+        compute_seconds: The seconds that a program can compute. Calls and sleeps do not count.
+        max_memory: The bytes of memory that a program can use.
+        max_calls: How many calls a program can make.
+    """
+
+    enabled: bool = False
+    timeout: float | None = attrs.field(
+        default=None, validator=attrs.validators.optional(_check_seconds)
     )
-    compute_seconds: Annotated[float, "Seconds for a program's own work"] = attrs.field(
-        default=COMPUTE_SECONDS, validator=_check_seconds
-    )
-    max_memory: Annotated[int, "Bytes that a program may use"] = attrs.field(
-        default=MAX_MEMORY, validator=_check_count
-    )
-    max_calls: Annotated[int, "How many calls a program may make"] = attrs.field(
-        default=MAX_CALLS, validator=_check_count
-    )
+    compute_seconds: float = attrs.field(default=COMPUTE_SECONDS, validator=_check_seconds)
+    max_memory: int = attrs.field(default=MAX_MEMORY, validator=_check_count)
+    max_calls: int = attrs.field(default=MAX_CALLS, validator=_check_count)

@@ -1,4 +1,4 @@
-"""How the model is shown the tools as functions."""
+"""Writing the tools' signatures, which show the model how to call them from a program."""
 
 import keyword
 from collections.abc import Sequence
@@ -24,11 +24,11 @@ def with_signatures(description: str, tools: Sequence[Tool], registry: ToolRegis
     listed = [each for each in tools if each.name in names]
 
     lines: list[str] = []
-    room = _MAX_LIST_CHARACTERS
+    characters_left = _MAX_LIST_CHARACTERS
     for each in listed:
         line = signature(names[each.name], each)
-        room -= len(line)
-        if room < 0 and lines:
+        characters_left -= len(line)
+        if characters_left < 0 and lines:
             lines.append(f"The other {len(listed) - len(lines):,} tools are functions too.")
             break
         lines.append(line)
@@ -68,7 +68,7 @@ def _default(schema: object) -> str:
 
 
 def _return_type(tool: Tool) -> str:
-    """A tool has no output schema if it returns text or nothing, or if its type is not known."""
+    """Return the type in the output schema, or else `str`, `None` or `Any` from the annotation."""
     if schema := tool.descriptor.output_schema:
         return type_text(schema, schema)
     annotations = getattr(getattr(tool, "execute", None), "__annotations__", {})

@@ -19,7 +19,7 @@ def without_fence(code: str) -> str:
 def forgotten_await(code: str) -> str | None:
     """Describe the first statement that starts a coroutine and drops it, such as `main()`.
 
-    monty would pass over it in silence. This reads tokens, since `ast` can crash on hostile code.
+    monty would silently skip it. This reads tokens, because `ast` can crash on hostile code.
     """
     defined = set(re.findall(r"\basync def (\w+)", code))
     names = defined - set(re.findall(r"(?<!async )\bdef (\w+)", code))

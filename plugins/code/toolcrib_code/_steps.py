@@ -1,4 +1,4 @@
-"""What the interpreter is given, and what it reports each time that the program stops running."""
+"""The records that pass between the event loop and the interpreter's thread."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ class Program(NamedTuple):
 
     Attributes:
         functions: The tools that it can call, by function name.
-        max_output: How much of its result the model receives.
+        max_output: The limit on the length of its result, in characters.
     """
 
     code: str
@@ -30,10 +30,10 @@ class Request(NamedTuple):
     """A call that the program has asked for.
 
     Attributes:
-        number: The interpreter's id for it.
+        number: The interpreter's id for the call.
         tool: The tool's name.
-        arguments: JSON text.
-        label: A short form of it with its line, such as `add(a=1, b=2) at line 3`.
+        arguments: The arguments as JSON text.
+        label: The call and its line for messages, such as `add(a=1, b=2) at line 3`.
     """
 
     number: int
@@ -66,7 +66,7 @@ Step = Waiting | Finished | Failed
 
 
 def short_call(name: str, arguments: Mapping[str, Any]) -> str:
-    """Return a call in one line. A long value is left out whole, so no secret is cut in two."""
+    """Return a call in one line. A long value is omitted, as a cut secret would evade redaction."""
     shown = [f"{key}={_short(arguments[key])}" for key in list(arguments)[:_MAX_ARGUMENTS_SHOWN]]
     if len(arguments) > _MAX_ARGUMENTS_SHOWN:
         shown.append("...")

@@ -1,4 +1,4 @@
-"""The thread that attends to one program, and the event loop's side of it."""
+"""The thread that drives one program, and its interface for the event loop."""
 
 import asyncio
 import atexit
@@ -55,7 +55,7 @@ class ProgramThread:
         return step
 
     def reply(self, results: Results) -> None:
-        """Let a waiting program go on."""
+        """Send a waiting program the results of its calls."""
         self._replies.put(results)
 
     def stop(self) -> None:
@@ -96,7 +96,7 @@ class ProgramThread:
 
 @atexit.register
 def _end_programs() -> None:
-    """Python aborts if a thread returns from monty's code while Python is shutting down."""
+    """End all programs. Python aborts if a thread returns from monty's code during shutdown."""
     threads = _running.copy()
     for thread in threads:
         thread.stop()

@@ -1,4 +1,4 @@
-"""Turning a call's result into what the function returns or raises in the program."""
+"""Converting a call's result to what the function returns or raises in the program."""
 
 import json
 import re
@@ -23,7 +23,7 @@ def outcome_of(result: ToolResult) -> ExternalSettledResult:
     if result.error is not None:
         exception = _EXCEPTIONS.get(result.error, RuntimeError)
         return {"exception": exception(render(result.content, _MAX_ERROR_CHARACTERS))}
-    if _STALE_VALUE in result.metadata:  # middleware has taken something out of the text alone
+    if _STALE_VALUE in result.metadata:  # Middleware has changed the text but not the value.
         return {"return_value": result.content}
     try:
         return {"return_value": _without_surrogates(to_jsonable(result.value))}
@@ -34,7 +34,7 @@ def outcome_of(result: ToolResult) -> ExternalSettledResult:
 
 
 def _without_surrogates(data: Any) -> Any:
-    """monty cannot hold a lone surrogate, so write each as an escape, as a model would see it."""
+    """Escape lone surrogates, which monty cannot hold. A model would see the same escapes."""
     text = json.dumps(data, ensure_ascii=False)
     escaped, count = _SURROGATE.subn(lambda match: rf"\\u{ord(match[0]):04x}", text)
     return json.loads(escaped) if count else data

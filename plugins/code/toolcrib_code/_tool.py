@@ -47,7 +47,7 @@ class RunCode(Tool):
 
 
 def _mentions_sequential_tool(code: str, context: ToolContext) -> bool:
-    """Among the other calls of its turn, a program keeps its place if a tool in it would."""
+    """Return whether the program names a sequential tool, and so must itself run in order."""
     words = set(re.findall(r"\w+", code))
     functions = functions_of(context.executor.registry)
     return any(functions[name].sequential for name in words.intersection(functions))

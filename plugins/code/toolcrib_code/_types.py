@@ -1,4 +1,4 @@
-"""A JSON Schema as a short type, such as `list[{'id': int, 'tags'?: list[str]}]`."""
+"""Writing a JSON Schema as a short type, such as `list[{'id': int, 'tags'?: list[str]}]`."""
 
 from typing import Any, NamedTuple
 
@@ -68,7 +68,11 @@ class _Writer:
         self.is_complete = True
 
     def write(self, schema: Any, depth: int, references: tuple[str, ...]) -> str:
-        """`references` are those that have led here. A type is not unrolled within itself."""
+        """Return a schema's type, down to `depth` levels.
+
+        Args:
+            references: The `$ref`s that have led to this schema. One that recurs is not expanded.
+        """
         self._visited += 1
         if self._visited > _MAX_SCHEMAS_VISITED or len(references) > _MAX_DEPTH:
             raise _TooLargeError

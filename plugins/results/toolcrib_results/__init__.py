@@ -1,8 +1,10 @@
-"""Keeps results that were cut, so that a model can page through, search and query them.
+"""Store the results that are cut, so that a model can page through, search and query them.
 
-The executor passes a result that is too long to `shorten`, which saves its text in the `Store` and
-writes the notice. The model reads on with `read_result`, the tool of a `Reader`.
+Allowing the plugin adds the tool `read_result`.
 """
+
+# The executor passes a result that is too long to `shorten`, which saves its text in the `Store`
+# and writes the notice. The model gets the rest from `read_result`, a method of `Reader`.
 
 from pathlib import Path
 from typing import Annotated
@@ -20,11 +22,18 @@ __all__ = ["Settings"]
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """The table `[plugins.results]`."""
+    """The table `[plugins.results]`.
 
-    max_bytes: Annotated[int, Gt(0), "How much text is kept, for all callers"] = 200_000_000
-    ttl: Annotated[float, Gt(0), "For how many seconds a result is kept"] = 3600
-    path: Annotated[Path | None, "A SQLite file that processes share; unset, memory"] = None
+    Attributes:
+        max_bytes: The total size of the stored texts, for all callers together.
+        ttl: How many seconds a result is kept.
+        path: A SQLite file that several processes can share, or an existing folder for it. By
+            default, results are stored in memory.
+    """
+
+    max_bytes: Annotated[int, Gt(0)] = 200_000_000
+    ttl: Annotated[float, Gt(0)] = 3600
+    path: Path | None = None
 
 
 @hookimpl

@@ -8,7 +8,7 @@ _VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"tcrs")
 _LOCK_SECONDS = 10
 
-# `text` comes last, so that SQLite need not read past it to add the sizes up.
+# `text` is the last column, so that SQLite can sum the sizes without reading the texts.
 _CREATE_TABLE = """
     CREATE TABLE results (
         id TEXT PRIMARY KEY, caller TEXT, expires REAL NOT NULL, size INTEGER NOT NULL,

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 _OPENING = re.compile(r"^[\[{]", re.MULTILINE)
 _MAX_FAILED_ATTEMPTS = 10
-_MAX_OTHER_TEXT = 2000  # characters; more than a heading or a note could hold data of its own
-_EXACT_FLOAT_LENGTH = 16  # a float holds 15 digits exactly, and there is the point
+_MAX_OTHER_TEXT = 2000  # characters; any more may be data that a query would miss
+_EXACT_FLOAT_LENGTH = 16  # the 15 digits that a float holds exactly, and the decimal point
 
 
 class Document(NamedTuple):
@@ -30,7 +30,9 @@ def find_document(text: str) -> Document | None:
     """
     decoder = json.JSONDecoder(parse_float=_exact_number)
     parts: list[Document] = []
-    position = failures = other_text = 0
+    position = 0
+    failures = 0
+    other_text = 0  # the number of characters outside the JSON
     while failures < _MAX_FAILED_ATTEMPTS and (opening := _OPENING.search(text, position)):
         try:
             data, position = decoder.raw_decode(text, opening.start())
@@ -38,7 +40,8 @@ def find_document(text: str) -> Document | None:
             position = opening.end()
             failures += 1
         else:
-            other_text += len(text[parts[-1].end if parts else 0 : opening.start()].strip())
+            previous_end = parts[-1].end if parts else 0
+            other_text += len(text[previous_end : opening.start()].strip())
             parts.append(Document(data, opening.start(), position))
     if not parts:
         return None

@@ -1,4 +1,4 @@
-"""Running a model's query or search, which can take any time and memory, in another process."""
+"""Running a model's query or search in another process, where its time and memory are limited."""
 
 from collections.abc import Callable
 from typing import TypeVar, TypeVarTuple

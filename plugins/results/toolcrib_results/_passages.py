@@ -1,4 +1,4 @@
-"""Parts of a text, by offset or by search. Each fits in the room that it is given."""
+"""Reading part of a text, by offset or by search. The output fits in `max_length` characters."""
 
 import itertools
 import json
@@ -14,10 +14,10 @@ _CHARACTERS_BEFORE = 80
 _CHARACTERS_AFTER = 140
 
 
-def read_page(text: str, offset: int, room: int) -> ToolResult:
+def read_page(text: str, offset: int, max_length: int) -> ToolResult:
     """Return the characters from `offset` on, with the value `{text, next_offset}`."""
     _check_offset(text, offset)
-    end = min(offset + max(room - _PAGE_FOOTER_LENGTH, 1), len(text))
+    end = min(offset + max(max_length - _PAGE_FOOTER_LENGTH, 1), len(text))
     page = text[offset:end]
     next_offset = end if end < len(text) else None
     advice = "This is the end." if next_offset is None else f"Next: offset={next_offset}"
@@ -27,7 +27,7 @@ def read_page(text: str, offset: int, room: int) -> ToolResult:
     )
 
 
-def search_text(text: str, wanted: str, offset: int, room: int) -> ToolResult:
+def search_text(text: str, wanted: str, offset: int, max_length: int) -> ToolResult:
     """Return the matches from `offset` on, with the value `{matches, total, next_offset}`."""
     _check_offset(text, offset)
     if len(wanted) > _MAX_SEARCH_LENGTH:
@@ -39,13 +39,14 @@ def search_text(text: str, wanted: str, offset: int, room: int) -> ToolResult:
 
     matches: list[dict[str, object]] = []
     lines = []
-    room = max(room - _SEARCH_HEADING_LENGTH, 0)
-    before, after = min(_CHARACTERS_BEFORE, room // 4), min(_CHARACTERS_AFTER, room // 4)
+    remaining = max(max_length - _SEARCH_HEADING_LENGTH, 0)
+    before = min(_CHARACTERS_BEFORE, remaining // 4)
+    after = min(_CHARACTERS_AFTER, remaining // 4)
     for match in first[:_MAX_MATCHES]:
         passage = text[max(match.start() - before, 0) : match.end() + after]
         line = f"At offset {match.start()}: {passage}"
-        room -= len(line) + 2
-        if room < 0 and matches:
+        remaining -= len(line) + 2
+        if remaining < 0 and matches:
             break
         matches.append({"offset": match.start(), "text": passage})
         lines.append(line)
@@ -59,7 +60,7 @@ def search_text(text: str, wanted: str, offset: int, room: int) -> ToolResult:
 
 
 def _pattern(wanted: str, text: str) -> re.Pattern[str]:
-    """Match the text as it is or as JSON escapes it. Failing that, ignore case and spacing."""
+    """Return a pattern for `wanted`, plain or JSON-escaped. If absent, ignore case and spacing."""
     escaped = [json.dumps(wanted, ensure_ascii=is_ascii)[1:-1] for is_ascii in (False, True)]
     spellings = list(dict.fromkeys([wanted, *escaped]))
     if any(spelling in text for spelling in spellings) or wanted.isspace():

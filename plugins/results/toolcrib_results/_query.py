@@ -1,4 +1,4 @@
-"""JMESPath queries."""
+"""Running a JMESPath query on a stored result."""
 
 import json
 import re
@@ -10,9 +10,11 @@ from toolcrib_results._limits import run_within_limits
 from toolcrib_results._shape import describe_shape, example_query, is_table
 
 _MAX_QUERY_LENGTH = 2000
-_MIN_GROWTH_LIMIT = 1_000_000  # characters; an answer may be this long, or twice the result
+_MIN_GROWTH_LIMIT = 1_000_000  # An answer can have this many characters, or twice the result's.
 _SHAPE_LENGTH = 600
-_LITERALS = "Put numbers, true and false in backticks, and text in single quotes: [?id == `7`]."
+_LITERALS_ADVICE = (
+    "Put numbers, true and false in backticks, and text in single quotes: [?id == `7`]."
+)
 
 
 class Projection(NamedTuple):
@@ -31,7 +33,7 @@ async def run_query(query: str, text: str) -> Projection:
 
 
 def _project(query: str, text: str) -> Projection:
-    import jmespath  # only the other process needs it
+    import jmespath  # Only the child process needs it.
 
     document = find_document(text)
     if document is None:
@@ -45,7 +47,7 @@ def _project(query: str, text: str) -> Projection:
         cause = f"{error.function_name}() takes {wanted}, but got {error.actual_type}"
         raise ToolError(f"The query failed: {cause}. {shape}") from None
     except jmespath.exceptions.ParseError as error:
-        raise ToolError(f"The query is not valid JMESPath. {error}\n{_LITERALS}") from None
+        raise ToolError(f"The query is not valid JMESPath. {error}\n{_LITERALS_ADVICE}") from None
     except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
         raise ToolError(f"The query failed: {error!s:.200}. {shape}") from None
     if len(selected) > max(2 * len(text), _MIN_GROWTH_LIMIT):
@@ -57,5 +59,5 @@ def _project(query: str, text: str) -> Projection:
     if is_table(document.data):
         advice += f" A row is a list, so filter as in {example_query(document.data)}."
     if re.search("[=<>]", query):
-        advice += f" {_LITERALS}"
+        advice += f" {_LITERALS_ADVICE}"
     return Projection(value, selected, f"\n\n[Nothing was selected. {advice}]")

@@ -10,13 +10,13 @@ from toolcrib_results._passages import read_page, search_text
 from toolcrib_results._query import run_query
 from toolcrib_results._store import Store, StoreError
 
-IS_PAGE = "toolcrib.result_page"  # a key of the metadata: this came from `read_result`
+IS_PAGE = "toolcrib.result_page"  # the metadata key that marks a result of `read_result`
 
 _DEFAULT_LIMIT = 20_000  # for an executor that has no output limit of its own
 
 
 class Reader:
-    """Gives a model the parts of a kept result that it asks for."""
+    """Provides the tool `read_result` for one store."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -37,20 +37,22 @@ class Reader:
         import asyncio  # which `toolcrib list` does not need
 
         # A tenth is left free for what middleware may add, since a page must not be cut again.
-        room = (context.max_output or _DEFAULT_LIMIT) * 9 // 10
+        max_length = (context.max_output or _DEFAULT_LIMIT) * 9 // 10
         text = await asyncio.to_thread(self._load, id, context)
         projection = await run_query(query, text) if query else None
         if projection is not None:
             text = projection.text
 
         if search:
-            result = await run_within_limits("search", search_text, text, search, offset, room)
+            result = await run_within_limits(
+                "search", search_text, text, search, offset, max_length
+            )
         elif projection is None:
-            result = read_page(text, offset, room)
-        elif offset == 0 and len(text) <= room:
+            result = read_page(text, offset, max_length)
+        elif offset == 0 and len(text) <= max_length:
             result = ToolResult(text + projection.hint, value=projection.value)
         else:
-            result = read_page(text, offset, room).replace(value=projection.value)
+            result = read_page(text, offset, max_length).replace(value=projection.value)
         # Without `call`, the executor would replace a projection of None with the text.
         return result.replace(metadata={IS_PAGE: True}, call=context.call)
 

@@ -1,4 +1,4 @@
-"""Keeping a result that is too long, and writing what the model receives in its place."""
+"""Storing a result that is too long, and writing the shorter text that the model receives."""
 
 import logging
 
@@ -20,9 +20,10 @@ _log = logging.getLogger("toolcrib")
 
 @on_overflow
 async def shorten(call: ToolCall, result: ToolResult) -> ToolResult:
+    """Store a result that is over the output limit, and return it cut, with a notice."""
     import asyncio  # which `toolcrib list` does not need
 
-    if IS_PAGE in result.metadata:  # Middleware has made it too long. It is never kept again.
+    if IS_PAGE in result.metadata:  # Middleware has made a page too long. Do not store it again.
         return result
     return await asyncio.to_thread(_shortened, result, call.context)
 
@@ -31,7 +32,7 @@ def _shortened(result: ToolResult, context: ToolContext) -> ToolResult:
     text, limit = result.content, context.max_output
     assert limit is not None
     document = find_document(text)
-    structure = document if document and _is_in_our_layout(text, document) else None
+    structure = document if document and _can_cut_by_items(text, document) else None
     notice = _summary(text, document, limit)
     offered = _offered_reader(context.executor.registry)
     if offered is None:
@@ -48,7 +49,8 @@ def _shortened(result: ToolResult, context: ToolContext) -> ToolResult:
         advice = _advice(tool, result_id, document, limit, offset)
         return _with_notice(text, structure, f"{notice} {advice}", limit)
 
-    # The notice names the offset of the first cut, which its own length moves. So measure a draft.
+    # The notice gives the offset of the first cut, but its own length moves that cut. So find the
+    # cut in a draft that has the longest possible offset.
     first_cut = _common_length(text, content(len(text)))
     metadata = {**result.metadata, RESULT_ID: result_id}
     return result.replace(content=content(first_cut), metadata=metadata)
@@ -77,17 +79,19 @@ def _summary(text: str, document: Document | None, limit: int) -> str:
 def _advice(tool: Tool, result_id: str, document: Document | None, limit: int, offset: int) -> str:
     if limit < _MIN_LIMIT_FOR_ADVICE:
         return f'More: {tool.name}(id="{result_id}")'
-    ways = [f"offset={offset} to read on", 'search="some text" to find a place']
+    options = [f"offset={offset} to read on", 'search="some text" to find a place']
     if document is not None and len(example := example_query(document.data)) < _MAX_EXAMPLE_LENGTH:
-        ways.append(f"a JMESPath query such as {example}")
+        options.append(f"a JMESPath query such as {example}")
     where = " (search for that tool)" if tool.hidden else ""  # the finder has hidden it
-    return f'For the rest, call {tool.name}{where} with id="{result_id}" and {", or ".join(ways)}.'
+    return (
+        f'For the rest, call {tool.name}{where} with id="{result_id}" and {", or ".join(options)}.'
+    )
 
 
-def _is_in_our_layout(text: str, document: Document) -> bool:
-    """Return whether writing the data anew changes nothing, so that it can be cut by items.
+def _can_cut_by_items(text: str, document: Document) -> bool:
+    """Return whether rendering the data again gives exactly the same text.
 
-    Other JSON is cut as text. The model must see the very characters that it can search for.
+    Any other JSON is cut as text, because the model must see the same characters that it searches.
     """
     return render(document.data, None) == text[document.start : document.end]
 
@@ -100,7 +104,7 @@ def _with_notice(text: str, structure: Document | None, notice: str, limit: int)
         before, after = text[: structure.start], text[structure.end :]
         if len(before) + len(after) < room / 2:
             text = before + render(structure.data, room - len(before) - len(after)) + after
-    # In very little room, even the mark of the cut is too long.
+    # The slice is for a limit so low that even the marker of the cut does not fit.
     return render(text, room)[:room] + ending
 
 

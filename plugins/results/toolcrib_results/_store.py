@@ -1,4 +1,4 @@
-"""The texts that are kept, in a SQLite database in memory or in a file."""
+"""Storing the texts of results in a SQLite database, in memory or in a file."""
 
 import contextlib
 import os
@@ -37,9 +37,9 @@ class StoreError(ToolcribError):
 
 
 class Store:
-    """Texts by id, each visible only to its caller. The methods block, and suit any thread.
+    """Texts by id, each visible only to its caller.
 
-    They raise `StoreError` if they fail.
+    The methods block, can be called from any thread, and raise `StoreError` if they fail.
     """
 
     def __init__(self, path: Path | None, max_bytes: int, ttl: float) -> None:
@@ -49,15 +49,15 @@ class Store:
         self._memory: sqlite3.Connection | None = None
 
     def check(self) -> None:
-        """Create the file, or find out that it cannot be used."""
+        """Create the file if it is missing, and raise `StoreError` if it cannot be used."""
         with self._transaction():
             pass
 
     def add(self, text: str, caller: str | None) -> str:
-        """Keep a text, and return its id.
+        """Store a text, and return its id.
 
-        To make room, the caller who holds the most loses their oldest result. So one caller's many
-        results do not push out another's few.
+        To make room, it deletes the oldest result of the caller who uses the most space. So a
+        caller with many results does not push out the results of a caller with few.
         """
         data = text.encode()
         if len(data) > self._max_bytes:
@@ -67,9 +67,11 @@ class Store:
         new_id = "".join(secrets.choice(string.ascii_lowercase) for _ in range(_ID_LENGTH))
         with self._transaction() as database:
             [used] = database.execute("SELECT TOTAL(size) FROM results").fetchone()
-            newcomer = {"caller": caller, "new_size": len(data)}
+            parameters = {"caller": caller, "new_size": len(data)}
             while used + len(data) > self._max_bytes:
-                old_id, size = database.execute(_OLDEST_OF_THE_LARGEST_HOLDER, newcomer).fetchone()
+                old_id, size = database.execute(
+                    _OLDEST_OF_THE_LARGEST_HOLDER, parameters
+                ).fetchone()
                 database.execute("DELETE FROM results WHERE id = ?", [old_id])
                 used -= size
             row = new_id, caller, time.time() + self._ttl, len(data), data
@@ -91,7 +93,7 @@ class Store:
         try:
             with _lock, contextlib.ExitStack() as stack:
                 if self.path is not None:
-                    # It is opened anew each time, so that a fork, or deleting it, does no harm.
+                    # Reopening the file each time makes it safe to fork, or to delete the file.
                     database = _database.open_file(self.path)
                     stack.callback(database.close)
                 elif self._memory is None:
