@@ -87,8 +87,9 @@ def lowest(session: nox.Session) -> None:
     """The same tests on the lowest versions that the distributions declare."""
     projects = [f"--editable={path.parent}" for path in Path().glob("plugins/*/pyproject.toml")]
     session.install("--resolution=lowest-direct", "--editable=.", *projects, "--group=test")
-    # Packages that only the tests need would keep these above our own bounds.
-    session.install("--no-deps", "click==8.2.0", "starlette==0.48")
+    # Packages that only the tests need would keep these above our own bounds. FastAPI must
+    # then be a release that works with that Starlette.
+    session.install("--no-deps", "click==8.2.0", "starlette==0.48", "fastapi==0.118")
     session.run("pytest", *PARALLEL, *session.posargs)
 
 

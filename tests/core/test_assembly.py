@@ -150,7 +150,7 @@ def test_only_registry_hooks_run_again_after_a_plugin_is_left_out(install, caplo
     install("xc", NOTES + "\n    toolcrib_registry = hookimpl(lambda: 1 / 0)")
     assert discover(["x*"]).names == ["same"]
     assert sys.modules[watcher].calls == ["tools", ["same", "read_note", "erase_note"], ["same"]]
-    assert caplog.text.count("both give a tool") == 1
+    assert caplog.text.count("both provide a tool") == 1
 
 
 def test_wrong_settings_are_found_before_any_plugin_makes_its_tools(install):

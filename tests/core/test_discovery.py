@@ -130,7 +130,7 @@ def test_the_first_of_two_tools_is_kept_and_prefixes_keep_both(install, caplog):
     install("zeta", giving("read_file", owner="zeta"))
     install("alpha", giving("read_file", owner="alpha"))
     assert discover()["read_file"].plugin == "alpha"
-    assert '"alpha" and "zeta" both give a tool named "read_file"' in caplog.text
+    assert '"alpha" and "zeta" both provide a tool named "read_file"' in caplog.text
     assert discover(allow=["zeta", "alpha"])["read_file"].plugin == "zeta"
     executor = Executor(discover(prefixes={"zeta": "z_"}))
     assert [executor.call_sync(name).value for name in ("read_file", "z_read_file")] == [

@@ -100,12 +100,10 @@ def described(name, value, *, is_constructed=True):
 def unexported_classes():
     """Return the classes that users reach without importing them, by how they are reached."""
     [launch] = get_args(inspect.signature(Sandbox.prepare).return_annotation)
-    client = get_args(attrs.fields(toolcrib_mcp.Settings).clients.type.__origin__)[1]
     return {
         "toolcrib.Sandbox.prepare()": launch,
         "toolcrib.ToolRegistry.builder()": type(ToolRegistry.builder()),
         "toolcrib.tool()": type(calculator),
-        "toolcrib_mcp.Settings.clients[]": client,
         "toolcrib_mcp.connect()": type(toolcrib_mcp.connect(["never-started"])),
     }
 

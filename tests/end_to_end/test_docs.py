@@ -20,7 +20,10 @@ BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def code_of(page):
-    if page.name in ("tutorial.md", "releasing.md"):  # test_install.py follows them, step by step
+    if page.name in (
+        "tutorial.md",
+        "releasing.md",
+    ):  # test_followed_pages.py follows them
         return ""
     return "\n".join(BLOCK.findall(page.read_text(encoding="utf-8")))
 

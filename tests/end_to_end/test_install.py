@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tarfile
 import zipfile
@@ -12,6 +11,8 @@ from pathlib import Path
 
 import portalocker
 import pytest
+
+from installing import Environment, commit_all, run, shell
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
@@ -39,47 +40,6 @@ USES = {
     "openapi": (["http"], ["call", "get_greeting"], "hello"),
     "local": (["agent"], ["run", "hi", "--model", "local:bad.gguf"], "llama.cpp cannot load"),
 }
-
-
-def run(*command, cwd=None, check=True):
-    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
-    assert not (check and process.returncode), process.stderr
-    return process
-
-
-class Environment:
-    def __init__(self, folder, *options):
-        run("uv", "venv", "--python", sys.executable, *options, folder)
-        self.scripts = folder / ("Scripts" if os.name == "nt" else "bin")
-        self.python = self.scripts / "python"
-
-    def uv(self, action, *packages):
-        run("uv", "pip", action, "--python", self.python, *packages)
-
-    def toolcrib(self, *arguments):
-        return run(self.scripts / "toolcrib", *arguments, check=False)
-
-    def tools(self):
-        return [entry["name"] for entry in json.loads(self.toolcrib("list", "--json").stdout)]
-
-
-def commit_all(folder):
-    options = ["user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false"]
-    configured = [word for option in options for word in ("-c", option)]
-    for command in (["init"], ["add", "."], ["commit", "--allow-empty", "-m", "Test"]):
-        run("git", *configured, *command, cwd=folder)
-
-
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    """A repository of the working tree, so that changes not yet committed are tested too."""
-    folder = tmp_path_factory.mktemp("clone")
-    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).stdout.splitlines():
-        if (ROOT / name).is_file():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    commit_all(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -241,72 +201,11 @@ def test_plugins_that_need_conflicting_libraries_share_a_registry(wheels, tmp_pa
     assert process.stdout + process.stderr == "{'modern_v': '2', 'legacy_v': '1'}\n"
 
 
-@pytest.mark.parametrize("source", ["folders", "git"])
-def test_pip_installs_from_a_clone_and_from_git(clone, source, tmp_path):
+def test_pip_installs_from_git(clone, tmp_path):
     url = f"git+{clone.as_uri()}"
-    targets = {
-        "folders": [".", "./plugins/calculator"],
-        "git": [url, f"{url}#subdirectory=plugins/calculator"],
-    }
     environment = Environment(tmp_path / "venv", "--seed")
-    run(environment.python, "-m", "pip", "install", *targets[source], cwd=clone)
+    run(environment.python, "-m", "pip", "install", url, f"{url}#subdirectory=plugins/calculator")
     assert environment.toolcrib("call", "calculator", "expression=6*7").stdout == "42\n"
-
-
-def shell(line, **env):
-    return subprocess.run(
-        ["sh", "-c", line],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | env,
-    )
-
-
-def follow(page, clone, folder, **env):
-    """Write a page's files, apply its changes and run its commands, in a new environment."""
-    environment = Environment(folder / "venv", "--seed")
-    env |= {"CLONE": str(clone), "PATH": f"{environment.scripts}{os.pathsep}{os.environ['PATH']}"}
-    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
-        if language == "diff":
-            apply_changes(Path(block.split()[1]), block)
-        elif language != "console":
-            Path(block.split()[1]).write_text(block, "utf-8")
-        for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block):
-            if command.startswith("cd "):
-                os.chdir(command.removeprefix("cd "))
-                continue
-            process = shell(command, **env)
-            assert all(line in process.stdout for line in expected.splitlines()), process.stdout
-            assert expected or process.returncode == 0, process.stdout
-
-
-def apply_changes(file, block):
-    text = file.read_text("utf-8")
-    for removed, added in re.findall(r"(?m)((?:^-.*\n)+)((?:^\+.*\n)+)", block):
-        old, new = (re.sub(r"(?m)^.", "", lines) for lines in (removed, added))
-        assert text.count(old) == 1, old
-        text = text.replace(old, new)
-    file.write_text(text, "utf-8")
-
-
-def test_the_tutorial(clone, tmp_path):
-    follow(ROOT / "docs/tutorial.md", clone, tmp_path)
-
-
-def test_writing_a_policy_plugin(clone, tmp_path):
-    follow(ROOT / "docs/policy-plugin.md", clone, tmp_path)
-
-
-def test_releasing_a_new_version(clone, tmp_path):
-    command = [sys.executable, ROOT / "docs/examples/tracker_service.py", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
-        try:
-            url = service.stdout.readline().strip()
-            uv = {"UV_PYTHON": sys.executable, "UV_PROJECT_ENVIRONMENT": ".venv"}
-            follow(ROOT / "docs/releasing.md", clone, tmp_path, TRACKER_URL=url, **uv)
-        finally:
-            service.terminate()
 
 
 def sources(clone, wheels, kind, *plugins):

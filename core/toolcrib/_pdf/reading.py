@@ -32,9 +32,8 @@ class PdfText:
             f"[Page {number} of {self.page_count}]\n{text}" for number, text in self.pages.items()
         ]
         if self.stopped_at:
-            parts.append(
-                f"[Stopped after page {max(self.pages)} of {self.page_count}, at {self.stopped_at}.]"
-            )
+            place = f"page {max(self.pages)} of {self.page_count}"
+            parts.append(f"[Stopped after {place}, at {self.stopped_at}.]")
         return "\n\n".join(parts)
 
 

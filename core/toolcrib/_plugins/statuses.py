@@ -16,7 +16,7 @@ _log = logging.getLogger("toolcrib")
 def warn_of_dropped_tools(combined: Combined, withheld: Withheld) -> None:
     for kept, dropped in combined.clashes:
         _log.warning(
-            'The plugins "%s" and "%s" both give a tool named "%s". The first is kept; '
+            'The plugins "%s" and "%s" both provide a tool named "%s". The first is kept; '
             "to have both, give one a prefix under [prefixes].",
             kept.plugin,
             dropped.plugin,

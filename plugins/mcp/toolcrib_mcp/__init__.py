@@ -7,14 +7,23 @@ import importlib
 from typing import TYPE_CHECKING
 
 from toolcrib import PluginHost, ToolSet, hookimpl
-from toolcrib_mcp._settings import SandboxRules, Server, Settings
+from toolcrib_mcp._settings import Client, SandboxRules, Server, Settings
 
 if TYPE_CHECKING:
     from toolcrib_mcp._client.connection import McpRegistry, connect
     from toolcrib_mcp._client.questions.question import Question
     from toolcrib_mcp._serve.app import asgi_app
 
-__all__ = ["McpRegistry", "Question", "SandboxRules", "Server", "Settings", "asgi_app", "connect"]
+__all__ = [
+    "Client",
+    "McpRegistry",
+    "Question",
+    "SandboxRules",
+    "Server",
+    "Settings",
+    "asgi_app",
+    "connect",
+]
 
 _LAZY_NAMES = {
     "McpRegistry": "_client.connection",

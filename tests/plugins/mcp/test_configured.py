@@ -115,7 +115,7 @@ def test_names_are_unique_after_prefixing(caplog, install):
         assert Executor(registry).call_sync("a_search").ok
     assert calls()[0]["name"] == "search"
     assert 'servers "a_b" and "a" both provide a tool named "a_b_c"' in caplog.text
-    assert 'plugins "mine" and "mcp" both give a tool named "a_b_c"' in caplog.text
+    assert 'plugins "mine" and "mcp" both provide a tool named "a_b_c"' in caplog.text
 
 
 def test_a_server_starts_beside_the_file_with_only_its_own_variables(tmp_path, monkeypatch):
