@@ -334,7 +334,7 @@ def _flatten(item: Any, extras: list[_Extras]) -> Iterator[Tool]:
         raise ToolcribError(
             f"{item!r} is not a tool. For installed plugins, use discover(allow=[...])."
         )
-    elif isinstance(item, Iterable) and not isinstance(item, Tool) and not callable(item):
+    elif not callable(item) and isinstance(item, Iterable) and not isinstance(item, Tool):
         for member in item:
             yield from _flatten(member, extras)
     else:

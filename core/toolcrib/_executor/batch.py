@@ -35,7 +35,7 @@ async def run_batch(calls: Sequence[CallTracker], max_concurrency: int | None) -
         await asyncio.gather(*waits)
         raise
     # A call has no result yet only if something cancelled its own task.
-    return [interrupt_call(call) for call in calls]
+    return [call.result or interrupt_call(call) for call in calls]
 
 
 async def _run_in_order(calls: Sequence[CallTracker], running: "_RunningCalls") -> None:
@@ -104,5 +104,7 @@ class _RunningCalls:
         await self._wait()
 
     async def _wait(self) -> None:
-        if unfinished := [task for task in self._tasks if not task.done()]:
-            await asyncio.wait(unfinished)
+        # Calls tend to end in order, so most have ended once the last has, and need no callback.
+        for task in reversed(self._tasks):
+            if not task.done():
+                await asyncio.wait([task])

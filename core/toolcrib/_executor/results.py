@@ -16,6 +16,8 @@ from toolcrib._schema.encoding import render
 from toolcrib._schema.wording import ArgumentsError, InvalidValueError
 from toolcrib._text import describe_exception
 
+_SPECIAL_VALUES = (ToolCall, Attachment, ToolResult)
+
 _log = logging.getLogger("toolcrib")
 
 
@@ -51,12 +53,12 @@ def slow_arguments(name: str, timeout: float | None) -> Refusal:
 def render_result(prepared: PreparedCall, value: Any) -> ToolResult:
     """Render what a tool or middleware returned. A `ToolResult` keeps its own `error`."""
     call, limit = prepared.call, prepared.max_output
+    if not isinstance(value, _SPECIAL_VALUES):
+        return ToolResult(render(value, limit), value=value, call=call)
     if isinstance(value, ToolCall):
         return ToolResult(f"Handed over to {value.name}.", value=value, call=call)
     if isinstance(value, Attachment):
         value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
-    if not isinstance(value, ToolResult):
-        return ToolResult(render(value, limit), value=value, call=call)
     attachments = tuple(value.attachments or ())
     if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
         raise TypeError("attachments must be Attachment objects that hold bytes")

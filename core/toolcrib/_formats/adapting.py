@@ -14,6 +14,8 @@ from toolcrib._schema.encoding import dumps
 from toolcrib._schema.scalars import JSON_KINDS
 
 _FORBIDDEN_AT_ROOT = ("anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref")
+_KEYWORDS_OF_A_SCALAR = frozenset({"type", "description", "default"})
+_SCALAR_TYPES = ("string", "integer", "number", "boolean", "null")
 # If one of these were removed, strict mode could force the model into a call that is not valid.
 _STRUCTURAL_KEYWORDS = frozenset({
     "$ref", "allOf", "not", "if", "contains", "prefixItems", "patternProperties", "enum",
@@ -118,6 +120,9 @@ def _to_json(schema: Schema) -> str:
 def _adapt_subschema(given: Any, rules: Rules, state: AdapterState, *, is_root: bool) -> Any:
     if isinstance(given, bool):
         return given
+    is_scalar = given.keys() <= _KEYWORDS_OF_A_SCALAR and given.get("type") in _SCALAR_TYPES
+    if is_scalar and not rules.supports and not rules.finish:
+        return given  # Most subschemas are like this, and nothing below would change them.
     schema = _fill_gaps(given)
     removed: Schema = {}
     if rules.supports:

@@ -71,8 +71,9 @@ def read_calls(reply: Any) -> Iterator[SentCall]:
         check_reply(reply, ("content",), "the assistant's message, or its content")
     blocks = as_list(get_field(reply, "content") or reply)
     stop_reason = get_field(reply, "stop_reason")
-    # The SDK's message has None there only if it was collected from a stream that ended early.
-    is_unfinished = stop_reason in _STOPPED_AT_LIMIT or getattr(reply, "stop_reason", "") is None
+    # The SDK collects a stream in a `ParsedMessage`. Other messages may simply lack a stop reason.
+    stream_ended_early = stop_reason is None and hasattr(reply, "parsed_output")
+    is_unfinished = stop_reason in _STOPPED_AT_LIMIT or stream_ended_early
     for block in blocks:
         if get_field(block, "type") != "tool_use":
             continue

@@ -31,20 +31,18 @@ class WaitingThread:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop: asyncio.AbstractEventLoop | None = loop
-        self._inbox: queue.SimpleQueue[workers.Work | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[workers.Work[Any] | None] = queue.SimpleQueue()
 
     def waits_for(self, loop: asyncio.AbstractEventLoop) -> bool:
         """Return whether the thread is still waiting, and for a coroutine on this loop."""
         return self._loop is loop
 
-    def submit(self, function: Callable[[], T]) -> Future[T]:
-        """Have the waiting thread call `function`."""
-        future = Future[T]()
-        self._inbox.put((function, future))
-        return future
+    def start(self, work: workers.Work[Any]) -> None:
+        """Have the waiting thread run the work."""
+        self._inbox.put(work)
 
     def serve(self) -> None:
-        """Run submitted functions until `release` is called."""
+        """Run the work that is started, until `release` is called."""
         while True:
             try:
                 work = self._inbox.get(timeout=_POLL_SECONDS)
@@ -52,9 +50,8 @@ class WaitingThread:
                 continue
             if work is None:
                 return
-            function, future = work
-            if future.set_running_or_notify_cancel():
-                future.set_result(function())
+            work.run()
+            work.report()
 
     def release(self) -> None:
         """Accept no more work, and let `serve` return."""

@@ -7,7 +7,6 @@ import inspect
 import itertools
 import logging
 from collections.abc import AsyncIterator, Callable, Hashable, Iterator
-from concurrent.futures import Future
 from typing import Any, NamedTuple, TypeVar
 
 from toolcrib._errors import ToolError
@@ -122,7 +121,11 @@ async def _run_in_task(
 
 
 def _abandon_task(task: asyncio.Task[_Outcome], name: str) -> None:
-    task.add_done_callback(functools.partial(_log_late_failure, name))
+    def log_failure(_: object) -> None:
+        if not task.cancelled() and not task.exception():
+            _log_late_failure(name, task.result())
+
+    task.add_done_callback(log_failure)
     cancel_task(task, name)
 
 
@@ -134,43 +137,44 @@ async def _run_in_thread(job: Job, deadline: Deadline, convert: Convert) -> _Out
             f"{job.name} was not started, because {workers.MAX_ABANDONED_THREADS} earlier calls "
             "to it timed out or were cancelled and are still running. Try again later."
         )
-    work = functools.partial(deadline.context().run, _call_safely, job.call, convert)
-    future = workers.submit(work)
+    work = workers.Work(functools.partial(deadline.context().run, _call_safely, job.call, convert))
     try:
-        return await _wait_for_thread(future, deadline)
+        return await _wait_for_thread(work, workers.start, deadline)
     except (DeadlineError, asyncio.CancelledError):
-        if not future.cancel():
-            workers.abandon(future, owner)
-            future.add_done_callback(functools.partial(_log_late_failure, job.name))
+        if not work.cancel():
+            workers.abandon(work, owner)
+            work.when_done(lambda: _log_late_failure(job.name, work.value))
         raise
 
 
 async def _run_inline(job: Job, deadline: Deadline, convert: Convert) -> _Outcome:
     """Run on the thread that made the call, where no deadline can stop it."""
-    work = functools.partial(deadline.context().run, _call_safely, job.call, convert)
+    call = functools.partial(deadline.context().run, _call_safely, job.call, convert)
     if (waiting := waiting_thread()) is None:
-        return work()
-    future = waiting.submit(work)
+        return call()
+    work = workers.Work(call)
     try:
-        return await _wait_for_thread(future, Deadline(None))
+        return await _wait_for_thread(work, waiting.start, Deadline(None))
     finally:
-        future.cancel()  # if the caller was cancelled first, the function must not start late
+        work.cancel()  # if the caller was cancelled first, the function must not start late
 
 
-async def _wait_for_thread(future: Future[_Outcome], deadline: Deadline) -> _Outcome:
-    loop = deadline.loop
-    signal = loop.create_future()
-
-    def wake(_: object) -> None:
-        with contextlib.suppress(RuntimeError):  # the loop has closed in the meantime
-            loop.call_soon_threadsafe(set_signal, signal)
-
-    future.add_done_callback(wake)
+async def _wait_for_thread(
+    work: workers.Work[_Outcome], start: Callable[[workers.Work[Any]], None], deadline: Deadline
+) -> _Outcome:
+    signal = deadline.loop.create_future()
+    work.when_done(functools.partial(_set_signal_from_thread, signal))
     deadline.watch(signal)
+    start(work)  # last, so that the thread does not have to wait long for the GIL
     await signal
-    if not future.done():
+    if not work.is_done:
         raise DeadlineError
-    return future.result()
+    return work.value
+
+
+def _set_signal_from_thread(signal: asyncio.Future[None]) -> None:
+    with contextlib.suppress(RuntimeError):  # the loop has closed in the meantime
+        signal.get_loop().call_soon_threadsafe(set_signal, signal)
 
 
 def _call_safely(function: Callable[[], Any], convert: Convert) -> _Outcome:
@@ -229,10 +233,8 @@ def _identity(job: Job) -> Hashable:
     return job.name, code
 
 
-def _log_late_failure(name: str, finished: asyncio.Task[_Outcome] | Future[_Outcome]) -> None:
+def _log_late_failure(name: str, outcome: _Outcome) -> None:
     """Log only the exception's type, because its message may hold secrets."""
-    if finished.cancelled() or finished.exception():
-        return
-    error = finished.result().error
+    error = outcome.error
     if error is not None and not isinstance(error, asyncio.CancelledError):
         _log.warning('"%s" raised %s after its call had ended.', name, type(error).__name__)

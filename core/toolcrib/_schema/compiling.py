@@ -54,7 +54,7 @@ class CompiledSchema:
 
     def _verdict(self, pointer: str, value: Any) -> bool:
         if not self._may_be_slow:
-            is_quick = not isinstance(value, dict | list) or not is_in_worker_thread()
+            is_quick = not is_in_worker_thread() or not isinstance(value, dict | list)
         else:
             is_quick = self._is_quick(value)
         if is_quick:

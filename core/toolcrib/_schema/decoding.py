@@ -45,11 +45,11 @@ class ControlCharacterError(ArgumentsError):
 
 def parse_arguments(arguments: Any) -> Any:
     """Return JSON text, bytes or a mapping as fresh JSON values. Raises ValueError."""
+    if isinstance(arguments, str):
+        return parse_json(arguments)
     if isinstance(arguments, bytes):
         check_size(arguments)
         return parse_json(arguments.decode())
-    if isinstance(arguments, str):
-        return parse_json(arguments)
     try:
         return encode_exactly(arguments)
     except ValueError as error:
@@ -72,10 +72,11 @@ def parse_json(text: str, literals: FloatLiterals | None = None, *, strict: bool
     Raises:
         ValueError: With a message that a model can act on.
     """
-    check_size(text)
     is_usual = strict and literals is None and len(text) <= _LONG_TEXT
+    if not is_usual:
+        check_size(text)
     try:
-        value = (_DECODER if is_usual else _decoder_for(text, literals, strict)).decode(text)
+        value = _decode(text) if is_usual else _decoder_for(text, literals, strict).decode(text)
     except RecursionError:
         raise OverLimitError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
@@ -98,6 +99,15 @@ def _parse_float(digits: str) -> float:
 
 
 _DECODER = json.JSONDecoder(parse_float=_parse_float, parse_constant=_parse_float)
+
+
+def _decode(text: str) -> Any:
+    """Do what `decode` does. Its two searches for white space take as long as a small parse."""
+    if text.startswith("{"):
+        value, end = _DECODER.raw_decode(text)
+        if end == len(text):
+            return value
+    return _DECODER.decode(text)
 
 
 def _decoder_for(text: str, literals: FloatLiterals | None, strict: bool) -> json.JSONDecoder:

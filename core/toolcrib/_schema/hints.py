@@ -126,7 +126,7 @@ def _unresolved(annotation: Any, error: NameError) -> UnresolvedNameError:
 def _is_plain_type(hint: Any) -> bool:
     """Return whether the hint consists only of classes, as `int` and `list[str] | None` do."""
     if type(hint) in (types.UnionType, types.GenericAlias):
-        return all(_is_plain_type(argument) for argument in hint.__args__)
+        return all(map(_is_plain_type, hint.__args__))
     return type(hint) is type
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from inspect import Parameter
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from toolcrib._context import ToolContext
 from toolcrib._errors import ToolcribError
@@ -27,9 +27,10 @@ class Body(NamedTuple):
 
     def structure(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Turn validated JSON into the typed value of each parameter, apart from the context."""
-        structured = self.shape.structure(arguments)
         if self.takes_keywords:
-            return cast(dict[str, Any], structured)
+            values: dict[str, Any] = self.shape.structure(arguments)
+            return values
+        structured = self.shape.structure(arguments)
         if not self.signature.inputs:
             return {}
         first = self.signature.inputs[0]

@@ -76,6 +76,8 @@ class ToolDescriptor:
         self._description = description or ""
         shape = _shape_of_parameters(name, tuple(parameters))
         self._schemas = _Schemas(shape, lambda: None)
+        if not options:
+            return
         with naming_errors(name):
             self._traits = Traits(**read_traits(options))
             if shape is not NO_PARAMETERS:  # otherwise the tool's class may provide the schema

@@ -77,7 +77,8 @@ class FunctionTool(SharedStateTool, Generic[P, R]):
         self._source = source
         self._binds_to = binds_to
         self._toolcrib_declared = source.declared
-        self._set_options(options)
+        if options:
+            self._set_options(options)
 
     def _toolcrib_define(self) -> Definition:
         if self._binds_to:

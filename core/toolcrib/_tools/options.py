@@ -59,6 +59,7 @@ class OptionValues(NamedTuple):
 
 
 OPTION_NAMES = tuple(_Attributes.__annotations__)
+_KNOWN_NAMES = frozenset({*OPTION_NAMES, *TRAIT_NAMES, "handler"})
 
 # Returns a tool's options as a plain tuple, which is equal to their `OptionValues`.
 option_tuple = operator.attrgetter(*OptionValues._fields)
@@ -72,7 +73,7 @@ def read_options(tool: object) -> OptionValues:
 def check_options(options: Mapping[str, Any]) -> None:
     """Raise `ToolcribError` for an unknown option or an unusable value, except of a trait."""
     for name, value in options.items():
-        if name not in (*OPTION_NAMES, *TRAIT_NAMES, "handler"):
+        if name not in _KNOWN_NAMES:
             hint = suggest(name, OPTION_NAMES + TRAIT_NAMES, "options")
             raise ToolcribError(f'there is no option "{name}". {hint}')
         if name in ("timeout", "max_output"):

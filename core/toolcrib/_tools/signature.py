@@ -99,6 +99,8 @@ class Signature(NamedTuple):
         self, function: Callable[..., Any], values: dict[str, Any], context: ToolContext | None
     ) -> functools.partial[Any]:
         """Return the call of `function` with these values and this context."""
+        if not self.context_names and not self.by_position:
+            return functools.partial(function, **values)
         named: dict[str, Any] = values | dict.fromkeys(self.context_names, context)
         positional: list[Any] = []
         if self.by_position:
@@ -202,6 +204,8 @@ def _resolve(parameter: Parameter, owner: Any) -> Any:
 
 
 def _is_context(hint: Any) -> bool:
+    if type(hint) is type:
+        return ToolContext in hint.__mro__
     hint, _ = hints.split(hint)
     if type(hint) is not type:
         if hints.is_alias(hint):
