@@ -164,6 +164,9 @@ BEHAVIOUR = {
 @pytest.mark.parametrize("define", [as_parameter, as_dataclass_field, as_model_field])
 @pytest.mark.parametrize(("hint", "default", "calls"), BEHAVIOUR.values(), ids=BEHAVIOUR)
 def test_calls_end_as_they_do_in_pydantic(define, hint, default, calls):
+    is_nan_in_a_model = define is as_model_field and default is BEHAVIOUR["not finite"][1]
+    if is_nan_in_a_model and pydantic.VERSION.startswith("2.12."):
+        pytest.skip("pydantic 2.12's own schema for a Decimal refuses the NaN that it accepts")
     with warnings.catch_warnings(action="error"):
         target = define(hint, default)
         outcomes = [outcome(target, arguments) for arguments in calls]
