@@ -25,10 +25,10 @@ _MAX_FIELD_CHARACTERS = 200_000
 def to_jsonable(value: Any) -> Any:
     """Return a copy of a value that consists only of dicts, lists, text, numbers, bools and None.
 
-    Dataclasses, attrs classes, NamedTuples, pydantic models and mappings become dicts with string
-    keys. Tuples, sets and deques become lists. Dates, times, durations, UUIDs, paths and decimals
-    become text, and bytes become base64. An Enum member becomes its value, or its name if the
-    value is not a JSON scalar.
+    Dataclasses, attrs classes, NamedTuples, pydantic models, mappings and database rows become
+    dicts with string keys. Tuples, sets and deques become lists. Dates, times, durations, UUIDs,
+    paths and decimals become text, and bytes become base64. An Enum member becomes its value, or
+    its name if the value is not a JSON scalar.
 
     The values of pandas, polars, Arrow and NumPy take the form in which a model receives them. A
     data frame becomes `{"columns": [...], "rows": [[...], ...]}`, and an array becomes a list. In

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Set, ValuesView
 from typing import Any
 
 from toolcrib._schema.arrays import is_lazy_frame, simplifier_for
+from toolcrib._schema.rows import has_own_text, simplify_row
 from toolcrib._schema.scalars import choice_value, scalar_for
 
 _LARGEST_SORTED_SET = 10_000
@@ -53,7 +54,7 @@ def simplify(value: Any) -> Any:
         return list(value)
     if hasattr(cls, "tolist"):  # other arrays, such as `array.array` and PyTorch's tensors
         return value.tolist()
-    return NotImplemented
+    return simplify_row(value)
 
 
 def _simplify_model(model: Any) -> Any:
@@ -96,6 +97,6 @@ def describe_object(value: Any) -> str:
     if is_lazy_frame(cls):
         return "[a LazyFrame, which has no rows until the tool calls collect() on it]"
     with contextlib.suppress(Exception):
-        if cls.__str__ is not object.__str__ or cls.__repr__ is not object.__repr__:
+        if has_own_text(cls):
             return str.__str__(str(value))
     return f"<{cls.__name__} object>"
