@@ -60,6 +60,16 @@ def test_a_renamed_tool_is_offered_as_it_was_locked(tracker, how):
         assert executor.call_sync(name, {key: "WEB"}).content == "version 2: WEB"
 
 
+@pytest.mark.parametrize("how", ["renamed", "lazy", "handler"])
+@pytest.mark.parametrize("arguments", [{}, {"proj": [1, 2]}, {"proj": "WEB", "page": 2}, "{"])
+def test_invalid_arguments_are_explained_in_the_offered_names(tracker, how, arguments):
+    before = load().call_sync("list_issues", arguments)
+    tracker(how)
+    after = load().call_sync("list_issues", arguments)
+    assert after.content.startswith("Invalid arguments for list_issues:")
+    assert (after.content, after.call.name) == (before.content, "search_issues")
+
+
 def test_locking_again_accepts_the_new_names(tracker, cli):
     tracker("renamed")
     assert cli("lock").stderr.splitlines()[:-1] == ["Renamed: list_issues to search_issues"]

@@ -97,7 +97,7 @@ async def structure(prepared: PreparedCall) -> tuple[dict[str, Any], PreparedCal
     except ContainedError:
         raise
     except Exception as error:  # a record's own checks may raise anything
-        raise invalid_arguments(prepared.call.name, error) from None
+        raise invalid_arguments(_offered_name(prepared.call.name, definition), error) from None
     seconds_used = prepared.seconds_used + time.monotonic() - started
     return values, prepared._replace(seconds_used=seconds_used)
 
@@ -203,13 +203,26 @@ def _check(state: _CheckState, repair: bool) -> _CheckState:
     assert state.definition is not None
     try:
         checked = state.definition.body.shape.check_arguments(state.arguments, repair=repair)
+        refusal = checked.error and _refusal_in_offered_names(state, checked.error, repair)
     except Exception as error:  # the schema cannot be used
         return state._replace(error=error)
     repairs = state.repairs + checked.repairs
     if len(repairs) > _MAX_REPAIR_NOTES:
         repairs = (*repairs[:_MAX_REPAIR_NOTES], f"and {len(repairs) - _MAX_REPAIR_NOTES:,} more")
-    refusal = checked.error and invalid_arguments(state.name, checked.error)
     return _CheckState(state.name, checked.value, state.definition, repairs, refusal)
+
+
+def _refusal_in_offered_names(state: _CheckState, error: ValueError, repair: bool) -> Refusal:
+    """Explain invalid arguments in the names that the model knows. A lock may offer former ones."""
+    definition = state.definition
+    assert definition is not None
+    if definition.shape is not definition.body.shape:
+        error = definition.shape.check_arguments(state.arguments, repair=repair).error or error
+    return invalid_arguments(_offered_name(state.name, definition), error)
+
+
+def _offered_name(name: str, definition: Definition) -> str:
+    return definition.name if name == definition.current_name else name
 
 
 def _is_quick_to_read(arguments: Any) -> bool:
