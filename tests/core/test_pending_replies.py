@@ -5,7 +5,16 @@ import json
 
 import pytest
 
-from toolcrib import Answer, ErrorKind, Executor, Permissions, ToolcribError, tool
+from toolcrib import (
+    Answer,
+    ErrorKind,
+    Executor,
+    Permissions,
+    ToolCall,
+    ToolcribError,
+    ToolResult,
+    tool,
+)
 
 DEFER = Permissions(ask=lambda request: Answer.DEFER)
 
@@ -166,3 +175,27 @@ async def test_an_approval_does_not_pass_to_a_reply_with_other_arguments(executo
     other = reply_with("ollama", ("refund", 9999), id=id)
     await executor.respond(other, "ollama", into=results, decisions={results[0].call.id: True})
     assert (refunded, results[0].requests[0].call.arguments) == ([], {"amount": 9999})
+
+
+async def test_approving_a_rebuilt_result_says_what_to_do(executor, refunded):
+    reply = reply_with("anthropic", ("refund", 20), ("refund", 80), id="c{}")
+    results = []
+    await executor.respond(reply, "anthropic", into=results)
+    rebuilt = [ToolResult(each.content, error=each.error, call=each.call) for each in results]
+    with pytest.raises(ToolcribError, match=r'Cannot approve "c1".*call_many'):
+        await executor.respond(reply, "anthropic", into=rebuilt, decisions={"c1": True})
+    assert (refunded, len(rebuilt)) == ([20], 2)
+
+
+async def test_true_does_not_approve_a_call_that_only_waited(executor, refunded):
+    reply = reply_with("anthropic", ("refund", 80), ("last", 90), id="c{}")
+    results = []
+    await executor.respond(reply, "anthropic", into=results)
+    await executor.respond(reply, "anthropic", into=results, decisions={"c0": True, "c1": True})
+    assert (refunded, len(results[1].requests)) == ([80], 1)
+
+
+async def test_call_many_ignores_a_decision_for_another_id(executor, refunded):
+    calls = [ToolCall("refund", {"amount": 80}, "c0")]
+    [result] = await executor.call_many(calls, decisions={"c9": True})
+    assert (result.error, refunded) == (ErrorKind.PENDING, [])

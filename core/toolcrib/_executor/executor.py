@@ -170,7 +170,8 @@ class Executor:
             calls: The calls of one turn. One to a `sequential` tool runs alone, in its place.
             context: The state of this request. By default it is inherited from the enclosing call.
             decisions: Answers for calls that were pending, by id: True, False, or the pending
-                result's `requests`, which approves only those requests.
+                result's `requests`, which approves only those requests. An id that none of the
+                calls has is ignored.
             into: A list that receives the results even if the batch is cancelled.
         """
         require_asyncio()
@@ -251,8 +252,8 @@ class Executor:
                 that waits for a decision has the error `ErrorKind.PENDING`.
 
         Raises:
-            ToolcribError: The reply is in another format, or `decisions` and `into` do not belong
-                to it. No call has run.
+            ToolcribError: The reply is in another format, `decisions` and `into` do not belong
+                to it, or the pending results have lost their `requests`. No call has run.
         """
         calls = self.parse_calls(reply, format)
         if decisions is not None:

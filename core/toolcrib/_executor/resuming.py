@@ -32,6 +32,7 @@ async def resume_pending(
     """
     _check_same_reply(calls, results)
     _check_ids(decisions, results)
+    _check_approvals_have_requests(decisions, results)
     earlier = results.copy()
     pending = [
         call.replace(id=result.call.id)  # A generated id is different each time a reply is parsed.
@@ -75,4 +76,22 @@ def _check_ids(decisions: Mapping[Any, Decision], results: Sequence[ToolResult])
         if call_id not in known:
             raise ToolcribError(
                 f'There is a decision for "{call_id}", but no result in into has that call.id.'
+            )
+
+
+def _check_approvals_have_requests(
+    decisions: Mapping[Any, Decision], results: Sequence[ToolResult]
+) -> None:
+    """Raise if True would approve nothing, as with results that were rebuilt from storage."""
+    for result in results:
+        if result.error is not ErrorKind.PENDING:
+            continue
+        if result.requests:
+            return  # A later call may have no requests because it waits for this one.
+        if decisions.get(result.call.id) is True:
+            raise ToolcribError(
+                f'Cannot approve "{result.call.id}": its result in into has no requests, so '
+                "respond cannot tell what was approved. If the results were rebuilt from storage, "
+                "pass the pending calls and the decisions to call_many, and then use "
+                "render_results."
             )
