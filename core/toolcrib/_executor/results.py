@@ -59,6 +59,7 @@ def render_result(prepared: PreparedCall, value: Any) -> ToolResult:
         return ToolResult(f"Handed over to {value.name}.", value=value, call=call)
     if isinstance(value, Attachment):
         value = ToolResult(f"Attached: {value.name or value.media_type}", attachments=[value])
+    assert isinstance(value, ToolResult)
     attachments = tuple(value.attachments or ())
     if not all(isinstance(a, Attachment) and isinstance(a.data, bytes) for a in attachments):
         raise TypeError("attachments must be Attachment objects that hold bytes")
