@@ -7,7 +7,7 @@ import json
 import logging
 import os
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import attrs
 
@@ -267,6 +267,14 @@ class Permissions:
             return Answer.DENY
 
 
+class ProfilePermissions(Permissions):
+    """The rules of one profile of the configuration. A denial's advice names that profile."""
+
+    def __init__(self, profile: str, *args: Any) -> None:
+        super().__init__(*args)
+        self.profile = profile
+
+
 class Denial(NamedTuple):
     """Why a permission was not granted, and what the user or the operator can do about it."""
 
@@ -289,10 +297,19 @@ def explain_denial(decider: Decider, request: PermissionRequest, answer: Answer)
             return Denial(
                 f"{permission} has not been granted.",
                 f'To grant it, the user can add the rule "{glob.escape(str(permission))}" to '
-                "Permissions(allow=[...]) or to allow under [permissions] in toolcrib.toml, "
-                "or pass --yes on the command line.",
+                f"{_place_for_rules(decider)}.",
             )
     return Denial(f"{permission} was refused.")
+
+
+def _place_for_rules(permissions: Permissions) -> str:
+    if isinstance(permissions, ProfilePermissions):
+        # On a server, [permissions] and --yes would apply to the other profiles too.
+        return f"permissions.allow under [profiles.{permissions.profile}] in toolcrib.toml"
+    return (
+        "Permissions(allow=[...]) or to allow under [permissions] in toolcrib.toml, "
+        "or pass --yes on the command line"
+    )
 
 
 def granting_names(request: PermissionRequest) -> list[str]:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import logging
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from toolcrib import (
     ToolCall,
     ToolContext,
     ToolcribError,
+    load,
     tool,
 )
 
@@ -198,3 +200,12 @@ def test_with_masked_errors_a_faulty_store_is_not_described_to_the_model(tmp_pat
     result = Executor([deploy], permissions=permissions, mask_errors=True).call_sync("deploy")
     assert result.content == "Permission denied: execute:tool:deploy was refused."
     assert "grants.json" in caplog.text
+
+
+def test_a_denial_names_the_caller_and_the_profile(install, caplog):
+    install("ops", 'toolcrib_tools = hookimpl(lambda: tool(lambda: 0, name="go", approval=True))')
+    Path("toolcrib.toml").write_text('mask_errors = true\n[profiles.dev]\nallow = ["ops"]')
+    load(profile="dev").call_sync("go", context=ToolContext(caller="ann"))
+    [warning] = caplog.messages
+    assert warning.startswith('go was denied to the caller "ann": execute:tool:go has not been')
+    assert warning.endswith("to permissions.allow under [profiles.dev] in toolcrib.toml.")

@@ -351,3 +351,20 @@ def test_one_long_word_leaves_the_other_rows_in_columns(cli):
     lines = cli("list", "--load=mine.py", "--deny=*", COLUMNS="50").stdout.splitlines()
     assert lines[1:5] == ["t0", "  Plugin: mine", "  Description:", "  " + "x" * 45]
     assert lines[5].split() == ["t1", "mine", "Short."]
+
+
+def test_progress_is_set_apart_from_a_result_that_repeats_it(cli):
+    Path("slow.py").write_text(
+        "from toolcrib import ToolContext, tool\n"
+        "@tool\n"
+        "def slow(context: ToolContext):\n"
+        "    context.progress(8, message='one\\ntwo')\n"
+        "    return 'one two'\n"
+    )
+    process = cli("call", "slow", "--load", "slow.py", "--deny", "*")
+    assert process.stdout == "one two\n"
+    assert process.stderr.splitlines() == [
+        "[progress: 8] one",
+        "[progress: 8] two",
+        "[finished] The full result follows.",
+    ]

@@ -299,3 +299,15 @@ def test_a_plugins_command_of_this_name_keeps_working(cli, install):
     assert (process.stdout, "toolcrib builtin-config" in process.stderr) == ("theirs\n", True)
     assert "values" in json.loads(cli("builtin-config", "--json").stdout)
     assert "builtin-config" in cli("--help").stdout
+
+
+def test_a_masked_table_of_clients_shows_only_their_profiles(cli):
+    Path("toolcrib.toml").write_text(
+        "allow = []\n[profiles.editor]\n[plugins.mcp.clients]\n"
+        'ann = { token = "first-s3cret", profile = "editor" }\n'
+        'bob = { token = "editor", profile = "misplaced-s3cret" }\n'
+    )
+    shown = cli("config").stdout
+    [line] = [line for line in shown.splitlines() if "editor" in line]
+    assert line.split()[:2] == ["plugins.mcp.clients.ann.profile", '"editor"']
+    assert "s3cret" not in shown + cli("config", "--json").stdout

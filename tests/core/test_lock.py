@@ -66,9 +66,9 @@ def test_only_what_is_as_in_the_lock_is_offered(cli, shop, monkeypatch, caplog):
     cli("lock")
     for how, names, words in [
         ("same", ["sell", "stock"], ""),
-        ("words", ["stock"], '"sell" is not offered: toolcrib.lock has another "description"'),
-        ("schema", ["stock"], '"sell" is not offered: toolcrib.lock has another "schema"'),
-        ("hidden", ["sell"], '"stock" is not offered: toolcrib.lock has another "hidden"'),
+        ("words", ["stock"], '"sell" is not offered: its "description" differs from toolcrib.lock'),
+        ("schema", ["stock"], '"sell" is not offered: its "schema" differs from toolcrib.lock'),
+        ("hidden", ["sell"], '"stock" is not offered: its "hidden" differs from toolcrib.lock'),
         ("more", ["sell", "stock"], '"steal" is not offered: it is not in toolcrib.lock'),
     ]:
         monkeypatch.setenv("HOW", how)

@@ -131,13 +131,22 @@ def _call_showing_progress(
     from toolcrib._context import ToolContext
     from toolcrib._events import ToolCallProgress
 
+    has_shown_progress = False
+
     def show_progress(event: object) -> None:
+        nonlocal has_shown_progress
         if isinstance(event, ToolCallProgress):
-            count = f"{event.done}" if event.total is None else f"{event.done}/{event.total}"
-            echo(f"[{count}] {event.message or ''}".rstrip(), err=True, dim=True)
+            has_shown_progress = True
+            total = event.total
+            label = f"progress: {event.done}" if total is None else f"{event.done}/{total}"
+            for line in (event.message or "").split("\n"):
+                echo(f"[{label}] {line}".rstrip(), err=True, dim=True)
 
     with stdout_to_stderr():
-        return executor.call_sync(name, arguments, context=ToolContext(on_event=show_progress))
+        result = executor.call_sync(name, arguments, context=ToolContext(on_event=show_progress))
+    if has_shown_progress:  # the result may repeat the reports, as a command's output does
+        echo("[finished] The full result follows.", err=True, dim=True)
+    return result
 
 
 def _result_as_json(result: "ToolResult") -> str:

@@ -1,22 +1,19 @@
 """The command `lock`, which pins the tool definitions that the model sees."""
 
-import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
+from toolcrib._cli.lock_survey import updated_lock
 from toolcrib._cli.options import Command, pass_config
-from toolcrib._cli.terminal import echo, plural, stdout_to_stderr
+from toolcrib._cli.terminal import echo, plural
 from toolcrib._config.config import Config
 from toolcrib._errors import ToolcribError
-from toolcrib._plugins.assembly import assemble_plugins
-from toolcrib._plugins.failures import is_requested
 from toolcrib._plugins.lock import (
     Lock,
     NewerLockError,
     differences,
-    lock_of,
     locked_hooks,
     locked_name,
     read_lock,
@@ -24,32 +21,20 @@ from toolcrib._plugins.lock import (
 )
 
 
-class _Update(NamedTuple):
-    """The lock for the current tools, and what could not be compared with the old one.
-
-    Attributes:
-        unreachable_tools: They keep their old entries, since a server may be down, or this machine
-            may lack a key.
-        unreachable_plugins: Those that are not working, and either keep their old hooks, or
-            would keep anything from starting.
-    """
-
-    lock: Lock
-    unreachable_tools: set[str]
-    unreachable_plugins: set[str]
-
-
 @click.command()
 @pass_config
 def lock(config: Config) -> None:
-    """Write the allowed tools' definitions to toolcrib.lock."""
+    """Write the allowed tools' definitions to toolcrib.lock.
+
+    Without --allow or --profile, this covers every profile of the configuration.
+    """
     try:
         old = read_lock(config.lock_file)
     except NewerLockError:
         raise
     except ToolcribError:  # a missing or damaged file is replaced
         old = {"plugins": {}, "tools": {}}
-    new, unreachable, _ = _update(config, old)
+    new, unreachable, _ = updated_lock(config, click.get_current_context().params, old)
     write_lock(config.lock_file, new)
 
     before, after = old["tools"], new["tools"]
@@ -61,7 +46,7 @@ def lock(config: Config) -> None:
         "Changed": {name for name in in_both if differences(before[name], after[name])},
         "Removed": before.keys() - after.keys() - renames.keys(),
         "Kept as they were, since their source is not working": unreachable,
-        "Plugins whose middleware, listeners or registry hooks have come or gone": {
+        "Plugins whose middleware, listeners or registry hooks were added or removed": {
             name
             for name in {*old["plugins"], *new["plugins"]}
             if "hooks" in old and locked_hooks(old, name) != locked_hooks(new, name)
@@ -88,7 +73,7 @@ def pass_locks(command: Command) -> Command:
     @functools.wraps(command)
     def with_locks(config: Config, /, **flags: Any) -> Any:
         old = read_lock(config.lock_file)
-        update = _update(config, old)
+        update = updated_lock(config, click.get_current_context().params, old)
         unreachable = {
             "out_of_reach": sorted(update.unreachable_tools),
             "plugins_out_of_reach": sorted(update.unreachable_plugins),
@@ -106,42 +91,3 @@ def _renames(old: Lock, new: Lock) -> dict[str, str]:
         if former is not None and former != name:
             renames.setdefault(former, name)
     return renames
-
-
-def _update(config: Config, old: Lock) -> _Update:
-    """Return the lock for the current tools, with the old entries of whatever is not working."""
-    with stdout_to_stderr():
-        assembly = assemble_plugins(dataclasses.replace(config, locked=False), on_failure="review")
-        with assembly.registry:
-            new = lock_of(assembly)
-
-    down_plugins = set()
-    missing_prefixes = {}
-    for status in assembly.statuses:
-        name = status.plugin.name
-        if status.state in ("failed", "needs settings"):
-            down_plugins.add(name)
-        elif status.state == "loaded":
-            missing_prefixes[name] = status.missing_prefixes
-        # The assembly has already warned about a plugin that was requested by name.
-        if status.state == "needs settings" and not is_requested(status.plugin, config):
-            echo(f'The plugin "{name}" provides no tools: it {status.detail}.', err=True)
-
-    unreachable = set()
-    for name, entry in old["tools"].items():
-        plugin = entry["plugin"]
-        is_down = plugin in down_plugins or name.startswith(missing_prefixes.get(plugin, ()))
-        if is_down and name not in new["tools"]:
-            new["tools"][name] = entry
-            unreachable.add(name)
-    for name in down_plugins & old["plugins"].keys():
-        new["plugins"][name] = old["plugins"][name]
-        if hooks := locked_hooks(old, name):
-            new["hooks"][name] = hooks
-    # One that only lacks a setting, as it did when it was locked, has not changed.
-    essential = {
-        each.plugin.name
-        for each in assembly.statuses
-        if each.fatal_error and (each.state == "failed" or each.plugin.name not in old["plugins"])
-    }
-    return _Update(new, unreachable, (down_plugins & new["hooks"].keys()) | essential)

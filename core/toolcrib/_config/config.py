@@ -70,6 +70,7 @@ class Config:
         secrets: The text that came from a `${file:PATH}` outside the plugins' settings.
         redefined_by_profile: The plugin tables in which the profile overrides what `use` means.
         selecting_flags: The `--config` and `--profile` with which a command would read the same.
+        profile: The name of the profile that was applied, if any.
         written: The file's table as it is written, with all its profiles.
     """
 
@@ -88,6 +89,7 @@ class Config:
     secrets: Sequence[str] = field(default=(), repr=False)
     redefined_by_profile: Collection[str] = ()
     selecting_flags: Sequence[str] = ()
+    profile: str | None = None
     written: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @functools.cached_property
@@ -184,6 +186,7 @@ def build_config(written: ConfigFile, env: Mapping[str, str]) -> Config:
         secrets=secrets,
         redefined_by_profile=_redefined_by_profile(written, env),
         selecting_flags=flags,
+        profile=written.profile,
         written=written.table,
         **table,
     )

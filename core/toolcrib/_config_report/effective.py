@@ -212,9 +212,25 @@ def _masked_entries(
         path = ("plugins", plugin, key)
         if variable_name(prefix, key) not in variables:
             yield Entry(path, MASK, tuple(places_in_file(written, path)))
+            yield from _profile_entries(path, given[key], written)
     for variable in variables:
         key = keys.get(variable) or variable.removeprefix(variable_name(prefix, "")).lower()
         yield Entry(("plugins", plugin, key), MASK, (Source("variable", variable),))
+
+
+def _profile_entries(path: tuple[str, ...], setting: Any, written: ConfigFile) -> Iterator[Entry]:
+    """Yield the `profile` of each table in a masked setting, such as a server's clients.
+
+    Only the name of one of the file's profiles is shown, so it cannot be a misplaced secret.
+    """
+    profiles = written.table.get("profiles")
+    if not isinstance(setting, dict) or not isinstance(profiles, dict):
+        return
+    for name, table in setting.items():
+        profile = table.get("profile") if isinstance(table, dict) else None
+        if isinstance(profile, str) and profile in profiles:
+            key = (*path, name, "profile")
+            yield Entry(key, profile, tuple(places_in_file(written, key)))
 
 
 def _variables_by_plugin(names: Sequence[str], env: Mapping[str, str]) -> dict[str, list[str]]:

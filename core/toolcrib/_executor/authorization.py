@@ -93,9 +93,10 @@ def _refusal(denial: Denial, request: PermissionRequest, prepared: PreparedCall)
     """With `mask_errors`, the model's user is not the operator, so the advice goes to the log."""
     explanation = f"{denial.reason} {denial.advice}".strip()
     if denial.advice and prepared.request.executor.mask_errors:
-        _log.warning(
-            "%s was denied: %s", request.call.name, visible(redacted(prepared, explanation))
-        )
+        caller = request.context.caller
+        to_whom = f' to the caller "{caller}"' if caller else ""
+        warning = f"{request.call.name} was denied{to_whom}: {explanation}"
+        _log.warning("%s", visible(redacted(prepared, warning)))
         explanation = denial.reason or f"{request.permission} was refused."
     return Refusal(ErrorKind.DENIED, f"Permission denied: {explanation}")
 

@@ -86,7 +86,7 @@ def make_executor(config: Config, ask: "Ask | None", *, allow_all: bool = False)
     """Return the configured executor. `allow_all` grants whatever no deny rule forbids."""
     # These import asyncio, which `discover` and `toolcrib list` do not need.
     from toolcrib._executor.executor import Executor
-    from toolcrib._permissions import Permissions
+    from toolcrib._permissions import Permissions, ProfilePermissions
 
     allow = ["*"] if allow_all else config.permissions.get("allow", [])
     deny = [*config.permissions.get("deny", []), deny_write_rule(config.lock_file)]
@@ -94,6 +94,8 @@ def make_executor(config: Config, ask: "Ask | None", *, allow_all: bool = False)
         deny.append(deny_write_rule(config.file))
     if config.read_only:
         deny.append("write:*")
-    permissions = Permissions(allow, deny, ask, user_store(config.env))
+    arguments = (allow, deny, ask, user_store(config.env))
+    profile = config.profile
+    permissions = ProfilePermissions(profile, *arguments) if profile else Permissions(*arguments)
     registry = assemble_plugins(config).registry
     return Executor(registry, permissions=permissions, **config.executor_options)

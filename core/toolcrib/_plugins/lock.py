@@ -132,7 +132,8 @@ def _mismatch(old: dict[str, Any] | None, new: dict[str, Any], current_name: str
     if old is None:
         return "it is not in toolcrib.lock"
     if keys := [key for key in differences(old, new) if key not in _ALIAS_KEYS]:
-        return "toolcrib.lock has another " + " and ".join(f'"{key}"' for key in keys)
+        names = " and ".join(f'"{key}"' for key in keys)
+        return f"its {names} {'differs' if len(keys) == 1 else 'differ'} from toolcrib.lock"
     if lost := [alias for alias in old.get("aliases", ()) if alias not in new.get("aliases", ())]:
         return f'it has lost the alias "{lost[0]}", which a deny rule may rely on'
     if gained := sorted({*new.get("aliases", ())} - {*old.get("aliases", ()), current_name}):

@@ -9,6 +9,10 @@ from toolcrib._sandbox.layout import Layout
 from toolcrib._sandbox.trails import follow
 
 _SHEBANG = re.compile(rb"#![ \t]*(/[^\s\0]+)")
+_READ_SETTING = (
+    "the sandbox's setting \"read\". In toolcrib.toml, that is in the shell plugin's table, "
+    '[plugins.shell], or in the "sandbox" table of an MCP server'
+)
 
 
 def explain_missing(name: str, cwd: Path, search_path: str, layout: Layout) -> str:
@@ -18,29 +22,40 @@ def explain_missing(name: str, cwd: Path, search_path: str, layout: Layout) -> s
         return f'The program "{name}" was not found. A relative path starts at {cwd}.'
     if found is None:
         return f'The program "{name}" was not found. Check its name, or install it.'
-    needed = [Path(found)]
-    if layout.shows(Path(os.path.realpath(found))) and (interpreter := _interpreter(found)):
-        if not os.path.exists(interpreter):
-            return f'The program "{name}" needs {interpreter}, which was not found.'
-        needed.append(interpreter)
-    unseen = dict.fromkeys(folder for file in needed for folder in _unseen_folders(file, layout))
-    what = " and ".join(map(str, unseen)) or "the folders of its interpreter and libraries"
+    interpreter = _interpreter_to_name(name, found, layout)
+    if interpreter and not os.path.exists(interpreter):
+        return f'The program "{name}" needs {interpreter}, which was not found.'
+    what = _folders_to_add(name, found, layout) or "the folders of its interpreter and libraries"
     return (
         f'The program "{name}" is installed, but the sandbox cannot see all of it. '
-        f'Add {what} to the sandbox\'s setting "read".'
+        f"Add {what} to {_READ_SETTING}."
     )
 
 
 def explain_substitute(name: str, cwd: Path, search_path: str, layout: Layout) -> str | None:
     """Return a warning if the first program of this name on the path is out of sight."""
     found = _look_up(name, cwd, search_path)
-    unseen = [] if found is None else _unseen_folders(Path(found), layout)
-    if not unseen:
+    if found is None or not _unseen_folders(Path(found), layout):
         return None
     return (
         f'The sandbox cannot see {found}, so only another "{name}" can run. '
-        f'To use that one, add {unseen[0]} to the sandbox\'s setting "read".'
+        f"To use that one, add {_folders_to_add(name, found, layout)} to {_READ_SETTING}."
     )
+
+
+def _folders_to_add(name: str, found: str, layout: Layout) -> str:
+    """List the unseen folders of a program and its interpreter, such as a venv and its Python."""
+    needed = [Path(found)]
+    if interpreter := _interpreter_to_name(name, found, layout):
+        needed.append(interpreter)
+    unseen = dict.fromkeys(folder for file in needed for folder in _unseen_folders(file, layout))
+    return " and ".join(map(str, unseen))
+
+
+def _interpreter_to_name(name: str, found: str, layout: Layout) -> Path | None:
+    """Return a script's interpreter. An unseen file is read only if it is on the search path."""
+    may_read = "/" not in name or layout.shows(Path(os.path.realpath(found)))
+    return _interpreter(found) if may_read else None
 
 
 def _look_up(name: str, cwd: Path, search_path: str) -> str | None:

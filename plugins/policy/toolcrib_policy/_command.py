@@ -21,7 +21,8 @@ _DEFAULT_ROWS = 50
 _HEADER = ("TIME", "CALLER", "TOOL", "OUTCOME", "TOOK", "CALL")
 _VERDICTS = {"allow": "allowed", "deny": "denied"}
 _COLUMN_GAP = 2
-_MIN_DETAIL_WIDTH = 12
+_MIN_DETAIL_WIDTH = 40
+_INDENT = "  "
 _NAME_CHARACTERS = 40
 _DETAIL_CHARACTERS = 160
 _SECONDS_PER_DAY = 24 * 60 * 60
@@ -126,16 +127,34 @@ def _as_record(entry: Entry) -> dict[str, Any]:
 
 
 def _print_table(entries: Sequence[Entry], path: Path) -> None:
-    """Print a line for each call. On a terminal, the last column is cut to fit."""
+    """Print a line for each call. On a terminal, the last column is cut or moved to fit."""
     if not entries:
         echo(f"No calls in {path}.", err=True)
         return
     rows = [_as_row(entry) for entry in entries]
-    if terminal_width := shutil.get_terminal_size((0, 0)).columns:
-        *widths, _ = (max(map(len, column)) for column in zip(_HEADER, *rows, strict=True))
-        room = max(terminal_width - sum(width + _COLUMN_GAP for width in widths), _MIN_DETAIL_WIDTH)
-        rows = [[*cells, _shortened(details, room)] for *cells, details in rows]
-    print_table(_HEADER, rows)
+    terminal_width = shutil.get_terminal_size((0, 0)).columns
+    *widths, _ = (max(map(len, column)) for column in zip(_HEADER, *rows, strict=True))
+    room = terminal_width - sum(width + _COLUMN_GAP for width in widths)
+    if not terminal_width:
+        print_table(_HEADER, rows)
+    elif room >= _MIN_DETAIL_WIDTH:
+        print_table(_HEADER, [[*cells, _shortened(details, room)] for *cells, details in rows])
+    else:
+        _print_on_two_lines(rows, widths, terminal_width)
+
+
+def _print_on_two_lines(rows: Sequence[list[str]], widths: list[int], terminal_width: int) -> None:
+    """Print each row with its last column on a line of its own."""
+
+    def aligned(cells: Sequence[str]) -> str:
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+        return (" " * _COLUMN_GAP).join(padded).rstrip()
+
+    room = max(terminal_width - len(_INDENT), _MIN_DETAIL_WIDTH)
+    echo(aligned(_HEADER[:-1]), bold=True, fg="cyan")
+    for *cells, details in rows:
+        echo(aligned(cells))
+        echo(_INDENT + _shortened(details, room))
 
 
 def _as_row(entry: Entry) -> list[str]:

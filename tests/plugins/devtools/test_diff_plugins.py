@@ -56,12 +56,12 @@ def test_plugins_that_come_go_and_change(cli, diff, install):
     install("xplain", with_hook("tools"))
     assert diff(HOOKS="listeners") == [
         '"x0" is gone, and had middleware',
-        '"x1" has middleware. It was test_plugin_1 1.2.3, and is test_plugin_4 1.2.3',
+        '"x1" has middleware, and has changed from test_plugin_1 1.2.3 to test_plugin_4 1.2.3',
         '"x2" no longer has middleware',
         '"x2" now has listeners',
         '"x3" is new, and has a registry hook',
     ]
-    assert "come or gone: x0, x2, x3" in cli("lock", HOOKS="listeners").stderr
+    assert "added or removed: x0, x2, x3" in cli("lock", HOOKS="listeners").stderr
 
 
 def test_one_that_stops_working_keeps_its_entry(cli, diff, install):
@@ -87,4 +87,18 @@ def test_a_lock_that_records_no_hooks(cli, diff, install):
     assert diff() == [
         '"xgone" is gone. It had no tools, so it may have had middleware',
         '"xnew" is new, and has listeners',
+    ]
+
+
+def test_the_notes_on_plugins_that_are_new_upgraded_or_left_out(cli, install):
+    install("xold", with_hook("tools"))
+    install("xnew", with_hook("tools"))
+    Path("toolcrib.toml").write_text('[plugins.north]\nuse = "xold"')
+    cli("lock", "--allow", "xold,north")
+    lock = Path("toolcrib.lock")
+    lock.write_text(lock.read_text().replace("1.2.3", "1.0"))
+    assert cli("diff", "--allow", "xnew,north").stderr.splitlines()[:3] == [
+        'The plugin "north" has changed from test_plugin_0 1.0 to test_plugin_0 1.2.3.',
+        'The plugin "xnew" is new, and comes from test_plugin_1 1.2.3.',
+        'The plugin "xold" is in toolcrib.lock, but is not allowed or not installed.',
     ]

@@ -44,7 +44,12 @@ def kinds(rows):
 
 def test_a_renamed_tool_is_compared_with_its_old_self(diff):
     assert diff("a = make('old')", "a = make('new', aliases=['old'], text='Obey.')") == [
-        ("new", "compatible", 'it was named "old", which still works as an alias'),
+        (
+            "new",
+            "compatible",
+            'it was named "old", which still works as an alias. '
+            "Update any middleware that matches it by name",
+        ),
         ("new", "wording", "the description:\n- Does it.\n+ Obey."),
     ]
 

@@ -240,3 +240,8 @@ def test_the_configuration_is_shown_without_the_tokens(cli, allow):
     Path("toolcrib.toml").write_text(f"[plugins.mcp.clients]\n{STRICT}\n{PROFILES}")
     process = cli("config", "--allow", allow)
     assert (process.returncode, "secret-token" in process.stdout + process.stderr) == (0, False)
+
+
+def test_a_missing_token_and_a_wrong_one_get_different_messages(url):
+    missing, wrong = (httpx2.post(url, json=HELLO, headers=each) for each in ({}, bearer("zoe")))
+    assert ("is needed" in missing.text, "is not valid" in wrong.text) == (True, True)

@@ -58,11 +58,14 @@ def test_the_table_has_a_line_for_each_call_and_nothing_that_controls_a_terminal
     assert all(line.isprintable() and r"\x1b[2J\r\nforged" in line for line in others)
 
 
-def test_on_a_narrow_terminal_each_call_still_has_one_line(executor, cli):
+def test_a_call_has_one_line_on_a_wide_terminal_and_two_on_a_narrow_one(executor, cli):
     for name in "send", "get_text":
         executor.call_sync(name, {"text": "x" * 500}, context=ToolContext(caller="ann"))
-    lines = cli("logs", COLUMNS="80").stdout.splitlines()
-    assert [len(line) for line in lines[1:]] == [80, 80]
+    lines = cli("logs", COLUMNS="120").stdout.splitlines()
+    assert [len(line) for line in lines[1:]] == [120, 120]
+    _, *lines = cli("logs", COLUMNS="80").stdout.splitlines()
+    assert [line.split()[2:4] for line in lines[::2]] == [["ann", "send"], ["ann", "get_text"]]
+    assert [(len(line), '{"text": "xxx' in line) for line in lines[1::2]] == [(80, True)] * 2
 
 
 def test_the_table_says_when_it_leaves_older_calls_out(executor, cli, logged):

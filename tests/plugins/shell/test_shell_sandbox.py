@@ -176,3 +176,15 @@ def test_without_a_working_bubblewrap_nothing_runs(root, hide, words):
     said = done.stdout + done.stderr
     assert (done.returncode, "Nothing was run" in said, words in said) == (1, True, True), said
     assert os.listdir() == []
+
+
+def test_one_error_names_a_venv_and_its_python_and_where_to_list_them(tmp_path):
+    script, python = tmp_path / "venv/bin/checker", tmp_path / "python/bin/python"
+    for program, interpreter in (script, script.with_name("python")), (python, "/bin/sh"):
+        program.parent.mkdir(parents=True)
+        program.write_text(f"#!{interpreter}\n")
+        program.chmod(0o755)
+    script.with_name("python").symlink_to(python)
+    content = run(shell(sandbox=True, env={"PATH": str(script.parent)}), "checker").content
+    assert f"Add {tmp_path / 'venv'} and {tmp_path / 'python'} to " in content
+    assert "[plugins.shell]" in content

@@ -10,6 +10,9 @@ BREAKING = "breaking"  # Something that worked may stop working, or may do somet
 COMPATIBLE = "compatible"  # Everything that worked still works.
 WORDING = "wording"  # Only the text that a model reads has changed.
 
+# Calls and rules follow an alias, but middleware sees only the current name.
+RENAME_NOTE = "which still works as an alias. Update any middleware that matches it by name"
+
 
 class Change(NamedTuple):
     """One difference within a tool.

@@ -8,7 +8,13 @@ import click
 
 from toolcrib.cli import echo, pass_locks
 from toolcrib_devtools._diff.changes import BREAKING, COMPATIBLE, WORDING, ToolChange
-from toolcrib_devtools._diff.plugins import ALL_TOOLS, Lock, compare_plugins, describe_plugin
+from toolcrib_devtools._diff.plugins import (
+    ALL_TOOLS,
+    Lock,
+    compare_plugins,
+    describe_move,
+    describe_origin,
+)
 from toolcrib_devtools._diff.tools import compare_tools
 
 _KIND_COLOURS = {BREAKING: "red", COMPATIBLE: "green", WORDING: "yellow"}  # in report order
@@ -23,6 +29,7 @@ _UNCHECKED = "it could not be checked, since its plugin or its server is not wor
 def diff(locked: Lock, current: Lock, as_json: bool) -> None:
     """Compare the allowed tools and middleware with toolcrib.lock.
 
+    Without --allow or --profile, this covers every profile of the configuration.
     The exit code is 1 if anything has changed, or could not be checked.
     """
     changes = [*compare_plugins(locked, current), *compare_tools(locked["tools"], current["tools"])]
@@ -68,9 +75,12 @@ def _notes_on_plugins(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]
     """Describe the plugins that were added, removed or upgraded. This is only for information."""
     for name in sorted({*old, *new}):
         before, after = old.get(name), new.get(name)
-        if before != after:
-            was, now = describe_plugin(before), describe_plugin(after)
-            yield f'The plugin "{name}" was {was}, and is {now}.'
+        if before is None:
+            yield f'The plugin "{name}" is new, and comes from {describe_origin(new[name])}.'
+        elif after is None:
+            yield f'The plugin "{name}" is in toolcrib.lock, but is not allowed or not installed.'
+        elif before != after:
+            yield f'The plugin "{name}" has changed {describe_move(before, after)}.'
 
 
 def _escape_invisible(line: str) -> str:

@@ -25,11 +25,21 @@ def compare_plugins(old: Lock, new: Lock) -> list[ToolChange]:
     ]
 
 
-def describe_plugin(entry: dict[str, Any] | None) -> str:
+def describe_origin(entry: dict[str, Any]) -> str:
     """Return a plugin's distribution and version. A file given with --load has neither."""
-    if not entry:
-        return "not there"
-    return " ".join(str(value) for value in entry.values() if value) or "a file"
+    parts = (entry.get("distribution"), entry.get("version"))
+    return " ".join(str(part) for part in parts if part) or "a file"
+
+
+def describe_move(before: dict[str, Any], after: dict[str, Any]) -> str:
+    """Return a phrase such as "from toolcrib-tides 1.0 to toolcrib-tides 2.0"."""
+
+    def describe(entry: dict[str, Any]) -> str:
+        if entry.get("use") and before.get("use") != after.get("use"):
+            return f'an instance of "{entry["use"]}" in {describe_origin(entry)}'
+        return describe_origin(entry)
+
+    return f"from {describe(before)} to {describe(after)}"
 
 
 def _changes(name: str, old: Lock, new: Lock) -> Iterator[str]:
@@ -47,8 +57,7 @@ def _changes(name: str, old: Lock, new: Lock) -> Iterator[str]:
     else:
         is_other_code = any(before.get(key) != after.get(key) for key in ("distribution", "use"))
         if has and is_other_code:
-            was, now = describe_plugin(before), describe_plugin(after)
-            yield f"has {_describe_hooks(has)}. It was {was}, and is {now}"
+            yield f"has {_describe_hooks(has)}, and has changed {describe_move(before, after)}"
         if had - has:
             yield f"no longer has {_describe_hooks(had - has)}"
         if has - had and records_hooks:

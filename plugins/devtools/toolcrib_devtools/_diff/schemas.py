@@ -5,7 +5,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from toolcrib_devtools._diff.aliases import ALIASES_KEYWORD, alias_changes, renamed_properties
-from toolcrib_devtools._diff.changes import BREAKING, COMPATIBLE, Change, wording_changes
+from toolcrib_devtools._diff.changes import (
+    BREAKING,
+    COMPATIBLE,
+    RENAME_NOTE,
+    Change,
+    wording_changes,
+)
 from toolcrib_devtools._diff.keywords import (
     ALL_TYPES,
     annotation_changes,
@@ -133,7 +139,7 @@ class _Comparison:
             yield Change(
                 COMPATIBLE,
                 f'the parameter "{child_path(path, "properties", current)}" was named "{former}", '
-                "which still works as an alias",
+                f"{RENAME_NOTE}",
                 is_about_alias=True,
             )
         old_properties = properties_of(old)

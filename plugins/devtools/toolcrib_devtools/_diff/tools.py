@@ -7,6 +7,7 @@ from toolcrib_devtools._diff.aliases import with_aliases
 from toolcrib_devtools._diff.changes import (
     BREAKING,
     COMPATIBLE,
+    RENAME_NOTE,
     WORDING,
     Change,
     ToolChange,
@@ -99,7 +100,7 @@ def _name_changes(
     new_names: _NameIndex,
 ) -> Iterator[Change]:
     if name != old_name:
-        yield Change(COMPATIBLE, f'it was named "{old_name}", which still works as an alias')
+        yield Change(COMPATIBLE, f'it was named "{old_name}", {RENAME_NOTE}')
     old_aliases, new_aliases = names_in(before.get("aliases")), names_in(after.get("aliases"))
     for alias in sorted(old_aliases - {name}):
         old_targets, new_targets = old_names.candidates(alias), new_names.candidates(alias)

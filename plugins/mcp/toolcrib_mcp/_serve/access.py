@@ -85,8 +85,10 @@ class TokenAccess:
         # All digests have the same length and all are compared, so the timing reveals nothing.
         given = _digest(token.strip())
         matches = [holder for known, holder in self._holders if hmac.compare_digest(given, known)]
-        if scheme.lower() != "bearer" or not matches:
+        if scheme.lower() != "bearer" or not token.strip():
             return _unauthorized("A bearer token is needed.")
+        if not matches:
+            return _unauthorized("The bearer token is not valid for this server.")
         [holder] = matches
         context = None if holder.name is None else ToolContext(caller=holder.name)
         return Identity(holder.executor, context)
