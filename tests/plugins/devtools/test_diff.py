@@ -151,7 +151,7 @@ def test_a_new_version_alone_is_no_change_and_a_lock_is_needed(cli):
     Path("toolcrib.lock").write_text(Path("toolcrib.lock").read_text().replace('"0.', '"9.'))
     process = cli("diff", "--json", "--allow=counter")
     assert (process.returncode, process.stdout) == (0, "[]\n")
-    assert '"counter" was toolcrib-counter 9.' in process.stderr
+    assert '"counter" has changed from toolcrib-counter 9.' in process.stderr
 
 
 def test_flags_and_a_plugin_that_is_not_working(cli, install):
