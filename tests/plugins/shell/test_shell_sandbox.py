@@ -142,8 +142,10 @@ def test_a_program_out_of_sight_says_what_to_add(tmp_path):
         file.write_text(text)
         file.chmod(0o755)
     read, env = [], {"PATH": str(tool.parent)}
-    for folder in (tmp_path / "venv", tmp_path / "runtime"):
-        assert f"Add {folder} to" in run(shell(sandbox=True, read=read, env=env), "tool").content
+    folders = [tmp_path / "venv", tmp_path / "runtime"]
+    for folder in folders:
+        missing = " and ".join(str(each) for each in folders if each not in read)
+        assert f"Add {missing} to" in run(shell(sandbox=True, read=read, env=env), "tool").content
         read.append(folder)
     assert run(shell(sandbox=True, read=read, env=env), "tool").value["output"] == "ran\n"
 
