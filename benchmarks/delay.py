@@ -51,7 +51,7 @@ def broken_arguments(size: int) -> dict[str, tuple[str, bool]]:
 
 async def worst_delay(executor: Executor, arguments: str, *, is_repaired: bool) -> float:
     """Return how much longer than its own sleep the slowest light call took."""
-    durations = []
+    durations: list[float] = []
 
     async def keep_calling() -> None:
         while not heavy_call.done():

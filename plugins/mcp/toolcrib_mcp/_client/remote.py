@@ -200,7 +200,11 @@ class RemoteTool(Tool):
                 loop.call_soon_threadsafe(context.progress, progress, total, message)
 
         caller = Caller(loop, contextvars.copy_context(), report)
-        return await run_on_loop(self._remote.call(self._name_on_server, args, caller))
+        result = await run_on_loop(self._remote.call(self._name_on_server, args, caller))
+        # A quick result can be ready without this task having paused. Its progress reports are
+        # then still in the loop's queue, and would be dropped if the call ended first.
+        await asyncio.sleep(0)
+        return result
 
 
 def _descriptor(entry: "ListedTool", server: Server) -> ToolDescriptor:
