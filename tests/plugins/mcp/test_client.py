@@ -307,3 +307,26 @@ def test_a_registry_that_is_dropped_ends_its_servers(alive, until):
     servers = {"a": {"command": program, "args": args}}
     assert discover(["mcp"], settings={"mcp": {"servers": servers}}).names == ["a_echo"]
     until(lambda: gc.collect() < 0 or not alive(processes()))
+
+
+def test_ctrl_c_ends_a_wait_even_if_another_thread_receives_it(python):
+    process = python(
+        """
+        import signal, sys, threading, time
+        from toolcrib_mcp import connect
+
+        def interrupt():
+            time.sleep(2)
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+        silent = connect([sys.executable, "-c", "import sys; sys.stdin.read()"], startup_timeout=99)
+        threading.Thread(target=interrupt, daemon=True).start()
+        try:
+            with silent:
+                pass
+        except KeyboardInterrupt:
+            print("interrupted")
+    """,
+        timeout=40,
+    )
+    assert process.stdout == "interrupted\n", process.stderr

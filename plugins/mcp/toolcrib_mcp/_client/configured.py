@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import attrs
 
 from toolcrib import PluginHost, Tool, ToolcribError, ToolSet
-from toolcrib_mcp._client.loop import run_on_loop, submit
+from toolcrib_mcp._client.loop import run_on_loop, submit, wait_for
 from toolcrib_mcp._client.questions.terminal import ask_at_terminal, is_terminal_available
 from toolcrib_mcp._client.remote import RemoteServer
 from toolcrib_mcp._client.server_list import ServerList, instance_suffix
@@ -45,7 +45,7 @@ class ConfiguredServers(ToolSet):
                     self._report_conflict(tool, first, remote)
 
     def close(self) -> None:
-        submit(self._stop()).result()
+        wait_for(submit(self._stop()))
 
     async def aclose(self) -> None:
         await run_on_loop(self._stop(), detached=True)

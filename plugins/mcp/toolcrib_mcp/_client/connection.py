@@ -11,7 +11,7 @@ import attrs
 
 from toolcrib import ToolcribError, ToolRegistry
 from toolcrib_mcp._client.endpoint import Endpoint
-from toolcrib_mcp._client.loop import run_on_loop, submit
+from toolcrib_mcp._client.loop import run_on_loop, submit, wait_for
 from toolcrib_mcp._client.questions.callback import ask_with_callback
 from toolcrib_mcp._client.questions.question import OnQuestion
 from toolcrib_mcp._client.remote import RemoteServer
@@ -161,14 +161,14 @@ class _Connection:
     def __enter__(self) -> McpRegistry:
         remote = self._open()
         try:
-            return submit(McpRegistry._fetch(remote)).result()
+            return wait_for(submit(McpRegistry._fetch(remote)))
         except BaseException:
             self.__exit__()
             raise
 
     def __exit__(self, *_: object) -> None:
         if remote := self._close():
-            submit(remote.stop()).result()
+            wait_for(submit(remote.stop()))
 
     async def __aenter__(self) -> McpRegistry:
         remote = self._open()

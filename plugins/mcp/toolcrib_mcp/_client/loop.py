@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 THREAD_NAME = "toolcrib-mcp"
+_POLL_SECONDS = 0.1
 
 # By process id, because a forked child does not inherit the loop's thread.
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
@@ -29,6 +30,17 @@ def submit(work: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
         else:
             loop.close()  # Another thread has just started a loop.
     return asyncio.run_coroutine_threadsafe(work, _loops[process])
+
+
+def wait_for(future: concurrent.futures.Future[T]) -> T:
+    """Block until a future is done, and return its result.
+
+    This wakes regularly, because a wait without a timeout can miss a Ctrl-C that arrives just as
+    it begins, or that the system delivers to another thread.
+    """
+    while not future.done():
+        concurrent.futures.wait([future], timeout=_POLL_SECONDS)
+    return future.result()
 
 
 async def run_on_loop(work: Coroutine[Any, Any, T], *, detached: bool = False) -> T:

@@ -11,7 +11,7 @@ import click
 from toolcrib import ToolcribError
 from toolcrib.cli import echo, plugin_hosts, read_settings
 from toolcrib_mcp._client.endpoint import Endpoint
-from toolcrib_mcp._client.loop import submit
+from toolcrib_mcp._client.loop import submit, wait_for
 from toolcrib_mcp._client.remote import RemoteServer
 from toolcrib_mcp._client.server_list import ServerList
 from toolcrib_mcp._settings import Settings, has_own_authorization, is_scope, without_secrets
@@ -75,7 +75,7 @@ def login(endpoint: Endpoint, scopes: tuple[str, ...], no_browser: bool) -> None
     say = functools.partial(echo, err=True)
     _run(log_in(endpoint, extra_scopes, say, opens_browser=not no_browser), endpoint)
     try:
-        count = submit(_count_tools(endpoint)).result()
+        count = wait_for(submit(_count_tools(endpoint)))
     except ToolcribError as error:
         echo(f"The login is stored, but the server cannot be used. {error}", err=True, fg="red")
         raise click.exceptions.Exit(1) from None
@@ -135,7 +135,7 @@ def _run(work: Coroutine[Any, Any, T], endpoint: Endpoint) -> T:
 
     future = submit(work)
     try:
-        return future.result()
+        return wait_for(future)
     except OAuthError as error:
         problem = without_secrets(describe_login_error(error, endpoint), endpoint.server)
         echo(f"{endpoint.subject} {problem}", err=True, fg="red")
