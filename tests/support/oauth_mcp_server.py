@@ -188,7 +188,11 @@ def running(make_app, port=0):
     with socket.create_server(("127.0.0.1", port)) as listener:
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         config = uvicorn.Config(
-            make_app(origin), log_config=None, ws="none", timeout_graceful_shutdown=1
+            make_app(origin),
+            loop="asyncio",
+            log_config=None,
+            ws="none",
+            timeout_graceful_shutdown=1,
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)

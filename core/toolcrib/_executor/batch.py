@@ -13,6 +13,7 @@ from toolcrib._executor.tracker import CallTracker
 from toolcrib._runtime.tasks import BRIEF_WAIT_SECONDS, start_task
 
 _CALLS_STARTED_AT_ONCE = 50  # then the loop gets a turn, so a large batch holds up nothing else
+_NO_NAME = object()
 _WAITS_FOR_EARLIER = (
     "The call has not run. It waits for an earlier call, which waits for a decision."
 )
@@ -44,14 +45,19 @@ async def _run_in_order(calls: Sequence[CallTracker], running: "_RunningCalls") 
     If a call is pending, every call that must wait for it is also pending.
     """
     is_blocked = False
+    parallel_name: object = _NO_NAME  # a large batch is mostly calls to one tool
     for call in calls:
-        prepared = (
-            await prepare(call.request) if is_blocked or may_be_sequential(call.request) else None
-        )
-        runs_alone = prepared is not None and not is_blocked and await _must_run_alone(prepared)
+        name = call.request.call.name
+        if not is_blocked and (name == parallel_name or not may_be_sequential(call.request)):
+            parallel_name = name
+            await running.start(call, None)
+            continue
+        parallel_name = _NO_NAME
+        prepared = await prepare(call.request)
+        runs_alone = not is_blocked and await _must_run_alone(prepared)
         if runs_alone:
             is_blocked = await running.finish()
-        if prepared is not None and is_blocked:
+        if is_blocked:
             waiting = Refusal(ErrorKind.PENDING, _WAITS_FOR_EARLIER)
             await run_call(call, prepared._replace(error=waiting))
             continue

@@ -110,7 +110,7 @@ async def deep_copy(arguments: T, prepared: PreparedCall) -> T:
 
 def with_copied_arguments(call: ToolCall) -> ToolCall:
     """Return a call whose mapping cannot change while it waits for its turn in a batch."""
-    if not isinstance(call.arguments, Mapping):
+    if isinstance(call.arguments, str) or not isinstance(call.arguments, Mapping):
         return call
     if _is_quick_to_read(call.arguments):
         with contextlib.suppress(Exception):  # `prepare` reports what is not JSON
@@ -136,7 +136,8 @@ def _find(request: IncomingCall, repair: bool) -> _CheckState:
             name = _full_name(meant, request)
     try:
         definition = definition_of(registry[name])
-        if name == definition.name or name in definition.descriptor.aliases:
+        descriptor = definition.descriptor
+        if name != definition.current_name and name in (descriptor.name, *descriptor.aliases):
             name = definition.current_name
         return _CheckState(name, call.arguments, definition, repairs)
     except UnknownToolError as error:

@@ -1,7 +1,6 @@
 """Calling a sync or async function under a deadline, so that nothing it does harms the caller."""
 
 import asyncio
-import contextlib
 import functools
 import inspect
 import itertools
@@ -173,8 +172,10 @@ async def _wait_for_thread(
 
 
 def _set_signal_from_thread(signal: asyncio.Future[None]) -> None:
-    with contextlib.suppress(RuntimeError):  # the loop has closed in the meantime
+    try:
         signal.get_loop().call_soon_threadsafe(set_signal, signal)
+    except RuntimeError:
+        return  # the loop has closed in the meantime
 
 
 def _call_safely(function: Callable[[], Any], convert: Convert) -> _Outcome:

@@ -38,6 +38,8 @@ ReplyStop = Literal["end", "length", "refusal", "pause"]
 
 
 def _as_tuple(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
+    if type(attachments) is tuple and not attachments:  # as nearly every message has
+        return attachments
     if not isinstance(attachments, Sequence) or not all(
         isinstance(each, Attachment) for each in attachments
     ):
