@@ -121,7 +121,8 @@ def run_zensical() -> None:
 def check_reference() -> None:
     """Fail if a public name, or a public member of a class, has no entry in the reference."""
     surface = (ROOT / "tests/end_to_end/api.txt").read_text("utf-8")
-    public = set(re.findall(r"(?m)^toolcrib\w*\.[\w.]+", surface))
+    names = re.findall(r"(?m)^toolcrib\w*\.[\w.]+", surface)
+    public = {name for name in names if not name.endswith("__")}  # operators have no own entry
     html = "".join(page.read_text("utf-8") for page in HTML.glob("docs/api/*/index.html"))
     if missing := sorted(public - set(re.findall(r' id="([\w.]+)"', html))):
         sys.exit(f"These names have no entry in docs/api/: {', '.join(missing)}")

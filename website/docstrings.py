@@ -27,7 +27,7 @@ class PublicReference(griffe.Extension):
         for cls in objects_in(pkg):
             if isinstance(cls, griffe.Class):
                 describe_attributes(cls)
-                remove_internal_attributes(cls)
+                describe_stored_arguments(cls)
         for path, cls in exported_classes(pkg).items():
             real_class = pkgutil.resolve_name(path)
             inherit_docstrings(cls)
@@ -91,12 +91,12 @@ def unwrap_annotated(attribute: griffe.Attribute) -> None:
             attribute.docstring = griffe.Docstring(ast.literal_eval(item))
 
 
-def remove_internal_attributes(cls: griffe.Class) -> None:
-    """Leave out attributes that are only assigned in `__init__` and have no description."""
-    for name, member in list(cls.members.items()):
+def describe_stored_arguments(cls: griffe.Class) -> None:
+    """Describe attributes that `__init__` sets, unless the class's docstring has done that."""
+    for name, member in cls.members.items():
         if isinstance(member, griffe.Attribute) and member.labels == {"instance-attribute"}:
-            if member.value is not None and not member.docstring:
-                cls.del_member(name)
+            if not member.docstring and name in cls.parameters:
+                member.docstring = griffe.Docstring(f"Set from the constructor's `{name}`.")
             member.value = None  # It is an expression of the constructor's arguments.
 
 
