@@ -18,6 +18,16 @@ from toolcrib import Executor, ToolCall, ToolContext, ToolcribError, run_sync, t
 posix = pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 
 
+def can_start_eager_tasks(loop):
+    loop.set_task_factory(asyncio.eager_task_factory)
+    with contextlib.closing(loop), contextlib.closing(asyncio.sleep(0)) as coroutine:
+        try:
+            loop.run_until_complete(coroutine)
+        except TypeError:
+            return False
+    return True
+
+
 @pytest.fixture(params=["asyncio", "uvloop", "eager", "uvloop-eager"])
 def run(request):
     """Run a coroutine as `asyncio.run` does, on each kind of loop."""
@@ -26,6 +36,8 @@ def run(request):
         factory = pytest.importorskip("uvloop").new_event_loop
     if "eager" in request.param and sys.version_info < (3, 12):
         pytest.skip("eager tasks need Python 3.12")
+    if request.param == "uvloop-eager" and not can_start_eager_tasks(factory()):
+        pytest.skip("uvloop passes `eager_start`, which this Python's eager factory does not take")
 
     def run(coroutine):
         with asyncio.Runner(loop_factory=factory) as runner:
